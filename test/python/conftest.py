@@ -1,0 +1,32 @@
+"""Fixtures for every Python test."""
+
+import os
+from functools import partial
+
+# Both are read when torch loads.
+os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # the profiler logs each start and stop
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # spinning threads would starve the compiler
+
+import pytest
+import torch
+
+pytest.register_assert_rewrite("support")
+
+
+@pytest.fixture(autouse=True)
+def seed():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(params=["cpu"])
+def target(request):
+    """Each target that tests can run."""
+    return request.param
+
+
+@pytest.fixture
+def check(target):
+    """`support.check`, once for each target."""
+    import support
+
+    return partial(support.check, target=target)
