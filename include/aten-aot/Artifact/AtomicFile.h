@@ -1,0 +1,40 @@
+//===- AtomicFile.h - Writing a file whole or not at all ----------*- C++
+//-*-===//
+
+#ifndef ATEN_AOT_ARTIFACT_ATOMICFILE_H
+#define ATEN_AOT_ARTIFACT_ATOMICFILE_H
+
+#include "aten-aot/Artifact/Error.h"
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace aten_aot {
+
+/// Writes beside the destination and renames on `commit`, so that a failure or
+/// a kill leaves an earlier file whole, and whoever has it mapped undisturbed.
+/// A symbolic link is followed. A device or a pipe is written directly.
+class AtomicFile {
+public:
+  explicit AtomicFile(std::string path);
+  AtomicFile(const AtomicFile &) = delete;
+  AtomicFile &operator=(const AtomicFile &) = delete;
+  /// Discards what was written, unless it was committed.
+  ~AtomicFile();
+
+  void write(std::span<const std::byte> bytes);
+  void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
+  void commit();
+
+private:
+  std::string path;
+  std::string destination;
+  std::string temporary;
+  int descriptor = -1;
+};
+
+} // namespace aten_aot
+
+#endif // ATEN_AOT_ARTIFACT_ATOMICFILE_H

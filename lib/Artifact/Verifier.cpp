@@ -1,0 +1,319 @@
+//===- Verifier.cpp - Checking a program before it runs -------------------===//
+//
+// The runtime indexes registers, slots, kernels and blobs without checks of its
+// own, so every index that it uses is checked here.
+//
+//===----------------------------------------------------------------------===//
+
+#include "aten-aot/Artifact/Verifier.h"
+
+#include "aten-aot/Artifact/Artifact.h"
+#include "aten-aot/Artifact/DType.h"
+#include "aten-aot/Artifact/Message.h"
+
+#include <algorithm>
+#include <set>
+
+namespace aten_aot {
+namespace {
+
+using Indices = flatbuffers::Vector<uint32_t>;
+using Blobs = std::span<const std::span<const std::byte>>;
+
+void checkIndex(const char *what, uint32_t index, size_t count) {
+  if (index >= count)
+    fail(what, " ", index, " is out of range: there are ", count);
+}
+
+void checkLimit(const char *what, size_t count, uint32_t limit) {
+  if (count > limit)
+    fail(what, " is ", count, ", and the limit is ", limit);
+}
+
+template <typename Enum>
+void checkEnum(const char *what, Enum value) {
+  if (value > Enum::MAX)
+    fail("unknown ", what, " ", static_cast<int>(value),
+         "; a newer aten-aot may know it");
+}
+
+template <typename Items>
+void checkUniqueNames(const char *what, const Items &items) {
+  std::set<std::string_view> names;
+  for (const auto *item : items)
+    if (!names.insert(textOf(item->name())).second)
+      fail("two ", what, " are named '", textOf(item->name()), "'");
+}
+
+class FunctionVerifier {
+public:
+  FunctionVerifier(const fb::Program &program, const fb::Function &function)
+      : program(program), function(function) {}
+
+  void verify() {
+    checkLimit("the count of values", function.value_count(),
+               limits::registers);
+    checkLimit("the count of scalars", function.scalars()->size(),
+               limits::registers);
+    checkUniqueNames("inputs", *function.inputs());
+    checkUniqueNames("outputs", *function.outputs());
+    for (const fb::Input *input : *function.inputs()) {
+      check(*input->destination(), /*mayDiscard=*/true);
+      check(input->type());
+      if (input->equals())
+        check(*input->equals(), /*mayUseRegisters=*/false);
+    }
+    for (const fb::Output *output : *function.outputs()) {
+      check(*output->value(), /*mayUseRegisters=*/true);
+      check(output->type());
+    }
+    check(*function.body());
+  }
+
+private:
+  void scalar(uint32_t index) {
+    checkIndex("scalar register", index, function.scalars()->size());
+  }
+
+  void value(uint32_t index) {
+    checkIndex("value register", index, function.value_count());
+  }
+
+  fb::SlotKind slot(uint32_t index) {
+    checkIndex("slot", index, program.slots()->size());
+    return program.slots()->Get(index)->kind();
+  }
+
+  bool isInit() const { return &function == program.init(); }
+
+  void check(const fb::Register &reg, bool mayDiscard) {
+    checkEnum("kind of register", reg.kind());
+    if (reg.kind() == fb::RegisterKind::Value)
+      value(reg.index());
+    else if (reg.kind() != fb::RegisterKind::Discard)
+      scalar(reg.index());
+    else if (!mayDiscard)
+      fail("a discarded register is read");
+  }
+
+  void check(const fb::TensorType *type) {
+    if (!type)
+      return;
+    checkEnum("dtype", type->dtype());
+    checkLimit("a rank", type->extents()->size(), limits::rank);
+  }
+
+  void check(const fb::Argument &argument, bool mayUseRegisters) {
+    checkLimit("the depth of nesting", ++depth, limits::nesting);
+    checkEnum("kind of argument", argument.kind());
+    checkEnum("dtype", argument.dtype());
+    if (argument.kind() == fb::ArgumentKind::Register) {
+      if (!mayUseRegisters)
+        fail("a constant reads a register");
+      if (!argument.source())
+        fail("an argument names no register");
+      check(*argument.source(), /*mayDiscard=*/false);
+    }
+    for (const fb::Argument *item : itemsOf(argument.items()))
+      check(*item, mayUseRegisters);
+    --depth;
+  }
+
+  template <typename Op>
+  void checkTensorResult(const Op &op) {
+    value(op.result());
+    checkEnum("dtype", op.dtype());
+    checkLimit("a rank", op.sizes()->size(), limits::rank);
+    if (op.sizes()->size() != op.strides()->size())
+      fail("it has ", op.sizes()->size(), " sizes and ", op.strides()->size(),
+           " strides");
+    scalars(*op.sizes());
+    scalars(*op.strides());
+  }
+
+  void scalars(const Indices &indices) {
+    for (uint32_t index : indices)
+      scalar(index);
+  }
+
+  void check(const fb::Compute &op) {
+    checkEnum("scalar opcode", op.opcode());
+    for (uint32_t index : {op.result(), op.a(), op.b(), op.c()})
+      scalar(index);
+  }
+
+  void check(const fb::GetSize &op) {
+    scalar(op.result());
+    value(op.tensor());
+    checkIndex("dimension", op.dim(), limits::rank);
+  }
+
+  void check(const fb::Check &op) { scalar(op.condition()); }
+
+  void check(const fb::Conform &op) {
+    checkTensorResult(op);
+    value(op.source());
+    uint32_t alignment = op.alignment();
+    if (alignment == 0 || alignment > 64 || (alignment & (alignment - 1)) != 0)
+      fail("an alignment of ", alignment, " is not a power of two up to 64");
+  }
+
+  void check(const fb::Allocate &op) { checkTensorResult(op); }
+
+  void check(const fb::View &op) {
+    checkTensorResult(op);
+    value(op.base());
+    scalar(op.offset());
+  }
+
+  void check(const fb::Launch &op) {
+    checkIndex("kernel", op.kernel(), program.kernels()->size());
+    for (const fb::Pointer *pointer : *op.pointers()) {
+      value(pointer->tensor());
+      scalar(pointer->byte_offset());
+    }
+    scalars(*op.scalars());
+    scalar(op.tasks());
+    scalar(op.grain());
+  }
+
+  void check(const fb::Call &op) {
+    checkUniqueNames("arguments", *op.arguments());
+    for (const fb::Argument *argument : *op.arguments())
+      check(*argument, /*mayUseRegisters=*/true);
+    for (const fb::Register *result : *op.results())
+      check(*result, /*mayDiscard=*/true);
+  }
+
+  void check(const fb::Copy &op) {
+    value(op.destination());
+    value(op.source());
+  }
+
+  void check(const fb::LoadSlot &op) {
+    value(op.result());
+    if (slot(op.slot()) == fb::SlotKind::State && isInit())
+      fail("the init program reads state");
+  }
+
+  void check(const fb::StoreSlot &op) {
+    value(op.source());
+    if (slot(op.slot()) !=
+        (isInit() ? fb::SlotKind::Derived : fb::SlotKind::State))
+      fail("only init may store a derived slot, and only an entry point state");
+  }
+
+  void check(const fb::Release &op) {
+    for (uint32_t index : *op.values())
+      value(index);
+  }
+
+  void check(const fb::Move &op) {
+    if (op.destinations()->size() != op.sources()->size())
+      fail("it has ", op.destinations()->size(), " destinations and ",
+           op.sources()->size(), " sources");
+    for (const fb::Register *destination : *op.destinations())
+      check(*destination, /*mayDiscard=*/true);
+    for (const fb::Register *source : *op.sources())
+      check(*source, /*mayDiscard=*/false);
+  }
+
+  void check(const fb::If &op) {
+    scalar(op.condition());
+    check(*op.then_region());
+    check(*op.else_region());
+  }
+
+  void check(const fb::While &op) {
+    scalar(op.condition());
+    check(*op.head());
+    check(*op.body());
+  }
+
+  template <typename... Ops>
+  void checkAsOneOf(const fb::Instruction &instruction) {
+    static_assert(sizeof...(Ops) == static_cast<size_t>(fb::Operation::MAX));
+    checkEnum("instruction", instruction.operation_type());
+    bool checked = ((instruction.operation_as<Ops>() &&
+                     (check(*instruction.operation_as<Ops>()), true)) ||
+                    ...);
+    if (!checked)
+      fail("an instruction is empty");
+  }
+
+  void check(const fb::Region &region) {
+    checkLimit("the depth of nesting", ++depth, limits::nesting);
+    for (const fb::Instruction *instruction : *region.instructions())
+      checkAsOneOf<fb::Compute, fb::GetSize, fb::Check, fb::Conform,
+                   fb::Allocate, fb::View, fb::Launch, fb::Call, fb::Copy,
+                   fb::LoadSlot, fb::StoreSlot, fb::Release, fb::Move, fb::If,
+                   fb::While>(*instruction);
+    --depth;
+  }
+
+  const fb::Program &program;
+  const fb::Function &function;
+  uint32_t depth = 0;
+};
+
+void verifyFunction(const fb::Program &program, const fb::Function &function) {
+  try {
+    FunctionVerifier(program, function).verify();
+  } catch (const Error &error) {
+    fail("in function '", textOf(function.name()), "', ", error.what());
+  }
+}
+
+void verifySlot(const fb::Slot &slot, Blobs blobs) {
+  checkEnum("kind of slot", slot.kind());
+  checkEnum("dtype", slot.dtype());
+  if (slot.kind() == fb::SlotKind::Derived)
+    return;
+  checkIndex("blob", slot.blob(), blobs.size());
+  const auto &stored = itemsOf(slot.sizes());
+  checkLimit("a rank", stored.size(), limits::rank);
+  std::vector<int64_t> sizes(stored.begin(), stored.end());
+  if (contiguousBytes(slot.dtype(), sizes) != std::ssize(blobs[slot.blob()]))
+    fail("blob ", slot.blob(), " has ", blobs[slot.blob()].size(),
+         " bytes, which does not match the sizes and dtype of its slot");
+}
+
+} // namespace
+
+const fb::Program &verifyProgram(std::span<const std::byte> flatBuffer,
+                                 Blobs blobs) {
+  if (flatBuffer.size() >= FLATBUFFERS_MAX_BUFFER_SIZE)
+    fail("it is larger than 2 GiB");
+  // A region nests three tables. A table takes at least four bytes, so only a
+  // buffer that shares tables, to make checking slow, exceeds the count.
+  flatbuffers::Verifier verifier(
+      reinterpret_cast<const uint8_t *>(flatBuffer.data()), flatBuffer.size(),
+      /*max_depth=*/4 * limits::nesting, /*max_tables=*/flatBuffer.size() / 4);
+  if (!fb::VerifyProgramBuffer(verifier))
+    fail("it is malformed, nested too deeply or lacks a required field");
+  const fb::Program &program = *fb::GetProgram(flatBuffer.data());
+
+  checkEnum("device", program.device());
+  for (const fb::Slot *slot : *program.slots())
+    verifySlot(*slot, blobs);
+  for (const fb::Code *code : *program.code()) {
+    checkEnum("format of code", code->format());
+    checkIndex("blob", code->blob(), blobs.size());
+  }
+  if (program.kernels()->size() != 0 && program.code()->size() == 0)
+    fail("it has kernels but no code");
+
+  if (const fb::Function *init = program.init()) {
+    if (init->inputs()->size() != 0 || init->outputs()->size() != 0)
+      fail("the init program has inputs or outputs");
+    verifyFunction(program, *init);
+  }
+  if (program.entry_points()->size() == 0)
+    fail("it has no entry point");
+  checkUniqueNames("entry points", *program.entry_points());
+  for (const fb::Function *function : *program.entry_points())
+    verifyFunction(program, *function);
+  return program;
+}
+
+} // namespace aten_aot

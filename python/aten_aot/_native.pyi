@@ -1,0 +1,88 @@
+"""The C++ runtime. Import torch first: it loads the libraries that this module needs.
+
+A wrong input raises TypeError (its kind, dtype or count) or ValueError (its rank, size, device, strides or
+value), an index out of range raises IndexError, a file that cannot be read or written raises OSError, and
+all else raises RuntimeError.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypedDict
+
+import torch
+
+__version__: str
+
+class ValueInfo(TypedDict):
+    name: str
+    kind: Literal["tensor", "int", "float", "bool", "constant", "other"]
+    dtype: torch.dtype | None
+    extents: list[tuple[int, int]] | None  # the least and greatest size of each dimension
+    constant: Any  # the baked-in value, if the kind is "constant"
+    written: bool
+
+class KernelInfo(TypedDict):
+    name: str
+    schedule: str
+    launches: int
+
+class EagerCallInfo(TypedDict):
+    operator: str  # "aten.topk.default"
+    reason: str
+    location: str
+    library: bool
+
+class Summary(TypedDict):
+    """One call of an entry point. Both branches of a condition count, and a loop counts once."""
+
+    launches: int
+    kernels: list[KernelInfo]
+    eager_calls: list[EagerCallInfo]
+
+class Model:
+    """A loaded artifact and one copy of its state. An `entry` of None is the only entry point, or "main"."""
+
+    @staticmethod
+    def load(
+        path: str | os.PathLike[str], device: str | None = None, simulate: bool = False, defer: bool = False
+    ) -> Model:
+        """Open and check an artifact, which may be deleted afterwards.
+
+        `prepare` follows at once for a CPU artifact, unless `defer` is set. For a CUDA artifact it waits for
+        the first use, so that a machine without a GPU can describe and save one.
+        """
+
+    def prepare(self) -> None:
+        """Load the code, resolve the operators and run the init program, unless that has been done."""
+
+    @property
+    def target(self) -> str: ...
+    @property
+    def device_type(self) -> Literal["cpu", "cuda"]: ...
+    @property
+    def compiler_version(self) -> str: ...
+    @property
+    def entry_points(self) -> list[str]: ...
+    def inputs(self, entry: str | None = None) -> list[ValueInfo]: ...
+    def outputs(self, entry: str | None = None) -> list[ValueInfo]: ...
+    def python_signature(self, entry: str | None = None) -> str:
+        """Return what the front end stored, or "" for a module that was typed by hand."""
+
+    def summary(self, entry: str | None = None) -> Summary: ...
+    def run(self, entry: str | None, inputs: Sequence[Any]) -> list[Any]:
+        """Call an entry point with one value for each of `inputs(entry)`, without the GIL.
+
+        `...` stands for an input that is left out, which only a baked-in one may be.
+        """
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the artifact as it was compiled. A failure leaves an earlier file whole."""
+
+    def new_instance(self) -> Model:
+        """Share the weights and code, and start from the state that the artifact stores."""
+
+    def state(self) -> dict[str, torch.Tensor]:
+        """Return a copy of each buffer that the model writes."""
+
+    def load_state(self, state: Mapping[str, torch.Tensor]) -> None: ...
+    def reset_state(self) -> None: ...
