@@ -1,0 +1,47 @@
+//===- ATenOps.h - The aten dialect and its structural ops ----------------===//
+//
+// Declared operators, such as aten.add, are reached through Operator.h.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ATEN_AOT_DIALECT_ATEN_ATENOPS_H
+#define ATEN_AOT_DIALECT_ATEN_ATENOPS_H
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Dialect.h"
+#include "mlir/IR/OpDefinition.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/IR/SymbolTable.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+#include "aten-aot/Dialect/ATen/ATenDialect.h.inc"
+#include "aten-aot/Dialect/ATen/ATenEnums.h.inc"
+
+#define GET_TYPEDEF_CLASSES
+#include "aten-aot/Dialect/ATen/ATenTypes.h.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "aten-aot/Dialect/ATen/ATenAttributes.h.inc"
+
+#define GET_OP_CLASSES
+#include "aten-aot/Dialect/ATen/ATenOps.h.inc"
+
+namespace aten_aot::aten {
+
+/// The newest `aten.version` that this compiler reads.
+constexpr int64_t formatVersion = 1;
+
+/// Eager's layout of a tensor result of an `aten.call` or a declared operator,
+/// outermost dimension first.
+llvm::SmallVector<int64_t> getResultDimOrder(mlir::OpResult result);
+
+/// Prints a line for each overload of each declared operator: the op's name, a
+/// tab, and PyTorch's schema.
+void printOperators(llvm::raw_ostream &os);
+
+} // namespace aten_aot::aten
+
+#endif // ATEN_AOT_DIALECT_ATEN_ATENOPS_H

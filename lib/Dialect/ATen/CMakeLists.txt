@@ -1,0 +1,13 @@
+aten_aot_compiler_library(AtenAOTATen
+  ArgumentSyntax.cpp
+  Arguments.cpp
+  ATenDialect.cpp
+  BoundaryOps.cpp
+  CallOp.cpp
+  DTypes.cpp
+  Invocation.cpp
+  Operator.cpp
+  Operators.cpp
+  ScalarOps.cpp
+  Schema.cpp
+  TypeChecker.cpp)
