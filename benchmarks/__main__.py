@@ -1,0 +1,114 @@
+"""Race aten-aot against eager PyTorch, AOTInductor and ONNX Runtime, and print Markdown tables.
+
+Every runner's results are checked before it is timed. Runners take turns, with the same threads, and a
+time is the median over the rounds. Run it on an idle machine. It exits with 1 if aten-aot fails a workload.
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from . import cache, memory, report, workloads
+from .case import TOLERANCES, Settings
+from .measure import Measurement, Plan, describe, measure
+from .runners import OURS, RUNNERS
+from .worker import Worker
+
+# Without these, glibc gives each large result back to the system, and page faults swamp the work.
+KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "8000000000"}
+# These would slow the runners that use PyTorch's threads, and leave ONNX Runtime alone.
+THREAD_VARIABLES = ("OMP_WAIT_POLICY", "GOMP_SPINCOUNT", "OMP_NUM_THREADS", "MKL_NUM_THREADS")
+NAMES = [*workloads.PATTERNS, *workloads.MODELS, *workloads.OVERHEAD]
+
+
+def main() -> int:
+    options = _parse_arguments()
+    settings = Settings(options.threads, options.batch, options.dynamic, options.dtype, options.target)
+    plan = Plan(settings, options.runners, options.rounds, options.cache, options.fresh)
+    names = dict.fromkeys(name for word in options.workloads for name in report.GROUPS.get(word, [word]))
+    for variable in THREAD_VARIABLES:
+        os.environ.pop(variable, None)
+
+    results: report.Results = {}
+    with Worker(KEEP_FREED_MEMORY) as worker:
+        for position, name in enumerate(names, 1):
+            print(f"[{position}/{len(names)}] {name}", file=sys.stderr, flush=True)
+            results[name] = _measure(worker, name, plan, options.memory)
+
+    print(report.markdown(results, plan))
+    if options.json:
+        options.json.write_text(report.as_json(results, plan))
+    return int(any(OURS in row and row[OURS].failure for row in results.values()))
+
+
+def _measure(worker: Worker, workload: str, plan: Plan, with_memory: bool) -> dict[str, Measurement]:
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            row, folders = worker.run(measure, workload, plan, Path(scratch))
+        except ChildProcessError as error:
+            return {name: Measurement(failure=describe(error)) for name in plan.runners}
+        for name, cell in row.items():
+            if with_memory and not cell.failure:
+                with Worker({}) as alone:
+                    cell.peak_bytes = alone.run(
+                        memory.peak_bytes, name, folders[name], workload, plan.settings
+                    )
+    return row
+
+
+def _parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
+    add = parser.add_argument
+    add(
+        "workloads",
+        nargs="+",
+        choices=[*report.GROUPS, *NAMES],
+        metavar="WORKLOAD",
+        help="one of: %(choices)s",
+    )
+    add(
+        "--runners",
+        type=_runners,
+        default="eager,aotinductor,onnxruntime,aten_aot",
+        help=f"a comma-separated choice of {', '.join(RUNNERS)} (default: %(default)s)",
+    )
+    add("--threads", type=_at_least(1), default=len(os.sched_getaffinity(0)), help="default: %(default)s")
+    add("--batch", type=_at_least(1), help="the batch size of the models; patterns keep their sizes")
+    add("--dynamic", action="store_true", help="compile for any batch and length, or any size of a pattern")
+    add("--dtype", choices=TOLERANCES, default="float32", help="of weights and inputs (default: %(default)s)")
+    add("--target", default="cpu", help="for aten-aot, such as cpu:x86-64-v3; peers always use the whole CPU")
+    add("--rounds", type=_at_least(0), default=7, help="0 only compiles and checks (default: %(default)s)")
+    add("--fresh", action="store_true", help="compile for the peers again, to compare compile times")
+    add("--memory", action="store_true", help="also measure peak memory, in one process for each runner")
+    add("--json", type=Path, metavar="FILE", help="also write every measurement to this file")
+    add("--cache", type=Path, default=cache.DEFAULT_FOLDER, metavar="DIR", help="for the peers' files")
+    options = parser.parse_args()
+    if options.target.partition(":")[0] != "cpu":
+        parser.error(f"argument --target: expected cpu or cpu:LEVEL, got '{options.target}'")
+    if options.json and not options.json.parent.is_dir():
+        parser.error(f"argument --json: there is no folder '{options.json.parent}'")
+    return options
+
+
+def _runners(text: str) -> tuple[str, ...]:
+    names = tuple(dict.fromkeys(text.split(",")))
+    for name in names:
+        if name not in RUNNERS:
+            raise argparse.ArgumentTypeError(f"expected one of {', '.join(RUNNERS)}, got '{name}'")
+    return names
+
+
+def _at_least(least: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not text.isdecimal() or int(text) < least:
+            raise argparse.ArgumentTypeError(f"expected a whole number from {least}, got '{text}'")
+        return int(text)
+
+    return parse
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,57 @@
+"""Keeps the peers' compiled files on disk, so that a repeated run compiles only with aten-aot."""
+
+import ast
+import hashlib
+import inspect
+import shutil
+import tempfile
+import time
+from dataclasses import replace
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+from . import workloads
+from .case import Case, Settings
+from .runners import Compiler
+
+DEFAULT_FOLDER = Path(__file__).resolve().parents[1] / ".cache" / "benchmark"
+
+
+def folder_for(root: Path, compiler: Compiler, case: Case) -> Path | None:
+    """Where the compiled case is kept, or None if this compiler's files are not."""
+    identity = compiler.identity()
+    if identity is None:
+        return None
+    parts = (
+        identity,
+        replace(case.settings, target=""),  # which only aten-aot reads
+        ast.unparse(ast.parse(inspect.getsource(workloads))),
+        [version(package) for package in ("torch", "torchvision", "transformers")],
+    )
+    return root / f"{case.name}-{hashlib.sha256(repr(parts).encode()).hexdigest()[:16]}"
+
+
+def compile_into(folder: Path, compiler: Compiler, case: Case) -> float:
+    """Compile the case, and return the seconds that it took. The folder appears whole or not at all."""
+    _warm_up(compiler, case.settings.threads)
+    program = case.export()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        staged = Path(scratch) / "staged"
+        staged.mkdir()
+        start = time.perf_counter()
+        compiler.compile(program, staged, case.settings)
+        seconds = time.perf_counter() - start
+        shutil.rmtree(folder, ignore_errors=True)
+        staged.rename(folder)
+    return seconds
+
+
+@cache
+def _warm_up(compiler: Compiler, threads: int) -> None:
+    """Pay for imports and one-time probes here, so that they do not count against the first workload."""
+    case = Case("one_op", Settings(threads))
+    with tempfile.TemporaryDirectory() as folder:
+        compiler.compile(case.export(), Path(folder), case.settings)
+        compiler.load(Path(folder), case, case.args)

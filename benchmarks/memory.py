@@ -1,0 +1,44 @@
+"""Measures the memory that loading and running a compiled model takes. Needs a process of its own."""
+
+import ctypes
+import gc
+import importlib
+import re
+from pathlib import Path
+
+import torch
+
+from .case import Case, Settings
+from .runners import RUNNERS, Compiler
+
+
+def peak_bytes(runner_name: str, folder: Path, workload: str, settings: Settings) -> int:
+    """The peak of the resident set, mapped files included, above that of the libraries and the inputs."""
+    torch.set_num_threads(settings.threads)
+    runner = RUNNERS[runner_name]
+    for module in runner.modules:
+        importlib.import_module(module)
+    args = Case(workload, settings).args
+
+    _forget_peak()
+    before = _status_bytes("VmRSS")
+
+    call = runner.load(folder, Case(workload, settings), args)
+    if not isinstance(runner, Compiler):
+        _forget_peak()  # eager's weights stay, but the inputs that were made with them are no part of it
+    with torch.inference_mode():
+        for _ in range(3):
+            call()
+    return _status_bytes("VmHWM") - before
+
+
+def _forget_peak() -> None:
+    """Give freed memory back to Linux, and have it count this process's peak from now."""
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+
+
+def _status_bytes(field: str) -> int:
+    (kibibytes,) = re.findall(rf"^{field}:\s*(\d+) kB", Path("/proc/self/status").read_text(), re.MULTILINE)
+    return int(kibibytes) * 1024

@@ -1,0 +1,39 @@
+"""Times several functions in interleaved rounds, so that a change in the machine's load hits all alike."""
+
+import gc
+import statistics
+import time
+from collections.abc import Callable, Mapping
+
+PAUSE_SECONDS = 0.15  # an idle thread pool spins for a while, and would steal cores from the next runner
+WARM_UP_SECONDS = 0.05
+TURN_SECONDS = 0.2
+
+
+def race(calls: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, list[float]]:
+    """Return the median seconds of a call, for each function and round."""
+    names = list(calls)
+    seconds: dict[str, list[float]] = {name: [] for name in names}
+    gc.disable()
+    try:
+        for _ in range(rounds):
+            for name in names:
+                time.sleep(PAUSE_SECONDS)
+                _repeat(calls[name], WARM_UP_SECONDS, 1)
+                seconds[name].append(statistics.median(_repeat(calls[name], TURN_SECONDS, 3)))
+            names = names[1:] + names[:1]
+    finally:
+        gc.enable()
+    return seconds
+
+
+def _repeat(call: Callable[[], object], least_seconds: float, least_calls: int) -> list[float]:
+    samples: list[float] = []
+    now = time.perf_counter()
+    deadline = now + least_seconds
+    while now < deadline or len(samples) < least_calls:
+        start = time.perf_counter()
+        call()
+        now = time.perf_counter()
+        samples.append(now - start)
+    return samples

@@ -1,0 +1,128 @@
+"""The benchmark times only right answers, and its ratios mean what they say."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+import torch
+
+from benchmarks import cache, report, timing
+from benchmarks.case import Case, Settings, WrongResultError
+from benchmarks.measure import Measurement, Plan, measure
+from benchmarks.runners import RUNNERS, Compiler
+from benchmarks.worker import Worker
+
+COMMAND = Path(__file__).parents[3] / "scripts" / "benchmark"
+SETTINGS = Settings(torch.get_num_threads())
+
+
+class Peer(Compiler):
+    """Runs a function in place of the model, and counts its compiles."""
+
+    title = "peer"
+
+    def __init__(self, fn):
+        self.fn = fn
+        self.compiles = 0
+
+    def identity(self):
+        return "peer"
+
+    def compile(self, program, folder, settings):
+        self.compiles += 1
+
+    def load(self, folder, case, args):
+        return lambda: self.fn(*args)
+
+
+def run_peer(monkeypatch, tmp_path, peer, rounds=0, fresh=False):
+    monkeypatch.setitem(RUNNERS, "peer", peer)
+    row, _ = measure("one_op", Plan(SETTINGS, ("peer", "eager"), rounds, tmp_path, fresh), tmp_path)
+    return row
+
+
+def test_a_wrong_runner_is_not_timed_and_the_others_are(monkeypatch, tmp_path):
+    row = run_peer(monkeypatch, tmp_path, Peer(torch.sub), rounds=1)
+    assert "relative error" in row["peer"].failure
+    assert row["peer"].seconds is None
+    assert row["eager"].seconds > 0
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda t: [t * 1.001],
+        lambda t: [t.index_fill(0, torch.tensor(3), torch.nan)],
+        lambda t: [t.double()],
+        lambda t: [t[None]],
+        lambda t: [t, t],
+    ],
+)
+def test_results_are_checked_for_value_dtype_shape_and_count(spoil):
+    case = Case("one_op", SETTINGS)
+    right = torch.add(*case.args)
+    assert case.check([right]) == 0
+    with pytest.raises(WrongResultError):
+        case.check(spoil(right))
+
+
+def test_a_cached_peer_has_no_compile_time_until_it_is_compiled_afresh(monkeypatch, tmp_path):
+    peer = Peer(torch.add)
+    assert run_peer(monkeypatch, tmp_path, peer)["peer"].compile_seconds > 0
+    compiles = peer.compiles
+    assert run_peer(monkeypatch, tmp_path, peer)["peer"].compile_seconds is None
+    assert peer.compiles == compiles
+    assert run_peer(monkeypatch, tmp_path, peer, fresh=True)["peer"].compile_seconds > 0
+    assert peer.compiles == compiles + 1
+
+
+def test_the_cache_keeps_settings_apart_and_never_holds_ours(tmp_path):
+    variants = [Settings(1), Settings(2), Settings(1, batch=8), Settings(1, dynamic=True)]
+    variants.append(Settings(1, dtype="bfloat16"))
+    folders = {cache.folder_for(tmp_path, RUNNERS["aotinductor"], Case("resnet18", s)) for s in variants}
+    assert len(folders) == len(variants)
+    assert cache.folder_for(tmp_path, RUNNERS["aten_aot"], Case("resnet18", SETTINGS)) is None
+
+
+def test_a_dynamic_model_keeps_its_batch_symbolic_when_it_is_run_with_one():
+    case = Case("deeprecommender", Settings(1, batch=1, dynamic=True))
+    assert len(case.args[0]) == 1
+    assert len(case.export().range_constraints) == 1
+
+
+def test_runners_take_turns_in_a_rotating_order(monkeypatch):
+    for name in ("PAUSE_SECONDS", "WARM_UP_SECONDS", "TURN_SECONDS"):
+        monkeypatch.setattr(timing, name, 0)
+    order = []
+    timing.race({name: lambda name=name: order.append(name) for name in "abc"}, rounds=2)
+    assert "".join(order[::4]) == "abcbca"
+
+
+def test_ratios_are_against_the_fastest_peer_and_a_failure_of_ours_voids_the_mean(tmp_path):
+    def row(*seconds):
+        cells = (Measurement(seconds=s) if s else Measurement(failure="no kernel") for s in seconds)
+        return dict(zip(plan.runners, cells, strict=True))
+
+    plan = Plan(SETTINGS, ("eager", "onnxruntime", "aten_aot"), 1, tmp_path)
+    results = {"rope": row(9.0, 2.0, 1.0), "swiglu": row(8.0, None, 1.0)}
+    assert report.TIME.means(results) == {"patterns": pytest.approx(4.0)}
+    assert "ONNX Runtime on swiglu: `no kernel`" in report.markdown(results, plan)
+    results["rms_norm"] = row(1.0, 1.0, None)
+    assert report.TIME.means(results) == {"patterns": None}
+
+
+def test_a_worker_has_its_environment_again_after_a_crash():
+    with Worker({"BENCHMARK_TEST": "set"}) as worker:
+        with pytest.raises(ChildProcessError):
+            worker.run(os._exit, 3)
+        assert worker.run(os.getenv, "BENCHMARK_TEST") == "set"
+
+
+def test_the_command_races_real_runners(tmp_path):
+    options = ["--runners=onnxruntime,aten_aot", "--rounds=1", "--cache=cache", "--json=results.json"]
+    result = subprocess.run([COMMAND, "one_op", *options], cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert "Every result was right." in result.stdout
+    assert json.loads((tmp_path / "results.json").read_text())["workloads"]["one_op"]["ratios"]["seconds"] > 0
