@@ -1,0 +1,125 @@
+"""compile, export and load."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import torch
+from torch.export import ExportedProgram
+
+from aten_aot import _compiler
+from aten_aot._compiled import CompiledModel
+
+if TYPE_CHECKING:
+    from aten_aot._native import Model
+
+Source: TypeAlias = torch.nn.Module | ExportedProgram | Mapping[str, ExportedProgram]
+
+
+def compile(
+    model: Source,
+    args: tuple[Any, ...] | None = None,
+    kwargs: Mapping[str, Any] | None = None,
+    *,
+    dynamic_shapes: Any = None,
+    strict: bool = False,
+    target: str | None = None,
+    fallback: bool = True,
+    force_fallback: Iterable[str] = (),
+) -> CompiledModel:
+    """Compile a module, an exported program, or a dict of programs that share weights and state.
+
+    `args`, `kwargs`, `dynamic_shapes` and `strict` are those of `torch.export.export`, and only go with a
+    module. `target` is "cpu", "cpu:LEVEL", "cuda" or "cuda:ARCH,...", and follows the example's device by
+    default. With `fallback=False`, an operator that would run in eager is an error. Those named in
+    `force_fallback`, as in "aten.gelu", always run in eager.
+    """
+    if not isinstance(target, str | None):
+        raise TypeError(f'target must be a string such as "cpu" or "cuda:sm_90", but is {target!r}')
+    forced = [force_fallback] if isinstance(force_fallback, str) else [str(op) for op in force_fallback]
+    with tempfile.TemporaryDirectory(prefix="aten-aot-") as folder:
+        source, artifact = Path(folder, "model.mlir"), Path(folder, "model.aot")
+        target = _export(model, args, kwargs, dynamic_shapes, strict, source, target)
+        _compiler.compile_file(source, artifact, target, fallback, forced)
+        # An artifact for another machine can still be saved and reported on.
+        return CompiledModel(_open(artifact, defer=target != "cpu"))
+
+
+def export(
+    model: Source,
+    args: tuple[Any, ...] | None = None,
+    kwargs: Mapping[str, Any] | None = None,
+    *,
+    path: str | os.PathLike[str],
+    dynamic_shapes: Any = None,
+    strict: bool = False,
+) -> None:
+    """Write a model in the aten dialect to `path`, and its weights to a safetensors file beside it."""
+    _export(model, args, kwargs, dynamic_shapes, strict, Path(path), None)
+
+
+def load(
+    path: str | os.PathLike[str], *, device: str | torch.device | None = None, simulate: bool = False
+) -> CompiledModel:
+    """Load an artifact. It holds machine code, so it must come from someone you trust.
+
+    `simulate=True` runs a CUDA artifact on CPU tensors.
+    """
+    return CompiledModel(_open(path, device=None if device is None else str(device), simulate=simulate))
+
+
+def _open(path: str | os.PathLike[str], **options: Any) -> "Model":
+    from aten_aot import _native  # export works without the runtime
+
+    return _native.Model.load(path, **options)
+
+
+def _export(
+    model: Source, args: Any, kwargs: Any, dynamic_shapes: Any, strict: bool, path: Path, target: str | None
+) -> str:
+    """Write the module, and return the target that it is meant for."""
+    # The importer needs sympy and much of torch.export, which a process that only loads can do without.
+    from aten_aot import _files, _importer
+
+    autocast = []
+    if isinstance(model, torch.nn.Module):
+        if args is None and kwargs is None:
+            raise TypeError("a module needs example inputs: pass them as a tuple in `args`")
+        if not isinstance(args, tuple | None):
+            raise TypeError(f"`args` must be a tuple of example inputs, but is a {type(args).__name__}")
+        program = torch.export.export(model, args or (), kwargs, dynamic_shapes=dynamic_shapes, strict=strict)
+        programs = {"main": program}
+        autocast = _importer.current_autocast()
+    else:
+        programs = _entry_points(model)
+        if args is not None or kwargs is not None or dynamic_shapes is not None or strict:
+            raise TypeError("an exported program takes no args, kwargs, dynamic_shapes or strict")
+
+    if target is None:
+        devices = {_importer.example_device(program).type for program in programs.values()}
+        target = max(devices, key=lambda device: device != "cpu")
+    declared = _compiler.declared_operators()
+    _files.write_module(
+        _importer.import_programs(programs, declared, target.partition(":")[0], autocast), path
+    )
+    return target
+
+
+def _entry_points(model: Any) -> dict[str, ExportedProgram]:
+    if isinstance(model, ExportedProgram):
+        return {"main": model}
+    if not isinstance(model, Mapping):
+        expected = "an nn.Module, an ExportedProgram or a dict of ExportedPrograms"
+        raise TypeError(f"the model must be {expected}, but is a {type(model).__name__}")
+    if not model:
+        raise ValueError("the dict of entry points is empty")
+    for name, program in model.items():
+        if not isinstance(name, str) or not name:
+            raise TypeError(f"the name of an entry point must be a string that is not empty, but is {name!r}")
+        if not isinstance(program, ExportedProgram):
+            raise TypeError(
+                f"entry point '{name}' must be an ExportedProgram, but is a {type(program).__name__}"
+            )
+    return dict(model)

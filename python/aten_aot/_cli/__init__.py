@@ -1,0 +1,56 @@
+"""The aten-aot command. Each subcommand is a module with `add_arguments(parser)` and `run(options)`."""
+
+import argparse
+import importlib
+import importlib.metadata
+import os
+import sys
+from collections.abc import Sequence
+
+from aten_aot._cli import export
+
+_COMMANDS = {"export": export}
+
+
+def _parser() -> argparse.ArgumentParser:
+    version = f"aten-aot {importlib.metadata.version('aten-aot')}"
+    parser = argparse.ArgumentParser(prog="aten-aot", description="Export and inspect PyTorch models.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    parsers = [parser]
+    for name, module in _COMMANDS.items():
+        parsers.append(commands.add_parser(name, help=module.__doc__, description=module.__doc__))
+        module.add_arguments(parsers[-1])
+    for each in parsers:
+        each.add_argument("--version", action="version", version=version)
+        each.add_argument(
+            "--import",
+            dest="early_imports" if each is parser else "imports",
+            action="append",
+            default=[],
+            metavar="MODULE",
+            help="import a module first, for its custom operators or output classes",
+        )
+    return parser
+
+
+def _import(name: str) -> None:
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())  # a console script does not look there by itself
+    try:
+        importlib.import_module(name)
+    except Exception as error:
+        raise RuntimeError(f"cannot import '{name}': {error}") from error
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    try:
+        for name in options.early_imports + options.imports:
+            _import(name)
+        _COMMANDS[options.command].run(options)
+    except (OSError, RuntimeError, TypeError, ValueError) as error:
+        print(f"aten-aot: error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0

@@ -1,0 +1,90 @@
+"""A loaded artifact, called as the original model was."""
+
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from aten_aot import _report
+from aten_aot._signature import Signature
+
+if TYPE_CHECKING:
+    from aten_aot._native import Model
+
+
+class _EntryPoint:
+    """All that a call needs, worked out once."""
+
+    __slots__ = ("flat_count", "nest_results", "optional", "signature")
+
+    def __init__(self, model: "Model", name: str | None) -> None:
+        inputs, text = model.inputs(name), model.python_signature(name)
+        result_count = len(model.outputs(name))
+        if text:
+            self.signature = Signature.from_json(text)
+        else:
+            self.signature = Signature.flat([input["name"] for input in inputs], result_count)
+        if (len(self.signature.input_paths()), len(self.signature.result_paths())) != (
+            len(inputs),
+            result_count,
+        ):
+            raise RuntimeError("the model's Python signature does not match its inputs and results")
+        self.optional = {input["name"] for input in inputs if input["kind"] == "constant"}
+        self.flat_count = self.signature.flat_positional_count
+        self.nest_results = self.signature.result_builder()
+
+
+class CompiledModel:
+    """What `aten_aot.compile` and `aten_aot.load` return."""
+
+    def __init__(self, model: "Model") -> None:
+        self._model = model
+        self._run = model.run
+        self._entry_points: dict[str | None, _EntryPoint] = {}
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Run the only entry point, or the one named "main"."""
+        # This repeats `run`, because one more Python call is a fair share of a small model's time.
+        entry = self._entry_points.get(None) or self._prepare(None)
+        if kwargs or len(args) != entry.flat_count:
+            return entry.nest_results(self._run(None, entry.signature.flatten(args, kwargs, entry.optional)))
+        return entry.nest_results(self._run(None, args))
+
+    def run(self, entry_point: str, /, *args: Any, **kwargs: Any) -> Any:
+        """Run the entry point of this name."""
+        entry = self._entry_points.get(entry_point) or self._prepare(entry_point)
+        if kwargs or len(args) != entry.flat_count:
+            args = tuple(entry.signature.flatten(args, kwargs, entry.optional))
+        return entry.nest_results(self._run(entry_point, args))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the artifact, with the state that the model had when it was compiled."""
+        self._model.save(path)
+
+    def report(self, entry_point: str | None = None) -> _report.Report:
+        """Count an entry point's kernels, and list its fallbacks."""
+        return _report.from_summary(self._model.summary(entry_point))
+
+    def new_instance(self) -> "CompiledModel":
+        """Return a model with the same weights, and a fresh state of its own."""
+        return CompiledModel(self._model.new_instance())
+
+    def state(self) -> dict[str, torch.Tensor]:
+        """Return a copy of each buffer that the model writes."""
+        return self._model.state()
+
+    def load_state(self, state: Mapping[str, torch.Tensor]) -> None:
+        """Restore what `state` returned."""
+        self._model.load_state(state)
+
+    def reset_state(self) -> None:
+        """Restore the state that the model had when it was compiled."""
+        self._model.reset_state()
+
+    def __repr__(self) -> str:
+        return f"<aten_aot.CompiledModel for {self._model.target}: {', '.join(self._model.entry_points)}>"
+
+    def _prepare(self, name: str | None) -> _EntryPoint:
+        entry = self._entry_points[name] = _EntryPoint(self._model, name)
+        return entry

@@ -1,0 +1,75 @@
+"""Runs aten-aot-compile. It is a process of its own, so that its LLVM cannot clash with another."""
+
+import functools
+import os
+import shutil
+import subprocess
+import sys
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+from aten_aot._errors import CompileError
+
+_NAME = "aten-aot-compile"
+
+
+def _executable() -> str:
+    folders = [Path(__file__).parent / "_bin", Path(sys.executable).parent, *os.get_exec_path()]
+    found = shutil.which(_NAME, path=os.pathsep.join(map(str, folders)))
+    if found is None:
+        raise CompileError(
+            f"{_NAME} is neither in {folders[0]}, in {folders[1]} nor on PATH. Run scripts/setup"
+        )
+    return found
+
+
+def _environment() -> dict[str, str]:
+    """Tell the compiler where NVIDIA's wheels have put ptxas and libdevice."""
+    candidates = (Path(folder, "nvidia", "cu13") for folder in sys.path)
+    wheels = next((folder for folder in candidates if (folder / "bin" / "ptxas").exists()), None)
+    return ({"ATEN_AOT_CUDA_WHEELS": str(wheels)} if wheels else {}) | dict(os.environ)
+
+
+def _run(*arguments: str) -> str:
+    command = [_executable(), *arguments]
+    done = subprocess.run(
+        command, capture_output=True, env=_environment(), encoding="utf-8", errors="replace"
+    )
+    message = done.stderr.strip()
+    if done.returncode < 0:
+        raise CompileError(f"{_NAME} was ended by signal {-done.returncode}\n{message}".strip())
+    if done.returncode > 0:
+        raise CompileError(message or f"{_NAME} failed with status {done.returncode}")
+    if message:
+        warnings.warn(message, stacklevel=2)
+    return done.stdout
+
+
+def listed_operators() -> list[tuple[str, str]]:
+    """Return each declared op, with the schema of one overload that it covers."""
+    return [
+        (op, schema)
+        for op, _, schema in (line.partition("\t") for line in _run("--list-operators").splitlines())
+    ]
+
+
+@functools.cache
+def declared_operators() -> dict[str, str]:
+    """Map the name of each overload that has a declared op, as in "aten.add.Tensor", to that op."""
+    declared = {}
+    for op, schema in listed_operators():
+        name, _, overload = schema.partition("(")[0].removeprefix("aten::").partition(".")
+        declared[f"aten.{name}.{overload or 'default'}"] = op
+    return declared
+
+
+def compile_file(
+    source: Path, output: Path, target: str, fallback: bool, force_fallback: Sequence[str]
+) -> None:
+    options = [f"--target={target}"]
+    if not fallback:
+        options.append("--no-fallback")
+    if force_fallback:
+        options.append(f"--force-fallback={','.join(force_fallback)}")
+    _run(str(source), "-o", str(output), *options)

@@ -1,0 +1,16 @@
+"""Turns exported programs into the aten dialect (docs/dialect.md).
+
+    module.py       one function for each entry point: inputs.py, graph.py, results.py, and weights.py
+    graph.py        walks an FX graph, and hands each operator to
+    interpreter.py  which removes composites, aliasing and mutation (storage.py), and hands pure calls to
+    builder.py      which writes them as text, with their sizes (scalars.py)
+
+The graph is never retraced. Where the importer needs PyTorch's knowledge (what a composite expands to, the
+functional form of an in-place operator, the inverse of a view), tracer.py asks about one call, once for
+each signature.
+"""
+
+from aten_aot._importer.module import ImportedModule, example_device, import_programs
+from aten_aot._importer.tracer import current_autocast
+
+__all__ = ["ImportedModule", "current_autocast", "example_device", "import_programs"]

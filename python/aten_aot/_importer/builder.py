@@ -1,0 +1,170 @@
+"""Writes pure operator calls, and binds the sizes of their results."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sympy
+import torch
+from torch._ops import OpOverload
+
+from aten_aot._importer import schemas, syntax
+from aten_aot._importer.block import Block
+from aten_aot._importer.meta import Hints, Meta, Scalar, Size, dim_order, leaves, map_leaves
+from aten_aot._importer.scalars import BOOL, INT, Scalars
+from aten_aot._importer.schemas import Arguments
+from aten_aot._importer.syntax import Value
+
+
+@dataclass(frozen=True)
+class Environment:
+    """What holds for all functions of one entry point."""
+
+    declared: Mapping[str, str]  # "aten.add.Tensor" -> "aten.add"
+    device: torch.device  # where the example ran, which becomes the artifact's device
+    hints: Hints
+    ranges: Mapping[Any, Any]
+
+    def bounds(self, expr: Size) -> tuple[int | None, int | None]:
+        """Return the least and greatest value of an integer, where it has them."""
+        if expr not in self.ranges:
+            return None, None
+        ends = self.ranges[expr].lower, self.ranges[expr].upper
+        low, high = (int(end) if isinstance(end, sympy.Integer) else None for end in ends)
+        return low, high
+
+
+def _is_default(parameter: torch.Argument, value: Any) -> bool:
+    default = parameter.default_value
+    return parameter.has_default_value() and repr(value) == repr(default)
+
+
+def _takes_tensors(parameter: torch.Argument) -> bool:
+    return "Tensor" in str(parameter.type) and not parameter.kwarg_only
+
+
+class Builder:
+    def __init__(self, environment: Environment) -> None:
+        self.environment = environment
+        self.block = Block()
+        self.scalars = Scalars(self.block)
+
+    def call(
+        self,
+        op: OpOverload,
+        arguments: Arguments,
+        results: Sequence[Any],
+        *,
+        decomposition: str | None = None,
+        effectful: bool = False,
+        mutated: Sequence[str] = (),
+    ) -> list[Value]:
+        """Write a call whose tensors are Values, and return a Value for each description in `results`."""
+        arguments = map_leaves(self._operand, self._with_explicit_options(op, arguments, results))
+        declared = None if effectful or mutated else self.environment.declared.get(str(op))
+
+        positional: list[str] = []
+        keywords: list[str] = []
+        for index, parameter in enumerate(op._schema.arguments):
+            if parameter.name not in arguments or _is_default(parameter, arguments[parameter.name]):
+                continue
+            text = syntax.literal(arguments[parameter.name])
+            if declared and index == len(positional) and _takes_tensors(parameter):
+                positional.append(text)
+            else:
+                keywords.append(f"{parameter.name} = {text}")
+        listed = ", ".join(positional + keywords)
+        text = f"{declared} {listed}" if declared else f"aten.call {syntax.quote(str(op))}({listed})"
+
+        attributes = []
+        if decomposition:
+            attributes.append(f"decomposition = {syntax.symbol(decomposition)}")
+        if not schemas.viewed_argument(op):
+            orders = [dim_order(r, self.environment.hints) if isinstance(r, Meta) else [] for r in results]
+            if any(orders):
+                attributes.append(f"dim_orders = {orders}")
+        if effectful:
+            attributes.append("effectful")
+        if mutated:
+            attributes.append(f"mutated = {syntax.literal(mutated)}")
+        if attributes:
+            text += f" {{{', '.join(attributes)}}}"
+
+        operand_types = ", ".join(leaf.type for leaf in leaves(arguments) if isinstance(leaf, Value))
+        types = [syntax.type_of(result) for result in results]
+        result_types = types[0] if len(types) == 1 else f"({', '.join(types)})"
+        values = self.block.add(f"{text} : ({operand_types}) -> {result_types}", types).results
+        return [self._adopt(value, result) for value, result in zip(values, results, strict=True)]
+
+    def with_layout(self, value: Value, meta: Meta) -> Value:
+        """Return a dense copy, with dimensions in the order that `meta` has."""
+        return self.call(torch.ops.aten.clone.default, {"self": value}, [meta])[0]
+
+    def scalar(self, scalar: Scalar) -> Value:
+        return self.scalars.convert(self.scalars.get(scalar.expr), syntax.SCALAR_TYPES[scalar.kind])
+
+    def read_size(self, tensor: Value, dim: int, low: int | None = None, high: int | None = None) -> Value:
+        limits = [f"{name} = {end}" for name, end in (("min", low or None), ("max", high)) if end is not None]
+        attributes = f" {{{', '.join(limits)}}}" if limits else ""
+        text = f"aten.sym_size {tensor}[{dim}]{attributes} : {tensor.type}"
+        return self.block.define(text, INT, removable=not limits)
+
+    def check_bounds(self, value: Value, name: str, low: int | None, high: int | None) -> None:
+        for comparison, words, end in (("ge", "at least", low), ("le", "at most", high)):
+            if end is not None:
+                holds = self.scalars.compare(comparison, value, self.scalars.constant(end))
+                self.scalars.check(holds, f"{name} must be {words} {end}")
+
+    def bind_sizes(self, value: Value, meta: Meta) -> Value:
+        if not meta.dynamic_sizes or value.type == syntax.OPAQUE:
+            return value
+        sizes = self.scalars.size_list(meta.dynamic_sizes)
+        return self.block.define(f"aten.bind_sizes {value} {sizes} : {value.type}", value.type)
+
+    def _operand(self, value: Any) -> Any:
+        if isinstance(value, Scalar):
+            return self.scalar(value)
+        if isinstance(value, torch.device):
+            return "default" if value.type == self.environment.device.type else value.type
+        return value
+
+    def _with_explicit_options(
+        self, op: OpOverload, arguments: Arguments, results: Sequence[Any]
+    ) -> Arguments:
+        """A factory must not depend on the default dtype and device of the process that runs it."""
+        if not results or not isinstance(results[0], Meta):
+            return arguments
+        if any(isinstance(leaf, Value) for leaf in leaves(arguments)):
+            return arguments
+        options = {"dtype": results[0].dtype, "device": results[0].device}
+        merged = arguments | options
+        return {p.name: merged[p.name] for p in op._schema.arguments if p.name in merged}
+
+    def _adopt(self, value: Value, result: Any) -> Value:
+        """Learn the sizes and numbers that depend on data from the result that first has them."""
+        if isinstance(result, Scalar):
+            self._adopt_scalar(value, result.expr)
+        if not isinstance(result, Meta) or value.type == syntax.OPAQUE:
+            return value
+        for dim, size in enumerate(result.sizes):
+            if self._depends_on_data(size):
+                low, high = self.environment.bounds(size)
+                self.scalars.define(size, self.read_size(value, dim, max(low or 0, 0), high))
+        return self.bind_sizes(value, result)
+
+    def _depends_on_data(self, size: Size) -> bool:
+        unknown = [] if self.scalars.knows(size) else self.scalars.unknown_symbols(size)
+        return any(symbol not in self.environment.hints for symbol in unknown)
+
+    def _adopt_scalar(self, value: Value, expr: Size) -> None:
+        name = f"the result of {self.block.location}"
+        if self.scalars.knows(expr):
+            # The model asserted that the two are equal, and export has used one for the other.
+            equal = self.scalars.compare("eq", value, self.scalars.get(expr))
+            self.scalars.check(equal, f"{name} differs from the value that the model asserts")
+            return
+        if value.type == BOOL and isinstance(expr, sympy.Eq) and expr.lhs.is_Symbol and expr.rhs == 1:
+            self.scalars.define(expr.lhs, self.scalars.convert(value, INT))  # how export names a bool
+        self.scalars.define(expr, value)
+        if value.type == INT:
+            self.check_bounds(value, name, *self.environment.bounds(expr))

@@ -1,0 +1,37 @@
+"""Chooses among PyTorch's decompositions for operators that eager has a kernel for."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch._decomp import decomposition_table
+from torch._ops import OpOverload
+
+from aten_aot._importer import schemas
+from aten_aot._importer.meta import map_leaves
+
+aten = torch.ops.aten
+
+# A recurrent layer would be unrolled, and has a library kernel as a whole.
+RECURRENT = {aten.lstm, aten.gru, aten.rnn_tanh, aten.rnn_relu}
+
+
+def _copy_of_view(view: OpOverload) -> Callable[..., Any]:
+    def decomposition(*args: Any, **kwargs: Any) -> Any:
+        copy = functools.partial(torch.clone, memory_format=torch.contiguous_format)
+        return map_leaves(copy, view(*args, **kwargs))
+
+    return decomposition
+
+
+@functools.cache
+def find(op: OpOverload) -> Callable[..., Any] | None:
+    """Return a function that computes the operator from others."""
+    if schemas.reads_storage(op) or op.overloadpacket in RECURRENT:
+        return None
+    if torch.Tag.view_copy in op.tags:
+        view = schemas.overload_named(op, schemas.base_name(op).removesuffix("_copy"))
+        if view is not None:
+            return _copy_of_view(view)
+    return decomposition_table.get(op)

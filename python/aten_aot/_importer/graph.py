@@ -1,0 +1,167 @@
+"""Walks an FX graph: operators, scalar arithmetic, assertions and higher-order operators."""
+
+import operator
+import re
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch._higher_order_ops import auto_functionalize
+from torch._ops import HigherOrderOperator, OpOverload
+from torch.fx import GraphModule, Node
+
+from aten_aot._errors import CompileError
+from aten_aot._importer import schemas
+from aten_aot._importer.interpreter import Interpreter, tensors
+from aten_aot._importer.meta import Meta, Scalar, describe, leaves, map_leaves
+from aten_aot._importer.schemas import Arguments
+from aten_aot._importer.storage import metas
+from aten_aot._importer.syntax import Location
+from aten_aot._importer.tracer import Autocast
+
+aten = torch.ops.aten
+
+_FRAME = re.compile(r'File "(.*)", line (\d+), in .*\n?(.*)')
+_TORCH_FOLDER = torch.__path__[0] + "/"
+_NAMES_THE_CPU = re.compile(r"""\.cpu\(|["']cpu["']""")
+_RANGE_ASSERTIONS = (aten.sym_constrain_range.default, aten.sym_constrain_range_for_size.default)
+
+
+def _source(node: Node) -> tuple[str, int, str]:
+    """Return the file, line and text of the innermost frame, preferring one outside PyTorch."""
+    frames = _FRAME.findall(node.meta.get("stack_trace") or "")
+    frames = [frame for frame in frames if not frame[0].startswith(_TORCH_FOLDER)] or frames
+    return (frames[-1][0], int(frames[-1][1]), frames[-1][2]) if frames else ("", 0, "")
+
+
+class GraphWalker:
+    def __init__(self, interpreter: Interpreter, device_type: str) -> None:
+        """`device_type` is where the artifact will run, which need not be where the example did."""
+        self._interpreter = interpreter
+        self._builder = interpreter.builder
+        self._moves_device = device_type != self._builder.environment.device.type
+        self._higher_order: dict[str, Callable[..., Any]] = {
+            "wrap_with_set_grad_enabled": lambda node, enabled, graph, *args: self.run(graph, args),
+            "wrap_with_autocast": self._autocast,
+            "with_effects": self._with_effects,
+            "auto_functionalized": self._auto_functionalized,
+            "auto_functionalized_v2": self._auto_functionalized,
+        }
+
+    def run(self, module: GraphModule, inputs: Sequence[Any]) -> Any:
+        values: dict[Node, Any] = {}
+        remaining = iter(inputs)
+
+        def resolve(leaf: Any) -> Any:
+            return values[leaf] if isinstance(leaf, Node) else describe(leaf)
+
+        for node in module.graph.nodes:
+            if node.op == "placeholder":
+                values[node] = next(remaining)
+            elif node.op == "get_attr":
+                values[node] = operator.attrgetter(node.target)(module)
+            elif node.op == "output":
+                return map_leaves(resolve, node.args[0])
+            else:
+                values[node] = self._visit(
+                    node, map_leaves(resolve, node.args), map_leaves(resolve, node.kwargs)
+                )
+        return None
+
+    def _visit(self, node: Node, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        target = node.target
+        if target is operator.getitem:
+            return args[0][args[1]]
+        if isinstance(target, HigherOrderOperator):
+            if target.name() not in self._higher_order:
+                where = Location(f"torch.ops.higher_order.{target.name()}", *_source(node)[:2])
+                raise CompileError(
+                    f"{where}: control flow and other higher-order operators are not supported"
+                )
+            return self._higher_order[target.name()](node, *args, **kwargs)
+
+        recorded = map_leaves(describe, node.meta.get("val"))
+        if isinstance(target, OpOverload):
+            return self._operator(node, target, schemas.bind(target, args, kwargs), recorded)
+        # Python arithmetic on sizes. Its expression is computed where an operator needs it.
+        if "val" in node.meta and not tensors([args, kwargs]):
+            if not any(isinstance(leaf, Meta) for leaf in leaves(recorded)):
+                return recorded
+        where = Location(getattr(target, "__name__", str(target)), *_source(node)[:2])
+        raise CompileError(f"{where}: the graph calls a Python function that is not an operator")
+
+    def _operator(self, node: Node, op: OpOverload, arguments: Arguments, recorded: Any) -> Any:
+        file, line, text = _source(node)
+        location = self._builder.block.location = Location(str(op), file, line)
+        if op is aten._assert_tensor_metadata.default:
+            return None  # the checks of the inputs imply it
+        if self._moves_device and arguments.get("device") is not None and _NAMES_THE_CPU.search(text):
+            self._warn(f"{location} names the CPU, but its result will be on the artifact's device")
+        try:
+            if op is aten._assert_scalar.default:
+                return self._assert(arguments["self"], f"{arguments['assert_msg']} ({file}:{line})")
+            if op in _RANGE_ASSERTIONS:
+                return self._assert_range(op, arguments)
+            return self._interpreter.call(op, arguments, recorded)
+        except CompileError as error:
+            raise CompileError(f"{location}: {error}") from None
+
+    def _assert(self, condition: Any, message: str) -> None:
+        scalars = self._builder.scalars
+        if condition is not True:
+            scalars.check(
+                scalars.get(condition.expr if isinstance(condition, Scalar) else condition), message
+            )
+
+    def _assert_range(self, op: OpOverload, arguments: Arguments) -> None:
+        if isinstance(arguments["size"], Scalar):
+            low = arguments.get("min")
+            if low is None and op is aten.sym_constrain_range_for_size.default:
+                low = 0
+            name = f"the argument of {self._builder.block.location}"
+            self._builder.check_bounds(
+                self._builder.scalar(arguments["size"]), name, low, arguments.get("max")
+            )
+
+    def _autocast(
+        self,
+        node: Node,
+        device_type: str,
+        dtype: Any,
+        enabled: bool,
+        cache: Any,
+        graph: GraphModule,
+        *args: Any,
+    ) -> Any:
+        if self._moves_device and device_type == "cuda" and self._builder.environment.device.type == "cpu":
+            self._warn("the model holds a CUDA autocast region, which has no effect on the CPU's tensors")
+        outer = self._interpreter.autocast
+        regions = [region for region in outer if region.device_type != device_type]
+        if enabled and device_type == self._builder.environment.device.type:
+            regions.append(Autocast(device_type, dtype))
+        self._interpreter.autocast = tuple(regions)
+        try:
+            return self.run(graph, args)
+        finally:
+            self._interpreter.autocast = outer
+
+    def _with_effects(self, node: Node, token: Any, op: OpOverload, *args: Any, **kwargs: Any) -> Any:
+        """Effectful calls keep their order anyway, so the token is dropped."""
+        recorded = map_leaves(describe, node.meta["val"][1:])
+        several = len(op._schema.returns) > 1
+        recorded = recorded if several else next(iter(recorded), None)
+        results = self._operator(node, op, schemas.bind(op, args, kwargs), recorded)
+        return [token, *results] if several else [token, results]
+
+    def _auto_functionalized(self, node: Node, op: OpOverload, **kwargs: Any) -> Any:
+        """Run PyTorch's own definition: copy what the operator writes, and call it on the copies."""
+        location = self._builder.block.location = Location(str(op), *_source(node)[:2])
+        definition = getattr(auto_functionalize, f"{node.target}_dense")
+        trace = self._interpreter.tracer.inline(definition, [op], metas(kwargs))
+        if trace is None:
+            raise CompileError(f"{location}: cannot be traced. Pass the program before run_decompositions()")
+        return self._interpreter.replay(trace, tensors(kwargs))
+
+    def _warn(self, problem: str) -> None:
+        warnings.warn(f"{problem}. Export the model on the target's device to keep it.", stacklevel=2)

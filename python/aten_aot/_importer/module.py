@@ -1,0 +1,180 @@
+"""Imports exported programs as the entry points of one module."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch.export import ExportedProgram
+from torch.export.graph_signature import InputKind, InputSpec, OutputKind
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
+
+from aten_aot import _signature
+from aten_aot._errors import CompileError
+from aten_aot._importer import syntax
+from aten_aot._importer.builder import Builder, Environment
+from aten_aot._importer.graph import GraphWalker
+from aten_aot._importer.inputs import Input, Inputs
+from aten_aot._importer.interpreter import Interpreter, tensors
+from aten_aot._importer.meta import describe, dim_order, leaves, meta_of
+from aten_aot._importer.outliner import Outliner
+from aten_aot._importer.results import Results, write_back
+from aten_aot._importer.storage import Storage, Tensor
+from aten_aot._importer.syntax import Location
+from aten_aot._importer.tracer import Autocast, Tracer
+from aten_aot._importer.weights import Global, Weights
+
+VERSION = 1
+
+
+@dataclass
+class ImportedModule:
+    body: str
+    weights: dict[str, torch.Tensor]
+
+    def text(self, weights_file: str) -> str:
+        """Return the module, which finds its weights in a file of this name beside it."""
+        weights = f", aten.weights = {syntax.quote(weights_file)}" if self.weights else ""
+        return f"module attributes {{aten.version = {VERSION}{weights}}} {{\n{self.body}\n}}\n"
+
+
+def import_programs(
+    programs: Mapping[str, ExportedProgram],
+    declared: Mapping[str, str],
+    device_type: str,
+    autocast: Sequence[Autocast] = (),
+) -> ImportedModule:
+    """`declared` maps overloads to the ops that cover them, and `autocast` was in force during export."""
+    weights = Weights()
+    decompositions: dict[str, str] = {}
+    entry_points = []
+    for name, program in programs.items():
+        importer = _EntryPointImporter(name, program, declared, weights, decompositions)
+        entry_points.append(importer.run(device_type, autocast))
+    weights.check_writes()
+    declarations = "\n".join(f"  {item.declaration()}" for item in weights.globals)
+    parts = filter(None, [declarations, *entry_points, *decompositions.values()])
+    return ImportedModule("\n\n".join(parts), weights.stored())
+
+
+def _examples(program: ExportedProgram) -> list[Any]:
+    return [leaf for node in program.graph.nodes for leaf in leaves(node.meta.get("val"))]
+
+
+def example_device(program: ExportedProgram) -> torch.device:
+    """Return where the example ran. A program for an accelerator may keep some tensors on the CPU."""
+    devices = {example.device for example in _examples(program) if isinstance(example, torch.Tensor)}
+    accelerators = sorted((device for device in devices if device.type not in ("cpu", "meta")), key=str)
+    if len(accelerators) > 1:
+        raise CompileError(
+            f"a model must run on one device, but it uses {' and '.join(map(str, accelerators))}"
+        )
+    return accelerators[0] if accelerators else torch.device("cpu")
+
+
+def _shape_env(program: ExportedProgram) -> ShapeEnv | None:
+    for example in _examples(program):
+        is_strided = isinstance(example, torch.Tensor) and not meta_of(example).opaque
+        for number in example.shape if is_strided else [example]:
+            if isinstance(number, torch.SymInt | torch.SymFloat | torch.SymBool):
+                return number.node.shape_env
+    return None
+
+
+class _EntryPointImporter:
+    def __init__(
+        self,
+        name: str,
+        program: ExportedProgram,
+        declared: Mapping[str, str],
+        weights: Weights,
+        decompositions: dict[str, str],
+    ) -> None:
+        self._name = name
+        self._program = program
+        self._weights = weights
+        self._globals: dict[Global, Storage] = {}
+        tracer = Tracer(declared, _shape_env(program))
+        environment = Environment(declared, example_device(program), tracer.hints, program.range_constraints)
+        self._builder = Builder(environment)
+        self._interpreter = Interpreter(self._builder, tracer, Outliner(environment, tracer, decompositions))
+
+    def run(self, device_type: str, autocast: Sequence[Autocast]) -> str:
+        program, block = self._program, self._builder.block
+        signature = _signature.Signature.of(program)
+        specs = program.graph_signature.input_specs
+        placeholders = program.graph.find_nodes(op="placeholder")
+        examples = [
+            describe(node.meta.get("val", getattr(spec.arg, "value", None)))
+            for spec, node in zip(specs, placeholders, strict=True)
+            if spec.kind == InputKind.USER_INPUT
+        ]
+        paths = signature.input_paths()
+        user_inputs = list(map(Input, _signature.names(paths), paths, examples))
+        inputs = Inputs(self._builder, user_inputs, program._guards_code)
+
+        remaining = iter(inputs.values)
+        arguments = [next(remaining) if s.kind == InputKind.USER_INPUT else self._load(s) for s in specs]
+        self._interpreter.autocast = tuple(autocast)
+        outputs = GraphWalker(self._interpreter, device_type).run(program.graph_module, arguments)
+        self._interpreter.autocast = ()
+        block.location = Location()
+
+        user_outputs = self._apply_mutations(arguments, outputs)
+        results = Results(self._interpreter, user_outputs).values
+        write_back(self._interpreter, [t.storage for t in tensors(inputs.values)] + [*self._globals.values()])
+        block.add_return(results)
+        inputs.finish()
+        for item, storage in self._globals.items():
+            item.mutable |= storage.version > 0
+
+        names = _signature.names(signature.result_paths())
+        returned = (
+            f"{v.type} {{aten.name = {syntax.quote(n)}}}" for v, n in zip(results, names, strict=True)
+        )
+        return block.render(
+            f"func.func {syntax.symbol(self._name)}({', '.join(inputs.declarations)})\n"
+            f"      -> ({', '.join(returned)})\n"
+            f"      attributes {{aten.python_signature = {syntax.quote(signature.to_json())}}}"
+        )
+
+    def _load(self, spec: InputSpec) -> Tensor | None:
+        if spec.kind == InputKind.TOKEN:
+            return None
+        name, program = str(spec.target), self._program
+        tensor: Any = program.state_dict[name] if name in program.state_dict else program.constants[name]
+        is_literal = spec.kind == InputKind.CONSTANT_TENSOR and "lifted_tensor_" in name
+        item = self._weights.add(self._name, name, tensor, is_literal)
+        if item not in self._globals:
+            meta = meta_of(tensor)
+            type = syntax.type_of(meta)
+            value = owner = self._builder.block.define(
+                f"aten.load {syntax.symbol(item.symbol)} : {type}", type
+            )
+            if dim_order(meta, {}):
+                value = self._builder.with_layout(value, meta)
+            self._globals[item] = Storage(meta, value, owner)
+        return self._globals[item].root
+
+    def _apply_mutations(self, arguments: Sequence[Any], outputs: Sequence[Any]) -> list[Any]:
+        """A program that is already functional returns what it writes. Return its other outputs."""
+        signature = self._program.graph_signature
+        inputs = list(zip(signature.input_specs, arguments, strict=True))
+        by_placeholder = {spec.arg.name: value for spec, value in inputs}
+        by_target = {spec.target: value for spec, value in inputs}
+        results, writes = [], []
+        for spec, output in zip(signature.output_specs, outputs, strict=True):
+            if spec.kind == OutputKind.USER_INPUT_MUTATION:
+                writes.append((by_placeholder[str(spec.target)], output))
+            elif spec.kind in (OutputKind.BUFFER_MUTATION, OutputKind.PARAMETER_MUTATION):
+                writes.append((by_target[spec.target], output))
+            elif spec.kind == OutputKind.USER_OUTPUT:
+                results.append(output)
+            elif spec.kind != OutputKind.TOKEN:
+                raise CompileError(f"a program with an output of kind {spec.kind.name} is not supported")
+        # All outputs were computed from the old contents, so they are read before any is written.
+        contents = [Storage(content.meta, self._interpreter.read(content)).root for _, content in writes]
+        for (target, _), content in zip(writes, contents, strict=True):
+            self._interpreter.write(target, content)
+        written = {content: target for target, content in writes}
+        return [written.get(result, result) if isinstance(result, Tensor) else result for result in results]

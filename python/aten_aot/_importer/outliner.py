@@ -1,0 +1,101 @@
+"""Writes the private functions that aten.call names as decompositions."""
+
+from collections.abc import Hashable
+from typing import Any
+
+from torch._ops import OpOverload
+
+from aten_aot._errors import CompileError
+from aten_aot._importer import schemas, syntax
+from aten_aot._importer.builder import Builder, Environment
+from aten_aot._importer.interpreter import Interpreter
+from aten_aot._importer.meta import Meta, Scalar, densified, dim_order, leaves, map_leaves
+from aten_aot._importer.recorder import Trace
+from aten_aot._importer.schemas import Arguments
+from aten_aot._importer.storage import Storage, Tensor
+from aten_aot._importer.syntax import Location
+from aten_aot._importer.tracer import Tracer
+
+
+class Outliner:
+    def __init__(self, environment: Environment, tracer: Tracer, functions: dict[str, str]) -> None:
+        """`functions` collects the text of each function, by name, for the whole module."""
+        self._environment = environment
+        self._tracer = tracer
+        self._functions = functions
+        self._names: dict[Hashable, str | None] = {}
+        self._active: list[OpOverload] = []
+
+    def decompose(self, op: OpOverload, arguments: Arguments, results: Any) -> str | None:
+        """Return the name of a function that computes an undeclared operator, if PyTorch has a good one."""
+        if str(op) in self._environment.declared or op in self._active:
+            return None
+        # The function sees values, so the gaps and offsets of the arguments mean nothing to it.
+        arguments = map_leaves(self._densified, arguments)
+        trace = self._tracer.decompose(op, arguments)
+        if trace is None or trace.effectful or trace.writes_arguments:
+            return None
+        if any(step.op.namespace == "prims" or step.op is op for step in trace.steps):
+            return None
+        return self.outline(op, arguments, trace, results)
+
+    def outline(self, op: OpOverload, arguments: Arguments, trace: Trace, results: Any) -> str | None:
+        """Return the name of a function that runs the trace, unless it needs more than the call's operands."""
+        expected = tuple(leaves(results))
+        key = id(trace), expected
+        if key not in self._names:
+            self._active.append(op)
+            try:
+                self._names[key] = self._write(op, arguments, trace, expected)
+            except CompileError:
+                self._names[key] = None
+            finally:
+                self._active.pop()
+        return self._names[key]
+
+    def _densified(self, leaf: Any) -> Any:
+        return densified(leaf, self._environment.hints) if isinstance(leaf, Meta) else leaf
+
+    def _write(
+        self, op: OpOverload, arguments: Arguments, trace: Trace, expected: tuple[Any, ...]
+    ) -> str | None:
+        builder = Builder(self._environment)
+        builder.block.location = Location(str(op))
+        interpreter = Interpreter(builder, self._tracer, self)
+        parameters = _add_parameters(builder, arguments)
+        results = list(leaves(interpreter.replay(trace, parameters)))
+        if len(results) != len(expected):
+            return None
+
+        values, hints = [], self._environment.hints
+        for result, wanted in zip(results, expected, strict=True):
+            if not isinstance(result, Tensor) or not isinstance(wanted, Meta):
+                return None
+            value = interpreter.read(result)
+            if value.type != syntax.type_of(wanted):
+                return None
+            if not schemas.viewed_argument(op) and dim_order(result.meta, hints) != dim_order(wanted, hints):
+                value = builder.with_layout(value, wanted)
+            values.append(value)
+        builder.block.add_return(values)
+
+        name = f"{op}.{len(self._functions)}"
+        listed = ", ".join(f"{parameter}: {parameter.type}" for parameter in builder.block.parameters)
+        types = ", ".join(value.type for value in values)
+        header = f"func.func private {syntax.symbol(name)}({listed}) -> ({types})"
+        self._functions[name] = builder.block.render(header)
+        return name
+
+
+def _add_parameters(builder: Builder, arguments: Arguments) -> list[Tensor]:
+    """Add a parameter for each SSA operand of a call, learn their sizes, and return the tensors."""
+    operands = [leaf for leaf in leaves(arguments) if isinstance(leaf, Meta | Scalar)]
+    pairs = [(operand, builder.block.add_parameter(syntax.type_of(operand))) for operand in operands]
+    for operand, value in pairs:
+        if isinstance(operand, Scalar):
+            builder.scalars.define(operand.expr, value)
+            continue
+        for dim, size in enumerate(operand.sizes):
+            if not builder.scalars.knows(size):
+                builder.scalars.define(size, builder.read_size(value, dim))
+    return [Storage(m, builder.bind_sizes(value, m)).root for m, value in pairs if isinstance(m, Meta)]

@@ -1,0 +1,139 @@
+"""Records the operators that a function runs on fake tensors."""
+
+import contextlib
+from collections.abc import Container
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch._C import DispatchKey
+from torch._ops import OpOverload
+from torch._subclasses.fake_tensor import FakeTensor
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from aten_aot._importer import schemas
+from aten_aot._importer.meta import Meta, describe, leaves, map_leaves, meta_of
+
+_COMPOSITE = DispatchKey.CompositeImplicitAutograd
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A tensor in a trace. The arguments come first, then each step's results."""
+
+    index: int
+    meta: Meta
+    storage: int  # equal for slots that share memory
+
+
+@dataclass
+class Step:
+    op: OpOverload
+    arguments: schemas.Arguments
+    results: Any
+
+
+@dataclass
+class Trace:
+    """Straight-line code, in which a Slot stands for each tensor and a Scalar for each symbolic number."""
+
+    arguments: list[Slot]
+    steps: list[Step]
+    results: Any
+    writes_arguments: bool
+    effectful: bool
+
+
+def slots(value: Any) -> list[Slot]:
+    return [leaf for leaf in leaves(value) if isinstance(leaf, Slot)]
+
+
+def _storages(value: Any) -> set[int]:
+    return {slot.storage for slot in slots(value)}
+
+
+class Recorder(TorchDispatchMode):
+    """Expands composites, apart from the declared ones, and records all else.
+
+    It must run below autograd, which would expand composites before they arrive. `prefer_python` chooses
+    PyTorch's Python versions of them. These cope with symbolic sizes, but only the C++ ones are what eager
+    runs: the Python dropout, for one, returns a copy where eager returns its argument.
+    """
+
+    def __init__(self, declared: Container[str], arguments: list[torch.Tensor], prefer_python: bool) -> None:
+        super().__init__()
+        self._declared = declared
+        self._prefer_python = prefer_python
+        self._autocast = torch._C._is_any_autocast_enabled()
+        self._tensors: list[torch.Tensor] = []  # keeps the identities below from being reused
+        self._slots: dict[int, Slot] = {}
+        self._steps: list[Step] = []
+        self._arguments: list[Slot] = map_leaves(self._define, arguments)
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # nothing is being compiled by Dynamo here, and importing it takes seconds
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if op.namespace == "prim":
+            return op(*args, **kwargs)
+        arguments = schemas.bind(op, args, kwargs)
+        if schemas.is_composite(op) and (str(op) not in self._declared or schemas.viewed_argument(op)):
+            # Autocast applies to what a composite calls.
+            resume = torch.overrides.enable_reentrant_dispatch if self._autocast else contextlib.nullcontext
+            with self, resume():
+                if self._prefer_python:
+                    return op.decompose(*args, **kwargs)
+                return op._op_dk(_COMPOSITE, *args, **kwargs)
+        if schemas.hidden_writes(op, arguments) and _COMPOSITE in op.py_kernels:
+            with self:
+                return op.decompose(*args, **kwargs)  # calls a variant that declares them
+
+        arguments = map_leaves(self._use, arguments)
+        results = op(*args, **kwargs)
+        asks_metadata = op.namespace == "aten" and isinstance(results, int | torch.SymInt | torch.SymBool)
+        if not asks_metadata:
+            self._steps.append(Step(op, arguments, map_leaves(self._define, results)))
+        return results
+
+    def _define(self, value: Any) -> Any:
+        if not isinstance(value, torch.Tensor):
+            return describe(value)
+        meta = meta_of(value)
+        slot = Slot(len(self._tensors), meta, id(value) if meta.opaque else value.untyped_storage()._cdata)
+        self._tensors.append(value)
+        self._slots[id(value)] = slot
+        return slot
+
+    def _use(self, value: Any) -> Any:
+        if not isinstance(value, torch.Tensor):
+            return describe(value)
+        if id(value) not in self._slots:
+            # C++ and torch.tensor make such constants without the dispatcher.
+            real = value.constant if isinstance(value, FakeTensor) else value
+            if real is None or real.dim() > 0:
+                raise NotImplementedError("the trace holds a constant tensor")
+            with torch.utils._python_dispatch._disable_current_modes():
+                arguments = {"s": real.item(), "dtype": real.dtype, "device": real.device}
+            self._steps.append(Step(torch.ops.aten.scalar_tensor.default, arguments, self._define(value)))
+        return self._slots[id(value)]
+
+    def finish(self, results: Any) -> Trace:
+        """Return the steps that the results, the arguments or an effect depend on."""
+        results = map_leaves(self._use, results)
+        given = _storages(self._arguments)
+        trace = Trace(self._arguments, [], results, writes_arguments=False, effectful=False)
+        needed, visible = set(slots(results)), given | _storages(results)
+        for step in reversed(self._steps):
+            names = schemas.written_arguments(step.op, step.arguments)
+            written = _storages([step.arguments[name] for name in names])
+            effectful = schemas.is_effectful(step.op, step.arguments)
+            if effectful or written & visible or needed.intersection(slots(step.results)):
+                trace.steps.append(step)
+                trace.effectful |= effectful
+                trace.writes_arguments |= bool(written & given)
+                needed.update(slots(step.arguments))
+                visible |= _storages(step.arguments)
+        trace.steps.reverse()
+        return trace

@@ -1,0 +1,87 @@
+"""The end of an entry point: writes to inputs and buffers, and results that share storage as in eager."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import sympy
+
+from aten_aot._importer import syntax
+from aten_aot._importer.interpreter import Interpreter
+from aten_aot._importer.meta import Scalar, dim_order, is_dense, simplest
+from aten_aot._importer.storage import Storage, Tensor
+from aten_aot._importer.syntax import Value
+
+
+def write_back(interpreter: Interpreter, storages: Sequence[Storage]) -> None:
+    for storage in storages:
+        if storage.version and storage.owner is not None:
+            interpreter.builder.block.add(
+                f"aten.write {storage.owner}, {storage.value} : {storage.owner.type}"
+            )
+
+
+class Results:
+    def __init__(self, interpreter: Interpreter, results: Sequence[Any]) -> None:
+        self._interpreter = interpreter
+        self._builder = interpreter.builder
+        self._hints = interpreter.builder.environment.hints
+        self._uses = Counter(result.storage for result in results if isinstance(result, Tensor))
+        self._bases: dict[Storage, Value] = {}
+        self._tensors: dict[Tensor, Value] = {}
+        self.values = list(map(self._result, results))
+
+    def _result(self, result: Any) -> Value:
+        if isinstance(result, Tensor):
+            if result not in self._tensors:
+                self._tensors[result] = self._tensor(result)
+            return self._tensors[result]
+        if isinstance(result, Scalar):
+            return self._builder.scalar(result)
+        if isinstance(result, bool | int | float):
+            return self._builder.scalars.constant(result)
+        return self._builder.block.define(
+            f"aten.constant {syntax.literal(result)} : {syntax.OPAQUE}", syntax.OPAQUE
+        )
+
+    def _tensor(self, tensor: Tensor) -> Value:
+        storage, meta = tensor.storage, tensor.meta
+        if syntax.type_of(meta) == syntax.OPAQUE:
+            return self._interpreter.read(tensor)
+        if storage.owner is None and self._uses[storage] == 1 and is_dense(meta, self._hints):
+            # Nobody can see the rest of the storage, so it need not exist.
+            is_own_result = tensor.view is None and not storage.version
+            return self._interpreter.read(tensor) if is_own_result else self._allocate(tensor)
+        if not self._can_share(tensor):
+            return self._allocate(tensor)
+
+        storage.layout_matters = True
+        if storage not in self._bases:
+            self._bases[storage] = storage.owner or self._allocate(storage.root)
+        base = self._bases[storage]
+        if tensor.view is None:
+            return base
+        # Offsets count elements, whose size a view may have changed.
+        first = storage.meta.offset * sympy.Rational(storage.meta.dtype.itemsize, meta.dtype.itemsize)
+        spell = self._builder.scalars.size_list
+        window = f"offset {spell([simplest(meta.offset - first)])} sizes {spell(meta.sizes)}"
+        type = syntax.type_of(meta)
+        text = f"aten.share {base} {window} strides {spell(meta.strides)} : {base.type} -> {type}"
+        return self._builder.block.define(text, type)
+
+    def _can_share(self, tensor: Tensor) -> bool:
+        """Tell whether the storage will have, at run time, the layout and signs that it has in eager."""
+        storage = tensor.storage
+        if tensor.view is not None and any(m.is_conj or m.is_neg for m in (tensor.meta, storage.meta)):
+            return False
+        if storage.is_input:
+            return True
+        is_reordered_global = storage.owner is not None and bool(dim_order(storage.meta, self._hints))
+        return is_dense(storage.meta, self._hints) and not is_reordered_global
+
+    def _allocate(self, tensor: Tensor) -> Value:
+        value = self._interpreter.read(tensor)
+        order = dim_order(tensor.meta, self._hints) or list(range(len(tensor.meta.sizes)))
+        return self._builder.block.define(
+            f"aten.allocate {value} dim_order {order} : {value.type}", value.type
+        )

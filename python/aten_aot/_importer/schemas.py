@@ -1,0 +1,120 @@
+"""What an operator's schema and tags say about a call."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import torch
+from torch._C import DispatchKey
+from torch._higher_order_ops.effects import _get_effect
+from torch._ops import OpOverload
+
+Arguments: TypeAlias = dict[str, Any]  # by their names in the schema, and in its order
+
+_COLLECTIVES = {"c10d", "_c10d_functional", "c10d_functional", "_c10d_functional_autograd", "_dtensor"}
+# An operator that is tagged as random draws nothing when one of these arguments is false or zero.
+_RANDOM_SWITCHES = ("train", "training", "dropout", "dropout_p")
+
+
+def bind(op: OpOverload, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Arguments:
+    parameters = op._schema.arguments
+    bound = {parameter.name: value for parameter, value in zip(parameters, args, strict=False)}
+    return bound | {p.name: kwargs[p.name] for p in parameters[len(args) :] if p.name in kwargs}
+
+
+def unbind(op: OpOverload, arguments: Arguments) -> tuple[list[Any], dict[str, Any]]:
+    """Return a call's arguments, positional wherever the schema allows."""
+    args, kwargs = [], dict(arguments)
+    for parameter in op._schema.arguments:
+        if parameter.kwarg_only or parameter.name not in kwargs:
+            break
+        args.append(kwargs.pop(parameter.name))
+    return args, kwargs
+
+
+def overload_named(op: OpOverload, name: str) -> OpOverload | None:
+    """Return the overload of the ATen operator `name` that takes the same arguments as `op`."""
+    packet = getattr(torch.ops.aten, name, None)
+    wanted = [(parameter.name, str(parameter.type)) for parameter in op._schema.arguments]
+    for overload in packet.overloads() if packet else ():
+        candidate: OpOverload = getattr(packet, overload)
+        if [(parameter.name, str(parameter.type)) for parameter in candidate._schema.arguments] == wanted:
+            return candidate
+    return None
+
+
+def base_name(op: OpOverload) -> str:
+    return op._schema.name.partition("::")[2]
+
+
+@functools.cache
+def is_composite(op: OpOverload) -> bool:
+    """Tell whether eager has no kernel for the operator, and only calls others."""
+    if not torch._C._dispatch_has_kernel(op.name()):
+        return False
+    has_kernel = functools.partial(torch._C._dispatch_has_kernel_for_dispatch_key, op.name())
+    own = (DispatchKey.CPU, DispatchKey.CompositeExplicitAutograd)
+    return has_kernel(DispatchKey.CompositeImplicitAutograd) and not any(map(has_kernel, own))
+
+
+@functools.cache
+def viewed_argument(op: OpOverload) -> str | None:
+    """Return the argument that the results may be views of."""
+    if not any(result.alias_info and not result.alias_info.is_write for result in op._schema.returns):
+        return None
+    return next((parameter.name for parameter in op._schema.arguments if parameter.alias_info), None)
+
+
+def returned_arguments(op: OpOverload) -> list[str | None]:
+    """For each result, return the written argument that it is, if it is one."""
+    written = {
+        frozenset(parameter.alias_info.before_set): parameter.name
+        for parameter in op._schema.arguments
+        if parameter.alias_info and parameter.alias_info.is_write
+    }
+    aliases = (result.alias_info for result in op._schema.returns)
+    return [written.get(frozenset(alias.before_set)) if alias else None for alias in aliases]
+
+
+@functools.cache
+def _declared_writes(op: OpOverload) -> tuple[str, ...]:
+    return tuple(p.name for p in op._schema.arguments if p.alias_info and p.alias_info.is_write)
+
+
+@functools.cache
+def _hides_writes(op: OpOverload) -> bool:
+    return not op._schema.is_mutable and torch._C._SchemaInfo(op._schema).is_mutable()
+
+
+def hidden_writes(op: OpOverload, arguments: Arguments) -> list[str]:
+    """Return the running statistics that a norm updates, although its schema does not say so."""
+    if not _hides_writes(op) or not arguments.get("training", arguments.get("use_input_stats", True)):
+        return []
+    return [name for name in ("running_mean", "running_var") if arguments.get(name) is not None]
+
+
+def written_arguments(op: OpOverload, arguments: Arguments) -> list[str]:
+    declared = [name for name in _declared_writes(op) if arguments.get(name) is not None]
+    return declared or hidden_writes(op, arguments)
+
+
+def draws_random_numbers(op: OpOverload, arguments: Arguments) -> bool:
+    if torch.Tag.nondeterministic_seeded not in op.tags:
+        return False
+    switches = (parameter for parameter in op._schema.arguments if parameter.name in _RANDOM_SWITCHES)
+    return all(arguments.get(switch.name, switch.default_value) not in (False, 0) for switch in switches)
+
+
+def is_effectful(op: OpOverload, arguments: Arguments) -> bool:
+    """Tell whether a call matters beyond its results and the arguments that it writes."""
+    return (
+        draws_random_numbers(op, arguments)
+        or not (op._schema.returns or op._schema.is_mutable)
+        or op.namespace in _COLLECTIVES
+        or _get_effect(op) is not None
+    )
+
+
+def reads_storage(op: OpOverload) -> bool:
+    """Tell whether the results depend on where the elements of `self` lie in memory."""
+    return op.namespace == "aten" and base_name(op).startswith(("as_strided", "resize"))

@@ -1,0 +1,57 @@
+"""Eager's tensors, which share memory and change, in terms of SSA values, which do neither.
+
+A Storage holds the current value of its root tensor. A view remembers the call that made it, and repeats
+that call when it is read after a write. A write to a view goes the other way, through the inverse of each
+call, and gives the root a new value.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from torch._ops import OpOverload
+
+from aten_aot._importer.meta import Meta, map_leaves
+from aten_aot._importer.schemas import Arguments
+from aten_aot._importer.syntax import Value
+
+
+@dataclass(eq=False)
+class Storage:
+    meta: Meta
+    value: Value
+    # The input or global that owns the memory. Without one, the memory belongs to this call.
+    owner: Value | None = None
+    is_input: bool = False
+    version: int = 0  # counts writes
+    # The program depends on the strides that the example had.
+    layout_matters: bool = False
+    # Why a write could not reach all tensors that may see it, if that is so.
+    unwritable: str = ""
+
+    @property
+    def root(self) -> "Tensor":
+        return Tensor(self.meta, self)
+
+
+@dataclass(eq=False)
+class ViewCall:
+    op: OpOverload
+    arguments: Arguments
+    source: "Tensor"
+    results: list[Meta]
+    # The results as they were at this version of the storage.
+    values: list[Value] = field(default_factory=list)
+    version: int = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor:
+    meta: Meta
+    storage: Storage
+    view: ViewCall | None = None
+    index: int = 0  # among the results of `view`
+
+
+def metas(value: Any) -> Any:
+    """Replace each tensor by its description."""
+    return map_leaves(lambda leaf: leaf.meta if isinstance(leaf, Tensor) else leaf, value)

@@ -1,0 +1,228 @@
+"""Asks PyTorch about single calls, once for each signature."""
+
+import contextlib
+import logging
+import warnings
+from collections.abc import Callable, Container, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch._dispatch.python import enable_python_dispatcher
+from torch._ops import OpOverload
+from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.fx.experimental.sym_node import SymNode
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
+
+from aten_aot._importer import decompositions, schemas
+from aten_aot._importer.meta import Hints, Meta, Scalar, Size, leaves, map_leaves
+from aten_aot._importer.recorder import Recorder, Trace
+from aten_aot._importer.schemas import Arguments
+
+_SYMBOLIC_TYPES = {int: torch.SymInt, float: torch.SymFloat, bool: torch.SymBool}
+
+
+@dataclass(frozen=True)
+class Autocast:
+    """An enabled torch.autocast region."""
+
+    device_type: str
+    dtype: torch.dtype | None
+
+
+def current_autocast() -> list[Autocast]:
+    enabled = filter(torch.is_autocast_enabled, ("cpu", "cuda"))
+    return [Autocast(device_type, torch.get_autocast_dtype(device_type)) for device_type in enabled]
+
+
+def _key(value: Any) -> Hashable:
+    if isinstance(value, dict):
+        return tuple(value), _key(list(value.values()))
+    if isinstance(value, list | tuple):
+        return tuple(map(_key, value))
+    # 1, 1.0 and True are equal, as are 0.0 and -0.0, but they are different arguments.
+    return value if isinstance(value, Meta | Scalar) else repr(value)
+
+
+def _invoke(op: OpOverload, function: Callable[..., Any], arguments: Arguments) -> Any:
+    args, kwargs = schemas.unbind(op, arguments)
+    return function(*args, **kwargs)
+
+
+@contextlib.contextmanager
+def _functionalization() -> Iterator[None]:
+    torch._enable_functionalization(reapply_views=True)
+    try:
+        yield
+    finally:
+        torch._disable_functionalization()
+
+
+def _wrap(value: Any) -> Any:
+    return torch._to_functional_tensor(value) if isinstance(value, torch.Tensor) else value
+
+
+def _unwrap(value: Any) -> Any:
+    if not isinstance(value, torch.Tensor):
+        return value
+    torch._sync(value)
+    return torch._from_functional_tensor(value)
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """A trace that fails is expected, and export has already shown the warnings of these operators."""
+    logger = logging.getLogger("torch._subclasses.fake_tensor")
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logger.disabled = was_disabled
+
+
+class Tracer:
+    """Every method takes arguments in which a Meta stands for each tensor, and returns None if PyTorch cannot
+    trace the call, as when a size depends on data.
+
+    Tracing can add guards, which must not reach the user's program. So it works in a copy of the program's
+    shape environment, and makes a new copy after each trace that added one.
+    """
+
+    def __init__(self, declared: Container[str], shape_env: ShapeEnv | None) -> None:
+        self._declared = declared
+        self._program_env = shape_env
+        self._traces: dict[Hashable, Trace | None] = {}
+        self.hints: Hints = {}
+        if shape_env is not None:
+            self.hints = getattr(shape_env, "backed_var_to_val", None) or shape_env.var_to_val
+        self._reset()
+
+    def expand(self, op: OpOverload, arguments: Arguments, autocast: Sequence[Autocast]) -> Trace | None:
+        """Trace what eager does for a call. Export has done the same, so its guards cover this trace."""
+        if op.overloadpacket in decompositions.RECURRENT and not autocast:
+            return None
+        return self._trace(("expand", op), lambda a: _invoke(op, op, a), arguments, autocast=autocast)
+
+    def inline(self, function: Callable[..., Any], args: list[Any], kwargs: Arguments) -> Trace | None:
+        """Trace a Python function."""
+        return self._trace(function, lambda a: function(*a[0], **a[1]), [args, kwargs])
+
+    def decompose(self, op: OpOverload, arguments: Arguments) -> Trace | None:
+        """Trace a decomposition, which must hold for all the sizes that the program accepts."""
+        function = decompositions.find(op)
+        if function is None:
+            return None
+        return self._trace(("decompose", op), lambda a: _invoke(op, function, a), arguments, may_guard=False)
+
+    def functionalize(self, op: OpOverload, arguments: Arguments, written: Sequence[str]) -> Trace | None:
+        """Trace a mutating call as a pure one, which returns its results and each written argument."""
+
+        def run(fakes: Arguments) -> Any:
+            wrapped = map_leaves(_wrap, fakes)
+            with _functionalization():
+                results = _invoke(op, op, wrapped)
+            return map_leaves(_unwrap, [results, [wrapped[name] for name in written]])
+
+        return self._trace(("functionalize", op), run, arguments)
+
+    def invert(self, view: OpOverload, arguments: Arguments, index: int, content: Meta) -> Trace | None:
+        """Trace the new value of a view's source, after its result `index` has taken a new content.
+
+        The trace's arguments are the view's, followed by the content.
+        """
+
+        def run(fakes: Any) -> Any:
+            wrapped = map_leaves(_wrap, fakes[0])
+            with _functionalization():
+                result = list(leaves(_invoke(view, view, wrapped)))[index]
+            torch._functionalize_replace(result, fakes[1])
+            torch._functionalize_commit_update(result)
+            return _unwrap(wrapped[schemas.viewed_argument(view)])
+
+        return self._trace(("invert", view, index), run, [arguments, content])
+
+    def _trace(
+        self,
+        name: Hashable,
+        function: Callable[[Any], Any],
+        arguments: Any,
+        *,
+        autocast: Sequence[Autocast] = (),
+        may_guard: bool = True,
+    ) -> Trace | None:
+        key = name, _key(arguments), tuple(autocast)
+        if key not in self._traces:
+            for prefer_python in (False, True):
+                trace = self._record(function, arguments, autocast, prefer_python)
+                if self._env is not None and self._env.guards:
+                    self._reset()
+                    trace = trace if prefer_python and may_guard else None
+                if trace is not None:
+                    break
+            self._traces[key] = trace
+        return self._traces[key]
+
+    def _record(
+        self,
+        function: Callable[[Any], Any],
+        arguments: Any,
+        autocast: Sequence[Autocast],
+        prefer_python: bool,
+    ) -> Trace | None:
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(_quietly())
+            stack.enter_context(torch.no_grad())
+            stack.enter_context(torch._C._DisableAutocast())
+            stack.enter_context(torch._C._AutoDispatchBelowADInplaceOrView())
+            stack.enter_context(self._mode)
+            if prefer_python:
+                stack.enter_context(enable_python_dispatcher())
+            for region in autocast:
+                stack.enter_context(torch.autocast(region.device_type, region.dtype, cache_enabled=False))
+            try:
+                fakes = map_leaves(self._fake, arguments)
+                tensors = [leaf for leaf in leaves(fakes) if isinstance(leaf, torch.Tensor)]
+                recorder = Recorder(self._declared, tensors, prefer_python)
+                with recorder:
+                    results = function(fakes)
+                return None if results is NotImplemented else recorder.finish(results)
+            except Exception:  # meta functions and decompositions refuse a call with all kinds of errors
+                return None
+
+    def _reset(self) -> None:
+        self._env = None
+        if self._program_env is not None:
+            self._env = ShapeEnv(allow_scalar_outputs=False, allow_dynamic_output_shape_ops=False)
+            for name in ("var_to_range", "var_to_sources", "size_like", "divisible", "axioms"):
+                getattr(self._env, name).update(getattr(self._program_env, name))
+            name = "backed_var_to_val" if hasattr(self._env, "backed_var_to_val") else "var_to_val"
+            getattr(self._env, name).update(self.hints)
+        self._mode = FakeTensorMode(shape_env=self._env, allow_fallback_kernels=False)
+        # Each signature is traced once, so the mode's own cache would only cost time.
+        self._mode.cache_enabled = False
+
+    def _symbolic(self, expr: Size, kind: type = int) -> Any:
+        if isinstance(expr, int):
+            return expr
+        example = expr.xreplace(self.hints)
+        hint = None if example.free_symbols else kind(example)
+        return _SYMBOLIC_TYPES[kind](SymNode(expr, self._env, kind, hint))
+
+    def _fake(self, value: Any) -> Any:
+        if isinstance(value, Scalar):
+            return self._symbolic(value.expr, value.kind)
+        if not isinstance(value, Meta):
+            return value
+        if value.opaque:
+            raise NotImplementedError("only strided tensors are traced")
+        sizes, strides = [*map(self._symbolic, value.sizes)], [*map(self._symbolic, value.strides)]
+        tensor = torch.empty_strided(sizes, strides, dtype=value.dtype, device=value.device)
+        if value.offset != 0:
+            with self._env.suppress_guards() if self._env else contextlib.nullcontext():
+                offset = self._symbolic(value.offset)
+                length = offset + 1 + sum(size * stride for size, stride in zip(sizes, strides, strict=True))
+                tensor = tensor.new_empty(length).as_strided(sizes, strides, offset)
+        torch._C._set_conj(tensor, value.is_conj)
+        torch._C._set_neg(tensor, value.is_neg)
+        return tensor
