@@ -10,4 +10,12 @@ aten_aot_compiler_library(AtenAOTATen
   Operators.cpp
   ScalarOps.cpp
   Schema.cpp
-  TypeChecker.cpp)
+  TypeRules/Contraction.cpp
+  TypeRules/Creation.cpp
+  TypeRules/Elementwise.cpp
+  TypeRules/Movement.cpp
+  TypeRules/Normalization.cpp
+  TypeRules/Pooling.cpp
+  TypeRules/Reduction.cpp
+  TypeRules/TypeChecker.cpp
+  TypeRules/View.cpp)

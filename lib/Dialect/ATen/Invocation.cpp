@@ -1,6 +1,6 @@
 //===- Invocation.cpp - Arguments bound to an overload --------------------===//
 
-#include "TypeChecker.h"
+#include "TypeRules/TypeChecker.h"
 #include "aten-aot/Dialect/ATen/DTypes.h"
 
 using namespace mlir;
@@ -203,6 +203,11 @@ Objection Invocation::findOddity() const {
           !llvm::is_contained({Kind::Tensor, Kind::Scalar, Kind::SymInt}, kind))
         return llvm::formatv("'{0}' is not a constant",
                              entry.getName().getValue());
+      // A slice clamps its bounds, and `sys.maxsize` is a usual one.
+      if ((kind == Kind::Int || kind == Kind::SymInt) &&
+          std::abs(item.getNumber().value_or(0)) > largestSize &&
+          entry.getName() != "start" && entry.getName() != "end")
+        return llvm::formatv("'{0}' is too large", entry.getName().getValue());
     }
   }
   return std::nullopt;

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "TypeRules.h"
+#include "TypeRules/TypeRules.h"
 #include "aten-aot/Dialect/ATen/Operator.h"
 
 #define GET_OP_CLASSES

@@ -42,7 +42,9 @@ static Parameter parseParameter(StringRef text) {
 Schema::Schema(StringRef text) : text(text) {
   auto [head, rest] = text.split('(');
   std::tie(name, overload) = head.split('.');
-  rest = rest.take_front(rest.rfind(") -> "));
+  auto [signature, results] = rest.rsplit(") -> ");
+  resultCount = results.count(',') + 1;
+  rest = signature;
 
   bool isKeywordOnly = false;
   while (!rest.empty()) {

@@ -15,6 +15,10 @@ class TypeChecker;
 /// What is wrong with an op or keeps it from compiling, if anything.
 using Objection = std::optional<std::string>;
 
+/// The largest size, pad or step that is compiled, so that sums of them cannot
+/// overflow.
+constexpr int64_t largestSize = int64_t(1) << 48;
+
 /// What an ODS declaration says about an operator.
 struct OperatorDefinition {
   using TypeRule = void (*)(TypeChecker &);
@@ -117,6 +121,9 @@ private:
   mlir::DictionaryAttr arguments;
   const Schema *schema;
 };
+
+/// Which dimensions of `self` a reduction combines.
+llvm::SmallVector<bool> getReducedDims(const Invocation &reduction);
 
 /// The definition of a declared op such as "aten.add", or null.
 const OperatorDefinition *lookupOperator(llvm::StringRef name,

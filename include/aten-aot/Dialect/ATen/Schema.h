@@ -46,6 +46,8 @@ struct Schema {
   llvm::StringRef name;
   llvm::StringRef overload;
   llvm::SmallVector<Parameter, 4> parameters;
+  /// A list counts as one result.
+  unsigned resultCount;
 };
 
 } // namespace aten_aot::aten

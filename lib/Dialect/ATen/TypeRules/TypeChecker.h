@@ -1,7 +1,7 @@
 //===- TypeChecker.h - The vocabulary of type rules -----------------------===//
 
-#ifndef ATEN_AOT_DIALECT_ATEN_TYPECHECKER_H
-#define ATEN_AOT_DIALECT_ATEN_TYPECHECKER_H
+#ifndef ATEN_AOT_DIALECT_ATEN_TYPERULES_TYPECHECKER_H
+#define ATEN_AOT_DIALECT_ATEN_TYPERULES_TYPECHECKER_H
 
 #include "aten-aot/Dialect/ATen/Operator.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -85,4 +85,4 @@ std::string describe(llvm::ArrayRef<int64_t> shape);
 
 } // namespace aten_aot::aten
 
-#endif // ATEN_AOT_DIALECT_ATEN_TYPECHECKER_H
+#endif // ATEN_AOT_DIALECT_ATEN_TYPERULES_TYPECHECKER_H
