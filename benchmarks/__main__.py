@@ -19,6 +19,8 @@ from .worker import Worker
 
 # Without these, glibc gives each large result back to the system, and page faults swamp the work.
 KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "8000000000"}
+# For memory we want the opposite: with a fixed threshold, no large block lingers after it is freed.
+RETURN_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": "131072"}
 # These would slow the runners that use PyTorch's threads, and leave ONNX Runtime alone.
 THREAD_VARIABLES = ("OMP_WAIT_POLICY", "GOMP_SPINCOUNT", "OMP_NUM_THREADS", "MKL_NUM_THREADS")
 NAMES = [*workloads.PATTERNS, *workloads.MODELS, *workloads.OVERHEAD]
@@ -52,7 +54,7 @@ def _measure(worker: Worker, workload: str, plan: Plan, with_memory: bool) -> di
             return {name: Measurement(failure=describe(error)) for name in plan.runners}
         for name, cell in row.items():
             if with_memory and not cell.failure:
-                with Worker({}) as alone:
+                with Worker(RETURN_FREED_MEMORY) as alone:
                     cell.peak_bytes = alone.run(
                         memory.peak_bytes, name, folders[name], workload, plan.settings
                     )
