@@ -1,0 +1,94 @@
+//===- Model.h - Running a compiled model from C++ --------------*- C++ -*-===//
+
+#ifndef ATEN_AOT_RUNTIME_MODEL_H
+#define ATEN_AOT_RUNTIME_MODEL_H
+
+#include "aten-aot/Artifact/Error.h"
+
+#include <ATen/core/Tensor.h>
+#include <ATen/core/ivalue.h>
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace aten_aot {
+
+class Instance;
+
+struct LoadOptions {
+  /// By default the CPU or the current GPU, whichever the artifact is for.
+  std::optional<c10::Device> device;
+  /// Run a CUDA artifact on CPU tensors.
+  bool simulate = false;
+};
+
+/// An input or an output of an entry point.
+struct ValueInfo {
+  /// A Constant was baked in. Other is anything else, such as a sparse tensor.
+  enum class Kind { Tensor, Int, Float, Bool, Constant, Other };
+
+  /// The sizes that one dimension may take.
+  struct Extent {
+    int64_t min;
+    int64_t max;
+  };
+
+  std::string name;
+  Kind kind = Kind::Other;
+  /// Of a Tensor.
+  c10::ScalarType dtype = c10::ScalarType::Undefined;
+  std::vector<Extent> extents;
+  /// Of a Constant. A call passes this value or leaves the input out.
+  c10::IValue constant;
+  /// The model writes this input in place.
+  bool written = false;
+};
+
+using Values = std::map<std::string, c10::IValue>;
+using State = std::map<std::string, at::Tensor>;
+
+/// A loaded artifact and one copy of its state, which copies of a Model share.
+///
+/// Any number of threads may call it. Calls that use the state take turns.
+/// Failures throw `aten_aot::Error`, or `c10::Error` from within LibTorch, and
+/// leave the model usable. An empty `entry` is the only entry point, or "main".
+class Model {
+public:
+  /// An artifact holds machine code, so load only those that you trust.
+  static Model load(const std::filesystem::path &path,
+                    const LoadOptions &options = {});
+
+  /// Where inputs must be, and where results are.
+  c10::Device device() const;
+
+  std::vector<std::string> entryPoints() const;
+  const std::vector<ValueInfo> &inputs(std::string_view entry = {}) const;
+  const std::vector<ValueInfo> &outputs(std::string_view entry = {}) const;
+
+  /// The caller owns the results, which may outlive the model.
+  Values run(const Values &inputs) const;
+  Values run(std::string_view entry, const Values &inputs) const;
+
+  /// Shares the weights and code, and starts from the artifact's state.
+  Model newInstance() const;
+
+  /// A copy of each buffer that the model writes.
+  State state() const;
+  /// Takes every buffer or, if one is missing or does not fit, none.
+  void loadState(const State &state);
+  void resetState();
+
+private:
+  explicit Model(std::shared_ptr<Instance> instance);
+
+  std::shared_ptr<Instance> instance;
+};
+
+} // namespace aten_aot
+
+#endif // ATEN_AOT_RUNTIME_MODEL_H

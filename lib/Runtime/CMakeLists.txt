@@ -1,0 +1,25 @@
+add_library(AtenAOTRuntime STATIC
+  CPUDevice.cpp
+  CPUFeatures.cpp
+  Device.cpp
+  EagerCall.cpp
+  Function.cpp
+  Instance.cpp
+  Interpreter.cpp
+  Model.cpp
+  Module.cpp
+  Operand.cpp
+  Scalars.cpp
+  SharedObject.cpp
+  Signature.cpp
+  TensorChecks.cpp
+  Tensors.cpp
+  Values.cpp
+  Weights.cpp)
+add_library(AtenAOT::Runtime ALIAS AtenAOTRuntime)
+target_link_libraries(AtenAOTRuntime PUBLIC AtenAOTArtifact AtenAOTTorch PRIVATE ${CMAKE_DL_LIBS})
+aten_aot_uses_torch(AtenAOTRuntime)
+
+if(ATEN_AOT_BUILD_TESTS)
+  add_subdirectory(${PROJECT_SOURCE_DIR}/test/unit ${PROJECT_BINARY_DIR}/test/unit)
+endif()

@@ -1,0 +1,26 @@
+//===- CPUFeatures.h - Choosing the code that this CPU can run --*- C++ -*-===//
+
+#ifndef ATEN_AOT_LIB_RUNTIME_CPUFEATURES_H
+#define ATEN_AOT_LIB_RUNTIME_CPUFEATURES_H
+
+#include "aten-aot/Artifact/Program_generated.h"
+
+#include <string_view>
+
+namespace aten_aot {
+
+/// "x86_64" or "aarch64"
+std::string_view hostArchitecture();
+
+/// Whether the CPU has a feature, under LLVM's name, and the operating system
+/// lets it be used. A feature that this runtime cannot detect counts as
+/// missing.
+bool hostHasFeature(std::string_view name);
+
+/// The first of the program's shared objects that runs here. If there is none,
+/// the error names what the last and least demanding one lacks.
+const fb::Code &chooseCPUCode(const fb::Program &program);
+
+} // namespace aten_aot
+
+#endif // ATEN_AOT_LIB_RUNTIME_CPUFEATURES_H

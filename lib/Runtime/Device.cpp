@@ -1,0 +1,38 @@
+//===- Device.cpp - Where kernels run and tensors live --------------------===//
+
+#include "Device.h"
+
+#include "aten-aot/Artifact/Message.h"
+
+namespace aten_aot {
+
+void Device::failInKernel(const fb::Kernel &kernel, int32_t status) {
+  const auto &errors = itemsOf(kernel.errors());
+  if (status < 1 || static_cast<uint32_t>(status) > errors.size())
+    fail("kernel '", textOf(kernel.name()), "' failed with status ", status);
+  std::string_view message = textOf(errors.Get(status - 1));
+  if (message.starts_with("index"))
+    fail<Error::Kind::Index>(message);
+  fail(message);
+}
+
+void checkOptions(const fb::Program &program, const LoadOptions &options) {
+  bool usesGPU = program.device() == fb::Device::CUDA && !options.simulate;
+  c10::DeviceType expected = usesGPU ? c10::kCUDA : c10::kCPU;
+  if (options.device && options.device->type() != expected)
+    fail<Error::Kind::Value>("cannot load on device '", *options.device,
+                             "': the artifact was compiled for ",
+                             textOf(program.target()), ", and runs on ",
+                             expected, " tensors");
+}
+
+std::unique_ptr<Device> openDevice(const Artifact &artifact,
+                                   const LoadOptions &options) {
+  if (artifact.program().device() == fb::Device::CPU)
+    return openCPU(artifact);
+  fail("the artifact was compiled for ", textOf(artifact.program().target()),
+       ", and this runtime cannot ", options.simulate ? "simulate" : "launch",
+       " CUDA kernels; compile the model for the target 'cpu' to run it");
+}
+
+} // namespace aten_aot

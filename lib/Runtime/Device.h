@@ -1,0 +1,56 @@
+//===- Device.h - Where kernels run and tensors live ------------*- C++ -*-===//
+
+#ifndef ATEN_AOT_LIB_RUNTIME_DEVICE_H
+#define ATEN_AOT_LIB_RUNTIME_DEVICE_H
+
+#include "aten-aot/Artifact/Artifact.h"
+#include "aten-aot/Runtime/Model.h"
+
+#include <c10/core/Storage.h>
+
+#include <span>
+
+namespace aten_aot {
+
+/// An artifact's code, loaded for one processor. It is all that the runtime
+/// knows of a target, and it may be used from any number of threads.
+class Device {
+public:
+  virtual ~Device() = default;
+
+  /// The device of every tensor that kernels see.
+  c10::Device tensorDevice() const { return device; }
+  c10::DispatchKeySet tensorKeys() const { return keys; }
+
+  /// From PyTorch's allocator, aligned to at least 64 bytes.
+  virtual c10::Storage allocate(size_t bytes) const = 0;
+
+  /// Runs `tasks` tasks, at least one, of Program.kernels[kernel]. Throws what
+  /// the kernel reports.
+  virtual void launch(uint32_t kernel, std::span<const int64_t> arguments,
+                      int64_t tasks, int64_t grain) const = 0;
+
+protected:
+  Device(c10::Device device, c10::DispatchKey key)
+      : device(device), keys(key) {}
+
+  /// Throws `kernel.errors()[status - 1]`.
+  [[noreturn]] static void failInKernel(const fb::Kernel &kernel,
+                                        int32_t status);
+
+private:
+  c10::Device device;
+  c10::DispatchKeySet keys;
+};
+
+/// Refuses options that could never run the program, without touching a device.
+void checkOptions(const fb::Program &program, const LoadOptions &options);
+
+/// The artifact must outlive the device.
+std::unique_ptr<Device> openDevice(const Artifact &artifact,
+                                   const LoadOptions &options);
+std::unique_ptr<Device> openCPU(const Artifact &artifact);
+
+} // namespace aten_aot
+
+#endif // ATEN_AOT_LIB_RUNTIME_DEVICE_H

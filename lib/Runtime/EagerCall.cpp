@@ -1,0 +1,150 @@
+//===- EagerCall.cpp - Calling an operator through the dispatcher ---------===//
+
+#include "EagerCall.h"
+
+#include "aten-aot/Artifact/Artifact.h"
+
+#include <algorithm>
+
+namespace aten_aot {
+namespace {
+
+std::string subjectOf(const fb::Call &call) {
+  std::string_view location = textOf(call.location());
+  return concat(operatorName(call), location.empty() ? "" : " at ", location);
+}
+
+c10::OperatorHandle findOperator(const fb::Call &call) {
+  std::string overload = call.overload()->str();
+  std::optional<c10::OperatorHandle> handle =
+      c10::Dispatcher::singleton().findSchema(
+          {call.name()->str(), overload == "default" ? "" : overload});
+  if (!handle)
+    fail("the model calls ", subjectOf(call), ", but the operator '",
+         textOf(call.name()), overload.empty() ? "" : ".", overload,
+         "' is not registered; ",
+         textOf(call.name()).starts_with("aten::")
+             ? "this version of PyTorch does not have it"
+             : "first import the module, or load the library, that defines it");
+  return *handle;
+}
+
+/// Returns `value` with its tensors cloned, and appends the clones to `clones`.
+c10::IValue cloneTensors(const c10::IValue &value, ValueList &clones) {
+  if (value.isTensor() && value.toTensor().defined())
+    return clones.emplace_back(value.toTensor().clone());
+  if (!value.isList())
+    return value;
+  c10::impl::GenericList list(value.toList().elementType());
+  for (const c10::IValue &item : value.toListRef())
+    list.push_back(cloneTensors(item, clones));
+  return list;
+}
+
+} // namespace
+
+std::string operatorName(const fb::Call &call) {
+  std::string name = call.name()->str();
+  if (size_t colons = name.find("::"); colons != std::string::npos)
+    name.replace(colons, 2, ".");
+  std::string_view overload = textOf(call.overload());
+  return concat(name, ".", overload.empty() ? "default" : overload);
+}
+
+EagerCall::EagerCall(const fb::Call &call, c10::Device device)
+    : subject(subjectOf(call)), handle(findOperator(call)),
+      pin(c10::Dispatcher::singleton().registerName(handle.operator_name())) {
+  matchArguments(call, device);
+  for (const flatbuffers::String *name : itemsOf(call.mutated()))
+    mutated.push_back(parameterIndex(textOf(name)));
+  for (const fb::Register *result : *call.results())
+    results.push_back(*result);
+}
+
+size_t EagerCall::parameterIndex(std::string_view name) const {
+  const std::vector<c10::Argument> &parameters = handle.schema().arguments();
+  auto found = std::ranges::find(parameters, name, &c10::Argument::name);
+  if (found == parameters.end())
+    fail("cannot call ", subject, ": it has no argument '", name,
+         "'; its schema is ", handle.schema());
+  return found - parameters.begin();
+}
+
+void EagerCall::matchArguments(const fb::Call &call, c10::Device device) {
+  const std::vector<c10::Argument> &parameters = handle.schema().arguments();
+  std::vector<const fb::Argument *> given(parameters.size());
+  for (const fb::Argument *argument : *call.arguments())
+    given[parameterIndex(textOf(argument->name()))] = argument;
+
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    const c10::Argument &parameter = parameters[i];
+    const std::optional<c10::IValue> &byDefault = parameter.default_value();
+    try {
+      if (given[i])
+        operands.push_back(Operand::forParameter(*given[i], parameter, device));
+      else if (byDefault)
+        operands.emplace_back(*byDefault);
+      else if (parameter.type()->kind() == c10::TypeKind::OptionalType)
+        operands.emplace_back(c10::IValue());
+      else
+        fail("it is missing");
+    } catch (const Error &error) {
+      fail("cannot call ", subject, ": argument '", parameter.name(),
+           "': ", error.what());
+    }
+  }
+}
+
+std::string EagerCall::describeResult(size_t index) const {
+  return results.size() == 1 ? concat("the result of ", subject)
+                             : concat("result ", index, " of ", subject);
+}
+
+void EagerCall::run(Registers &registers, torch::jit::Stack &stack) const {
+  if (!handle.hasSchema() ||
+      handle.schema().arguments().size() != operands.size())
+    fail("cannot call ", subject,
+         ": the operator was removed or changed after the model was loaded");
+
+  stack.reserve(operands.size());
+  for (const Operand &operand : operands)
+    stack.push_back(operand.evaluate(registers));
+  ValueList clones;
+  for (size_t index : mutated)
+    stack[index] = cloneTensors(stack[index], clones);
+
+  try {
+    handle.callBoxed(stack);
+  } catch (c10::Error &error) {
+    error.add_context("in " + subject);
+    throw;
+  }
+
+  size_t count = 0;
+  for (c10::IValue &value : stack)
+    store(std::move(value), count, registers);
+  for (c10::IValue &value : clones)
+    store(std::move(value), count, registers);
+  stack.clear();
+  if (count != results.size())
+    fail(subject, ": expected ", results.size(), " results, got ", count);
+}
+
+void EagerCall::store(c10::IValue value, size_t &count,
+                      Registers &registers) const {
+  if (value.isList()) {
+    for (const c10::IValue &item : value.toListRef())
+      store(item, count, registers);
+    return;
+  }
+  size_t index = count++;
+  if (index >= results.size())
+    return;
+  if (value.isTensor() && !value.toTensor().defined())
+    value = c10::IValue();
+  if (!Registers::fits(results[index], value))
+    Registers::failToFit(results[index], value, describeResult(index));
+  registers.write(results[index], std::move(value));
+}
+
+} // namespace aten_aot

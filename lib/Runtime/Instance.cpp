@@ -1,0 +1,160 @@
+//===- Instance.cpp - A model with a state of its own ---------------------===//
+
+#include "Instance.h"
+
+#include "TensorChecks.h"
+
+#include <algorithm>
+
+namespace aten_aot {
+
+void Instance::prepare() {
+  if (executable.load(std::memory_order_acquire))
+    return;
+  std::scoped_lock lock(mutex);
+  if (executable)
+    return;
+
+  const Executable &ready = shared->executable();
+  const auto &slots = *shared->program().slots();
+  EagerModeGuard mode;
+  buffers.clear();
+  tensors.resize(slots.size());
+  for (uint32_t slot = 0; slot < slots.size(); ++slot) {
+    if (slots[slot]->kind() != fb::SlotKind::State)
+      continue;
+    tensors[slot] = copyToDevice(*ready.device, initialValue(slot));
+    Buffer &buffer = buffers.emplace_back(Buffer{slot, {}});
+    for (const flatbuffers::String *name : itemsOf(slots[slot]->names()))
+      buffer.names.push_back(name->str());
+    if (buffer.names.empty())
+      buffer.names.push_back(concat("_slot", slot));
+  }
+  executable.store(&ready, std::memory_order_release);
+}
+
+c10::Device Instance::device() {
+  prepare();
+  return executable.load()->device->tensorDevice();
+}
+
+ValueList Instance::run(const Signature &signature,
+                        std::span<const c10::IValue> arguments) {
+  prepare();
+  const Executable &ready = *executable;
+  const Function &function = ready.entryPoints[signature.index];
+  Registers registers = function.newRegisters();
+  signature.bind(arguments, *ready.device, registers);
+
+  std::unique_lock lock(mutex, std::defer_lock);
+  if (function.usesState) {
+    lock.lock();
+    for (size_t i = 0; i < arguments.size(); ++i)
+      if (const Buffer *buffer = bufferUnder(arguments[i]))
+        fail<Error::Kind::Value>(
+            signature.subjects[i], " overlaps the buffer '",
+            buffer->names.front(), "', which the model writes; pass a clone");
+  }
+
+  EagerModeGuard mode;
+  interpret(function, *ready.device, *this, registers, arguments);
+
+  ValueList results;
+  for (const Operand &output : function.outputs) {
+    c10::IValue &result = results.emplace_back(output.evaluate(registers));
+    // The caller may write to a buffer, but must not reshape the model's own.
+    if (function.usesState && bufferUnder(result))
+      result = viewTensor(result.toTensor(), Layout::of(result.toTensor()), 0);
+  }
+  ready.weights.unshare(results);
+  return results;
+}
+
+at::Tensor Instance::load(uint32_t slot) {
+  return tensors[slot].defined() ? tensors[slot]
+                                 : executable.load()->weights[slot];
+}
+
+void Instance::store(uint32_t slot, at::Tensor tensor) {
+  tensors[slot] = std::move(tensor);
+}
+
+at::Tensor Instance::initialValue(uint32_t slot) const {
+  return mapSlot(shared->artifact(), *shared->program().slots()->Get(slot));
+}
+
+const Instance::Buffer *Instance::bufferUnder(const c10::IValue &value) const {
+  if (!value.isTensor() || !isPlain(value.toTensor()))
+    return nullptr;
+  auto found = std::ranges::find_if(buffers, [&](const Buffer &buffer) {
+    return tensors[buffer.slot].is_alias_of(value.toTensor());
+  });
+  return found == buffers.end() ? nullptr : &*found;
+}
+
+State Instance::state() {
+  prepare();
+  std::scoped_lock lock(mutex);
+  EagerModeGuard mode;
+  State copies;
+  for (const Buffer &buffer : buffers) {
+    at::Tensor copy = tensors[buffer.slot].clone();
+    for (const std::string &name : buffer.names)
+      copies[name] = copy;
+  }
+  return copies;
+}
+
+/// Any one of a tied buffer's names will do.
+const at::Tensor &Instance::replacementFor(const Buffer &buffer,
+                                           const State &state) const {
+  const at::Tensor &current = tensors[buffer.slot];
+  for (const std::string &name : buffer.names) {
+    auto given = state.find(name);
+    if (given == state.end())
+      continue;
+    const at::Tensor &tensor = given->second;
+    std::string subject = concat("buffer '", name, "'");
+    if (!isPlain(tensor) || tensor.is_meta())
+      fail<Error::Kind::Type>(subject, ": expected a strided tensor with data");
+    expectDType(tensor, current.scalar_type(), subject);
+    if (tensor.sizes() != current.sizes())
+      fail<Error::Kind::Value>(subject, ": expected shape ", current.sizes(),
+                               ", got ", tensor.sizes());
+    return tensor;
+  }
+  fail<Error::Kind::Value>("the state lacks the buffer '", buffer.names.front(),
+                           "'");
+}
+
+void Instance::loadState(const State &state) {
+  prepare();
+  std::scoped_lock lock(mutex);
+  std::vector<std::string_view> known;
+  for (const Buffer &buffer : buffers)
+    known.insert(known.end(), buffer.names.begin(), buffer.names.end());
+  for (const auto &[name, tensor] : state)
+    if (std::ranges::count(known, name) == 0)
+      fail<Error::Kind::Value>("unknown buffer '", name, "': the model has ",
+                               quotedList(known));
+
+  EagerModeGuard mode;
+  std::vector<at::Tensor> replacements;
+  for (const Buffer &buffer : buffers) {
+    const at::Tensor &tensor = replacementFor(buffer, state);
+    replacements.push_back(bufferUnder(tensor) ? tensor.clone() : tensor);
+  }
+  // In place, as load_state_dict does, so that the addresses stay the same.
+  for (size_t i = 0; i < buffers.size(); ++i)
+    tensors[buffers[i].slot].copy_(replacements[i]);
+}
+
+void Instance::resetState() {
+  prepare();
+  std::scoped_lock lock(mutex);
+  EagerModeGuard mode;
+  for (const Buffer &buffer : buffers)
+    tensors[buffer.slot].copy_(initialValue(buffer.slot));
+}
+
+} // namespace aten_aot

@@ -1,0 +1,69 @@
+//===- Instance.h - A model with a state of its own -------------*- C++ -*-===//
+
+#ifndef ATEN_AOT_LIB_RUNTIME_INSTANCE_H
+#define ATEN_AOT_LIB_RUNTIME_INSTANCE_H
+
+#include "Interpreter.h"
+#include "Module.h"
+
+#include <atomic>
+
+namespace aten_aot {
+
+/// What stands behind a Model, in C++ and in Python. Model.h describes the
+/// methods that the two have in common.
+class Instance final : private Slots {
+public:
+  explicit Instance(std::shared_ptr<Module> module)
+      : shared(std::move(module)) {}
+
+  const Module &module() const { return *shared; }
+
+  /// Makes the Executable and this instance's state. The methods that need them
+  /// call it.
+  void prepare();
+
+  c10::Device device();
+
+  std::shared_ptr<Instance> newInstance() const {
+    return std::make_shared<Instance>(shared);
+  }
+
+  /// Arguments and results are in the order of the signature.
+  ValueList run(const Signature &signature,
+                std::span<const c10::IValue> arguments);
+
+  State state();
+  void loadState(const State &state);
+  void resetState();
+
+private:
+  /// A State slot.
+  struct Buffer {
+    uint32_t slot;
+    /// At least one.
+    std::vector<std::string> names;
+  };
+
+  at::Tensor load(uint32_t slot) override;
+  void store(uint32_t slot, at::Tensor tensor) override;
+
+  at::Tensor initialValue(uint32_t slot) const;
+  const Buffer *bufferUnder(const c10::IValue &value) const;
+  const at::Tensor &replacementFor(const Buffer &buffer,
+                                   const State &state) const;
+
+  std::shared_ptr<Module> shared;
+  /// Set once `buffers` and `tensors` are ready.
+  std::atomic<const Executable *> executable = nullptr;
+  std::vector<Buffer> buffers;
+
+  /// Guards the state. It is recursive because a custom operator may call back.
+  std::recursive_mutex mutex;
+  /// By slot, and undefined for those that are not state.
+  std::vector<at::Tensor> tensors;
+};
+
+} // namespace aten_aot
+
+#endif // ATEN_AOT_LIB_RUNTIME_INSTANCE_H

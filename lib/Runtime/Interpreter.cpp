@@ -1,0 +1,185 @@
+//===- Interpreter.cpp - Running a decoded function -----------------------===//
+
+#include "Interpreter.h"
+
+#include "Scalars.h"
+#include "TensorChecks.h"
+#include "aten-aot/Artifact/Verifier.h"
+
+namespace aten_aot {
+namespace {
+
+class Interpreter {
+public:
+  Interpreter(const Function &function, const Device &device, Slots &slots,
+              Registers &registers, std::span<const c10::IValue> arguments)
+      : function(function), device(device), slots(slots), registers(registers),
+        scalars(registers.scalars.data()), values(registers.values.data()),
+        arguments(arguments) {}
+
+  void run(const op::Region &region) {
+    for (const op::Instruction &instruction : region)
+      std::visit([this](const auto &op) { run(op); }, instruction.operation);
+  }
+
+private:
+  void run(const op::Compute &op) {
+    scalars[op.result] =
+        compute(op.opcode, scalars[op.a], scalars[op.b], scalars[op.c]);
+  }
+
+  void run(const op::GetSize &op) {
+    const c10::IValue &value = values[op.tensor];
+    if (!value.isTensor())
+      fail<Error::Kind::Type>(op.subject, ": expected a tensor, got ",
+                              describe(value));
+    scalars[op.result] =
+        expectSize(value.toTensor(), op.dim, op.min, op.max, op.subject);
+  }
+
+  void run(const op::Check &op) {
+    if (scalars[op.condition] != 0)
+      return;
+    if (op.guardsInputs && !arguments.empty())
+      fail<Error::Kind::Value>("the inputs fail the check '", op.message,
+                               "': ", describeArguments());
+    fail("check failed: ", op.message);
+  }
+
+  void run(const op::Conform &op) {
+    const at::Tensor &tensor =
+        expectTensor(values[op.source], device, op.subject);
+    Layout layout = layoutOf(op.shape);
+    expectDType(tensor, layout.dtype, op.subject);
+    expectRank(tensor, layout.sizes.size(), op.subject);
+    c10::IntArrayRef actual = tensor.sizes();
+    for (size_t dim = 0; dim < actual.size(); ++dim)
+      if (actual[dim] != layout.sizes[dim])
+        fail<Error::Kind::Value>(op.subject, ": expected size ",
+                                 layout.sizes[dim], " in dimension ", dim,
+                                 describeOrigin(op.shape.sizes[dim]), ", got ",
+                                 actual[dim], " (shape ", actual, ")");
+    values[op.result] = conformLayout(tensor, layout, op.alignment, op.exact,
+                                      device, op.subject);
+  }
+
+  void run(const op::Allocate &op) {
+    values[op.result] = allocateTensor(device, layoutOf(op.shape));
+  }
+
+  void run(const op::View &op) {
+    values[op.result] =
+        viewTensor(tensorIn(op.base), layoutOf(op.shape), scalars[op.offset]);
+  }
+
+  void run(const op::Launch &op) {
+    if (scalars[op.tasks] <= 0)
+      return;
+    launchArguments.clear();
+    for (const fb::Pointer &pointer : op.pointers)
+      launchArguments.push_back(
+          reinterpret_cast<intptr_t>(firstElement(tensorIn(pointer.tensor()))) +
+          scalars[pointer.byte_offset()]);
+    for (uint32_t index : op.scalars)
+      launchArguments.push_back(scalars[index]);
+    device.launch(op.kernel, launchArguments, scalars[op.tasks],
+                  scalars[op.grain]);
+  }
+
+  void run(const op::Call &op) { op.call->run(registers, stack); }
+
+  void run(const op::Copy &op) {
+    tensorIn(op.destination).copy_(tensorIn(op.source));
+  }
+
+  void run(const op::LoadSlot &op) {
+    at::Tensor tensor = slots.load(op.slot);
+    if (!tensor.defined())
+      fail("the program loads slot ", op.slot, ", which it has not stored");
+    values[op.result] = std::move(tensor);
+  }
+
+  void run(const op::StoreSlot &op) {
+    slots.store(op.slot, tensorIn(op.source));
+  }
+
+  void run(const op::Release &op) {
+    for (uint32_t index : op.values)
+      values[index] = c10::IValue();
+  }
+
+  void run(const op::Move &op) {
+    ValueList moved;
+    for (fb::Register source : op.sources)
+      moved.push_back(registers.read(source));
+    for (size_t i = 0; i < moved.size(); ++i) {
+      if (!Registers::fits(op.destinations[i], moved[i]))
+        Registers::failToFit(op.destinations[i], moved[i], "a moved value");
+      registers.write(op.destinations[i], std::move(moved[i]));
+    }
+  }
+
+  void run(const op::If &op) {
+    run(scalars[op.condition] != 0 ? op.thenRegion : op.elseRegion);
+  }
+
+  void run(const op::While &op) {
+    for (run(op.head); scalars[op.condition] != 0; run(op.head))
+      run(op.body);
+  }
+
+  const at::Tensor &tensorIn(uint32_t index) const {
+    if (!values[index].isTensor())
+      fail("the program expects a tensor in register ", index, ", which holds ",
+           describe(values[index]));
+    return values[index].toTensor();
+  }
+
+  /// Valid until the next one is made.
+  Layout layoutOf(const op::Shape &shape) {
+    size_t rank = shape.sizes.size();
+    for (size_t dim = 0; dim < rank; ++dim) {
+      sizes[dim] = scalars[shape.sizes[dim]];
+      strides[dim] = scalars[shape.strides[dim]];
+    }
+    return {shape.dtype, {sizes.data(), rank}, {strides.data(), rank}};
+  }
+
+  std::string describeOrigin(uint32_t scalar) const {
+    auto origin = function.sizeOrigins.find(scalar);
+    return origin == function.sizeOrigins.end()
+               ? ""
+               : ", to match " + origin->second;
+  }
+
+  std::string describeArguments() const {
+    std::string text;
+    for (size_t i = 0; i < arguments.size(); ++i)
+      text += concat(i == 0 ? "'" : ", '", function.signature->inputs[i].name,
+                     "' is ", describe(arguments[i]));
+    return text;
+  }
+
+  const Function &function;
+  const Device &device;
+  Slots &slots;
+  Registers &registers;
+  int64_t *scalars;
+  c10::IValue *values;
+  std::span<const c10::IValue> arguments;
+
+  // Scratch space, so that an instruction need not allocate any.
+  std::array<int64_t, limits::rank> sizes;
+  std::array<int64_t, limits::rank> strides;
+  c10::SmallVector<int64_t, 64> launchArguments;
+  torch::jit::Stack stack;
+};
+
+} // namespace
+
+void interpret(const Function &function, const Device &device, Slots &slots,
+               Registers &registers, std::span<const c10::IValue> arguments) {
+  Interpreter(function, device, slots, registers, arguments).run(function.body);
+}
+
+} // namespace aten_aot

@@ -1,0 +1,65 @@
+//===- Module.cpp - What all instances of a model share -------------------===//
+
+#include "Module.h"
+
+namespace aten_aot {
+namespace {
+
+std::vector<Function> decodeEntryPoints(const fb::Program &program,
+                                        std::span<const Signature> signatures,
+                                        const Device &device) {
+  std::vector<Function> functions;
+  functions.reserve(signatures.size());
+  for (const Signature &signature : signatures)
+    functions.emplace_back(program, *signature.function, &signature,
+                           device.tensorDevice());
+  return functions;
+}
+
+} // namespace
+
+Executable::Executable(const std::shared_ptr<const Artifact> &artifact,
+                       std::span<const Signature> signatures,
+                       const LoadOptions &options)
+    : device(openDevice(*artifact, options)),
+      entryPoints(decodeEntryPoints(artifact->program(), signatures, *device)),
+      weights(artifact, *device) {}
+
+Module::Module(const std::string &path, const LoadOptions &options)
+    : file(std::make_shared<const Artifact>(path)), options(options) {
+  checkOptions(program(), options);
+  for (const fb::Function *function : *program().entry_points())
+    signatures.emplace_back(*function, signatures.size());
+}
+
+std::vector<std::string> Module::entryPointNames() const {
+  std::vector<std::string> names;
+  names.reserve(signatures.size());
+  for (const Signature &signature : signatures)
+    names.push_back(signature.name);
+  return names;
+}
+
+const Signature &Module::signature(std::string_view entry) const {
+  if (entry.empty() && signatures.size() == 1)
+    return signatures.front();
+  for (const Signature &signature : signatures)
+    if (signature.name == (entry.empty() ? "main" : entry))
+      return signature;
+  if (entry.empty())
+    fail<Error::Kind::Value>("the model has several entry points: name one of ",
+                             quotedList(entryPointNames()));
+  fail<Error::Kind::Value>("unknown entry point '", entry, "': the model has ",
+                           quotedList(entryPointNames()));
+}
+
+const Executable &Module::executable() {
+  std::scoped_lock lock(mutex);
+  if (!prepared) {
+    EagerModeGuard mode;
+    prepared.emplace(file, signatures, options);
+  }
+  return *prepared;
+}
+
+} // namespace aten_aot

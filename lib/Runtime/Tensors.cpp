@@ -1,0 +1,118 @@
+//===- Tensors.cpp - Making tensors without the dispatcher ----------------===//
+
+#include "Tensors.h"
+
+#include "TensorChecks.h"
+#include "Values.h"
+#include "aten-aot/Artifact/Message.h"
+
+#include <algorithm>
+
+namespace aten_aot {
+namespace {
+
+struct MappedBlob {
+  std::shared_ptr<const Artifact> artifact;
+  uint32_t index;
+};
+
+void releaseMappedBlob(void *context) {
+  std::unique_ptr<MappedBlob> blob(static_cast<MappedBlob *>(context));
+  blob->artifact->releaseBlob(blob->index);
+}
+
+} // namespace
+
+int64_t Layout::spannedBytes() const {
+  int64_t span = 1;
+  bool empty = false;
+  bool overflows = false;
+  for (size_t dim = 0; dim < sizes.size(); ++dim) {
+    if (sizes[dim] < 0 || strides[dim] < 0)
+      fail("cannot make a tensor of sizes ", sizes, " and strides ", strides);
+    empty |= sizes[dim] == 0;
+    int64_t reach = 0;
+    overflows |= __builtin_mul_overflow(sizes[dim] - 1, strides[dim], &reach);
+    overflows |= __builtin_add_overflow(span, reach, &span);
+  }
+  if (empty)
+    return 0;
+  if (overflows || __builtin_mul_overflow(span, c10::elementSize(dtype), &span))
+    fail("a tensor of sizes ", sizes, " and strides ", strides,
+         " is too large");
+  return span;
+}
+
+at::Tensor allocateTensor(const Device &device, const Layout &layout) {
+  auto tensor = at::detail::make_tensor<c10::TensorImpl>(
+      device.allocate(layout.spannedBytes()), device.tensorKeys(),
+      c10::scalarTypeToTypeMeta(layout.dtype));
+  tensor.unsafeGetTensorImpl()->set_sizes_and_strides(layout.sizes,
+                                                      layout.strides);
+  return tensor;
+}
+
+at::Tensor viewTensor(const at::Tensor &base, const Layout &layout,
+                      int64_t offset) {
+  auto elementBytes = static_cast<int64_t>(c10::elementSize(layout.dtype));
+  auto available = static_cast<int64_t>(base.storage().nbytes());
+  int64_t span = layout.spannedBytes();
+  int64_t begin = 0;
+  if (__builtin_mul_overflow(offset, elementBytes, &begin) ||
+      __builtin_add_overflow(begin, base.storage_offset() * base.element_size(),
+                             &begin) ||
+      begin < 0 || (span != 0 && span > available - begin))
+    fail("a view of sizes ", layout.sizes, ", strides ", layout.strides,
+         " and offset ", offset, " is out of bounds for a storage of ",
+         available, " bytes");
+  if (begin % elementBytes != 0)
+    fail("cannot view a tensor as ", describe(layout.dtype),
+         ": it starts at byte ", begin, " of its storage");
+
+  // The keys carry lazy negation and conjugation over to the view.
+  auto view = at::detail::make_tensor<c10::TensorImpl>(
+      c10::TensorImpl::VIEW, c10::Storage(base.storage()), base.key_set(),
+      c10::scalarTypeToTypeMeta(layout.dtype));
+  c10::TensorImpl &impl = *view.unsafeGetTensorImpl();
+  impl.set_sizes_and_strides(layout.sizes, layout.strides,
+                             begin / elementBytes);
+  // Autograd must see a write through the view as a write to the base.
+  if (!base.is_inference())
+    impl.set_version_counter(base.unsafeGetTensorImpl()->version_counter());
+  return view;
+}
+
+at::Tensor mapSlot(const std::shared_ptr<const Artifact> &artifact,
+                   const fb::Slot &slot) {
+  std::span<const std::byte> bytes = artifact->blob(slot.blob());
+  c10::DataPtr data(const_cast<std::byte *>(bytes.data()),
+                    new MappedBlob{artifact, slot.blob()}, releaseMappedBlob,
+                    c10::kCPU);
+  auto tensor = at::detail::make_tensor<c10::TensorImpl>(
+      c10::Storage(c10::Storage::use_byte_size_t(), bytes.size(),
+                   std::move(data)),
+      c10::DispatchKeySet(c10::DispatchKey::CPU),
+      c10::scalarTypeToTypeMeta(toScalarType(slot.dtype())));
+  const auto &sizes = itemsOf(slot.sizes());
+  tensor.unsafeGetTensorImpl()->set_sizes_contiguous(
+      std::vector<int64_t>(sizes.begin(), sizes.end()));
+  return tensor;
+}
+
+at::Tensor copyToDevice(const Device &device, const at::Tensor &tensor) {
+  return allocateTensor(device, Layout::of(tensor)).copy_(tensor);
+}
+
+bool mayOverlap(const at::Tensor &a, const at::Tensor &b) {
+  if (!isPlain(a) || !isPlain(b) || a.device() != b.device())
+    return false;
+  // Addresses, not storages: two tensors from one NumPy array have a storage
+  // each.
+  auto beginA = reinterpret_cast<uintptr_t>(firstElement(a));
+  auto beginB = reinterpret_cast<uintptr_t>(firstElement(b));
+  return std::max(beginA, beginB) <
+         std::min(beginA + Layout::of(a).spannedBytes(),
+                  beginB + Layout::of(b).spannedBytes());
+}
+
+} // namespace aten_aot

@@ -1,0 +1,103 @@
+//===- Weights.cpp - The tensors that no call changes ---------------------===//
+
+#include "Weights.h"
+
+#include "Interpreter.h"
+#include "Tensors.h"
+
+#include <algorithm>
+#include <map>
+
+namespace aten_aot {
+namespace {
+
+at::Tensor loadWeight(const std::shared_ptr<const Artifact> &artifact,
+                      const fb::Slot &slot, const Device &device) {
+  at::Tensor mapped = mapSlot(artifact, slot);
+  return device.tensorDevice().is_cpu() ? mapped : copyToDevice(device, mapped);
+}
+
+/// A weight that only init reads belongs to its register, so its pages are
+/// released as soon as init has done with it.
+class InitSlots final : public Slots {
+public:
+  InitSlots(const std::shared_ptr<const Artifact> &artifact,
+            const Device &device, std::vector<at::Tensor> &kept)
+      : artifact(artifact), device(device), kept(kept) {}
+
+  at::Tensor load(uint32_t index) override {
+    const fb::Slot &slot = *artifact->program().slots()->Get(index);
+    if (kept[index].defined() || slot.kind() != fb::SlotKind::Weight)
+      return kept[index];
+    return loadWeight(artifact, slot, device);
+  }
+
+  void store(uint32_t index, at::Tensor tensor) override {
+    kept[index] = std::move(tensor);
+  }
+
+private:
+  const std::shared_ptr<const Artifact> &artifact;
+  const Device &device;
+  std::vector<at::Tensor> &kept;
+};
+
+at::Tensor copyStorageOf(const at::Tensor &tensor) {
+  auto bytes = static_cast<int64_t>(tensor.storage().nbytes());
+  int64_t stride = 1;
+  return viewTensor(tensor, {c10::kByte, bytes, stride},
+                    -tensor.storage_offset() * tensor.element_size())
+      .clone();
+}
+
+} // namespace
+
+Weights::Weights(const std::shared_ptr<const Artifact> &artifact,
+                 const Device &device)
+    : tensors(artifact->program().slots()->size()) {
+  const fb::Program &program = artifact->program();
+  for (const fb::Function *entry : *program.entry_points())
+    walk(*entry->body(), [&](const fb::Instruction &instruction) {
+      const fb::LoadSlot *load = instruction.operation_as_LoadSlot();
+      if (!load || tensors[load->slot()].defined())
+        return;
+      const fb::Slot &slot = *program.slots()->Get(load->slot());
+      if (slot.kind() == fb::SlotKind::Weight)
+        tensors[load->slot()] = loadWeight(artifact, slot, device);
+    });
+
+  if (program.init()) {
+    Function init(program, *program.init(), nullptr, device.tensorDevice());
+    InitSlots slots(artifact, device, tensors);
+    Registers registers = init.newRegisters();
+    interpret(init, device, slots, registers, {});
+  }
+
+  for (const at::Tensor &tensor : tensors)
+    if (tensor.has_storage())
+      storages.push_back(tensor.storage().unsafeGetStorageImpl());
+  std::ranges::sort(storages);
+}
+
+void Weights::unshare(ValueList &results) const {
+  // One copy for each storage, so that results which alias each other still do.
+  std::map<const c10::StorageImpl *, at::Tensor> copies;
+  for (c10::IValue &result : results) {
+    if (!result.isTensor() || !result.toTensor().has_storage())
+      continue;
+    const at::Tensor &tensor = result.toTensor();
+    const c10::StorageImpl *storage = tensor.storage().unsafeGetStorageImpl();
+    if (!std::ranges::binary_search(storages, storage))
+      continue;
+    if (tensor.is_neg() || tensor.is_conj() || tensor.is_quantized()) {
+      result = tensor.clone();
+      continue;
+    }
+    at::Tensor &copy = copies[storage];
+    if (!copy.defined())
+      copy = copyStorageOf(tensor);
+    result = viewTensor(copy, Layout::of(tensor), tensor.storage_offset());
+  }
+}
+
+} // namespace aten_aot

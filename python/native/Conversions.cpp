@@ -1,0 +1,171 @@
+//===- Conversions.cpp - Between Python objects and the runtime's values --===//
+
+#include "Conversions.h"
+
+#include "Runtime/EagerCall.h"
+#include "aten-aot/Artifact/Artifact.h"
+#include "aten-aot/Artifact/Verifier.h"
+
+#include <torch/csrc/Dtype.h>
+#include <torch/csrc/DynamicTypes.h>
+#include <torch/csrc/autograd/python_variable.h>
+
+namespace aten_aot::python {
+namespace {
+
+using namespace py::literals;
+
+/// Null if the object is no integer. NumPy's integers count.
+py::object asInteger(PyObject *object) {
+  auto integer = py::reinterpret_steal<py::object>(PyNumber_Index(object));
+  if (!integer)
+    PyErr_Clear();
+  return integer;
+}
+
+c10::IValue fromPython(PyObject *object, const std::string &subject,
+                       uint32_t depth) {
+  if (THPVariable_Check(object))
+    return THPVariable_Unpack(object);
+  if (object == Py_None)
+    return {};
+  if (PyBool_Check(object))
+    return object == Py_True;
+  if (PyFloat_Check(object))
+    return PyFloat_AS_DOUBLE(object);
+  if (PyComplex_Check(object))
+    return c10::complex<double>(PyComplex_RealAsDouble(object),
+                                PyComplex_ImagAsDouble(object));
+  if (PyUnicode_Check(object))
+    return std::string(py::reinterpret_borrow<py::str>(object));
+  if (THPDtype_Check(object))
+    return reinterpret_cast<THPDtype *>(object)->scalar_type;
+  if (PyList_Check(object) || PyTuple_Check(object)) {
+    if (depth == limits::nesting)
+      fail<Error::Kind::Value>(subject, ": the list is nested too deeply");
+    c10::impl::GenericList list(c10::AnyType::get());
+    for (py::handle item : py::handle(object))
+      list.push_back(fromPython(item.ptr(), subject, depth + 1));
+    return list;
+  }
+  if (py::object integer = asInteger(object)) {
+    int overflow = 0;
+    int64_t value = PyLong_AsLongLongAndOverflow(integer.ptr(), &overflow);
+    if (overflow != 0)
+      fail<Error::Kind::Value>(subject,
+                               ": the integer does not fit in 64 bits");
+    return value;
+  }
+  fail<Error::Kind::Type>(subject, ": expected a tensor or a plain value, got ",
+                          Py_TYPE(object)->tp_name);
+}
+
+const char *nameOf(ValueInfo::Kind kind) {
+  switch (kind) {
+  case ValueInfo::Kind::Tensor:
+    return "tensor";
+  case ValueInfo::Kind::Int:
+    return "int";
+  case ValueInfo::Kind::Float:
+    return "float";
+  case ValueInfo::Kind::Bool:
+    return "bool";
+  case ValueInfo::Kind::Constant:
+    return "constant";
+  case ValueInfo::Kind::Other:
+    break;
+  }
+  return "other";
+}
+
+} // namespace
+
+c10::IValue fromPython(py::handle object, const std::string &subject) {
+  return fromPython(object.ptr(), subject, /*depth=*/0);
+}
+
+py::object toPython(c10::IValue value) {
+  if (value.isTensor()) {
+    PyObject *tensor = THPVariable_Wrap(std::move(value).toTensor());
+    if (!tensor)
+      throw py::error_already_set();
+    return py::reinterpret_steal<py::object>(tensor);
+  }
+  if (value.isNone())
+    return py::none();
+  if (value.isBool())
+    return py::bool_(value.toBool());
+  if (value.isInt())
+    return py::int_(value.toInt());
+  if (value.isDouble())
+    return py::float_(value.toDouble());
+  if (value.isComplexDouble())
+    return py::reinterpret_steal<py::object>(PyComplex_FromDoubles(
+        value.toComplexDouble().real(), value.toComplexDouble().imag()));
+  if (value.isString())
+    return decodeText(value.toStringRef());
+  if (value.isList()) {
+    py::list list;
+    for (const c10::IValue &item : value.toListRef())
+      list.append(toPython(item));
+    return list;
+  }
+  fail<Error::Kind::Type>("cannot return ", describe(value), " to Python");
+}
+
+py::str decodeText(std::string_view text) {
+  PyObject *decoded =
+      PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace");
+  if (!decoded)
+    throw py::error_already_set();
+  return py::reinterpret_steal<py::str>(decoded);
+}
+
+py::list describeValues(const std::vector<ValueInfo> &values) {
+  py::list described;
+  for (const ValueInfo &value : values) {
+    py::dict info(
+        "name"_a = decodeText(value.name), "kind"_a = nameOf(value.kind),
+        "dtype"_a = py::none(), "extents"_a = py::none(),
+        "constant"_a = toPython(value.constant), "written"_a = value.written);
+    if (value.kind == ValueInfo::Kind::Tensor) {
+      info["dtype"] = py::handle(
+          reinterpret_cast<PyObject *>(torch::getTHPDtype(value.dtype)));
+      py::list extents;
+      for (ValueInfo::Extent extent : value.extents)
+        extents.append(py::make_tuple(extent.min, extent.max));
+      info["extents"] = extents;
+    }
+    described.append(info);
+  }
+  return described;
+}
+
+py::dict summarize(const fb::Program &program, const Signature &signature) {
+  std::map<uint32_t, size_t> launchesByKernel;
+  py::list calls;
+  walk(*signature.function->body(), [&](const fb::Instruction &instruction) {
+    if (const fb::Launch *launch = instruction.operation_as_Launch())
+      ++launchesByKernel[launch->kernel()];
+    else if (const fb::Call *call = instruction.operation_as_Call())
+      calls.append(py::dict("operator"_a = decodeText(operatorName(*call)),
+                            "reason"_a = decodeText(textOf(call->reason())),
+                            "location"_a = decodeText(textOf(call->location())),
+                            "library"_a = call->library()));
+  });
+
+  size_t launches = 0;
+  py::list kernels;
+  for (auto [index, count] : launchesByKernel) {
+    const fb::Kernel &kernel = *program.kernels()->Get(index);
+    kernels.append(
+        py::dict("name"_a = decodeText(textOf(kernel.name())),
+                 "schedule"_a = decodeText(textOf(kernel.schedule())),
+                 "launches"_a = count));
+    launches += count;
+  }
+  return py::dict("launches"_a = launches, "kernels"_a = kernels,
+                  "eager_calls"_a = calls);
+}
+
+} // namespace aten_aot::python

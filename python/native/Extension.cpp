@@ -1,0 +1,204 @@
+//===- Extension.cpp - The module aten_aot._native ------------------------===//
+//
+// _native.pyi documents it. Whatever takes one of the runtime's locks releases
+// the GIL first, since the holder of the lock may be in a Python operator.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Conversions.h"
+#include "Runtime/Instance.h"
+
+#include <pybind11/stl.h>
+#include <pybind11/stl/filesystem.h>
+#include <torch/csrc/Exceptions.h>
+
+namespace aten_aot::python {
+namespace {
+
+using namespace py::literals;
+using Entry = std::optional<std::string_view>;
+
+PyObject *exceptionType(Error::Kind kind) {
+  switch (kind) {
+  case Error::Kind::Type:
+    return PyExc_TypeError;
+  case Error::Kind::Value:
+    return PyExc_ValueError;
+  case Error::Kind::Index:
+    return PyExc_IndexError;
+  case Error::Kind::File:
+    return PyExc_OSError;
+  case Error::Kind::Runtime:
+    break;
+  }
+  return PyExc_RuntimeError;
+}
+
+/// Raises our errors by their kind, and leaves LibTorch's to PyTorch, so that
+/// an operator fails here as it does in eager.
+void translateException(std::exception_ptr exception) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const Error &error) {
+    PyErr_SetObject(exceptionType(error.kind()),
+                    decodeText(error.what()).ptr());
+  } catch (const c10::Error &) {
+    torch::translate_exception_to_python(exception);
+  } catch (const python_error &) {
+    torch::translate_exception_to_python(exception);
+  }
+}
+
+const Signature &signatureOf(const Instance &instance, Entry entry) {
+  return instance.module().signature(entry.value_or(""));
+}
+
+std::shared_ptr<Instance> load(const std::filesystem::path &path,
+                               const std::optional<std::string> &device,
+                               bool simulate, bool defer) {
+  LoadOptions options;
+  options.simulate = simulate;
+  if (device)
+    options.device = parseDevice(*device);
+  auto module = std::make_shared<Module>(path, options);
+  auto instance = std::make_shared<Instance>(module);
+  if (!defer && module->program().device() == fb::Device::CPU)
+    instance->prepare();
+  return instance;
+}
+
+ValueList runWithoutGIL(Instance &instance, const Signature &signature,
+                        const ValueList &arguments) {
+  // Turns the warnings of operators into Python's.
+  torch::PyWarningHandler warnings;
+  try {
+    py::gil_scoped_release released;
+    return instance.run(signature, arguments);
+  } catch (...) {
+    warnings.set_in_exception();
+    throw;
+  }
+}
+
+py::list run(Instance &instance, Entry entry, const py::sequence &inputs) {
+  const Signature &signature = signatureOf(instance, entry);
+  signature.checkCount(inputs.size());
+  ValueList arguments;
+  for (size_t i = 0; i < signature.inputs.size(); ++i) {
+    py::object input = inputs[i];
+    arguments.push_back(input.ptr() == Py_Ellipsis
+                            ? signature.omitted(signature.inputs[i])
+                            : fromPython(input, signature.subjects[i]));
+  }
+
+  ValueList results = runWithoutGIL(instance, signature, arguments);
+  py::list outputs(results.size());
+  for (size_t i = 0; i < results.size(); ++i)
+    PyList_SET_ITEM(outputs.ptr(), i,
+                    toPython(std::move(results[i])).release().ptr());
+  return outputs;
+}
+
+py::dict state(Instance &instance) {
+  State copies;
+  {
+    py::gil_scoped_release released;
+    copies = instance.state();
+  }
+  py::dict tensors;
+  for (const auto &[name, tensor] : copies)
+    tensors[decodeText(name)] = toPython(tensor);
+  return tensors;
+}
+
+void loadState(Instance &instance, const py::object &mapping) {
+  State tensors;
+  for (auto [key, object] : py::dict(mapping)) {
+    std::string name = py::str(key);
+    std::string subject = concat("buffer '", name, "'");
+    c10::IValue value = fromPython(object, subject);
+    if (!value.isTensor())
+      fail<Error::Kind::Type>(subject, ": expected a tensor, got ",
+                              describe(value));
+    tensors[name] = value.toTensor();
+  }
+  py::gil_scoped_release released;
+  instance.loadState(tensors);
+}
+
+void defineModel(py::module_ &module) {
+  using WithoutGIL = py::call_guard<py::gil_scoped_release>;
+  py::arg_v entry = "entry"_a = py::none();
+
+  py::class_<Instance, std::shared_ptr<Instance>>(module, "Model",
+                                                  py::module_local())
+      .def_static("load", load, "path"_a, "device"_a = py::none(),
+                  "simulate"_a = false, "defer"_a = false, WithoutGIL())
+      .def("prepare", &Instance::prepare, WithoutGIL())
+      .def_property_readonly("target",
+                             [](const Instance &self) {
+                               return decodeText(
+                                   textOf(self.module().program().target()));
+                             })
+      .def_property_readonly("device_type",
+                             [](const Instance &self) {
+                               return self.module().program().device() ==
+                                              fb::Device::CPU
+                                          ? "cpu"
+                                          : "cuda";
+                             })
+      .def_property_readonly("compiler_version",
+                             [](const Instance &self) {
+                               return decodeText(textOf(
+                                   self.module().program().compiler_version()));
+                             })
+      .def_property_readonly(
+          "entry_points",
+          [](const Instance &self) { return self.module().entryPointNames(); })
+      .def(
+          "inputs",
+          [](const Instance &self, Entry name) {
+            return describeValues(signatureOf(self, name).inputs);
+          },
+          entry)
+      .def(
+          "outputs",
+          [](const Instance &self, Entry name) {
+            return describeValues(signatureOf(self, name).outputs);
+          },
+          entry)
+      .def(
+          "python_signature",
+          [](const Instance &self, Entry name) {
+            return decodeText(
+                textOf(signatureOf(self, name).function->python_signature()));
+          },
+          entry)
+      .def(
+          "summary",
+          [](const Instance &self, Entry name) {
+            return summarize(self.module().program(), signatureOf(self, name));
+          },
+          entry)
+      .def("run", run, "entry"_a, "inputs"_a)
+      .def(
+          "save",
+          [](const Instance &self, const std::filesystem::path &path) {
+            self.module().artifact()->save(path);
+          },
+          "path"_a, WithoutGIL())
+      .def("new_instance", &Instance::newInstance)
+      .def("state", state)
+      .def("load_state", loadState, "state"_a)
+      .def("reset_state", &Instance::resetState, WithoutGIL());
+}
+
+} // namespace
+} // namespace aten_aot::python
+
+PYBIND11_MODULE(_native, module) {
+  module.attr("__version__") = ATEN_AOT_VERSION;
+  pybind11::register_local_exception_translator(
+      aten_aot::python::translateException);
+  aten_aot::python::defineModel(module);
+}
