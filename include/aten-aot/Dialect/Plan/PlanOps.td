@@ -1,0 +1,143 @@
+//===- PlanOps.td - The host plan --------------------------*- tablegen -*-===//
+
+#ifndef ATEN_AOT_DIALECT_PLAN_PLANOPS_TD
+#define ATEN_AOT_DIALECT_PLAN_PLANOPS_TD
+
+include "mlir/IR/OpBase.td"
+include "mlir/IR/SymbolInterfaces.td"
+include "mlir/Interfaces/DestinationStyleOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Plan_Dialect : Dialect {
+  let name = "plan";
+  let cppNamespace = "::aten_aot::plan";
+  let summary = "What the runtime does around kernels";
+  let description = [{
+    In a plan every tensor is a buffer with known strides, and each op is one of
+    the runtime's instructions. Sizes are computed with arith ops, and eager
+    calls and the checks at the boundary remain aten ops.
+  }];
+}
+
+class Plan_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Plan_Dialect, mnemonic, traits>;
+
+class Plan_StridedOp<string mnemonic, dag leading, string prefix, string suffix,
+                     list<Trait> traits>
+    : Plan_Op<mnemonic, traits # [AttrSizedOperandSegments]> {
+  let arguments = !con(leading, (ins
+    Variadic<Index>:$sizes, Variadic<Index>:$strides,
+    DenseI64ArrayAttr:$static_sizes, DenseI64ArrayAttr:$static_strides));
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = prefix # [{
+    `sizes` custom<DynamicIndexList>($sizes, $static_sizes)
+    `strides` custom<DynamicIndexList>($strides, $static_strides) attr-dict `:`
+  }] # suffix;
+  let extraClassDeclaration = [{
+    llvm::SmallVector<mlir::OpFoldResult> getMixedSizes() {
+      return mlir::getMixedValues(getStaticSizes(), getSizes(), getContext());
+    }
+    llvm::SmallVector<mlir::OpFoldResult> getMixedStrides() {
+      return mlir::getMixedValues(getStaticStrides(), getStrides(),
+                                  getContext());
+    }
+  }];
+  let hasVerifier = 1;
+}
+
+def Plan_AllocOp
+    : Plan_StridedOp<"alloc", (ins), "", "type($result)",
+                     [MemoryEffects<[MemAlloc]>]> {
+  let summary = "A new, uninitialised tensor";
+}
+
+def Plan_ViewOp
+    : Plan_StridedOp<"view", (ins AnyRankedTensor:$base, Index:$offset),
+                     "$base `offset` $offset",
+                     "type($base) `->` type($result)", [NoMemoryEffect]> {
+  let summary = "A tensor on the storage of another";
+  let description = [{
+    The offset counts elements of the result from the first one of the base.
+  }];
+}
+
+def Plan_ConformOp
+    : Plan_StridedOp<"conform", (ins AnyRankedTensor:$source), "$source",
+                     "type($result)",
+                     [NoMemoryEffect, AllTypesMatch<["source", "result"]>]> {
+  let summary = "The result of an eager call, with the strides that kernels use";
+  let description = [{
+    Checks the sizes, and copies the tensor if it has other strides, as it may on
+    another device or with another version of PyTorch.
+  }];
+}
+
+def Plan_CopyOp : Plan_Op<"copy", [
+    NoMemoryEffect, DestinationStyleOpInterface,
+    AllTypesMatch<["destination", "result"]>]> {
+  let summary = "Copy a tensor of any dtype into a buffer";
+  let arguments = (ins AnyRankedTensor:$source, AnyRankedTensor:$destination);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = [{
+    $source `into` $destination attr-dict `:` type($source) `->` type($result)
+  }];
+  let extraClassDeclaration = [{
+    mlir::MutableOperandRange getDpsInitsMutable() {
+      return getDestinationMutable();
+    }
+  }];
+}
+
+def Plan_LaunchOp : Plan_Op<"launch", [
+    AttrSizedOperandSegments, DestinationStyleOpInterface,
+    DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "Run a kernel";
+  let description = [{
+    The kernel is a function with the attribute `plan.kernel`, whose arguments
+    are `inputs` and then `scalars`, and whose results go into `outputs`. It sees
+    the storage of each tensor as a row-major tensor of the type that it
+    declares, so that one kernel serves all launches with the same accesses.
+
+    Once the kernel is scheduled, `tasks` is the number of independent pieces of
+    work, and `grain` is the fewest that are worth a thread.
+  }];
+  let arguments = (ins FlatSymbolRefAttr:$kernel,
+                       Variadic<AnyRankedTensor>:$inputs,
+                       Variadic<AnyTypeOf<[Index, I1, I64, F64]>>:$scalars,
+                       Variadic<AnyRankedTensor>:$outputs,
+                       Optional<Index>:$tasks, Optional<Index>:$grain);
+  let results = (outs Variadic<AnyRankedTensor>:$results);
+  let assemblyFormat = [{
+    $kernel (`ins` `(` $inputs^ `:` type($inputs) `)`)?
+    (`scalars` `(` $scalars^ `:` type($scalars) `)`)?
+    `outs` `(` $outputs `:` type($outputs) `)`
+    (`tasks` $tasks^)? (`grain` $grain^)? attr-dict `->` type($results)
+  }];
+  let extraClassDeclaration = [{
+    mlir::MutableOperandRange getDpsInitsMutable() {
+      return getOutputsMutable();
+    }
+  }];
+}
+
+def Plan_SlotOp : Plan_Op<"slot", [Symbol]> {
+  let summary = "A tensor that the init function computes at load";
+  let arguments = (ins SymbolNameAttr:$sym_name, TypeAttr:$type);
+  let assemblyFormat = "$sym_name attr-dict `:` $type";
+}
+
+def Plan_LoadOp : Plan_Op<"load", [Pure]> {
+  let summary = "The tensor in a slot, dense in the given order of dimensions";
+  let arguments = (ins FlatSymbolRefAttr:$slot, DenseI64ArrayAttr:$dim_order);
+  let results = (outs AnyStaticShapeTensor:$result);
+  let assemblyFormat =
+      "$slot `dim_order` $dim_order attr-dict `:` type($result)";
+}
+
+def Plan_StoreOp : Plan_Op<"store", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Put a tensor into a slot";
+  let arguments = (ins AnyStaticShapeTensor:$value, FlatSymbolRefAttr:$slot);
+  let assemblyFormat = "$value `into` $slot attr-dict `:` type($value)";
+}
+
+#endif // ATEN_AOT_DIALECT_PLAN_PLANOPS_TD

@@ -1,0 +1,1 @@
+aten_aot_compiler_library(AtenAOTPlan PlanOps.cpp)

@@ -1,0 +1,53 @@
+//===- PlanOps.cpp - The host plan ----------------------------------------===//
+
+#include "aten-aot/Dialect/Plan/PlanOps.h"
+
+#include "mlir/IR/Builders.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "mlir/Interfaces/ViewLikeInterface.h"
+
+using namespace aten_aot::plan;
+using namespace mlir;
+
+#include "aten-aot/Dialect/Plan/PlanDialect.cpp.inc"
+
+#define GET_OP_CLASSES
+#include "aten-aot/Dialect/Plan/PlanOps.cpp.inc"
+
+void PlanDialect::initialize() {
+  addOperations<
+#define GET_OP_LIST
+#include "aten-aot/Dialect/Plan/PlanOps.cpp.inc"
+      >();
+}
+
+template <typename StridedOp>
+static LogicalResult verifyStrided(StridedOp op) {
+  unsigned rank = op.getType().getRank();
+  return success(succeeded(verifyListOfOperandsOrIntegers(
+                     op, "size", rank, op.getStaticSizes(), op.getSizes())) &&
+                 succeeded(verifyListOfOperandsOrIntegers(
+                     op, "stride", rank, op.getStaticStrides(), op.getStrides())));
+}
+
+LogicalResult AllocOp::verify() { return verifyStrided(*this); }
+LogicalResult ViewOp::verify() { return verifyStrided(*this); }
+LogicalResult ConformOp::verify() { return verifyStrided(*this); }
+
+LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  auto kernel = symbols.lookupNearestSymbolFrom<FunctionOpInterface>(
+      *this, getKernelAttr());
+  if (!kernel || !kernel->hasAttr(kKernelAttr))
+    return emitOpError() << "expected " << getKernelAttr() << " to be a kernel";
+  // Scheduling replaces the kernel's tensors by pointers.
+  if (getTasks())
+    return success();
+  size_t arguments = getInputs().size() + getScalars().size();
+  if (kernel.getNumArguments() != arguments ||
+      kernel.getNumResults() != getOutputs().size())
+    return emitOpError() << "expected " << kernel.getNumArguments()
+                         << " arguments and " << kernel.getNumResults()
+                         << " outputs, got " << arguments << " and "
+                         << getOutputs().size();
+  return success();
+}

@@ -1,0 +1,9 @@
+aten_aot_compiler_library(AtenAOTSupport
+  Body.cpp
+  Generic.cpp
+  IndexExpr.cpp
+  IndexIR.cpp
+  IndexSimplify.cpp
+  Layout.cpp
+  TensorBuilder.cpp
+  LINK AtenAOTATen AtenAOTPlan)

@@ -1,0 +1,351 @@
+//===- IndexExpr.cpp - Polynomial arithmetic on indices -------------------===//
+
+#include "aten-aot/Support/IndexExpr.h"
+
+#include "llvm/ADT/Hashing.h"
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/raw_ostream.h"
+
+#include <cmath>
+
+using namespace aten_aot;
+using namespace mlir;
+
+using Term = IndexExpr::Term;
+
+static bool isOlder(const Atom *lhs, const Atom *rhs) {
+  return lhs->id < rhs->id;
+}
+
+/// Orders terms by their atoms, with the constant last.
+static bool comesBefore(const Term &lhs, const Term &rhs) {
+  if (lhs.factors.empty() || rhs.factors.empty())
+    return !lhs.factors.empty();
+  return std::ranges::lexicographical_compare(lhs.factors, rhs.factors,
+                                              isOlder);
+}
+
+/// Wraps around like the generated code, rather than being undefined.
+static int64_t wrappingAdd(int64_t lhs, int64_t rhs) {
+  return static_cast<int64_t>(static_cast<uint64_t>(lhs) + rhs);
+}
+static int64_t wrappingMultiply(int64_t lhs, int64_t rhs) {
+  return static_cast<int64_t>(static_cast<uint64_t>(lhs) * rhs);
+}
+
+IndexExpr::IndexExpr(int64_t constant) : IndexExpr(Term{constant, {}}) {}
+IndexExpr::IndexExpr(const Atom *atom) : IndexExpr(Term{1, {atom}}) {}
+IndexExpr::IndexExpr(Term term) {
+  if (term.coefficient == 0)
+    return;
+  llvm::sort(term.factors, isOlder);
+  terms.push_back(std::move(term));
+}
+
+namespace aten_aot {
+
+IndexExpr operator+(const IndexExpr &lhs, const IndexExpr &rhs) {
+  IndexExpr sum = lhs;
+  for (const Term &term : rhs.terms) {
+    Term *place = llvm::lower_bound(sum.terms, term, comesBefore);
+    if (place == sum.terms.end() || place->factors != term.factors) {
+      sum.terms.insert(place, term);
+      continue;
+    }
+    place->coefficient = wrappingAdd(place->coefficient, term.coefficient);
+    if (place->coefficient == 0)
+      sum.terms.erase(place);
+  }
+  return sum;
+}
+
+IndexExpr operator*(const IndexExpr &lhs, const IndexExpr &rhs) {
+  IndexExpr result;
+  for (const Term &left : lhs.terms) {
+    for (const Term &right : rhs.terms) {
+      Term term{wrappingMultiply(left.coefficient, right.coefficient),
+                left.factors};
+      term.factors.append(right.factors);
+      result = result + IndexExpr(std::move(term));
+    }
+  }
+  return result;
+}
+
+} // namespace aten_aot
+
+std::optional<int64_t> IndexExpr::getConstant() const {
+  if (terms.empty())
+    return 0;
+  if (terms.front().factors.empty())
+    return terms.front().coefficient;
+  return std::nullopt;
+}
+
+const Atom *IndexExpr::getAtom() const {
+  if (terms.size() != 1 || terms[0].coefficient != 1 ||
+      terms[0].factors.size() != 1)
+    return nullptr;
+  return terms[0].factors[0];
+}
+
+static bool isCompound(const Atom *atom) {
+  return atom->kind != Atom::Loop && atom->kind != Atom::Symbol;
+}
+
+bool IndexExpr::isVarying() const {
+  return llvm::any_of(terms, [](const Term &term) {
+    return llvm::any_of(term.factors,
+                        [](const Atom *atom) { return atom->varying; });
+  });
+}
+
+void IndexExpr::walk(function_ref<void(const Atom *)> visit) const {
+  for (const Term &term : terms) {
+    for (const Atom *atom : term.factors) {
+      if (isCompound(atom)) {
+        atom->lhs.walk(visit);
+        atom->rhs.walk(visit);
+      }
+      visit(atom);
+    }
+  }
+}
+
+bool IndexExpr::dependsOn(const Atom *atom) const {
+  bool found = false;
+  walk([&](const Atom *used) { found |= used == atom; });
+  return found;
+}
+
+std::optional<IndexExpr> IndexExpr::getCoefficient(const Atom *loop) const {
+  IndexExpr coefficient;
+  for (Term term : terms) {
+    const Atom **place = llvm::find(term.factors, loop);
+    bool isMultiple = place != term.factors.end();
+    if (isMultiple)
+      term.factors.erase(place);
+    IndexExpr rest(std::move(term));
+    if (rest.dependsOn(loop))
+      return std::nullopt;
+    if (isMultiple)
+      coefficient = coefficient + rest;
+  }
+  return coefficient;
+}
+
+static IndexExpr substituteAtom(const Atom *atom,
+                                const Substitution &replacements) {
+  if (auto found = replacements.find(atom); found != replacements.end())
+    return found->second;
+  if (!isCompound(atom))
+    return IndexExpr(atom);
+  IndexExpr lhs = atom->lhs.substitute(replacements);
+  IndexExpr rhs = atom->rhs.substitute(replacements);
+  if (lhs == atom->lhs && rhs == atom->rhs)
+    return IndexExpr(atom);
+  if (atom->kind == Atom::FloorDiv)
+    return floorDiv(lhs, rhs);
+  return atom->kind == Atom::Min ? minOf(lhs, rhs) : maxOf(lhs, rhs);
+}
+
+IndexExpr IndexExpr::substitute(const Substitution &replacements) const {
+  IndexExpr sum;
+  for (const Term &term : terms) {
+    IndexExpr replaced = term.coefficient;
+    for (const Atom *atom : term.factors)
+      replaced = replaced * substituteAtom(atom, replacements);
+    sum = sum + replaced;
+  }
+  return sum;
+}
+
+static double estimateAtom(const Atom *atom) {
+  constexpr double kTypicalSize = 64;
+  switch (atom->kind) {
+  case Atom::Loop:
+    return atom->lhs.estimate() / 2;
+  case Atom::Symbol:
+    return kTypicalSize;
+  case Atom::FloorDiv:
+    return std::max(1.0, atom->lhs.estimate() /
+                             std::max(1.0, atom->rhs.estimate()));
+  case Atom::Min:
+    return std::min(atom->lhs.estimate(), atom->rhs.estimate());
+  case Atom::Max:
+    return std::max({1.0, atom->lhs.estimate(), atom->rhs.estimate()});
+  }
+  llvm_unreachable("unknown atom");
+}
+
+double IndexExpr::estimate() const {
+  double sum = 0;
+  for (const Term &term : terms) {
+    auto value = static_cast<double>(term.coefficient);
+    for (const Atom *atom : term.factors)
+      value *= estimateAtom(atom);
+    sum += value;
+  }
+  return sum;
+}
+
+IndexExpr aten_aot::product(ArrayRef<IndexExpr> factors) {
+  IndexExpr result = 1;
+  for (const IndexExpr &factor : factors)
+    result = result * factor;
+  return result;
+}
+
+IndexExpr aten_aot::dot(ArrayRef<IndexExpr> lhs, ArrayRef<IndexExpr> rhs) {
+  IndexExpr sum;
+  for (auto [left, right] : llvm::zip_equal(lhs, rhs))
+    sum = sum + left * right;
+  return sum;
+}
+
+IndexExpr aten_aot::linearize(ArrayRef<IndexExpr> indices,
+                              ArrayRef<IndexExpr> shape) {
+  IndexExpr position;
+  for (auto [index, size] : llvm::zip_equal(indices, shape))
+    position = position * size + index;
+  return position;
+}
+
+Indices aten_aot::delinearize(const IndexExpr &position,
+                              ArrayRef<IndexExpr> shape) {
+  Indices indices;
+  IndexExpr outer = 0;
+  for (auto [dim, size] : llvm::enumerate(shape)) {
+    // Leading unit dimensions stay 0 even if the range of `position` is unknown.
+    if (size == 1) {
+      indices.push_back(0);
+      continue;
+    }
+    IndexExpr quotient = floorDiv(position, product(shape.drop_front(dim + 1)));
+    indices.push_back(quotient - outer * size);
+    outer = quotient;
+  }
+  return indices;
+}
+
+static void printAtom(llvm::raw_ostream &os, const Atom *atom) {
+  if (!isCompound(atom)) {
+    os << (atom->kind == Atom::Loop ? 'i' : 's') << atom->id;
+    return;
+  }
+  if (atom->kind == Atom::FloorDiv)
+    os << "div";
+  else
+    os << (atom->kind == Atom::Min ? "min" : "max");
+  os << '(' << atom->lhs << ", " << atom->rhs << ')';
+}
+
+llvm::raw_ostream &aten_aot::operator<<(llvm::raw_ostream &os,
+                                        const IndexExpr &expr) {
+  if (expr.getTerms().empty())
+    return os << 0;
+  auto printTerm = [&](const Term &term) {
+    os << term.coefficient;
+    for (const Atom *atom : term.factors)
+      printAtom(os << '*', atom);
+  };
+  llvm::interleave(expr.getTerms(), os, printTerm, " + ");
+  return os;
+}
+
+//===----------------------------------------------------------------------===//
+// IndexContext
+//===----------------------------------------------------------------------===//
+
+Atom &IndexContext::create(Atom::Kind kind) {
+  Atom &atom = atoms.emplace_back();
+  atom.kind = kind;
+  atom.id = atoms.size();
+  atom.context = this;
+  return atom;
+}
+
+IndexExpr IndexContext::createLoop(const IndexExpr &size) {
+  if (size == 1)
+    return 0;
+  Atom &loop = create(Atom::Loop);
+  loop.lhs = size;
+  loop.varying = loop.nonNegative = true;
+  loop.lower = 0;
+  loop.upper = getUpperBound(size - 1);
+  return IndexExpr(&loop);
+}
+
+Indices IndexContext::createLoops(ArrayRef<IndexExpr> sizes) {
+  return llvm::map_to_vector<4>(
+      sizes, [&](const IndexExpr &size) { return createLoop(size); });
+}
+
+IndexExpr IndexContext::getSymbol(Value value, bool nonNegative) {
+  const Atom *&known = symbols[value];
+  if (!known) {
+    Atom &symbol = create(Atom::Symbol);
+    symbol.value = value;
+    symbol.nonNegative = nonNegative;
+    known = &symbol;
+  }
+  return IndexExpr(known);
+}
+
+IndexExpr IndexContext::getDataDependent(Value value) {
+  // Not uniqued: bodies are erased, and another value may get this address.
+  Atom &symbol = create(Atom::Symbol);
+  symbol.value = value;
+  symbol.varying = true;
+  return IndexExpr(&symbol);
+}
+
+static llvm::hash_code hashOf(const IndexExpr &expr) {
+  llvm::hash_code hash = 0;
+  for (const Term &term : expr.getTerms())
+    hash = llvm::hash_combine(hash, term.coefficient,
+                              llvm::hash_combine_range(term.factors));
+  return hash;
+}
+
+/// A bound of `atom` from those of its operands.
+static std::optional<IndexExpr> getCompoundBound(const Atom &atom, bool upper) {
+  auto *bound = upper ? getUpperBound : getLowerBound;
+  std::optional<IndexExpr> lhs = bound(atom.lhs);
+  std::optional<IndexExpr> rhs = bound(atom.rhs);
+  if (atom.kind == Atom::FloorDiv) {
+    if (!lhs || atom.rhs.isVarying() || !isKnownNonNegative(atom.rhs))
+      return std::nullopt;
+    return floorDiv(*lhs, atom.rhs);
+  }
+  bool isMin = atom.kind == Atom::Min;
+  if (lhs && rhs)
+    return isMin ? minOf(*lhs, *rhs) : maxOf(*lhs, *rhs);
+  if (isMin == upper)
+    return lhs ? lhs : rhs;
+  return std::nullopt;
+}
+
+IndexExpr IndexContext::getCompound(Atom::Kind kind, const IndexExpr &lhs,
+                                    const IndexExpr &rhs) {
+  size_t hash = llvm::hash_combine(kind, hashOf(lhs), hashOf(rhs));
+  for (auto [_, atom] : llvm::make_range(compounds.equal_range(hash)))
+    if (atom->kind == kind && atom->lhs == lhs && atom->rhs == rhs)
+      return IndexExpr(atom);
+
+  Atom &atom = create(kind);
+  atom.lhs = lhs;
+  atom.rhs = rhs;
+  atom.varying = lhs.isVarying() || rhs.isVarying();
+  atom.nonNegative = kind == Atom::Max
+                         ? isKnownNonNegative(lhs) || isKnownNonNegative(rhs)
+                         : isKnownNonNegative(lhs) && isKnownNonNegative(rhs);
+  if (atom.varying) {
+    atom.lower = getCompoundBound(atom, /*upper=*/false);
+    atom.upper = getCompoundBound(atom, /*upper=*/true);
+    if (atom.nonNegative && !(atom.lower && isKnownNonNegative(*atom.lower)))
+      atom.lower = 0;
+  }
+  compounds.emplace(hash, &atom);
+  return IndexExpr(&atom);
+}

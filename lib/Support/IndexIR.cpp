@@ -1,0 +1,173 @@
+//===- IndexIR.cpp - Index expressions to and from IR ---------------------===//
+
+#include "aten-aot/Support/IndexIR.h"
+
+#include "aten-aot/Dialect/ATen/ATenOps.h"
+#include "aten-aot/Dialect/Plan/PlanOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Interfaces/DestinationStyleOpInterface.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+
+using namespace aten_aot;
+using namespace mlir;
+
+bool aten_aot::isIndexArithmetic(Operation *op) {
+  return isa<arith::ConstantOp, arith::AddIOp, arith::SubIOp, arith::MulIOp,
+             arith::FloorDivSIOp, arith::DivUIOp, arith::MinSIOp,
+             arith::MaxSIOp>(op) &&
+         op->getResult(0).getType().isIndex();
+}
+
+IndexExpr aten_aot::parseIndex(Value value,
+                               function_ref<IndexExpr(Value)> leaf) {
+  Operation *op = value.getDefiningOp();
+  if (!op || !isIndexArithmetic(op))
+    return leaf(value);
+  if (auto constant = dyn_cast<arith::ConstantOp>(op))
+    return cast<IntegerAttr>(constant.getValue()).getInt();
+  IndexExpr lhs = parseIndex(op->getOperand(0), leaf);
+  IndexExpr rhs = parseIndex(op->getOperand(1), leaf);
+  if (isa<arith::AddIOp>(op))
+    return lhs + rhs;
+  if (isa<arith::SubIOp>(op))
+    return lhs - rhs;
+  if (isa<arith::MulIOp>(op))
+    return lhs * rhs;
+  if (isa<arith::MinSIOp>(op))
+    return minOf(lhs, rhs);
+  if (isa<arith::MaxSIOp>(op))
+    return maxOf(lhs, rhs);
+  return floorDiv(lhs, rhs);
+}
+
+/// A kernel takes sizes as `index` and integers of either sign as i64.
+static bool isSize(Value value) {
+  if (auto argument = dyn_cast<BlockArgument>(value)) {
+    auto function =
+        dyn_cast<FunctionOpInterface>(argument.getOwner()->getParentOp());
+    return function && function->hasAttr(plan::kKernelAttr);
+  }
+  return isa<aten::SymSizeOp>(value.getDefiningOp());
+}
+
+IndexExpr aten_aot::parseIndex(IndexContext &context, OpFoldResult value) {
+  if (auto attribute = dyn_cast<Attribute>(value))
+    return cast<IntegerAttr>(attribute).getInt();
+  return parseIndex(cast<Value>(value), [&](Value leaf) {
+    return context.getSymbol(leaf, isSize(leaf));
+  });
+}
+
+static SmallVector<OpFoldResult> getMixedShape(Value tensor) {
+  auto type = cast<RankedTensorType>(tensor.getType());
+  auto withDynamic = [&](ValueRange sizes) {
+    return getMixedValues(type.getShape(), sizes, type.getContext());
+  };
+  if (type.hasStaticShape())
+    return withDynamic({});
+  Operation *op = tensor.getDefiningOp();
+  if (auto empty = dyn_cast_if_present<tensor::EmptyOp>(op))
+    return empty.getMixedSizes();
+  if (auto input = dyn_cast_if_present<aten::InputOp>(op))
+    return input.getMixedSizes();
+  if (auto bind = dyn_cast_if_present<aten::BindSizesOp>(op))
+    return withDynamic(bind.getSizes());
+  if (auto share = dyn_cast_if_present<aten::ShareOp>(op))
+    return share.getMixedSizes();
+  if (auto allocate = dyn_cast_if_present<aten::AllocateOp>(op))
+    return getMixedShape(allocate.getSource());
+  if (auto alloc = dyn_cast_if_present<plan::AllocOp>(op))
+    return alloc.getMixedSizes();
+  if (auto view = dyn_cast_if_present<plan::ViewOp>(op))
+    return view.getMixedSizes();
+  if (auto conform = dyn_cast_if_present<plan::ConformOp>(op))
+    return conform.getMixedSizes();
+  if (auto tied = dyn_cast_if_present<DestinationStyleOpInterface>(op))
+    return getMixedShape(tied.getTiedOpOperand(cast<OpResult>(tensor))->get());
+  llvm::reportFatalInternalError("a dynamic tensor has no bound sizes");
+}
+
+Shape aten_aot::getShape(IndexContext &context, Value tensor) {
+  return llvm::map_to_vector<4>(getMixedShape(tensor), [&](OpFoldResult size) {
+    return asSize(parseIndex(context, size));
+  });
+}
+
+namespace {
+struct IndexBuilder {
+  OpBuilder &builder;
+  Location loc;
+  Type type;
+  function_ref<Value(const Atom *)> lookup;
+
+  Value buildConstant(int64_t value) {
+    Type element = getElementTypeOrSelf(type);
+    unsigned width = element.isIndex() ? 64 : element.getIntOrFloatBitWidth();
+    TypedAttr attribute = IntegerAttr::get(
+        element, APInt(width, value, /*isSigned=*/true, /*implicitTrunc=*/true));
+    if (auto vector = dyn_cast<VectorType>(type))
+      attribute = DenseElementsAttr::get(vector, attribute);
+    return arith::ConstantOp::create(builder, loc, attribute);
+  }
+
+  Value buildAtom(const Atom *atom) {
+    if (Value known = lookup(atom))
+      return known;
+    if (atom->kind == Atom::Symbol)
+      return atom->value;
+    assert(atom->kind != Atom::Loop && "a loop is used outside its nest");
+    Value lhs = build(atom->lhs);
+    Value rhs = build(atom->rhs);
+    if (atom->kind == Atom::Min)
+      return arith::MinSIOp::create(builder, loc, lhs, rhs);
+    if (atom->kind == Atom::Max)
+      return arith::MaxSIOp::create(builder, loc, lhs, rhs);
+    if (atom->nonNegative)
+      return arith::DivUIOp::create(builder, loc, lhs, rhs);
+    return arith::FloorDivSIOp::create(builder, loc, lhs, rhs);
+  }
+
+  Value build(const IndexExpr &expr) {
+    Value sum;
+    for (const IndexExpr::Term &term : expr.getTerms()) {
+      Value value;
+      auto multiply = [&](Value factor) {
+        value = value ? arith::MulIOp::create(builder, loc, value, factor)
+                      : factor;
+      };
+      for (const Atom *atom : term.factors)
+        multiply(buildAtom(atom));
+      if (!value || term.coefficient != 1)
+        multiply(buildConstant(term.coefficient));
+      sum = sum ? arith::AddIOp::create(builder, loc, sum, value) : value;
+    }
+    return sum ? sum : buildConstant(0);
+  }
+};
+} // namespace
+
+Value aten_aot::buildIndex(OpBuilder &builder, Location loc,
+                           const IndexExpr &expr, Type type,
+                           function_ref<Value(const Atom *)> lookup) {
+  return IndexBuilder{builder, loc, type, lookup}.build(expr);
+}
+
+Value aten_aot::buildIndex(OpBuilder &builder, Location loc,
+                           const IndexExpr &expr) {
+  return buildIndex(builder, loc, expr, builder.getIndexType(),
+                    [](const Atom *) { return Value(); });
+}
+
+SmallVector<OpFoldResult>
+aten_aot::buildMixedIndices(OpBuilder &builder, Location loc,
+                            ArrayRef<IndexExpr> exprs) {
+  SmallVector<OpFoldResult> mixed;
+  for (const IndexExpr &expr : exprs) {
+    if (std::optional<int64_t> constant = expr.getConstant())
+      mixed.push_back(builder.getIndexAttr(*constant));
+    else
+      mixed.push_back(buildIndex(builder, loc, expr));
+  }
+  return mixed;
+}
