@@ -97,6 +97,7 @@ void Artifact::save(const std::string &path) const {
   AtomicFile copy(path);
   for (std::span<const std::byte> rest = file.bytes(); !rest.empty();) {
     auto piece = rest.first(std::min(rest.size(), pieceBytes));
+    file.releasePages(piece); // Undoes what an operator may have written.
     copy.write(piece);
     file.releasePages(piece);
     rest = rest.subspan(piece.size());

@@ -1,0 +1,190 @@
+//===- ArtifactTest.cpp - Files: artifacts, safetensors and atomic writes -===//
+
+#include "aten-aot/Artifact/Artifact.h"
+#include "Artifact/Container.h"
+#include "Testing.h"
+#include "aten-aot/Artifact/AtomicFile.h"
+#include "aten-aot/Artifact/Safetensors.h"
+
+#include <cstring>
+#include <random>
+
+namespace aten_aot::test {
+namespace {
+
+class Files : public testing::Test {
+protected:
+  std::string validArtifact() {
+    ProgramBuilder builder = addProgram();
+    builder.slot(fb::SlotKind::Weight, {"small"}, iota({3}));
+    builder.slot(fb::SlotKind::Weight, {"large"}, iota({2000}));
+    builder.write(path);
+    return readFile(path);
+  }
+
+  std::string artifactError(const std::string &contents) {
+    writeFile(path, contents);
+    return errorOf([&] { Artifact artifact(path); });
+  }
+
+  std::string safetensorsError(const std::string &header, size_t dataBytes) {
+    uint64_t length = header.size();
+    writeFile(path,
+              std::string(reinterpret_cast<char *>(&length), sizeof(length)) +
+                  header + std::string(dataBytes, '\0'));
+    return errorOf([&] { SafetensorsFile file(path); });
+  }
+
+  TemporaryFolder folder;
+  std::string path = folder / "file";
+};
+
+TEST_F(Files, BlobsAreAligned) {
+  validArtifact();
+  Artifact artifact(path);
+  EXPECT_EQ(reinterpret_cast<uintptr_t>(artifact.blob(1).data()) % 64, 0U);
+  EXPECT_EQ(reinterpret_cast<uintptr_t>(artifact.blob(2).data()) % 4096, 0U);
+  EXPECT_EQ(artifact.blob(2).size(), 8000U);
+}
+
+TEST_F(Files, ArtifactIsSavedAfterItsFileWasDeleted) {
+  std::string contents = validArtifact();
+  Artifact artifact(path);
+  std::filesystem::remove(path);
+  artifact.save(path);
+  EXPECT_TRUE(readFile(path) == contents);
+}
+
+TEST_F(Files, WhatIsNoArtifactIsRefused) {
+  EXPECT_THAT(artifactError(""), HasSubstr("is empty"));
+  EXPECT_THAT(artifactError("PK\3\4"),
+              HasSubstr("'" + path + "' is not an aten-aot artifact"));
+  EXPECT_THAT(artifactError(validArtifact() + "x"), HasSubstr("is damaged"));
+  EXPECT_ERROR(Artifact(folder / "absent"), "No such file");
+  EXPECT_ERROR(Artifact(folder / "."), "not a regular file");
+}
+
+TEST_F(Files, NewerArtifactIsRefused) {
+  std::string contents = validArtifact();
+  container::Header header = {};
+  std::memcpy(&header, contents.data(), sizeof(header));
+  header.version = container::formatVersion + 1;
+  header.headerChecksum = container::checksum(header);
+  std::memcpy(contents.data(), &header, sizeof(header));
+  EXPECT_THAT(artifactError(contents), HasSubstr("is newer than this runtime"));
+}
+
+TEST_F(Files, TruncationsAndFlippedBitsAreRefused) {
+  const std::string contents = validArtifact();
+  std::mt19937 random(0);
+  for (size_t i = 0; i < 1000; ++i) {
+    // Every byte of the header and of the table of blobs, then a sample.
+    size_t place = i < 128 ? i + 1 : 1 + random() % (contents.size() - 1);
+    ASSERT_THAT(artifactError(contents.substr(0, place)),
+                HasSubstr("is truncated"));
+    std::string flipped = contents;
+    flipped[place] = static_cast<char>(flipped[place] ^ (1 << random() % 8));
+    ASSERT_THAT(artifactError(flipped),
+                HasSubstr(place < 8 ? "is not an" : "is damaged"));
+  }
+}
+
+TEST_F(Files, InvalidProgramsAreRefused) {
+  auto errorAfter =
+      [&](const std::function<void(ProgramBuilder &, FunctionBuilder)> &spoil) {
+        ProgramBuilder builder = addProgram();
+        spoil(builder, builder.entryPoint("other"));
+        return errorOf([&] { builder.write(path); });
+      };
+#define EXPECT_INVALID(statement, text)                                        \
+  EXPECT_THAT(                                                                 \
+      errorAfter([](ProgramBuilder &b, FunctionBuilder f) { statement; }),     \
+      HasSubstr(text))
+  EXPECT_INVALID(f.copy(0, 0),
+                 "in function 'other', value register 0 is out of range");
+  EXPECT_INVALID(f.compute(fb::ScalarOpcode::AddI, 0, 7), "scalar register 7");
+  EXPECT_INVALID(f.compute(fb::ScalarOpcode{200}, 0, 0),
+                 "unknown scalar opcode 200");
+  EXPECT_INVALID(f.load(0), "slot 0 is out of range");
+  EXPECT_INVALID(f.launch(1, {}, {}, 0), "kernel 1 is out of range");
+  EXPECT_INVALID(f.output("out", list({tensor(3)})), "value register 3");
+  EXPECT_INVALID(f.allocate(f.scalars({1, 2}), f.scalars({1})),
+                 "2 sizes and 1 strides");
+  EXPECT_INVALID(f.allocate(Indices(65), Indices(65)), "the limit is 64");
+  EXPECT_INVALID(f.store(b.slot(fb::SlotKind::Derived), f.newValue()),
+                 "only init may store");
+  EXPECT_INVALID(b.program.code[0]->blob = 9, "blob 9 is out of range");
+  EXPECT_INVALID(b.program.code.clear(), "kernels but no code");
+  EXPECT_INVALID(b.entryPoint("main"), "two entry points are named 'main'");
+  EXPECT_INVALID(
+      b.program.slots[b.slot(fb::SlotKind::Weight, {}, iota({2}))]->sizes = {3},
+      "does not match the sizes and dtype");
+#undef EXPECT_INVALID
+  EXPECT_FALSE(std::filesystem::exists(path));
+}
+
+TEST_F(Files, SafetensorsRoundTrip) {
+  const uint8_t bytes[] = {1, 2, 3};
+  const double scalar[] = {2.5};
+  writeSafetensors(
+      path,
+      {{"a \"é\"", {fb::DType::UInt8, {3}, std::as_bytes(std::span(bytes))}},
+       {"b", {fb::DType::Float64, {}, std::as_bytes(std::span(scalar))}},
+       {"c", {fb::DType::Int32, {0, 4}, {}}}});
+  SafetensorsFile file(path);
+  ASSERT_EQ(file.tensors().size(), 3U);
+  EXPECT_EQ(file.find("a \"é\"")->bytes[2], std::byte{3});
+  EXPECT_EQ(*reinterpret_cast<const double *>(file.find("b")->bytes.data()),
+            2.5);
+  EXPECT_THAT(file.find("c")->sizes, testing::ElementsAre(0, 4));
+  EXPECT_EQ(file.find("d"), nullptr);
+}
+
+TEST_F(Files, InvalidSafetensorsAreRefused) {
+  auto entry = [](const std::string &dtype, const std::string &shape,
+                  const std::string &offsets) {
+    return R"({"w":{"dtype":")" + dtype + R"(","shape":)" + shape +
+           R"(,"data_offsets":)" + offsets + "}}";
+  };
+  EXPECT_EQ(safetensorsError(entry("F32", "[2]", "[0,8]"), 8), "no error");
+  EXPECT_THAT(safetensorsError(entry("F32", "[2]", "[0,8]"), 7),
+              HasSubstr("beyond the file"));
+  EXPECT_THAT(safetensorsError(entry("F32", "[3]", "[0,8]"), 8),
+              HasSubstr("does not match"));
+  EXPECT_THAT(safetensorsError(entry("F32", "[-2]", "[0,8]"), 8),
+              HasSubstr("non-negative"));
+  EXPECT_THAT(safetensorsError(entry("F32", "[2]", "[8,0]"), 8),
+              HasSubstr("a begin and an end"));
+  EXPECT_THAT(
+      safetensorsError(entry("F32", "[4611686018427387904]", "[0,0]"), 0),
+      HasSubstr("does not match"));
+  EXPECT_THAT(safetensorsError(entry("F7", "[2]", "[0,8]"), 8),
+              HasSubstr("unknown dtype 'F7'"));
+  EXPECT_THAT(safetensorsError(R"({"w":3})", 0), HasSubstr("has no dtype"));
+  EXPECT_THAT(safetensorsError(std::string(100'000, '['), 0),
+              HasSubstr("not a JSON object"));
+  writeFile(path, "plain text, and no header");
+  EXPECT_ERROR(SafetensorsFile file(path), "is not a valid safetensors file");
+}
+
+TEST_F(Files, UncommittedWriteLeavesNoTrace) {
+  writeFile(path, "earlier");
+  AtomicFile(path).write("later");
+  EXPECT_EQ(readFile(path), "earlier");
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path), {}),
+            1);
+  EXPECT_ERROR(AtomicFile(folder / "absent/file"), "cannot write");
+  EXPECT_ERROR(AtomicFile(folder / "."), "Is a directory");
+}
+
+TEST_F(Files, WriteFollowsALink) {
+  writeFile(path, "earlier");
+  std::filesystem::create_symlink(path, folder / "link");
+  AtomicFile file(folder / "link");
+  file.write("later");
+  file.commit();
+  EXPECT_EQ(readFile(path), "later");
+}
+
+} // namespace
+} // namespace aten_aot::test

@@ -1,0 +1,143 @@
+//===- KernelTest.cpp - Loading and launching CPU code --------------------===//
+
+#include "Testing.h"
+
+#include "Runtime/CPUFeatures.h"
+
+#include <thread>
+
+#include <dlfcn.h>
+
+namespace aten_aot::test {
+namespace {
+
+/// Returns the number of the variant of TestKernels.cpp that was loaded.
+void addVariantEntry(ProgramBuilder &builder) {
+  FunctionBuilder f = builder.entryPoint();
+  uint32_t out = f.allocate({}, {});
+  f.launch(builder.kernel("variant"), {out}, {}, f.scalar(1));
+  f.output("out", tensor(out));
+}
+
+TEST(Kernels, RunInlineAndOnThePool) {
+  Model model = addProgram().load();
+  for (int64_t n : {0, 1, 1024, 1025, 99'999}) {
+    at::Tensor x = iota({n});
+    EXPECT_TRUE(resultOf(model, {{"x", x}, {"y", x}}).equal(x.mul(2))) << n;
+  }
+}
+
+TEST(Kernels, ManyThreadsShareAModel) {
+  Model model = addProgram().load();
+  std::vector<std::jthread> threads;
+  for (int64_t id = 1; id <= 8; ++id)
+    threads.emplace_back([=] {
+      for (int64_t n = 0; n < 200; ++n) {
+        at::Tensor x = iota({n * id});
+        ASSERT_TRUE(resultOf(model, {{"x", x}, {"y", x}}).equal(x.mul(2)));
+      }
+    });
+  threads.clear();
+}
+
+TEST(Kernels, EachModelGetsItsOwnCode) {
+  std::vector<Model> models;
+  for (int variant : {1, 2, 1, 2}) {
+    ProgramBuilder builder;
+    builder.code(variant);
+    addVariantEntry(builder);
+    models.push_back(builder.load());
+    EXPECT_EQ(resultOf(models.back()).item<float>(), variant);
+  }
+}
+
+TEST(Kernels, FirstCodeThatFitsIsChosen) {
+  ProgramBuilder builder;
+  builder.code(1).architecture = "riscv64";
+  addVariantEntry(builder);
+  EXPECT_ERROR(builder.load(), "has code for 'riscv64', but this CPU is");
+  builder.code(1).features = {"avx4096"};
+  EXPECT_ERROR(builder.load(), "needs 'avx4096', which this CPU lacks");
+  builder.code(2).features = {hostArchitecture() == "x86_64" ? "sse2" : "neon"};
+  builder.code(1);
+  EXPECT_EQ(resultOf(builder.load()).item<float>(), 2);
+}
+
+#if defined(__x86_64__)
+TEST(Kernels, FeaturesAgreeWithTheCompilers) {
+#define EXPECT_FEATURE(name)                                                   \
+  EXPECT_EQ(hostHasFeature(name), __builtin_cpu_supports(name) != 0)
+  EXPECT_FEATURE("sse4.2");
+  EXPECT_FEATURE("sse4a");
+  EXPECT_FEATURE("fma");
+  EXPECT_FEATURE("avx2");
+  EXPECT_FEATURE("bmi2");
+  EXPECT_FEATURE("avx512f");
+  EXPECT_FEATURE("avx512vl");
+  EXPECT_FEATURE("avx512vnni");
+  EXPECT_FEATURE("avx512bf16");
+#undef EXPECT_FEATURE
+}
+#endif
+
+TEST(Kernels, ImportsComeFromLibTorch) {
+  const char *name =
+      hostArchitecture() == "x86_64" ? "Sleef_sinf8_u10" : "Sleef_sinf4_u10";
+  auto address = reinterpret_cast<intptr_t>(dlsym(RTLD_DEFAULT, name));
+  ASSERT_NE(address, 0);
+  ProgramBuilder builder;
+  fb::CodeT &code = builder.code(1);
+  FunctionBuilder f = builder.entryPoint();
+  f.launch(builder.kernel("checkImport"), {}, {f.scalar(address)}, f.scalar(1));
+  EXPECT_ERROR(builder.load().run({}), "failed with status 1");
+
+  code.imports = {name};
+  EXPECT_NO_THROW(builder.load().run({}));
+
+  code.imports = {"Sleef_absent"};
+  EXPECT_ERROR(builder.load(),
+               "'Sleef_absent', which this build of PyTorch does not export");
+}
+
+TEST(Kernels, BadCodeIsRefused) {
+  ProgramBuilder builder = addProgram();
+  builder.kernel("absent");
+  EXPECT_ERROR(builder.load(), "the symbol 'absent' is missing");
+  builder.program.code[0]->blob = builder.blob("not ELF");
+  EXPECT_ERROR(builder.load(), "cannot load the artifact's kernels");
+}
+
+TEST(Kernels, ReportErrorsFromAnyThread) {
+  ProgramBuilder builder;
+  FunctionBuilder f = builder.entryPoint();
+  uint32_t status = f.scalar();
+  f.input("status", intRegister(status));
+  f.launch(builder.kernel("failAt"), {}, {f.scalar(99), status}, f.scalar(100),
+           /*grain=*/1);
+  builder.program.kernels[0]->errors = {"index out of range",
+                                        "ZeroDivisionError"};
+  Model model = builder.load();
+
+  Error::Kind kind = {};
+  EXPECT_EQ(errorOf([&] { model.run({{"status", 1}}); }, &kind),
+            "index out of range");
+  EXPECT_EQ(kind, Error::Kind::Index);
+  EXPECT_EQ(errorOf([&] { model.run({{"status", 2}}); }, &kind),
+            "ZeroDivisionError");
+  EXPECT_EQ(kind, Error::Kind::Runtime);
+  EXPECT_ERROR(model.run({{"status", 3}}),
+               "kernel 'failAt' failed with status 3");
+  EXPECT_NO_THROW(model.run({{"status", 0}}));
+}
+
+TEST(Kernels, DeviceMustFitTheArtifact) {
+  ProgramBuilder builder = addProgram();
+  EXPECT_ERROR(builder.load({.device = c10::Device("cuda:1")}),
+               "cannot load on device 'cuda:1'");
+  builder.program.device = fb::Device::CUDA;
+  builder.program.target = "cuda:sm_90";
+  EXPECT_ERROR(builder.load(), "compiled for cuda:sm_90");
+}
+
+} // namespace
+} // namespace aten_aot::test
