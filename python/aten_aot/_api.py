@@ -2,12 +2,14 @@
 
 import os
 import tempfile
+import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import torch
 from torch.export import ExportedProgram
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from aten_aot import _compiler
 from aten_aot._compiled import CompiledModel
@@ -89,13 +91,20 @@ def _export(
             raise TypeError("a module needs example inputs: pass them as a tuple in `args`")
         if not isinstance(args, tuple | None):
             raise TypeError(f"`args` must be a tuple of example inputs, but is a {type(args).__name__}")
-        program = torch.export.export(model, args or (), kwargs, dynamic_shapes=dynamic_shapes, strict=strict)
+        args, kwargs = _with_distinct_tensors((args or (), kwargs))
+        program = torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes, strict=strict)
         programs = {"main": program}
         autocast = _importer.current_autocast()
     else:
         programs = _entry_points(model)
         if args is not None or kwargs is not None or dynamic_shapes is not None or strict:
             raise TypeError("an exported program takes no args, kwargs, dynamic_shapes or strict")
+        if any(_repeats_a_tensor(program.example_inputs) for program in programs.values()):
+            warnings.warn(
+                "the program was exported with one tensor for several inputs, so it reads only one of them. "
+                "Export it with a different tensor for each input.",
+                stacklevel=3,
+            )
 
     if target is None:
         devices = {_importer.example_device(program).type for program in programs.values()}
@@ -105,6 +114,24 @@ def _export(
         _importer.import_programs(programs, declared, target.partition(":")[0], autocast), path
     )
     return target
+
+
+def _repeats_a_tensor(examples: Any) -> bool:
+    identities = [id(leaf) for leaf in tree_leaves(examples) if isinstance(leaf, torch.Tensor)]
+    return len(set(identities)) < len(identities)
+
+
+def _with_distinct_tensors(examples: Any) -> Any:
+    """Given one tensor for two inputs, export would read one of these inputs in the place of both."""
+    seen: set[int] = set()
+
+    def distinct(tensor: torch.Tensor) -> torch.Tensor:
+        if id(tensor) in seen:
+            return tensor.detach().requires_grad_(tensor.requires_grad)
+        seen.add(id(tensor))
+        return tensor
+
+    return tree_map_only(torch.Tensor, distinct, examples) if _repeats_a_tensor(examples) else examples
 
 
 def _entry_points(model: Any) -> dict[str, ExportedProgram]:

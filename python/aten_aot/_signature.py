@@ -155,7 +155,8 @@ def _find_namedtuple(name: str, fields: Sequence[str]) -> Any:
     found: Any = sys.modules.get(module)
     for part in qualified.split("."):
         found = getattr(found, "__dict__", {}).get(part)  # getattr on a lazy module would import
-    for candidate in (found, _compiled_namedtuples.get(name)):
+    candidates: list[Any] = [found, _compiled_namedtuples.get(name)]
+    for candidate in candidates:
         if pytree.is_namedtuple_class(candidate) and list(candidate._fields) == list(fields):
             return candidate
     return None

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import sympy
 import torch
 from torch._higher_order_ops import auto_functionalize
 from torch._ops import HigherOrderOperator, OpOverload
@@ -14,7 +15,7 @@ from torch.fx import GraphModule, Node
 from aten_aot._errors import CompileError
 from aten_aot._importer import schemas
 from aten_aot._importer.interpreter import Interpreter, tensors
-from aten_aot._importer.meta import Meta, Scalar, describe, leaves, map_leaves
+from aten_aot._importer.meta import Scalar, describe, leaves, map_leaves
 from aten_aot._importer.schemas import Arguments
 from aten_aot._importer.storage import metas
 from aten_aot._importer.syntax import Location
@@ -33,6 +34,33 @@ def _source(node: Node) -> tuple[str, int, str]:
     frames = _FRAME.findall(node.meta.get("stack_trace") or "")
     frames = [frame for frame in frames if not frame[0].startswith(_TORCH_FOLDER)] or frames
     return (frames[-1][0], int(frames[-1][1]), frames[-1][2]) if frames else ("", 0, "")
+
+
+def _as_scalar(leaf: Any) -> Any:
+    return Scalar(sympy.sympify(leaf), type(leaf)) if isinstance(leaf, bool | int) else leaf
+
+
+def _as_number(leaf: Any) -> Any:
+    return leaf.kind(leaf.expr) if isinstance(leaf, Scalar) and not leaf.expr.free_symbols else leaf
+
+
+def _is_arithmetic(node: Node) -> bool:
+    """Tell whether a node is Python arithmetic on sizes and other scalars."""
+    examples = [each.meta.get("val") for each in (node, *node.all_input_nodes)]
+    return "val" in node.meta and not any(isinstance(leaf, torch.Tensor) for leaf in leaves(examples))
+
+
+def calls_python(module: GraphModule) -> bool:
+    """Tell whether a graph works on tensors outside the dispatcher, as export's record of a vmap does."""
+    graphs = (each.graph for each in module.modules() if isinstance(each, GraphModule))
+    return any(
+        node.op == "call_function"
+        and node.target is not operator.getitem
+        and not isinstance(node.target, OpOverload | HigherOrderOperator)
+        and not _is_arithmetic(node)
+        for graph in graphs
+        for node in graph.nodes
+    )
 
 
 class GraphWalker:
@@ -83,11 +111,13 @@ class GraphWalker:
 
         recorded = map_leaves(describe, node.meta.get("val"))
         if isinstance(target, OpOverload):
-            return self._operator(node, target, schemas.bind(target, args, kwargs), recorded)
-        # Python arithmetic on sizes. Its expression is computed where an operator needs it.
-        if "val" in node.meta and not tensors([args, kwargs]):
-            if not any(isinstance(leaf, Meta) for leaf in leaves(recorded)):
-                return recorded
+            # Export replaces a number that depends on data by the value that the model asserts for it.
+            # As a Scalar it gets its check, and afterwards it is a plain number again.
+            recorded = map_leaves(_as_scalar, recorded) if node.users else recorded
+            results = self._operator(node, target, schemas.bind(target, args, kwargs), recorded)
+            return map_leaves(_as_number, results)
+        if _is_arithmetic(node):
+            return recorded  # its expression is computed where an operator needs it
         where = Location(getattr(target, "__name__", str(target)), *_source(node)[:2])
         raise CompileError(f"{where}: the graph calls a Python function that is not an operator")
 

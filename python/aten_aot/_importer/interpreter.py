@@ -141,6 +141,11 @@ class Interpreter:
             name = self._outliner.decompose(view.op, metas(view.arguments), view.results)
             operands = self._operands(view.arguments)
             view.values = self.builder.call(view.op, operands, view.results, decomposition=name)
+            source = view.source.meta
+            for index, meta in enumerate(view.results):
+                if (meta.is_conj, meta.is_neg) != (source.is_conj, source.is_neg):
+                    # Eager only marks the result, and a value has no such mark.
+                    view.values[index] = self.builder.with_layout(view.values[index], meta)
             view.version = tensor.storage.version
         return view.values[tensor.index]
 

@@ -13,7 +13,7 @@ from aten_aot import _signature
 from aten_aot._errors import CompileError
 from aten_aot._importer import syntax
 from aten_aot._importer.builder import Builder, Environment
-from aten_aot._importer.graph import GraphWalker
+from aten_aot._importer.graph import GraphWalker, calls_python
 from aten_aot._importer.inputs import Input, Inputs
 from aten_aot._importer.interpreter import Interpreter, tensors
 from aten_aot._importer.meta import describe, dim_order, leaves, meta_of
@@ -49,6 +49,8 @@ def import_programs(
     decompositions: dict[str, str] = {}
     entry_points = []
     for name, program in programs.items():
+        if calls_python(program.graph_module):
+            program = program.run_decompositions({})  # only a trace of the whole graph can resolve these
         importer = _EntryPointImporter(name, program, declared, weights, decompositions)
         entry_points.append(importer.run(device_type, autocast))
     weights.check_writes()

@@ -40,7 +40,7 @@ class Outliner:
         return self.outline(op, arguments, trace, results)
 
     def outline(self, op: OpOverload, arguments: Arguments, trace: Trace, results: Any) -> str | None:
-        """Return the name of a function that runs the trace, unless it needs more than the call's operands."""
+        """Return the name of a function that runs the trace, if the call's operands are all it needs."""
         expected = tuple(leaves(results))
         key = id(trace), expected
         if key not in self._names:

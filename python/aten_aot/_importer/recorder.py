@@ -78,7 +78,7 @@ class Recorder(TorchDispatchMode):
         kwargs = kwargs or {}
         if op.namespace == "prim":
             return op(*args, **kwargs)
-        arguments = schemas.bind(op, args, kwargs)
+        op = schemas.with_declared_aliasing(op)
         if schemas.is_composite(op) and (str(op) not in self._declared or schemas.viewed_argument(op)):
             # Autocast applies to what a composite calls.
             resume = torch.overrides.enable_reentrant_dispatch if self._autocast else contextlib.nullcontext
@@ -86,11 +86,11 @@ class Recorder(TorchDispatchMode):
                 if self._prefer_python:
                     return op.decompose(*args, **kwargs)
                 return op._op_dk(_COMPOSITE, *args, **kwargs)
-        if schemas.hidden_writes(op, arguments) and _COMPOSITE in op.py_kernels:
+        if schemas.may_hide_writes(op) and _COMPOSITE in op.py_kernels:
             with self:
-                return op.decompose(*args, **kwargs)  # calls a variant that declares them
+                return op.decompose(*args, **kwargs)  # calls a variant whose schema is true
 
-        arguments = map_leaves(self._use, arguments)
+        arguments = map_leaves(self._use, schemas.bind(op, args, kwargs))
         results = op(*args, **kwargs)
         asks_metadata = op.namespace == "aten" and isinstance(results, int | torch.SymInt | torch.SymBool)
         if not asks_metadata:

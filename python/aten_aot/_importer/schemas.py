@@ -65,6 +65,16 @@ def viewed_argument(op: OpOverload) -> str | None:
     return next((parameter.name for parameter in op._schema.arguments if parameter.alias_info), None)
 
 
+@functools.cache
+def with_declared_aliasing(op: OpOverload) -> OpOverload:
+    """Return split for unsafe_split, and so on: these hide from autograd that they return views."""
+    name = base_name(op).lstrip("_")
+    if op.namespace != "aten" or not name.startswith("unsafe_"):
+        return op
+    safe = overload_named(op, name.removeprefix("unsafe_"))
+    return safe if safe is not None and viewed_argument(safe) else op
+
+
 def returned_arguments(op: OpOverload) -> list[str | None]:
     """For each result, return the written argument that it is, if it is one."""
     written = {
@@ -82,13 +92,13 @@ def _declared_writes(op: OpOverload) -> tuple[str, ...]:
 
 
 @functools.cache
-def _hides_writes(op: OpOverload) -> bool:
+def may_hide_writes(op: OpOverload) -> bool:
     return not op._schema.is_mutable and torch._C._SchemaInfo(op._schema).is_mutable()
 
 
 def hidden_writes(op: OpOverload, arguments: Arguments) -> list[str]:
     """Return the running statistics that a norm updates, although its schema does not say so."""
-    if not _hides_writes(op) or not arguments.get("training", arguments.get("use_input_stats", True)):
+    if not may_hide_writes(op) or not arguments.get("training", arguments.get("use_input_stats", True)):
         return []
     return [name for name in ("running_mean", "running_var") if arguments.get(name) is not None]
 

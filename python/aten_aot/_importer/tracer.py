@@ -1,6 +1,7 @@
 """Asks PyTorch about single calls, once for each signature."""
 
 import contextlib
+import copy
 import logging
 import warnings
 from collections.abc import Callable, Container, Hashable, Iterator, Sequence
@@ -11,6 +12,7 @@ import torch
 from torch._dispatch.python import enable_python_dispatcher
 from torch._ops import OpOverload
 from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.export._trace import _ignore_backend_decomps
 from torch.fx.experimental.sym_node import SymNode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
@@ -176,8 +178,11 @@ class Tracer:
             stack.enter_context(torch._C._DisableAutocast())
             stack.enter_context(torch._C._AutoDispatchBelowADInplaceOrView())
             stack.enter_context(self._mode)
-            if prefer_python:
+            # Choosing a convolution's back end would add guards on its sizes.
+            stack.enter_context(torch.backends.nnpack.flags(enabled=False))
+            if prefer_python:  # as in export
                 stack.enter_context(enable_python_dispatcher())
+                stack.enter_context(_ignore_backend_decomps())
             for region in autocast:
                 stack.enter_context(torch.autocast(region.device_type, region.dtype, cache_enabled=False))
             try:
@@ -196,6 +201,9 @@ class Tracer:
             self._env = ShapeEnv(allow_scalar_outputs=False, allow_dynamic_output_shape_ops=False)
             for name in ("var_to_range", "var_to_sources", "size_like", "divisible", "axioms"):
                 getattr(self._env, name).update(getattr(self._program_env, name))
+            self._env.var_to_range_sloc.update(
+                (symbol, copy.copy(place)) for symbol, place in self._program_env.var_to_range_sloc.items()
+            )
             name = "backed_var_to_val" if hasattr(self._env, "backed_var_to_val") else "var_to_val"
             getattr(self._env, name).update(self.hints)
         self._mode = FakeTensorMode(shape_env=self._env, allow_fallback_kernels=False)
