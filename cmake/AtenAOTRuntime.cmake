@@ -32,7 +32,7 @@ target_include_directories(AtenAOTTorch SYSTEM INTERFACE
 target_link_libraries(AtenAOTTorch INTERFACE
   ${ATEN_AOT_TORCH_LIBRARY_DIR}/libtorch_cpu.so ${ATEN_AOT_TORCH_LIBRARY_DIR}/libc10.so Threads::Threads)
 
-# LibTorch is built with NDEBUG, and the layout of its dispatcher's classes
+# LibTorch is built with NDEBUG, and the layout of its at::RecordFunction
 # depends on that. Hidden symbols make calls within the runtime direct.
 function(_aten_aot_torch_flags target)
   target_compile_definitions(${target} PRIVATE AT_PER_OPERATOR_HEADERS NDEBUG)

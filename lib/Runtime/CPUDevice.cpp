@@ -53,7 +53,7 @@ public:
           object->symbol(kernel->name()->str())));
   }
 
-  c10::Storage allocate(size_t bytes) const override {
+  c10::Storage allocate(int64_t bytes) const override {
     return {c10::Storage::use_byte_size_t(), bytes, c10::GetCPUAllocator(),
             /*resizable=*/true};
   }

@@ -23,7 +23,7 @@ public:
   c10::DispatchKeySet tensorKeys() const { return keys; }
 
   /// From PyTorch's allocator, aligned to at least 64 bytes.
-  virtual c10::Storage allocate(size_t bytes) const = 0;
+  virtual c10::Storage allocate(int64_t bytes) const = 0;
 
   /// Runs `tasks` tasks, at least one, of Program.kernels[kernel]. Throws what
   /// the kernel reports.
