@@ -1,5 +1,4 @@
-//===- Container.h - The layout of an artifact file ---------------*- C++
-//-*-===//
+//===- Container.h - The layout of an artifact file -------------*- C++ -*-===//
 //
 //   Header | BlobEntry... | Program | pad, blob | pad, blob | ...
 //          \__________ metadata ____/

@@ -1,5 +1,4 @@
-//===- Function.h - A function in the form that the interpreter runs -*- C++
-//-*-===//
+//===- Function.h - A function in the form that the interpreter runs ------===//
 //
 // Program.fbs says what each instruction does. Decoding takes the look-ups out
 // of a call: fields are plain, operators are resolved, and messages have their

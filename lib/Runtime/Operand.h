@@ -1,5 +1,4 @@
-//===- Operand.h - Arguments of operators, and results of functions -*- C++
-//-*-===//
+//===- Operand.h - Arguments of operators, and results of functions -------===//
 
 #ifndef ATEN_AOT_LIB_RUNTIME_OPERAND_H
 #define ATEN_AOT_LIB_RUNTIME_OPERAND_H

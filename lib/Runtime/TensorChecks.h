@@ -1,5 +1,4 @@
-//===- TensorChecks.h - What must hold before a kernel sees a tensor -*- C++
-//-*-===//
+//===- TensorChecks.h - What must hold before a kernel sees a tensor ------===//
 //
 // Every message starts with a subject, such as "input 'x'", and then says what
 // was expected and what came.

@@ -1,5 +1,4 @@
-//===- Values.h - From the program's literals to LibTorch's values -*- C++
-//-*-===//
+//===- Values.h - From the program's literals to LibTorch's values --------===//
 
 #ifndef ATEN_AOT_LIB_RUNTIME_VALUES_H
 #define ATEN_AOT_LIB_RUNTIME_VALUES_H

@@ -1,5 +1,4 @@
-//===- Conversions.h - Between Python objects and the runtime's values -*- C++
-//-*-===//
+//===- Conversions.h - Between Python objects and the runtime's values ----===//
 
 #ifndef ATEN_AOT_PYTHON_NATIVE_CONVERSIONS_H
 #define ATEN_AOT_PYTHON_NATIVE_CONVERSIONS_H

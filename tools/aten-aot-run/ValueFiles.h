@@ -1,5 +1,4 @@
-//===- ValueFiles.h - A call's inputs and results as safetensors -*- C++
-//-*-===//
+//===- ValueFiles.h - A call's inputs and results as safetensors ----------===//
 
 #ifndef ATEN_AOT_TOOLS_RUN_VALUEFILES_H
 #define ATEN_AOT_TOOLS_RUN_VALUEFILES_H

@@ -1,5 +1,4 @@
-//===- Artifact.h - Reading an artifact ---------------------------*- C++
-//-*-===//
+//===- Artifact.h - Reading an artifact -------------------------*- C++ -*-===//
 
 #ifndef ATEN_AOT_ARTIFACT_ARTIFACT_H
 #define ATEN_AOT_ARTIFACT_ARTIFACT_H

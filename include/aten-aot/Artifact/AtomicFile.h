@@ -1,5 +1,4 @@
-//===- AtomicFile.h - Writing a file whole or not at all ----------*- C++
-//-*-===//
+//===- AtomicFile.h - Writing a file whole or not at all --------*- C++ -*-===//
 
 #ifndef ATEN_AOT_ARTIFACT_ATOMICFILE_H
 #define ATEN_AOT_ARTIFACT_ATOMICFILE_H

@@ -1,5 +1,4 @@
-//===- DType.h - Sizes and names of element types -----------------*- C++
-//-*-===//
+//===- DType.h - Sizes and names of element types ---------------*- C++ -*-===//
 
 #ifndef ATEN_AOT_ARTIFACT_DTYPE_H
 #define ATEN_AOT_ARTIFACT_DTYPE_H

@@ -1,5 +1,4 @@
-//===- Error.h - The exception that aten-aot throws ---------------*- C++
-//-*-===//
+//===- Error.h - The exception that aten-aot throws -------------*- C++ -*-===//
 
 #ifndef ATEN_AOT_ARTIFACT_ERROR_H
 #define ATEN_AOT_ARTIFACT_ERROR_H

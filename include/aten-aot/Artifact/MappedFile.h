@@ -1,5 +1,4 @@
-//===- MappedFile.h - A file in memory ----------------------------*- C++
-//-*-===//
+//===- MappedFile.h - A file in memory --------------------------*- C++ -*-===//
 
 #ifndef ATEN_AOT_ARTIFACT_MAPPEDFILE_H
 #define ATEN_AOT_ARTIFACT_MAPPEDFILE_H

@@ -1,5 +1,4 @@
-//===- Message.h - Building the text of errors --------------------*- C++
-//-*-===//
+//===- Message.h - Building the text of errors ------------------*- C++ -*-===//
 
 #ifndef ATEN_AOT_ARTIFACT_MESSAGE_H
 #define ATEN_AOT_ARTIFACT_MESSAGE_H

@@ -1,5 +1,4 @@
-//===- Safetensors.h - Reading and writing safetensors files ------*- C++
-//-*-===//
+//===- Safetensors.h - Reading and writing safetensors files ----*- C++ -*-===//
 
 #ifndef ATEN_AOT_ARTIFACT_SAFETENSORS_H
 #define ATEN_AOT_ARTIFACT_SAFETENSORS_H

@@ -1,5 +1,4 @@
-//===- Verifier.h - Checking a program before it runs -------------*- C++
-//-*-===//
+//===- Verifier.h - Checking a program before it runs -----------*- C++ -*-===//
 
 #ifndef ATEN_AOT_ARTIFACT_VERIFIER_H
 #define ATEN_AOT_ARTIFACT_VERIFIER_H

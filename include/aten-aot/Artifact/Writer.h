@@ -1,5 +1,4 @@
-//===- Writer.h - Writing an artifact -----------------------------*- C++
-//-*-===//
+//===- Writer.h - Writing an artifact ---------------------------*- C++ -*-===//
 
 #ifndef ATEN_AOT_ARTIFACT_WRITER_H
 #define ATEN_AOT_ARTIFACT_WRITER_H
