@@ -1,0 +1,27 @@
+aten_aot_compiler_library(AtenAOTATenToLinalg
+  CheckModule.cpp
+  ChooseFallbacks.cpp
+  DeclareCalls.cpp
+  Fallbacks.cpp
+  InlineDecompositions.cpp
+  LowerOperators.cpp
+  LowerScalars.cpp
+  Pipeline.cpp
+  Rules/Arithmetic.cpp
+  Rules/Choices.cpp
+  Rules/Creation.cpp
+  Rules/Element.cpp
+  Rules/Elementwise.cpp
+  Rules/Functions.cpp
+  Rules/Lowering.cpp
+  Rules/Movement.cpp
+  Rules/Norms.cpp
+  Rules/Pooling.cpp
+  Rules/Reductions.cpp
+  Rules/Rows.cpp
+  Rules/Rule.cpp
+  Rules/Softmax.cpp
+  Rules/Views.cpp
+  Rules/Windows.cpp
+  Sizes.cpp
+  LINK AtenAOTATen AtenAOTSupport)

@@ -50,9 +50,6 @@ mlir::LogicalResult verifyArguments(mlir::Operation *op,
                                     mlir::DictionaryAttr arguments,
                                     mlir::Attribute dimOrders);
 
-/// Checks that `type` stands for something that PyTorch has.
-mlir::LogicalResult verifyValueType(mlir::Operation *op, mlir::Type type);
-
 /// Checks that `order` is empty or a permutation of `rank` dimensions.
 mlir::LogicalResult verifyDimOrder(mlir::Operation *op,
                                    llvm::ArrayRef<int64_t> order, int64_t rank);

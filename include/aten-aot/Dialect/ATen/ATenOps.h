@@ -34,6 +34,9 @@ namespace aten_aot::aten {
 /// The newest `aten.version` that this compiler reads.
 constexpr int64_t formatVersion = 1;
 
+/// Checks that `type` stands for something that PyTorch has.
+mlir::LogicalResult verifyValueType(mlir::Operation *op, mlir::Type type);
+
 /// Eager's layout of a tensor result of an `aten.call` or a declared operator,
 /// outermost dimension first.
 llvm::SmallVector<int64_t> getResultDimOrder(mlir::OpResult result);

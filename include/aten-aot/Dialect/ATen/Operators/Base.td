@@ -14,6 +14,8 @@ class Quoted<list<string> items> {
 // `overloads` are PyTorch's schemas, less the operator's name. `typeRule` names
 // a function in TypeRules.h, and `promoted` the arguments whose dtypes promote.
 //
+// Join a global `defvar` with !strconcat, since `#` would paste its name.
+//
 // There are hundreds of these ops, so each generates as little C++ as it can.
 class ATen_Operator<string name, string typeRule, list<string> overloads,
                     list<string> promoted = []>

@@ -5,16 +5,14 @@ include "aten-aot/Dialect/ATen/Operators/Base.td"
 class Contraction<string name, string rule, string arguments>
     : ATen_Operator<name, rule, ["(" # arguments # ") -> Tensor"]>;
 
-defvar scales = ", *, Scalar beta=1, Scalar alpha=1";
-
 def LinearOp : Contraction<"linear", "checkLinear",
   "Tensor input, Tensor weight, Tensor? bias=None">;
 def MmOp : Contraction<"mm", "checkMatmul<2>", "Tensor self, Tensor mat2">;
 def BmmOp : Contraction<"bmm", "checkMatmul<3>", "Tensor self, Tensor mat2">;
 def AddmmOp : Contraction<"addmm", "checkMatmul<2>",
-  "Tensor self, Tensor mat1, Tensor mat2" # scales>;
+  "Tensor self, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1">;
 def BaddbmmOp : Contraction<"baddbmm", "checkMatmul<3>",
-  "Tensor self, Tensor batch1, Tensor batch2" # scales>;
+  "Tensor self, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1">;
 def ConvolutionOp : Contraction<"convolution", "checkConvolution",
   "Tensor input, Tensor weight, Tensor? bias, SymInt[] stride, SymInt[] padding, "
   # "SymInt[] dilation, bool transposed, SymInt[] output_padding, SymInt groups">;

@@ -13,18 +13,18 @@ class Creation<string name, list<string> overloads>
                     !foreach(o, overloads, o # " -> Tensor")>;
 
 class Factory<string name, string arguments>
-    : Creation<name, ["(" # arguments # ", *, " # tensorOptions # ")"]>;
+    : Creation<name, [!strconcat("(", arguments, ", *, ", tensorOptions, ")")]>;
 
 class Like<string name, string arguments = ""> : Creation<name, [
-  "(Tensor self" # arguments # ", *, " # tensorOptions # ", " # memoryFormat
-  # ")"]>;
+  !strconcat("(Tensor self", arguments, ", *, ", tensorOptions, ", ",
+             memoryFormat, ")")]>;
 
 def FullOp : Factory<"full", "SymInt[] size, Scalar fill_value">;
 def ZerosOp : Factory<"zeros", "SymInt[] size">;
 def OnesOp : Factory<"ones", "SymInt[] size">;
 def EmptyOp : Creation<"empty", [
-  ".memory_format(SymInt[] size, *, " # tensorOptions # ", " # memoryFormat
-  # ")"]>;
+  !strconcat(".memory_format(SymInt[] size, *, ", tensorOptions, ", ",
+             memoryFormat, ")")]>;
 def EmptyPermutedOp
     : Factory<"empty_permuted", "SymInt[] size, int[] physical_layout">;
 def ScalarTensorOp : Factory<"scalar_tensor", "Scalar s">;
@@ -47,15 +47,17 @@ def ZeroOp : Creation<"zero", ["(Tensor self)"]>;
 def ArangeOp : ATen_Operator<"arange", "checkArange", !foreach(head, [
     "(Scalar end", ".start(Scalar start, Scalar end",
     ".start_step(Scalar start, Scalar end, Scalar step=1"],
-  head # ", *, " # tensorOptions # ") -> Tensor"), ["start", "end", "step"]>;
+  !strconcat(head, ", *, ", tensorOptions, ") -> Tensor")),
+  ["start", "end", "step"]>;
 
-def CloneOp : Creation<"clone", ["(Tensor self, *, " # memoryFormat # ")"]>;
+def CloneOp
+    : Creation<"clone", [!strconcat("(Tensor self, *, ", memoryFormat, ")")]>;
 def LiftFreshCopyOp : Creation<"lift_fresh_copy", ["(Tensor self)"]>;
 def CopyOp
     : Creation<"copy", ["(Tensor self, Tensor src, bool non_blocking=False)"]>;
 def ToCopyOp : Creation<"_to_copy", [
-  "(Tensor self, *, " # tensorOptions # ", bool non_blocking=False, "
-  # memoryFormat # ")"]>;
+  !strconcat("(Tensor self, *, ", tensorOptions, ", bool non_blocking=False, ",
+             memoryFormat, ")")]>;
 def ToOp : ATen_Operator<"to", "checkCreation", [
-  ".dtype(Tensor(a) self, ScalarType dtype, bool non_blocking=False, "
-  # "bool copy=False, " # memoryFormat # ") -> Tensor(a)"]>;
+  !strconcat(".dtype(Tensor(a) self, ScalarType dtype, bool non_blocking=False, ",
+             "bool copy=False, ", memoryFormat, ") -> Tensor(a)")]>;

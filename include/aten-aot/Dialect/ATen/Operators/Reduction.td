@@ -2,21 +2,22 @@
 
 include "aten-aot/Dialect/ATen/Operators/Base.td"
 
-defvar accumulator = "*, ScalarType? dtype=None) -> Tensor";
-defvar someDims = "(Tensor self, int[1]? dim, bool keepdim=False, " # accumulator;
+// Reductions that can be given the dtype to accumulate in.
+class Accumulation<string name, string rule, list<string> heads>
+    : ATen_Operator<name, rule, !foreach(head, heads,
+        head # ", *, ScalarType? dtype=None) -> Tensor")>;
 
-def SumOp : ATen_Operator<"sum", "checkSum", [
-  "(Tensor self, " # accumulator, ".dim_IntList" # someDims]>;
-def MeanOp : ATen_Operator<"mean", "checkMean", [
-  "(Tensor self, " # accumulator, ".dim" # someDims]>;
-def ProdOp : ATen_Operator<"prod", "checkSum", [
-  "(Tensor self, " # accumulator,
-  ".dim_int(Tensor self, int dim, bool keepdim=False, " # accumulator]>;
+def SumOp : Accumulation<"sum", "checkSum", [
+  "(Tensor self", ".dim_IntList(Tensor self, int[1]? dim, bool keepdim=False"]>;
+def MeanOp : Accumulation<"mean", "checkMean", [
+  "(Tensor self", ".dim(Tensor self, int[1]? dim, bool keepdim=False"]>;
+def ProdOp : Accumulation<"prod", "checkSum", [
+  "(Tensor self", ".dim_int(Tensor self, int dim, bool keepdim=False"]>;
+def VectorNormOp : Accumulation<"linalg_vector_norm", "checkMean",
+  ["(Tensor self, Scalar ord=2, int[1]? dim=None, bool keepdim=False"]>;
+
 def LogsumexpOp : ATen_Operator<"logsumexp", "checkLogsumexp",
   ["(Tensor self, int[1] dim, bool keepdim=False) -> Tensor"]>;
-def VectorNormOp : ATen_Operator<"linalg_vector_norm", "checkMean", [
-  "(Tensor self, Scalar ord=2, int[1]? dim=None, bool keepdim=False, "
-  # accumulator]>;
 
 foreach side = ["max", "min"] in {
   defvar title = !if(!eq(side, "max"), "Max", "Min");

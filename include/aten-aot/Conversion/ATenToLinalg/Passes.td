@@ -1,0 +1,113 @@
+//===- Passes.td - The steps from ATen to linalg --------------------------===//
+
+#ifndef ATEN_AOT_CONVERSION_ATENTOLINALG_PASSES_TD
+#define ATEN_AOT_CONVERSION_ATENTOLINALG_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def CheckATenModulePass : Pass<"check-aten-module", "::mlir::ModuleOp"> {
+  let summary = "Refuse a module that is not an exported model";
+  let description = [{
+    Checks what no single op can: the format's version, that there are only
+    `aten` ops in functions of one block, and that each argument is read through
+    its `aten.input`.
+
+    The module then gets the attribute `aten.checked`, so that the output of a
+    later pass can go through the pipeline again.
+  }];
+  let dependentDialects = ["::aten_aot::aten::ATenDialect"];
+}
+
+def DeclareATenCallsPass : Pass<"declare-aten-calls", "::mlir::ModuleOp"> {
+  let summary = "Turn calls of declared overloads into their ops";
+  let description = [{
+    Before:
+
+        %0 = aten.call "aten.relu.default"(self = %x) : tensor<4xf32>
+
+    After:
+
+        %0 = aten.relu %x : tensor<4xf32>
+
+    A call whose types break the op's rule stays, with that as its `reason`.
+  }];
+}
+
+defvar forceFallback = ListOption<"forceFallback", "force-fallback",
+  "std::string", "Operators to leave to eager, such as aten.gelu">;
+
+def InlineATenDecompositionsPass
+    : Pass<"inline-aten-decompositions", "::mlir::ModuleOp"> {
+  let summary = "Replace each call by its decomposition, if all of that compiles";
+  let description = [{
+    One eager call is better than several with kernels between them, so a
+    decomposition that holds a fallback is dropped, and the call gets a `reason`.
+    Inlined ops take the call's location, and their results its layouts. Leaves no
+    private function.
+  }];
+  let options = [forceFallback];
+  let statistics = [Statistic<"inlinedCount", "inlined", "Calls inlined">];
+}
+
+def ChooseATenFallbacksPass : Pass<"choose-aten-fallbacks", "::mlir::ModuleOp"> {
+  let summary = "Leave to eager PyTorch each operator that cannot be lowered";
+  let description = [{
+    Drops dead ops. Afterwards every declared operator can be lowered, and every
+    `aten.call` has a `reason`.
+
+    Before:
+
+        %0 = aten.neg %x : tensor<4xcomplex<f32>>
+
+    After:
+
+        %0 = aten.call "aten.neg.default"(self = %x)
+            {reason = "kernels do not compute in complex<f32>"} : ...
+  }];
+  let options = [
+    forceFallback,
+    Option<"allowFallback", "allow-fallback", "bool", "true",
+           "If false, report each fallback as an error">];
+  let statistics = [Statistic<"fallbackCount", "fallbacks", "Calls left to eager">];
+}
+
+def LowerATenScalarsPass : Pass<"lower-aten-scalars", "::mlir::func::FuncOp"> {
+  let summary = "Turn symbolic scalars into arith and math ops";
+  let description = [{
+    Before:
+
+        %0 = aten.sym floordiv %n, %two : (index, index) -> index
+
+    After:
+
+        %0 = arith.floordivsi %n, %two : index
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::math::MathDialect"];
+}
+
+def LowerATenOperatorsPass : Pass<"lower-aten-operators", "::mlir::func::FuncOp"> {
+  let summary = "Turn declared operators into linalg.generic";
+  let description = [{
+    Expects that fallbacks are chosen and scalars lowered. Gives every tensor
+    known sizes: each argument goes through `aten.input`, and each dynamic result
+    of a call through `aten.bind_sizes`. What an operator assumes about dynamic
+    sizes becomes an `aten.check` before it.
+
+    Before:
+
+        %r = aten.maximum %a, %b : tensor<4xf32>
+
+    After:
+
+        %r = linalg.generic ... ins(%a, %b : ...) { ... arith.maximumf ... }
+  }];
+  let dependentDialects = [
+    "::aten_aot::aten::ATenDialect", "::mlir::arith::ArithDialect",
+    "::mlir::cf::ControlFlowDialect", "::mlir::linalg::LinalgDialect",
+    "::mlir::math::MathDialect", "::mlir::scf::SCFDialect",
+    "::mlir::tensor::TensorDialect"];
+  let statistics = [Statistic<"loweredCount", "lowered", "Operators lowered">];
+}
+
+#endif // ATEN_AOT_CONVERSION_ATENTOLINALG_PASSES_TD

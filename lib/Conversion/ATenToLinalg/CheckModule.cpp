@@ -1,0 +1,85 @@
+//===- CheckModule.cpp - Refuse what is not an exported model -------------===//
+
+#include "aten-aot/Conversion/ATenToLinalg/Passes.h"
+#include "aten-aot/Dialect/ATen/ATenOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+using namespace mlir;
+
+namespace aten_aot {
+
+#define GEN_PASS_DEF_CHECKATENMODULEPASS
+#include "aten-aot/Conversion/ATenToLinalg/Passes.h.inc"
+
+/// Only sizes may be read from an argument before its `aten.input`.
+static LogicalResult checkInput(aten::InputOp input) {
+  for (Operation *user : input.getSource().getUsers()) {
+    if (user == input || isa<aten::SymSizeOp>(user))
+      continue;
+    if (isa<aten::InputOp>(user))
+      return user->emitError("expected one aten.input for each argument");
+    if (user->isBeforeInBlock(input))
+      return user->emitError("uses an argument before its aten.input");
+  }
+  return success();
+}
+
+static LogicalResult checkFunction(func::FuncOp function) {
+  if (!function.getBody().hasOneBlock())
+    return function.emitError("expected a function with one block");
+  for (TypeRange types :
+       {function.getArgumentTypes(), function.getResultTypes()})
+    for (Type type : types)
+      if (failed(aten::verifyValueType(function, type)))
+        return failure();
+  for (Operation &op : function.front()) {
+    if (isa<aten::GlobalOp>(op))
+      return op.emitError("expected globals outside functions");
+    if (!isa_and_present<aten::ATenDialect>(op.getDialect()) &&
+        !isa<func::ReturnOp>(op))
+      return op.emitError("expected only aten ops in a function, got ")
+             << op.getName();
+  }
+  if (!isa<func::ReturnOp>(function.front().back()))
+    return function.emitError("expected the function to end in a return");
+  for (auto input : function.getOps<aten::InputOp>())
+    if (failed(checkInput(input)))
+      return failure();
+  return success();
+}
+
+static LogicalResult checkModule(ModuleOp module) {
+  auto version = module->getAttrOfType<IntegerAttr>("aten.version");
+  if (version &&
+      (version.getInt() < 1 || version.getInt() > aten::formatVersion))
+    return emitError(module.getLoc(), "the model has format version ")
+           << version.getInt() << ", but this compiler reads up to version "
+           << aten::formatVersion;
+  for (Operation &op : *module.getBody()) {
+    if (auto function = dyn_cast<func::FuncOp>(op)) {
+      if (failed(checkFunction(function)))
+        return failure();
+    } else if (!isa<aten::GlobalOp>(op)) {
+      return op.emitError(
+                 "expected only functions and globals in a model, got ")
+             << op.getName();
+    }
+  }
+  return success();
+}
+
+namespace {
+struct CheckATenModulePass
+    : impl::CheckATenModulePassBase<CheckATenModulePass> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    if (module->hasAttr("aten.checked"))
+      return;
+    if (failed(checkModule(module)))
+      return signalPassFailure();
+    module->setAttr("aten.checked", UnitAttr::get(&getContext()));
+  }
+};
+} // namespace
+
+} // namespace aten_aot

@@ -1,0 +1,155 @@
+//===- InlineDecompositions.cpp - Replace calls by their parts ------------===//
+
+#include "Fallbacks.h"
+#include "Rules/Rule.h"
+#include "aten-aot/Conversion/ATenToLinalg/Passes.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+using namespace aten_aot::lowering;
+
+namespace aten_aot {
+
+#define GEN_PASS_DEF_INLINEATENDECOMPOSITIONSPASS
+#include "aten-aot/Conversion/ATenToLinalg/Passes.h.inc"
+
+namespace {
+
+class Inliner {
+public:
+  Inliner(ModuleOp module, ArrayRef<std::string> forced)
+      : symbols(module), forced(forced) {}
+
+  /// Inlines what it can, and gives the other decomposed calls a reason.
+  void inlineCalls(func::FuncOp function, unsigned depth = 0);
+
+  unsigned inlinedCount = 0;
+
+private:
+  aten::Objection judge(func::FuncOp decomposition, unsigned depth);
+  aten::Objection judgeOp(Operation *op);
+
+  SymbolTable symbols;
+  ArrayRef<std::string> forced;
+  DenseMap<Operation *, aten::Objection> verdicts;
+};
+
+} // namespace
+
+constexpr unsigned maxDepth = 32;
+
+/// Whether `value` is a new tensor with this layout, as an operator's result
+/// is.
+static bool isFresh(Value value, ArrayRef<int64_t> order) {
+  while (auto bind = value.getDefiningOp<aten::BindSizesOp>())
+    value = bind.getSource();
+  Operation *op = value.getDefiningOp();
+  return isa_and_present<aten::Operator>(op) &&
+         !getRule(aten::Invocation(op)).isView &&
+         aten::getResultDimOrder(cast<OpResult>(value)) == order;
+}
+
+static Value createClone(OpBuilder &builder, Location loc, Value value,
+                         ArrayRef<int64_t> order) {
+  OperationState state(loc, "aten.clone", value, value.getType());
+  state.addAttribute("arguments",
+                     builder.getDictionaryAttr(builder.getNamedAttr(
+                         "self", builder.getAttr<aten::OperandAttr>(0))));
+  state.addAttribute("dim_orders",
+                     builder.getArrayAttr({builder.getI64ArrayAttr(order)}));
+  return builder.create(state)->getResult(0);
+}
+
+static void inlineCall(aten::CallOp call, func::FuncOp decomposition) {
+  OpBuilder builder(call);
+  Location loc = getNamedLocation(call);
+  Block &body = decomposition.front();
+  IRMapping values;
+  values.map(body.getArguments(), call.getInputs());
+  for (Operation &op : body.without_terminator())
+    builder.clone(op, values)->setLoc(loc);
+
+  for (auto [result, returned] :
+       llvm::zip(call->getResults(), body.back().getOperands())) {
+    Value value = values.lookup(returned);
+    if (isa<RankedTensorType>(value.getType())) {
+      SmallVector<int64_t> order = aten::getResultDimOrder(result);
+      if (!isFresh(returned, order))
+        value = createClone(builder, loc, value, order);
+    }
+    result.replaceAllUsesWith(value);
+  }
+  call.erase();
+}
+
+aten::Objection Inliner::judgeOp(Operation *op) {
+  if (isa<aten::SymSizeOp, aten::BindSizesOp, aten::SymOp, aten::ConstantOp,
+          aten::CheckOp, aten::LoadOp>(op))
+    return std::nullopt;
+  std::string prefix = "its decomposition needs ";
+  if (!isa<aten::Operator, aten::CallOp>(op))
+    return prefix + op->getName().getStringRef().str();
+  // A library does these as well alone as it would inside the whole.
+  if (isa<aten::Operator>(op) && !isForced(op, forced)) {
+    aten::Invocation invocation(op);
+    if (getRule(invocation).isContraction && !invocation.findOddity())
+      return std::nullopt;
+  }
+  if (aten::Objection reason = findFallbackReason(op, forced))
+    return prefix + getCallee(op) + ": " + *reason;
+  return std::nullopt;
+}
+
+aten::Objection Inliner::judge(func::FuncOp decomposition, unsigned depth) {
+  // The first verdict stands while the body is judged, which ends recursion.
+  auto [known, isNew] =
+      verdicts.try_emplace(decomposition, "its decomposition nests too deeply");
+  if (!isNew || depth > maxDepth)
+    return known->second;
+  inlineCalls(decomposition, depth);
+  eraseDeadOps(decomposition.front());
+  aten::Objection verdict;
+  for (Operation &op : decomposition.front().without_terminator())
+    if (!verdict)
+      verdict = judgeOp(&op);
+  return verdicts[decomposition] = verdict;
+}
+
+void Inliner::inlineCalls(func::FuncOp function, unsigned depth) {
+  for (aten::CallOp call : llvm::to_vector(function.getOps<aten::CallOp>())) {
+    FlatSymbolRefAttr name = call.getDecompositionAttr();
+    call.removeDecompositionAttr();
+    if (!name || call.getEffectful() || call.getMutatedAttr() ||
+        isForced(call, forced))
+      continue;
+    auto decomposition = symbols.lookup<func::FuncOp>(name.getAttr());
+    if (aten::Objection objection = judge(decomposition, depth + 1)) {
+      call.setReason(*objection);
+      continue;
+    }
+    inlineCall(call, decomposition);
+    ++inlinedCount;
+  }
+}
+
+namespace {
+struct InlineATenDecompositionsPass
+    : impl::InlineATenDecompositionsPassBase<InlineATenDecompositionsPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    auto functions = llvm::to_vector(getOperation().getOps<func::FuncOp>());
+    Inliner inliner(getOperation(), forceFallback);
+    for (func::FuncOp function : functions)
+      if (function.isPublic())
+        inliner.inlineCalls(function);
+    inlinedCount += inliner.inlinedCount;
+    for (func::FuncOp function : functions)
+      if (!function.isPublic())
+        function.erase();
+  }
+};
+} // namespace
+
+} // namespace aten_aot

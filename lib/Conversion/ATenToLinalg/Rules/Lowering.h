@@ -1,0 +1,107 @@
+//===- Lowering.h - What a rule builds its results with -------------------===//
+
+#ifndef ATEN_AOT_CONVERSION_ATENTOLINALG_RULES_LOWERING_H
+#define ATEN_AOT_CONVERSION_ATENTOLINALG_RULES_LOWERING_H
+
+#include "../Sizes.h"
+#include "Element.h"
+#include "Rule.h"
+
+namespace aten_aot::lowering {
+
+using aten::Argument;
+
+enum class Fold { Sum, Product, Max, Min };
+
+/// The value that leaves a fold unchanged.
+Element getIdentity(Body &body, Fold fold, mlir::Type dtype);
+
+/// The dtype that elements of `dtype` are folded in.
+mlir::Type getAccumulator(mlir::Type dtype);
+
+/// An element of a tensor.
+Element read(Body &body, mlir::Value tensor, IndexRange at);
+
+/// An element of a tensor argument, or a number as an i1, an i64 or an f64.
+Element read(Body &body, const Argument &argument, IndexRange at = {});
+
+/// One operator that is being lowered. A rule gives each result, in order.
+class Lowering : public aten::Invocation {
+public:
+  using ElementFn = llvm::function_ref<Element(Body &, IndexRange)>;
+  using TermFn =
+      llvm::function_ref<Element(Body &, IndexRange kept, IndexRange reduced)>;
+
+  Lowering(mlir::Operation *op, Sizes &sizes)
+      : Invocation(op), builder(op, sizes.getContext()), sizes(sizes) {}
+
+  /// A number has the shape of a 0-d tensor.
+  Shape shapeOf(const Argument &argument);
+  Shape shapeOf(llvm::StringRef name) { return shapeOf((*this)[name]); }
+  IndexExpr getIndex(const Argument &integer);
+  Indices getIndices(llvm::StringRef name, size_t length = 1);
+  /// The dtype of the next result.
+  mlir::Type getDType() const;
+  /// A size of the next result, if its type or a binding gives it.
+  std::optional<IndexExpr> getDeclaredSize(size_t dim) {
+    return sizes.getDeclaredSize(getNextResult(), dim);
+  }
+  /// The form in which the next result will have these sizes.
+  Shape getResultShape(IndexRange shape) {
+    return sizes.getResultShape(getNextResult(), shape);
+  }
+
+  /// What static sizes have passed in the verifier, dynamic ones must pass at
+  /// run time. `expected` completes "aten.op: expected ...".
+  void requireEqual(IndexRange left, IndexRange right,
+                    llvm::StringRef expected);
+  void requireAtMost(const IndexExpr &left, const IndexExpr &right,
+                     llvm::StringRef expected);
+  /// Requires a shape of an argument, if that is present.
+  void requireShape(llvm::StringRef name, IndexRange shape);
+
+  /// Only a static 1 broadcasts, which is also what export assumes.
+  void requireBroadcastsTo(const Argument &argument, IndexRange shape);
+  Element readBroadcast(Body &body, const Argument &argument, IndexRange at);
+
+  /// Intermediate tensors. Elements and terms are converted to `dtype`.
+  mlir::Value map(IndexRange shape, mlir::Type dtype, ElementFn element);
+  mlir::Value reduce(IndexRange kept, IndexRange reduced, Fold fold,
+                     mlir::Type dtype, TermFn term);
+  TensorBuilder::Moments moments(IndexRange kept, IndexRange reduced,
+                                 mlir::Type dtype, TermFn term);
+
+  /// The next result: a new tensor, whose elements are converted to its dtype.
+  void result(IndexRange shape, ElementFn element);
+  /// The next result: a view of `self`.
+  void view(IndexRange shape,
+            llvm::function_ref<Indices(IndexRange)> sourceIndices);
+  /// The next result: None.
+  void noneResult();
+
+  bool needsMoreResults() const {
+    return results.size() < getOp()->getNumResults();
+  }
+  mlir::ValueRange getResults() const { return results; }
+
+private:
+  mlir::OpResult getNextResult() const {
+    return getOp()->getResult(results.size());
+  }
+
+  TensorBuilder builder;
+  Sizes &sizes;
+  llvm::SmallVector<mlir::Value> results;
+};
+
+/// Where a tensor of this shape is read, for the element `at` of a larger one.
+Indices broadcastIndices(IndexRange shape, IndexRange at);
+
+/// Wraps a dimension that the verifier has passed.
+inline size_t wrapDim(int64_t dim, size_t rank) {
+  return dim < 0 ? dim + std::max<size_t>(rank, 1) : dim;
+}
+
+} // namespace aten_aot::lowering
+
+#endif // ATEN_AOT_CONVERSION_ATENTOLINALG_RULES_LOWERING_H
