@@ -19,3 +19,7 @@ aten_aot_compiler_library(AtenAOTATen
   TypeRules/Reduction.cpp
   TypeRules/TypeChecker.cpp
   TypeRules/View.cpp)
+
+# Registering hundreds of ops is cold code that takes a minute to optimise.
+set_source_files_properties(Operators.cpp ATenDialect.cpp PROPERTIES
+  COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:Clang>:-Xclang;-disable-llvm-passes>")
