@@ -84,14 +84,16 @@ Value Body::computeOnce(Value tensor, IndexRange indices,
 }
 
 Value Body::index(const IndexExpr &expr) {
-  return buildIndex(*this, getLoc(), expr, getIndexType(),
-                    [&](const Atom *atom) -> Value {
-                      if (atom->kind != Atom::Loop)
-                        return {};
-                      return linalg::IndexOp::create(
-                          *this,
-                          llvm::find(loops, IndexExpr(atom)) - loops.begin());
-                    });
+  return buildIndex(
+      *this, getLoc(), expr, getIndexType(), [&](const Atom *atom) -> Value {
+        if (atom->kind != Atom::Loop)
+          return {};
+        // It may not be nested in a branch.
+        InsertionGuard guard(*this);
+        setInsertionPointToStart(block.get());
+        return linalg::IndexOp::create(
+            *this, llvm::find(loops, IndexExpr(atom)) - loops.begin());
+      });
 }
 
 Value Body::integer(const IndexExpr &expr) {
@@ -234,7 +236,7 @@ private:
   Value copy(Operation *nested) {
     if (auto extract = dyn_cast<tensor::ExtractOp>(nested))
       return reader(extract.getTensor(),
-evaluator.evaluate(extract.getIndices()));
+                    evaluator.evaluate(extract.getIndices()));
     if (isIndexComparison(nested)) {
       IndexExpr lhs = evaluator.evaluate(nested->getOperand(0));
       IndexExpr rhs = evaluator.evaluate(nested->getOperand(1));

@@ -1,0 +1,109 @@
+//===- Passes.td - From linalg to kernels and a plan -------*- tablegen -*-===//
+
+#ifndef ATEN_AOT_TRANSFORMS_PASSES_TD
+#define ATEN_AOT_TRANSFORMS_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+defvar kernelDialects = [
+  "::aten_aot::plan::PlanDialect", "::mlir::arith::ArithDialect",
+  "::mlir::linalg::LinalgDialect", "::mlir::scf::SCFDialect",
+  "::mlir::tensor::TensorDialect"];
+
+def PlaceBoundaries : Pass<"place-boundaries", "::mlir::func::FuncOp"> {
+  let summary = "Give eager's strides to each tensor that leaves or enters linalg";
+  let description = [{
+    A view that an eager call reads becomes a `plan.view` of the tensor behind
+    it, the call's results pass through `plan.conform`, each returned value gets
+    an `aten.allocate`, and writes move to the end. Afterwards a generic needs
+    memory of its own exactly if something other than a generic uses it.
+  }];
+  let dependentDialects = kernelDialects;
+}
+
+def HoistConstants : Pass<"hoist-constants", "::mlir::ModuleOp"> {
+  let summary = "Move work on weights alone into a function that runs at load";
+  let description = [{
+    Each hoisted tensor gets a `plan.slot`. Views, large expansions and results
+    stay, as does anything that reads a mutable global.
+  }];
+  let dependentDialects = kernelDialects;
+  let statistics = [Statistic<"numHoisted", "hoisted", "Tensors hoisted">];
+}
+
+def InlineProducers : Pass<"inline-producers", "::mlir::func::FuncOp"> {
+  let summary = "Compute elements where they are read";
+  let description = [{
+    Inlines every view, and each other elementwise generic unless that would
+    repeat a noticeable amount of work.
+
+    Before:
+
+        %0 = linalg.generic ins(%x) { math.exp }
+        %1 = linalg.generic ins(%0, transposed) { arith.negf }
+
+    After:
+
+        %1 = linalg.generic ins(%x, transposed) { math.exp; arith.negf }
+  }];
+  let dependentDialects = kernelDialects;
+  let statistics = [Statistic<"numInlined", "inlined", "Generics inlined">];
+}
+
+def AssignLayouts : Pass<"assign-layouts", "::mlir::func::FuncOp"> {
+  let summary = "Choose the order in memory of each generic's dimensions";
+  let description = [{
+    A tensor that eager has keeps eager's order. Any other follows the largest
+    tensor that it reads.
+  }];
+}
+
+def SplitReductions : Pass<"split-reductions", "::mlir::func::FuncOp"> {
+  let summary = "Reduce in two stages where one would leave the processor idle";
+  let description = [{
+    The first stage reduces fixed chunks, so the result does not depend on the
+    number of threads. A variance is split into the mean and variance of each
+    chunk, so that its input is still read by a single kernel.
+  }];
+  let dependentDialects = kernelDialects;
+  let options = [
+    Option<"forGPU", "gpu", "bool", "false", "Use the limits of a GPU">];
+  let statistics = [Statistic<"numSplit", "split", "Reductions split">];
+}
+
+def FormKernels : Pass<"form-kernels", "::mlir::ModuleOp"> {
+  let summary = "Group generics that share loops, and outline each group";
+  let description = [{
+    A kernel's generics all run over the same loops: its parallel loops, from the
+    largest stride to the smallest, and then its reduced ones. They read each
+    other only at the current point. Loops are split until reshapes need no
+    division, and merged where no access tells them apart.
+
+    Before:
+
+        %max = linalg.generic ins(%x) { arith.maximumf }
+        %y = linalg.generic ins(%x, %max) { arith.subf }
+
+    After:
+
+        %buffer = plan.alloc sizes [4, 8] strides [8, 1]
+        %y = plan.launch @kernel_0 ins(%x) outs(%buffer)
+  }];
+  let dependentDialects = kernelDialects;
+}
+
+def DeduplicateKernels : Pass<"deduplicate-kernels", "::mlir::ModuleOp"> {
+  let summary = "Keep one of each set of identical kernels";
+  let statistics = [Statistic<"numErased", "erased", "Kernels erased">];
+}
+
+def PlanArena : Pass<"plan-arena", "::mlir::func::FuncOp"> {
+  let summary = "Place the buffers that only kernels use in one allocation";
+  let description = [{
+    Buffers whose lifetimes do not overlap share space. Results, and whatever an
+    eager call might alias or keep, stay allocations of their own.
+  }];
+  let dependentDialects = kernelDialects;
+}
+
+#endif // ATEN_AOT_TRANSFORMS_PASSES_TD

@@ -1,0 +1,60 @@
+//===- DeduplicateKernels.cpp - Keep one of each set of equal kernels -----===//
+
+#include "aten-aot/Transforms/Passes.h"
+
+#include <unordered_map>
+
+namespace aten_aot {
+#define GEN_PASS_DEF_DEDUPLICATEKERNELS
+#include "aten-aot/Transforms/Passes.h.inc"
+} // namespace aten_aot
+
+using namespace aten_aot;
+using namespace mlir;
+
+static size_t hashBody(func::FuncOp kernel) {
+  llvm::hash_code hash = hash_value(kernel.getFunctionType());
+  kernel.getBody().walk([&](Operation *op) {
+    hash =
+        llvm::hash_combine(hash, OperationEquivalence::computeHash(
+                                     op, OperationEquivalence::ignoreHashValue,
+                                     OperationEquivalence::ignoreHashValue,
+                                     OperationEquivalence::IgnoreLocations));
+  });
+  return hash;
+}
+
+namespace {
+class DeduplicateKernelsPass
+    : public aten_aot::impl::DeduplicateKernelsBase<DeduplicateKernelsPass> {
+  void runOnOperation() override {
+    std::unordered_multimap<size_t, func::FuncOp> kept;
+    DenseMap<StringAttr, StringAttr> replacements;
+    for (auto kernel :
+         llvm::make_early_inc_range(getOperation().getOps<func::FuncOp>())) {
+      if (!kernel->hasAttr(plan::kKernelAttr))
+        continue;
+      size_t hash = hashBody(kernel);
+      auto candidates =
+          llvm::make_second_range(llvm::make_range(kept.equal_range(hash)));
+      auto equal = llvm::find_if(candidates, [&](func::FuncOp other) {
+        return OperationEquivalence::isRegionEquivalentTo(
+            &kernel.getBody(), &other.getBody(),
+            OperationEquivalence::IgnoreLocations);
+      });
+      if (equal == candidates.end()) {
+        kept.emplace(hash, kernel);
+        continue;
+      }
+      replacements[kernel.getSymNameAttr()] = (*equal).getSymNameAttr();
+      kernel.erase();
+      ++numErased;
+    }
+    getOperation().walk([&](plan::LaunchOp launch) {
+      if (StringAttr name =
+              replacements.lookup(launch.getKernelAttr().getAttr()))
+        launch.setKernelAttr(FlatSymbolRefAttr::get(name));
+    });
+  }
+};
+} // namespace

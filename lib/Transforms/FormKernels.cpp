@@ -1,0 +1,117 @@
+//===- FormKernels.cpp - Replace generics by launches of kernels ----------===//
+
+#include "Buffers.h"
+#include "OutlineKernel.h"
+#include "Partition.h"
+#include "aten-aot/Dialect/ATen/ATenOps.h"
+#include "aten-aot/Transforms/Passes.h"
+
+namespace aten_aot {
+#define GEN_PASS_DEF_FORMKERNELS
+#include "aten-aot/Transforms/Passes.h.inc"
+} // namespace aten_aot
+
+using namespace aten_aot;
+using namespace mlir;
+
+namespace {
+class KernelFormer {
+public:
+  KernelFormer(Block &block, SymbolTable &symbols, unsigned &kernelCount)
+      : block(block), symbols(symbols), kernelCount(kernelCount) {}
+  void run();
+
+private:
+  void launch(KernelGroup &group);
+  void resolveAllocations();
+
+  Block &block;
+  SymbolTable &symbols;
+  unsigned &kernelCount;
+  IndexContext context;
+  /// Applied at the end, since groups refer to the generics' results.
+  SmallVector<std::pair<Value, Value>> replacements;
+};
+} // namespace
+
+void KernelFormer::launch(KernelGroup &group) {
+  TensorBuilder builder(block.getTerminator(), context);
+  builder.setLoc(builder.getFusedLoc(llvm::map_to_vector(
+      group.getMembers(), [](auto &member) { return member.op->getLoc(); })));
+  auto allocate = [&](Value tensor) {
+    return buildStrided<plan::AllocOp>(builder, tensor.getType(),
+                                       builder.shapeOf(tensor),
+                                       getStrides(context, tensor));
+  };
+  // An empty tensor needs no kernel, and is always alone in its group.
+  Value first = group.getMembers().front().write.tensor;
+  if (llvm::is_contained(builder.shapeOf(first), 0)) {
+    replacements.emplace_back(first, allocate(first));
+    return;
+  }
+
+  group.arrangeLoops();
+  OutlinedKernel kernel =
+      outlineKernel(context, group, builder.getLoc(),
+                    "kernel_" + std::to_string(kernelCount++));
+  StringAttr name = symbols.insert(kernel.function);
+  for (auto [scalar, type] : llvm::zip_equal(
+           kernel.scalars,
+           kernel.function.getArgumentTypes().drop_front(kernel.inputs.size())))
+    if (scalar.getType() != type)
+      scalar = arith::IndexCastOp::create(builder, type, scalar);
+  SmallVector<Value> buffers = llvm::map_to_vector(kernel.outputs, allocate);
+  auto op = plan::LaunchOp::create(builder, ValueRange(buffers).getTypes(),
+                                   name, kernel.inputs, kernel.scalars, buffers,
+                                   /*tasks=*/Value(), /*grain=*/Value());
+  for (auto [output, result] : llvm::zip_equal(kernel.outputs, op.getResults()))
+    replacements.emplace_back(output, result);
+}
+
+/// A buffer that was just computed serves as the first allocation of its value.
+void KernelFormer::resolveAllocations() {
+  DenseSet<Value> taken;
+  for (auto op : llvm::make_early_inc_range(block.getOps<aten::AllocateOp>())) {
+    TensorBuilder builder(op, context);
+    Value storage = op.getSource();
+    bool isFresh = isa<plan::LaunchOp, plan::AllocOp, plan::ConformOp>(
+        storage.getDefiningOp());
+    if (!isFresh ||
+        !isSameLayout(builder.shapeOf(storage), getStrides(context, storage),
+                      getStrides(context, op)) ||
+        !taken.insert(storage).second)
+      storage = buildBufferCopy(builder, storage, op.getDimOrder());
+    op.replaceAllUsesWith(storage);
+    op.erase();
+  }
+}
+
+void KernelFormer::run() {
+  Operation *terminator = block.getTerminator();
+  for (Step &step : partition(context, block)) {
+    if (auto *group = std::get_if<KernelGroup>(&step)) {
+      for (const KernelGroup::Member &member : group->getMembers())
+        member.op->moveBefore(terminator);
+      launch(*group);
+    } else if (Operation *op = std::get<Operation *>(step); op != terminator) {
+      op->moveBefore(terminator);
+    }
+  }
+  for (auto [before, after] : replacements)
+    before.replaceAllUsesWith(after);
+  eraseDeadOps(block);
+  resolveAllocations();
+}
+
+namespace {
+class FormKernelsPass
+    : public aten_aot::impl::FormKernelsBase<FormKernelsPass> {
+  void runOnOperation() override {
+    SymbolTable symbols(getOperation());
+    unsigned kernelCount = 0;
+    for (auto function : llvm::to_vector(getOperation().getOps<func::FuncOp>()))
+      if (isHostFunction(function))
+        KernelFormer(function.front(), symbols, kernelCount).run();
+  }
+};
+} // namespace

@@ -1,0 +1,183 @@
+//===- HoistConstants.cpp - Move work on weights to load time -------------===//
+
+#include "Buffers.h"
+#include "aten-aot/Dialect/ATen/ATenOps.h"
+#include "aten-aot/Transforms/Passes.h"
+#include "mlir/IR/IRMapping.h"
+
+namespace aten_aot {
+#define GEN_PASS_DEF_HOISTCONSTANTS
+#include "aten-aot/Transforms/Passes.h.inc"
+} // namespace aten_aot
+
+using namespace aten_aot;
+using namespace mlir;
+using linalg::GenericOp;
+
+/// A tensor of at most this many elements is never a large expansion.
+static constexpr double kSmallElements = 1 << 16;
+
+static double getNumElements(Value tensor) {
+  return static_cast<double>(
+      cast<RankedTensorType>(tensor.getType()).getNumElements());
+}
+
+namespace {
+class HoistConstantsPass
+    : public aten_aot::impl::HoistConstantsBase<HoistConstantsPass> {
+  void runOnOperation() override;
+};
+
+/// Finds what to hoist from one entry point.
+class ConstantFinder {
+public:
+  ConstantFinder(Block &block, const SymbolTable &symbols);
+
+  /// The tensors to keep in slots, and all ops that computing them takes.
+  DenseSet<Value> hoisted;
+  DenseSet<Operation *> needed;
+
+private:
+  bool isConstant(Operation *op, const SymbolTable &symbols);
+  bool isWorthHoisting(Value value, bool readByKernels);
+
+  /// For each constant op, the elements of the weights that it comes from.
+  DenseMap<Operation *, double> sourceElements;
+};
+} // namespace
+
+bool ConstantFinder::isConstant(Operation *op, const SymbolTable &symbols) {
+  if (auto load = dyn_cast<aten::LoadOp>(op))
+    return !symbols.lookup<aten::GlobalOp>(load.getGlobal()).getIsMutable();
+  // A custom operator may depend on more than its arguments.
+  if (auto call = dyn_cast<aten::CallOp>(op)) {
+    if (call.getEffectful() || !call.getCallee().starts_with("aten."))
+      return false;
+  } else if (!isa<GenericOp, linalg::FillOp, tensor::EmptyOp, arith::ConstantOp,
+                  plan::ViewOp, plan::ConformOp>(op)) {
+    return false;
+  }
+  auto isDynamic = [](Type type) {
+    auto tensor = dyn_cast<RankedTensorType>(type);
+    return tensor && !tensor.hasStaticShape();
+  };
+  return llvm::none_of(op->getResultTypes(), isDynamic) &&
+         llvm::all_of(getUsedValues(op), [&](Value value) {
+           return sourceElements.contains(value.getDefiningOp());
+         });
+}
+
+bool ConstantFinder::isWorthHoisting(Value value, bool readByKernels) {
+  Operation *op = value.getDefiningOp();
+  if (!isa<GenericOp, plan::ConformOp>(op) || op->hasAttr(kViewAttr))
+    return false;
+  // A kernel makes a fill or a range for less than it costs to load one.
+  double sources = sourceElements.lookup(op);
+  if (sources == 0 && readByKernels)
+    return false;
+  return getNumElements(value) <= std::max(kSmallElements, 2 * sources);
+}
+
+ConstantFinder::ConstantFinder(Block &block, const SymbolTable &symbols) {
+  for (Operation &op : block) {
+    if (!isConstant(&op, symbols))
+      continue;
+    double sources = 0;
+    if (isa<aten::LoadOp>(op))
+      sources = getNumElements(op.getResult(0));
+    // Count one for work that no kernel would repeat for free.
+    auto generic = dyn_cast<GenericOp>(op);
+    if (isa<aten::CallOp>(op) || (generic && getCombiner(generic)))
+      sources = 1;
+    for (Value used : getUsedValues(&op))
+      sources += sourceElements.lookup(used.getDefiningOp());
+    sourceElements[&op] = sources;
+  }
+
+  // Walk back from the ops that must run on each call.
+  DenseSet<Operation *> perCall;
+  for (Operation &op : llvm::reverse(block)) {
+    bool runsPerCall = !sourceElements.contains(&op) || perCall.contains(&op);
+    for (Value used : getUsedValues(&op)) {
+      Operation *producer = used.getDefiningOp();
+      if (!sourceElements.contains(producer))
+        continue;
+      if (needed.contains(&op))
+        needed.insert(producer);
+      if (!runsPerCall)
+        continue;
+      bool isResult = isa<aten::AllocateOp, func::ReturnOp>(op);
+      if (!isResult && isWorthHoisting(used, isa<GenericOp>(op))) {
+        hoisted.insert(used);
+        needed.insert(producer);
+      } else {
+        perCall.insert(producer);
+      }
+    }
+  }
+}
+
+static SmallVector<int64_t> getStoredOrder(Value tensor) {
+  if (auto conform = tensor.getDefiningOp<plan::ConformOp>())
+    return aten::getResultDimOrder(cast<OpResult>(conform.getSource()));
+  if (!getDimOrder(tensor.getDefiningOp()))
+    setDimOrder(tensor, {});
+  return *getDimOrder(tensor.getDefiningOp());
+}
+
+void HoistConstantsPass::runOnOperation() {
+  ModuleOp module = getOperation();
+  SymbolTable symbols(module);
+  OpBuilder builder(&getContext());
+  auto init = func::FuncOp::create(module.getLoc(), "init",
+                                   builder.getFunctionType({}, {}));
+  init.setPrivate();
+  init->setAttr(plan::kInitAttr, builder.getUnitAttr());
+  OpBuilder initBuilder = OpBuilder::atBlockEnd(init.addEntryBlock());
+
+  unsigned slotCount = 0;
+  for (auto entry : llvm::to_vector(module.getOps<func::FuncOp>())) {
+    if (!isHostFunction(entry) || entry->hasAttr(plan::kInitAttr))
+      continue;
+    ConstantFinder finder(entry.front(), symbols);
+    IRMapping mapping;
+    SmallVector<std::pair<Value, Value>> replacements;
+    for (Operation &op : entry.front()) {
+      if (!finder.needed.contains(&op))
+        continue;
+      Value value = op.getNumResults() == 1 ? op.getResult(0) : Value();
+      if (!finder.hoisted.contains(value)) {
+        initBuilder.clone(op, mapping);
+        continue;
+      }
+      SmallVector<int64_t> order = getStoredOrder(value);
+      initBuilder.clone(op, mapping);
+      builder.clearInsertionPoint();
+      StringAttr slot = symbols.insert(
+          plan::SlotOp::create(builder, op.getLoc(),
+                               "derived_" + std::to_string(slotCount++),
+                               value.getType()),
+          entry->getIterator());
+      plan::StoreOp::create(initBuilder, op.getLoc(), mapping.lookup(value),
+                            slot);
+      builder.setInsertionPoint(&op);
+      replacements.emplace_back(
+          value, plan::LoadOp::create(builder, op.getLoc(), value.getType(),
+                                      slot, order));
+    }
+
+    // A result keeps the op that computes it, so that each call gets its own.
+    for (auto [value, loaded] : replacements)
+      value.replaceUsesWithIf(loaded, [](OpOperand &use) {
+        return !isa<aten::AllocateOp>(use.getOwner());
+      });
+    eraseDeadOps(entry.front());
+  }
+
+  numHoisted += slotCount;
+  func::ReturnOp::create(initBuilder, module.getLoc());
+  if (slotCount == 0)
+    init.erase();
+  else
+    symbols.insert(init);
+}

@@ -1,0 +1,182 @@
+//===- PlanArena.cpp - Place intermediate buffers in one allocation -------===//
+//
+// Dynamic sizes cannot be compared at compile time, so the arena is a row of
+// pools. The buffers of one pool are constant multiples of the same expression,
+// such as `batch * length`, and are packed like static ones in units of it.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Buffers.h"
+#include "aten-aot/Transforms/Passes.h"
+
+#include <map>
+
+namespace aten_aot {
+#define GEN_PASS_DEF_PLANARENA
+#include "aten-aot/Transforms/Passes.h.inc"
+} // namespace aten_aot
+
+using namespace aten_aot;
+using namespace mlir;
+
+/// A cache line, which is also the widest vector.
+static constexpr int64_t kAlignment = 64;
+
+namespace {
+/// Best fit over a range that grows as needed.
+class Pool {
+public:
+  explicit Pool(IndexExpr unit) : unit(std::move(unit)) {}
+
+  int64_t allocate(int64_t length) {
+    auto best = gaps.end();
+    for (auto gap = gaps.begin(); gap != gaps.end(); ++gap)
+      if (gap->second >= length &&
+          (best == gaps.end() || gap->second < best->second))
+        best = gap;
+    if (best == gaps.end() && !gaps.empty() &&
+        gaps.rbegin()->first + gaps.rbegin()->second == size)
+      best = std::prev(gaps.end());
+    int64_t start = size;
+    if (best != gaps.end()) {
+      start = best->first;
+      if (best->second > length)
+        gaps[start + length] = best->second - length;
+      gaps.erase(best);
+    }
+    size = std::max(size, start + length);
+    return start;
+  }
+
+  void release(int64_t start, int64_t length) {
+    if (auto next = gaps.find(start + length); next != gaps.end()) {
+      length += next->second;
+      gaps.erase(next);
+    }
+    auto next = gaps.lower_bound(start);
+    if (next != gaps.begin())
+      if (auto &[before, gap] = *std::prev(next); before + gap == start) {
+        gap += length;
+        return;
+      }
+    gaps[start] = length;
+  }
+
+  IndexExpr unit;
+  int64_t size = 0;
+
+private:
+  std::map<int64_t, int64_t> gaps;
+};
+
+struct Buffer {
+  plan::AllocOp op;
+  size_t pool;
+  int64_t start, length;
+};
+
+class PlanArenaPass : public aten_aot::impl::PlanArenaBase<PlanArenaPass> {
+  void runOnOperation() override;
+};
+} // namespace
+
+/// The last launch that touches the buffer, or null if anything else does.
+static Operation *getLastLaunch(plan::AllocOp alloc) {
+  if (!alloc->hasOneUse())
+    return nullptr;
+  OpOperand &use = *alloc->use_begin();
+  auto writer = dyn_cast<plan::LaunchOp>(use.getOwner());
+  if (!writer || !writer.isDpsInit(&use))
+    return nullptr;
+  Operation *last = writer;
+  for (Operation *user : writer.getTiedOpResult(&use).getUsers()) {
+    if (!isa<plan::LaunchOp>(user))
+      return nullptr;
+    if (last->isBeforeInBlock(user))
+      last = user;
+  }
+  return last;
+}
+
+static bool isKnownBefore(const IndexExpr &size, Operation *op) {
+  bool known = true;
+  size.walk([&](const Atom *atom) {
+    if (Operation *source = atom->value ? atom->value.getDefiningOp() : nullptr)
+      known &= source->isBeforeInBlock(op);
+  });
+  return known;
+}
+
+/// Writes a size in bytes, rounded up, as an aligned constant times a unit.
+static std::pair<int64_t, IndexExpr> splitSize(const IndexExpr &bytes) {
+  int64_t length = bytes.getTerms().front().coefficient;
+  IndexExpr unit = *exactDiv(bytes, length);
+  // Round whichever factor wastes less.
+  if (unit == 1 || length % kAlignment == 0 || length >= 8 * kAlignment)
+    return {llvm::alignTo(length, kAlignment), unit};
+  return {length * kAlignment, ceilDiv(unit, kAlignment)};
+}
+
+void PlanArenaPass::runOnOperation() {
+  // Init frees each buffer as it goes, which an arena would prevent.
+  func::FuncOp function = getOperation();
+  if (!isHostFunction(function) || function->hasAttr(plan::kInitAttr))
+    return;
+
+  IndexContext context;
+  std::vector<Pool> pools;
+  std::vector<Buffer> buffers;
+  DenseMap<Operation *, SmallVector<size_t>> endingAt;
+  for (Operation &op : function.front()) {
+    for (size_t ended : endingAt.lookup(&op)) {
+      const Buffer &buffer = buffers[ended];
+      pools[buffer.pool].release(buffer.start, buffer.length);
+    }
+    auto alloc = dyn_cast<plan::AllocOp>(op);
+    Operation *last = alloc ? getLastLaunch(alloc) : nullptr;
+    if (!last)
+      continue;
+    IndexExpr bytes = product(getShape(context, alloc)) *
+                      getElementBytes(alloc.getType().getElementType());
+    if (bytes == 0 ||
+        (!buffers.empty() && !isKnownBefore(bytes, buffers.front().op)))
+      continue;
+    auto [length, unit] = splitSize(bytes);
+    size_t pool =
+        llvm::find_if(pools, [&](Pool &known) { return known.unit == unit; }) -
+        pools.begin();
+    if (pool == pools.size())
+      pools.emplace_back(unit);
+    endingAt[last].push_back(buffers.size());
+    buffers.push_back({alloc, pool, pools[pool].allocate(length), length});
+  }
+  if (buffers.empty())
+    return;
+
+  Shape poolStarts;
+  IndexExpr total;
+  for (const Pool &pool : pools) {
+    poolStarts.push_back(total);
+    total = total + pool.unit * pool.size;
+  }
+  TensorBuilder builder(buffers.front().op, context);
+  auto type = RankedTensorType::get(
+      total.getConstant().value_or(ShapedType::kDynamic), builder.getI8Type());
+  Value arena = buildStrided<plan::AllocOp>(builder, type, total, IndexExpr(1));
+
+  for (Buffer &buffer : buffers) {
+    plan::AllocOp alloc = buffer.op;
+    builder.setInsertionPoint(alloc);
+    builder.setLoc(alloc.getLoc());
+    IndexExpr bytes =
+        poolStarts[buffer.pool] + pools[buffer.pool].unit * buffer.start;
+    IndexExpr offset =
+        floorDiv(bytes, getElementBytes(alloc.getType().getElementType()));
+    Value view = plan::ViewOp::create(
+        builder, alloc.getType(), arena,
+        buildIndex(builder, alloc.getLoc(), offset), alloc.getSizes(),
+        alloc.getStrides(), alloc.getStaticSizes(), alloc.getStaticStrides());
+    alloc.replaceAllUsesWith(view);
+    alloc.erase();
+  }
+}
