@@ -1,0 +1,26 @@
+//===- Compiler.h - From an exported model to an artifact -------*- C++ -*-===//
+
+#ifndef ATEN_AOT_COMPILER_COMPILER_H
+#define ATEN_AOT_COMPILER_COMPILER_H
+
+#include "aten-aot/Target/Backend.h"
+
+namespace aten_aot {
+
+struct CompileOptions {
+  /// "-" is standard input, or for text standard output.
+  std::string input, output;
+  std::string target = "cpu";
+  Emit form = Emit::Artifact;
+  bool allowFallback = true;
+  std::vector<std::string> forceFallback;
+  /// A folder for the IR after each pass.
+  std::string dumpFolder;
+};
+
+/// Reports problems on standard error, and then leaves any output as it was.
+mlir::LogicalResult compileFile(const CompileOptions &options);
+
+} // namespace aten_aot
+
+#endif // ATEN_AOT_COMPILER_COMPILER_H

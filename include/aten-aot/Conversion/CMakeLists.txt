@@ -1,0 +1,2 @@
+add_subdirectory(ATenToLinalg)
+add_subdirectory(LinalgToVector)

@@ -1,0 +1,51 @@
+//===- Backend.h - From kernels to machine code -----------------*- C++ -*-===//
+
+#ifndef ATEN_AOT_TARGET_BACKEND_H
+#define ATEN_AOT_TARGET_BACKEND_H
+
+#include "aten-aot/Artifact/Program_generated.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/PassManager.h"
+#include "llvm/Support/Error.h"
+
+namespace aten_aot {
+
+/// What `--emit` asks for.
+enum class Emit : uint8_t { Artifact, Linalg, GPU, LLVM, Assembly, PTX, Cubin };
+
+/// All kernels, for one kind of processor. The driver sets `description.blob`.
+struct GeneratedCode {
+  fb::CodeT description;
+  std::string bytes;
+};
+
+class Backend {
+public:
+  virtual ~Backend() = default;
+
+  virtual fb::Device getDevice() const = 0;
+  /// Whether this target has the given form, other than the artifact and
+  /// linalg.
+  virtual bool canEmit(Emit form) const = 0;
+
+  /// Schedules the kernels, and gives each launch its number of tasks.
+  virtual void addSchedulePasses(mlir::OpPassManager &pm) const = 0;
+  /// Lowers scheduled kernels to the LLVM dialect.
+  virtual void addLoweringPasses(mlir::OpPassManager &pm) const = 0;
+
+  /// Compiles lowered kernels. For a form other than the artifact, the bytes of
+  /// all results together are the output. Failures are diagnostics on `module`.
+  virtual mlir::FailureOr<std::vector<GeneratedCode>>
+  generate(mlir::ModuleOp module, Emit form) const = 0;
+};
+
+/// `variants` is what follows the colon in `--target`, and may be empty. An
+/// error names the variant that is unknown, and lists the known ones.
+llvm::Expected<std::unique_ptr<Backend>>
+createCPUBackend(llvm::ArrayRef<llvm::StringRef> variants);
+llvm::Expected<std::unique_ptr<Backend>>
+createCUDABackend(llvm::ArrayRef<llvm::StringRef> variants);
+
+} // namespace aten_aot
+
+#endif // ATEN_AOT_TARGET_BACKEND_H

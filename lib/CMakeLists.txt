@@ -1,0 +1,8 @@
+add_subdirectory(Codegen)
+add_subdirectory(Compiler)
+add_subdirectory(Conversion)
+add_subdirectory(Dialect/ATen)
+add_subdirectory(Dialect/Plan)
+add_subdirectory(Support)
+add_subdirectory(Target)
+add_subdirectory(Transforms)

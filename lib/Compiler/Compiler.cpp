@@ -1,0 +1,161 @@
+//===- Compiler.cpp - From an exported model to an artifact ---------------===//
+
+#include "aten-aot/Compiler/Compiler.h"
+
+#include "Serialize.h"
+#include "aten-aot/Artifact/AtomicFile.h"
+#include "aten-aot/Artifact/Error.h"
+#include "aten-aot/Compiler/Registration.h"
+#include "aten-aot/Transforms/Passes.h"
+#include "mlir/Parser/Parser.h"
+#include "mlir/Support/FileUtilities.h"
+#include "mlir/Support/Timing.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/SourceMgr.h"
+#include "llvm/Support/WithColor.h"
+
+using namespace aten_aot;
+using namespace mlir;
+
+static LogicalResult fail(const Twine &message) {
+  llvm::WithColor::error(llvm::errs(), "aten-aot-compile") << message << "\n";
+  return failure();
+}
+
+static llvm::Expected<std::unique_ptr<Backend>>
+createBackend(StringRef target) {
+  auto [device, list] = target.split(':');
+  SmallVector<StringRef> variants;
+  if (target.contains(':'))
+    list.split(variants, ',');
+  if (device == "cpu")
+    return createCPUBackend(variants);
+  if (device == "cuda")
+    return createCUDABackend(variants);
+  return llvm::createStringError(
+      "unknown target '" + target +
+      "': expected cpu, cpu:LEVEL, cuda or cuda:ARCH[,ARCH...]");
+}
+
+/// Drops the byte-order mark that some editors write.
+static std::unique_ptr<llvm::MemoryBuffer>
+withoutByteOrderMark(std::unique_ptr<llvm::MemoryBuffer> file) {
+  StringRef text = file->getBuffer();
+  if (!text.consume_front("\xEF\xBB\xBF"))
+    return file;
+  return llvm::MemoryBuffer::getMemBufferCopy(text,
+                                              file->getBufferIdentifier());
+}
+
+static void writeOutput(const std::string &path, StringRef bytes) {
+  if (path == "-") {
+    llvm::outs() << bytes;
+    return;
+  }
+  AtomicFile file(path);
+  file.write(std::string_view(bytes));
+  file.commit();
+}
+
+static LogicalResult compileModule(ModuleOp module, const Backend &backend,
+                                   const CompileOptions &options,
+                                   TimingScope &timing) {
+  ProgramWriter writer;
+  if (options.form == Emit::Artifact &&
+      failed(writer.addWeights(module,
+                               llvm::sys::path::parent_path(options.input))))
+    return failure();
+
+  PassManager pm(module.getContext());
+  if (failed(applyPassManagerCLOptions(pm)))
+    return failure();
+  pm.enableTiming(timing);
+  // Verifying after each pass would take a third of the time. Tests turn it on.
+  pm.enableVerifier(std::getenv("ATEN_AOT_VERIFY") != nullptr);
+  if (!options.dumpFolder.empty()) {
+    module.getContext()->disableMultithreading();
+    auto never = [](Pass *, Operation *) { return false; };
+    auto always = [](Pass *, Operation *) { return true; };
+    pm.enableIRPrintingToFileTree(never, always, /*printModuleScope=*/false,
+                                  /*printAfterOnlyOnChange=*/false,
+                                  /*printAfterOnlyOnFailure=*/false,
+                                  options.dumpFolder);
+  }
+  buildFusionPipeline(pm, {backend.getDevice() == fb::Device::CUDA,
+                           options.allowFallback, options.forceFallback});
+  bool wantsMLIR = options.form == Emit::Linalg || options.form == Emit::GPU;
+  if (options.form != Emit::Linalg)
+    backend.addSchedulePasses(pm);
+  if (!wantsMLIR)
+    backend.addLoweringPasses(pm);
+  if (failed(pm.run(module)))
+    return failure();
+
+  std::string text;
+  if (wantsMLIR) {
+    llvm::raw_string_ostream(text) << module << "\n";
+    writeOutput(options.output, text);
+    return success();
+  }
+
+  TimingScope generating = timing.nest("Generate code");
+  auto code = backend.generate(module, options.form);
+  generating.stop();
+  if (failed(code))
+    return failure();
+  if (options.form != Emit::Artifact) {
+    for (const GeneratedCode &piece : *code)
+      text += piece.bytes;
+    writeOutput(options.output, text);
+    return success();
+  }
+
+  TimingScope writing = timing.nest("Write the artifact");
+  if (failed(writer.addPlan(module, options.target, backend.getDevice())))
+    return failure();
+  for (GeneratedCode &piece : *code)
+    writer.addCode(std::move(piece));
+  writer.write(options.output);
+  return success();
+}
+
+LogicalResult aten_aot::compileFile(const CompileOptions &options) {
+  llvm::Expected<std::unique_ptr<Backend>> backend =
+      createBackend(options.target);
+  if (!backend)
+    return fail("--target: " + toString(backend.takeError()));
+  if (options.form != Emit::Artifact && options.form != Emit::Linalg &&
+      !(*backend)->canEmit(options.form))
+    return fail("--emit: the target '" + options.target + "' has no such form");
+  if (options.form == Emit::Artifact && options.output == "-")
+    return fail("an artifact needs a file; name one with -o");
+
+  std::string problem;
+  std::unique_ptr<llvm::MemoryBuffer> file =
+      openInputFile(options.input, &problem);
+  if (!file)
+    return fail(problem);
+  auto sources = std::make_shared<llvm::SourceMgr>();
+  sources->AddNewSourceBuffer(withoutByteOrderMark(std::move(file)), SMLoc());
+
+  DialectRegistry registry;
+  registerDialects(registry);
+  MLIRContext context(registry);
+  context.printOpOnDiagnostic(false);
+  SourceMgrDiagnosticHandler diagnostics(*sources, &context);
+  DefaultTimingManager timer;
+  applyDefaultTimingManagerCLOptions(timer);
+  TimingScope timing = timer.getRootScope();
+
+  TimingScope parsing = timing.nest("Parse");
+  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, &context);
+  parsing.stop();
+  if (!module)
+    return failure();
+  try {
+    return compileModule(*module, **backend, options, timing);
+  } catch (const Error &error) {
+    return fail(error.what());
+  }
+}

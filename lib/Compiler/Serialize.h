@@ -1,0 +1,56 @@
+//===- Serialize.h - From a plan to the artifact's program ------*- C++ -*-===//
+
+#ifndef ATEN_AOT_LIB_COMPILER_SERIALIZE_H
+#define ATEN_AOT_LIB_COMPILER_SERIALIZE_H
+
+#include "aten-aot/Artifact/Safetensors.h"
+#include "aten-aot/Target/Backend.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+#include <deque>
+
+namespace aten_aot {
+
+fb::DType getDType(mlir::Type elementType);
+
+/// Converts an argument of an eager call. `getOperand` supplies SSA operands.
+std::unique_ptr<fb::ArgumentT>
+convertLiteral(mlir::Attribute value,
+               llvm::function_ref<fb::Register(unsigned)> getOperand);
+
+/// The elements as they lie in a contiguous tensor.
+std::string getElementData(mlir::DenseElementsAttr elements);
+
+/// The number of each slot and each kernel in the program.
+using SymbolNumbers = llvm::StringMap<uint32_t>;
+
+mlir::FailureOr<std::unique_ptr<fb::FunctionT>>
+serializeFunction(mlir::func::FuncOp function, const SymbolNumbers &numbers,
+                  fb::Device device);
+
+/// Collects what an artifact holds, and owns or maps its blobs.
+class ProgramWriter {
+public:
+  /// Finds each weight, so that a missing one is reported before any work.
+  /// Paths in the module are relative to `folder`.
+  mlir::LogicalResult addWeights(mlir::ModuleOp module, llvm::StringRef folder);
+  /// Takes a module whose kernels are scheduled.
+  mlir::LogicalResult addPlan(mlir::ModuleOp module, llvm::StringRef target,
+                              fb::Device device);
+  void addCode(GeneratedCode code);
+  /// Throws aten_aot::Error.
+  void write(const std::string &path) const;
+
+private:
+  uint32_t addBlob(std::string bytes);
+
+  fb::ProgramT program;
+  SymbolNumbers numbers;
+  std::optional<SafetensorsFile> weights;
+  std::deque<std::string> ownedBlobs;
+  std::vector<std::span<const std::byte>> blobs;
+};
+
+} // namespace aten_aot
+
+#endif // ATEN_AOT_LIB_COMPILER_SERIALIZE_H

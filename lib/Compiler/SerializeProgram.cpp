@@ -1,0 +1,127 @@
+//===- SerializeProgram.cpp - Collect what an artifact holds --------------===//
+
+#include "Serialize.h"
+#include "aten-aot/Artifact/DType.h"
+#include "aten-aot/Artifact/Error.h"
+#include "aten-aot/Artifact/Writer.h"
+#include "aten-aot/Dialect/ATen/ATenOps.h"
+#include "aten-aot/Dialect/Plan/PlanOps.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+
+using namespace aten_aot;
+using namespace mlir;
+
+static std::vector<std::string> getStrings(Attribute array) {
+  std::vector<std::string> strings;
+  if (array)
+    for (StringRef text : cast<ArrayAttr>(array).getAsValueRange<StringAttr>())
+      strings.push_back(text.str());
+  return strings;
+}
+
+uint32_t ProgramWriter::addBlob(std::string bytes) {
+  blobs.push_back(
+      std::as_bytes(std::span(ownedBlobs.emplace_back(std::move(bytes)))));
+  return blobs.size() - 1;
+}
+
+LogicalResult ProgramWriter::addWeights(ModuleOp module, StringRef folder) {
+  auto file = module->getAttrOfType<StringAttr>("aten.weights");
+  llvm::SmallString<128> path(file ? file.getValue() : "");
+  if (llvm::sys::path::is_relative(path) && !folder.empty())
+    path = (folder + "/" + path).str();
+
+  for (auto global : module.getOps<aten::GlobalOp>()) {
+    auto type = cast<RankedTensorType>(global.getType());
+    numbers[global.getSymName()] = program.slots.size();
+    fb::SlotT &slot =
+        *program.slots.emplace_back(std::make_unique<fb::SlotT>());
+    slot.kind =
+        global.getIsMutable() ? fb::SlotKind::State : fb::SlotKind::Weight;
+    slot.names = getStrings(global.getNamesAttr());
+    slot.dtype = getDType(type.getElementType());
+    slot.sizes = type.getShape().vec();
+    if (Attribute value = global.getValueAttr()) {
+      auto elements = dyn_cast<DenseElementsAttr>(value);
+      if (!elements)
+        return emitError(global.getLoc(), "expected a dense<...> value");
+      slot.blob = addBlob(getElementData(elements));
+      continue;
+    }
+
+    if (!file)
+      return emitError(global.getLoc(), "this weight has no value, and the "
+                                        "module names no aten.weights file");
+    try {
+      if (!weights)
+        weights.emplace(path.str().str());
+    } catch (const Error &error) {
+      return emitError(global.getLoc(), "cannot read the weights: ")
+             << StringRef(error.what());
+    }
+    const StoredTensor *stored = weights->find(slot.names.front());
+    if (!stored)
+      return emitError(global.getLoc())
+             << path << " has no tensor '" << slot.names.front() << "'";
+    if (stored->dtype != slot.dtype || stored->sizes != slot.sizes)
+      return emitError(global.getLoc())
+             << "expected '" << slot.names.front() << "' in " << path
+             << " to be " << StringRef(dtypeName(slot.dtype)) << "["
+             << slot.sizes << "], got " << StringRef(dtypeName(stored->dtype))
+             << "[" << stored->sizes << "]";
+    slot.blob = blobs.size();
+    blobs.push_back(stored->bytes);
+  }
+  return success();
+}
+
+LogicalResult ProgramWriter::addPlan(ModuleOp module, StringRef target,
+                                     fb::Device device) {
+  program.compiler_version = ATEN_AOT_VERSION;
+  program.target = target;
+  program.device = device;
+  for (auto derived : module.getOps<plan::SlotOp>()) {
+    numbers[derived.getSymName()] = program.slots.size();
+    program.slots.emplace_back(std::make_unique<fb::SlotT>())->kind =
+        fb::SlotKind::Derived;
+  }
+  for (auto function : module.getOps<func::FuncOp>()) {
+    auto schedule = function->getAttrOfType<StringAttr>(plan::kScheduleAttr);
+    if (!schedule)
+      continue;
+    numbers[function.getSymName()] = program.kernels.size();
+    fb::KernelT &kernel =
+        *program.kernels.emplace_back(std::make_unique<fb::KernelT>());
+    kernel.name = function.getSymName();
+    kernel.schedule = schedule.str();
+    kernel.errors = getStrings(function->getAttr(plan::kErrorsAttr));
+    if (auto threads = function->getAttrOfType<IntegerAttr>(plan::kThreadsAttr))
+      kernel.threads = threads.getInt();
+  }
+
+  for (auto function : module.getOps<func::FuncOp>()) {
+    if (function.isExternal())
+      continue;
+    auto serialized = serializeFunction(function, numbers, device);
+    if (failed(serialized))
+      return failure();
+    if (function->hasAttr(plan::kInitAttr))
+      program.init = std::move(*serialized);
+    else
+      program.entry_points.push_back(std::move(*serialized));
+  }
+  if (program.entry_points.empty())
+    return emitError(module.getLoc(), "expected a public function to compile");
+  return success();
+}
+
+void ProgramWriter::addCode(GeneratedCode code) {
+  code.description.blob = addBlob(std::move(code.bytes));
+  program.code.push_back(
+      std::make_unique<fb::CodeT>(std::move(code.description)));
+}
+
+void ProgramWriter::write(const std::string &path) const {
+  writeArtifact(path, program, blobs);
+}

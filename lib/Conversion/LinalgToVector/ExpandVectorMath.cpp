@@ -1,0 +1,143 @@
+//===- ExpandVectorMath.cpp - Replace maths functions by vector code ------===//
+
+#include "Polynomials.h"
+#include "aten-aot/Codegen/LaneBuilder.h"
+#include "aten-aot/Conversion/LinalgToVector/Passes.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace aten_aot {
+#define GEN_PASS_DEF_EXPANDVECTORMATH
+#include "aten-aot/Conversion/LinalgToVector/Passes.h.inc"
+} // namespace aten_aot
+
+using namespace aten_aot;
+using namespace mlir;
+
+namespace {
+struct Function {
+  StringLiteral op;
+  /// SLEEF's name, and its suffix for the accuracy that eager uses.
+  StringLiteral name, accuracy;
+  Value (*buildInline)(ImplicitLocOpBuilder &, Value) = nullptr;
+};
+
+constexpr Function kFunctions[] = {
+    {"arith.remf", "fmod", ""},
+    {"math.acos", "acos", "_u10"},
+    {"math.acosh", "acosh", "_u10"},
+    {"math.asin", "asin", "_u10"},
+    {"math.asinh", "asinh", "_u10"},
+    {"math.atan", "atan", "_u10"},
+    {"math.atan2", "atan2", "_u10"},
+    {"math.atanh", "atanh", "_u10"},
+    {"math.cbrt", "cbrt", "_u10"},
+    {"math.cos", "cos", "_u10"},
+    {"math.cosh", "cosh", "_u10"},
+    {"math.erf", "erf", "_u10", cpu::buildErf},
+    {"math.erfc", "erfc", "_u15"},
+    {"math.exp", "exp", "_u10", cpu::buildExp},
+    {"math.exp2", "exp2", "_u10"},
+    {"math.expm1", "expm1", "_u10"},
+    {"math.log", "log", "_u10", cpu::buildLog},
+    {"math.log10", "log10", "_u10"},
+    {"math.log1p", "log1p", "_u10"},
+    {"math.log2", "log2", "_u10"},
+    {"math.powf", "pow", "_u10"},
+    {"math.sin", "sin", "_u10"},
+    {"math.sinh", "sinh", "_u10"},
+    {"math.tan", "tan", "_u10"},
+    {"math.tanh", "tanh", "_u10", cpu::buildTanh},
+};
+
+class ExpandVectorMathPass
+    : public aten_aot::impl::ExpandVectorMathBase<ExpandVectorMathPass> {
+public:
+  using Base::Base;
+  void runOnOperation() override;
+
+private:
+  Value callSleef(ImplicitLocOpBuilder &builder, const Function &function,
+                  ValueRange operands);
+  Value expand(Operation *op, const Function &function);
+};
+} // namespace
+
+Value ExpandVectorMathPass::callSleef(ImplicitLocOpBuilder &builder,
+                                      const Function &function,
+                                      ValueRange operands) {
+  auto type = cast<VectorType>(operands.front().getType());
+  std::string name =
+      llvm::formatv("{0}Sleef_{1}{2}{3}{4}", kImportPrefix, function.name,
+                    type.getElementType().isF32() ? 'f' : 'd',
+                    type.getNumElements(), function.accuracy);
+  auto pointer = builder.getType<LLVM::LLVMPointerType>();
+  if (!getOperation().lookupSymbol(name)) {
+    // Weak, so that all kernels share one variable once they are linked.
+    OpBuilder::InsertionGuard guard(builder);
+    builder.setInsertionPointToStart(getOperation().getBody());
+    auto global =
+        LLVM::GlobalOp::create(builder, pointer, /*isConstant=*/false,
+                               LLVM::Linkage::Weak, name, Attribute());
+    builder.createBlock(&global.getInitializerRegion());
+    LLVM::ReturnOp::create(builder,
+                           ValueRange{LLVM::ZeroOp::create(builder, pointer)});
+  }
+  SmallVector<Value> arguments = {LLVM::LoadOp::create(
+      builder, pointer, LLVM::AddressOfOp::create(builder, pointer, name))};
+  llvm::append_range(arguments, operands);
+  auto signature =
+      LLVM::LLVMFunctionType::get(type, llvm::to_vector(operands.getTypes()));
+  return LLVM::CallOp::create(builder, signature, arguments).getResult();
+}
+
+/// The lanes [start, start + count) of `value`, repeated where it has fewer.
+static Value takeLanes(ImplicitLocOpBuilder &builder, Value value,
+                       int64_t start, int64_t count) {
+  if (!isa<VectorType>(value.getType()))
+    return vector::BroadcastOp::create(
+        builder, VectorType::get(count, value.getType()), value);
+  if (getWidth(value) == count)
+    return value;
+  SmallVector<int64_t> lanes;
+  for (int64_t lane : llvm::seq(count))
+    lanes.push_back((start + lane) % getWidth(value));
+  return vector::ShuffleOp::create(builder, value, value, lanes);
+}
+
+/// Applies the function to one register at a time.
+Value ExpandVectorMathPass::expand(Operation *op, const Function &function) {
+  ImplicitLocOpBuilder builder(op->getLoc(), op);
+  Value result = op->getResult(0);
+  Type element = getElementTypeOrSelf(result);
+  int64_t native = vectorBits / element.getIntOrFloatBitWidth();
+  SmallVector<Value> pieces;
+  for (int64_t start = 0; start < getWidth(result); start += native) {
+    auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
+      return takeLanes(builder, operand, start, native);
+    });
+    pieces.push_back(function.buildInline && element.isF32()
+                         ? function.buildInline(builder, operands.front())
+                         : callSleef(builder, function, operands));
+  }
+  for (size_t next = 0; next + 1 < pieces.size(); next += 2)
+    pieces.push_back(vector::ShuffleOp::create(
+        builder, pieces[next], pieces[next + 1],
+        llvm::to_vector(llvm::seq(2 * getWidth(pieces[next])))));
+  if (!isa<VectorType>(result.getType()))
+    return vector::ExtractOp::create(builder, pieces.back(), 0);
+  return takeLanes(builder, pieces.back(), 0, getWidth(result));
+}
+
+void ExpandVectorMathPass::runOnOperation() {
+  for (auto kernel : getOperation().getOps<LLVM::LLVMFuncOp>()) {
+    kernel.walk([&](Operation *op) {
+      const Function *function = llvm::find_if(kFunctions, [&](auto &known) {
+        return known.op == op->getName().getStringRef();
+      });
+      if (function == std::end(kFunctions))
+        return;
+      op->getResult(0).replaceAllUsesWith(expand(op, *function));
+      op->erase();
+    });
+  }
+}

@@ -1,0 +1,51 @@
+//===- LinalgToVector.cpp - Schedule kernels for a CPU --------------------===//
+
+#include "LoopNest.h"
+#include "aten-aot/Conversion/LinalgToVector/Passes.h"
+
+namespace aten_aot {
+#define GEN_PASS_DEF_CONVERTLINALGTOVECTOR
+#include "aten-aot/Conversion/LinalgToVector/Passes.h.inc"
+} // namespace aten_aot
+
+using namespace aten_aot;
+using namespace aten_aot::cpu;
+using namespace mlir;
+
+/// A load with a stride of up to this is cheaper by shuffles than by a gather.
+static constexpr int64_t kMaxShuffleSpan = 4;
+
+static void schedule(func::FuncOp function, ArrayRef<plan::LaunchOp> launches,
+                     const Processor &processor) {
+  Kernel kernel(function);
+  LaneBuilder builder(function.getLoc(), kernel.getContext(), /*indexBits=*/64,
+                      kMaxShuffleSpan);
+  builder.setInsertionPointAfter(function);
+  builder.setInsertionPointToEnd(ModuleOp::create(builder).getBody());
+
+  Schedule chosen = chooseSchedule(kernel, processor);
+  LoopNest nest(kernel, builder, chosen);
+  IndexExpr tasks = nest.emitFunction();
+  for (plan::LaunchOp launch : launches)
+    kernel.setLaunchSize(launch, tasks, chosen.grain);
+  markScheduled(function, chosen.name, nest.getErrors());
+}
+
+namespace {
+class ConvertLinalgToVectorPass
+    : public aten_aot::impl::ConvertLinalgToVectorBase<
+          ConvertLinalgToVectorPass> {
+public:
+  using Base::Base;
+
+  void runOnOperation() override {
+    if (!llvm::is_contained({128U, 256U, 512U}, vectorBits.getValue())) {
+      getOperation().emitError("expected vector-bits of 128, 256 or 512, got ")
+          << vectorBits.getValue();
+      return signalPassFailure();
+    }
+    for (auto &[function, launches] : collectLaunches(getOperation()))
+      schedule(function, launches, {vectorBits, vectorRegisters});
+  }
+};
+} // namespace

@@ -1,0 +1,359 @@
+//===- LoopNest.cpp - Loops, reductions and transposes on a CPU -----------===//
+
+#include "LoopNest.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace aten_aot;
+using namespace aten_aot::cpu;
+using namespace mlir;
+
+/// Values that wait on the stack must stay within the L2 cache.
+static constexpr int64_t kMaxShelfBytes = 256 << 10;
+/// A float sum adds this many terms in a row, and then sums of sums likewise.
+static constexpr int64_t kSumBlock = 128;
+
+Shape LoopNest::getTaskGrid() {
+  Shape grid;
+  for (auto [tile, size] : llvm::zip(schedule.tile, kernel.getSizes()))
+    grid.push_back(asSize(ceilDiv(size, tile)));
+  return grid;
+}
+
+void LoopNest::emitTask(IndexRange task) {
+  for (auto [loop, piece] : llvm::enumerate(task))
+    ranges.push_back(getPiece(kernel.getSizes()[loop], schedule.tile[loop],
+                              piece, schedule.width * schedule.unroll));
+  for (const MemoryAccess *access : schedule.transposed) {
+    int64_t count = 1;
+    for (const IndexExpr &size : schedule.tile)
+      count *=
+          size == 1 ? 1 : llvm::alignTo(*size.getConstant(), schedule.width);
+    tiles.push_back(
+        {access, allocateScratch(getElementTypeOrSelf(access->tensor), count)});
+    stageTransposed(tiles.back());
+  }
+  planShelves();
+  emitParallelLoops({});
+}
+
+void LoopNest::emitParallelLoops(Point point) {
+  size_t loop = point.loops.size();
+  if (loop == kernel.getNumParallel())
+    return emitPhases(point);
+  const Range &range = ranges[loop];
+  auto descend = [&](const IndexExpr &index, const Lanes &lanes,
+                     const Values &) {
+    Point inner{point.loops, lanes};
+    inner.loops.push_back(range.begin + index);
+    emitParallelLoops(inner);
+    return Values();
+  };
+  if (loop == schedule.vectorLoop)
+    forEachVector(range.count, schedule.width * schedule.unroll, {}, descend);
+  else
+    builder.forEach(range.count, [&](const IndexExpr &index) {
+      descend(index, point.lanes, {});
+    });
+}
+
+//===----------------------------------------------------------------------===//
+// Transposed reads
+//===----------------------------------------------------------------------===//
+
+/// Transposes a square of vectors, by interleaving its halves log2(n) times.
+static void transposeVectors(LaneBuilder &builder, LaneBuilder::Values &rows) {
+  auto size = static_cast<int64_t>(rows.size());
+  for (int64_t round = 1; round < size; round *= 2) {
+    LaneBuilder::Values next;
+    for (int64_t row : llvm::seq(size)) {
+      SmallVector<int64_t> mask;
+      for (int64_t lane : llvm::seq(size))
+        mask.push_back(row % 2 * size / 2 + lane / 2 + lane % 2 * size);
+      next.push_back(vector::ShuffleOp::create(builder, rows[row / 2],
+                                               rows[row / 2 + size / 2], mask));
+    }
+    rows = next;
+  }
+}
+
+static int64_t getTilePitch(const Schedule &schedule) {
+  return llvm::alignTo(*schedule.tile.back().getConstant(), schedule.width);
+}
+
+void LoopNest::stageTransposed(const TransposedTile &tile) {
+  int64_t width = schedule.width;
+  const Range &cross = ranges[schedule.crossLoop];
+  const Range &along = ranges.back();
+  builder.forEach(ceilDiv(along.count, width), [&](const IndexExpr &column) {
+    builder.forEach(ceilDiv(cross.count, width), [&](const IndexExpr &line) {
+      Lanes all = builder.createLanes(width);
+      IndexExpr across = line * width + all.getIndex();
+      Lanes lanes = all;
+      if (!exactDiv(cross.count, width))
+        lanes = builder.restrict(all,
+                                 builder.isNegative(across - cross.count, all));
+      Indices point = llvm::map_to_vector<4>(
+          ranges, [](const Range &range) { return range.begin; });
+      point[schedule.crossLoop] = cross.begin + across;
+
+      // Past the edge the last row is read again, into padding.
+      Values rows;
+      for (int64_t row : llvm::seq(width)) {
+        IndexExpr position = column * width + row;
+        if (!exactDiv(along.count, width))
+          position = minOf(position, along.count - 1);
+        point.back() = along.begin + position;
+        rows.push_back(
+            builder.load(getInput(tile.access->tensor),
+                         kernel.getValueAt(tile.access->offset, point), lanes));
+      }
+      transposeVectors(builder, rows);
+      for (int64_t row : llvm::seq(width))
+        builder.store(rows[row], tile.scratch,
+                      (line * width + row) * getTilePitch(schedule) +
+                          column * width + all.getIndex(),
+                      all);
+    });
+  });
+}
+
+Value LoopNest::readInput(Value argument, const IndexExpr &offset,
+                          const Lanes &lanes) {
+  for (const TransposedTile &tile : tiles) {
+    if (tile.access->tensor != argument ||
+        kernel.getValueAt(tile.access->offset, current->loops) != offset)
+      continue;
+    IndexExpr line =
+        current->loops[schedule.crossLoop] - ranges[schedule.crossLoop].begin;
+    IndexExpr column = current->loops.back() - ranges.back().begin;
+    return builder.load(tile.scratch, line * getTilePitch(schedule) + column,
+                        lanes);
+  }
+  return TaskEmitter::readInput(argument, offset, lanes);
+}
+
+//===----------------------------------------------------------------------===//
+// Values that wait between phases
+//===----------------------------------------------------------------------===//
+
+void LoopNest::planShelves() {
+  std::optional<int64_t> terms =
+      product(kernel.getReducedSizes()).getConstant();
+  int64_t count = terms.value_or(0) *
+                  (isRowReduction() ? 1 : schedule.width * schedule.unroll);
+  int64_t bytesLeft = kMaxShelfBytes;
+  DenseMap<const Stage *, unsigned> busyUntil;
+  for (const Stage &stage : kernel.getStages()) {
+    if (stage.kind != Stage::Inner || stage.lastUse <= stage.phase)
+      continue;
+    int64_t bytes = count * getElementBytes(stage.getType());
+    if (stage.result) {
+      shelves[&stage].result = &stage;
+    } else if (count > 0 && bytes <= bytesLeft) {
+      shelves[&stage].scratch = allocateScratch(stage.getType(), count);
+      bytesLeft -= bytes;
+    } else {
+      for (const Stage &later : kernel.getStages()) {
+        if (later.kind != Stage::Inner || !later.result ||
+            later.getType() != stage.getType() || later.phase < stage.lastUse ||
+            busyUntil.lookup(&later) > stage.phase)
+          continue;
+        shelves[&stage].result = &later;
+        busyUntil[&later] = stage.lastUse;
+        break;
+      }
+    }
+  }
+}
+
+IndexExpr LoopNest::getShelfOffset(const Point &point) const {
+  IndexExpr term =
+      linearize(IndexRange(point.loops).drop_front(kernel.getNumParallel()),
+                kernel.getReducedSizes());
+  if (isRowReduction())
+    return term;
+  return term * point.lanes.getWidth() + point.lanes.getIndex();
+}
+
+Value LoopNest::recall(const Stage &stage, const Point &point) {
+  auto shelf = shelves.find(&stage);
+  if (shelf == shelves.end() || phase <= stage.phase || phase > stage.lastUse)
+    return {};
+  if (shelf->second.result)
+    return loadResult(*shelf->second.result, point);
+  return builder.load(shelf->second.scratch, getShelfOffset(point),
+                      point.lanes);
+}
+
+//===----------------------------------------------------------------------===//
+// Phases
+//===----------------------------------------------------------------------===//
+
+void LoopNest::emitPhases(const Point &point) {
+  current = &point;
+  row.clear();
+  for (phase = 0; phase < kernel.getNumPhases(); ++phase) {
+    for (const Stage &stage : kernel.getStages()) {
+      if (stage.kind != Stage::Outer || stage.phase != phase)
+        continue;
+      Value value = emit(stage, point, row);
+      if (stage.result)
+        storeResult(stage, value, point);
+    }
+
+    SmallVector<const Stage *> sweep = kernel.getSweep(phase);
+    if (sweep.empty())
+      continue;
+    reductions = llvm::filter_to_vector(sweep, [](const Stage *stage) {
+      return stage->kind == Stage::Reduction;
+    });
+    int64_t width = point.lanes.getWidth();
+    Values sums = emitReducedLoops(
+        point, getIdentities(isRowReduction() ? schedule.width : width));
+    for (auto [stage, sum] : llvm::zip_equal(reductions, sums)) {
+      row[stage] = builder.fold(*getCombiner(stage->op), sum, width);
+      if (stage->result)
+        storeResult(*stage, row[stage], point);
+    }
+  }
+}
+
+LoopNest::Values LoopNest::getIdentities(int64_t width) {
+  return llvm::map_to_vector(reductions, [&](const Stage *stage) {
+    return builder.identity(*getCombiner(stage->op), stage->getType(), width);
+  });
+}
+
+LoopNest::Values LoopNest::combineSums(const Values &lhs, const Values &rhs) {
+  Values sums;
+  for (auto [stage, left, right] : llvm::zip_equal(reductions, lhs, rhs)) {
+    Combiner combiner = *getCombiner(stage->op);
+    sums.push_back(builder.combine(
+        combiner, left, builder.fold(combiner, right, getWidth(left))));
+  }
+  return sums;
+}
+
+LoopNest::Values
+LoopNest::emitBlocked(const IndexExpr &count, Values sums,
+                      function_ref<Values(const IndexExpr &, Values)> body) {
+  std::optional<int64_t> known = count.getConstant();
+  if ((known && *known <= 2 * kSumBlock) ||
+      llvm::none_of(reductions, [](const Stage *stage) {
+        return getCombiner(stage->op) == Combiner::addf;
+      }))
+    return builder.forEach(count, sums, body);
+
+  // Sums `length` terms from `begin`, in blocks of `block`.
+  std::function<Values(IndexExpr, IndexExpr, int64_t, Values)> sumBlocks =
+      [&](IndexExpr begin, IndexExpr length, int64_t block, Values totals) {
+        if (block == 1)
+          return builder.forEach(
+              length, totals, [&](const IndexExpr &index, Values values) {
+                return body(begin + index, std::move(values));
+              });
+        auto addBlock = [&](const IndexExpr &index, const Values &values) {
+          Range piece = getPiece(length, block, index);
+          return combineSums(
+              values,
+              sumBlocks(begin + piece.begin, piece.count, block / kSumBlock,
+                        getIdentities(getWidth(values.front()))));
+        };
+        return builder.forEach(ceilDiv(length, block), totals, addBlock);
+      };
+  bool twoLevels = known && *known <= 2 * kSumBlock * kSumBlock;
+  return sumBlocks(0, count, twoLevels ? kSumBlock : kSumBlock * kSumBlock,
+                   sums);
+}
+
+LoopNest::Values LoopNest::emitReducedLoops(const Point &point, Values sums) {
+  size_t loop = point.loops.size();
+  if (loop == kernel.getLoops().size())
+    return emitTerms(point, sums);
+  if (loop == schedule.vectorLoop)
+    return emitRowVectors(point, sums);
+
+  // In a long nest, each inner loop makes a sum of its own.
+  std::optional<int64_t> terms =
+      product(kernel.getReducedSizes()).getConstant();
+  bool nests = !sums.empty() && loop + 1 < kernel.getLoops().size() &&
+               (!terms || *terms > kSumBlock);
+  return emitBlocked(kernel.getSizes()[loop], sums,
+                     [&](const IndexExpr &index, Values values) {
+                       Point inner = point;
+                       inner.loops.push_back(index);
+                       if (!nests)
+                         return emitReducedLoops(inner, std::move(values));
+                       Values fresh = getIdentities(getWidth(values.front()));
+                       return combineSums(values,
+                                          emitReducedLoops(inner, fresh));
+                     });
+}
+
+/// Sweeps the vector loop by several registers at a time, and then by one.
+LoopNest::Values LoopNest::emitRowVectors(const Point &point, Values sums) {
+  const IndexExpr &size = kernel.getSizes()[point.loops.size()];
+  auto descend = [&](const IndexExpr &index, const Lanes &lanes,
+                     Values values) {
+    Point inner{point.loops, lanes};
+    inner.loops.push_back(index);
+    return emitReducedLoops(inner, std::move(values));
+  };
+  if (sums.empty())
+    return forEachVector(size, schedule.width, sums, descend);
+
+  int64_t step = schedule.width * schedule.unroll;
+  IndexExpr steps = floorDiv(size, step);
+  if (steps != 0)
+    sums = combineSums(
+        sums, emitBlocked(steps, getIdentities(step),
+                          [&](const IndexExpr &index, Values values) {
+                            Lanes lanes = builder.createLanes(step);
+                            return descend(index * step + lanes.getIndex(),
+                                           lanes, std::move(values));
+                          }));
+  IndexExpr rest = size - steps * step;
+  auto descendInRest = [&](const IndexExpr &index, const Lanes &lanes,
+                           Values values) {
+    return descend(steps * step + index, lanes, std::move(values));
+  };
+  if (rest.getConstant())
+    return forEachVector(rest, schedule.width, sums, descendInRest);
+  // One masked loop, rather than a loop and a tail, keeps the code short.
+  rest = builder.createVariable(step, builder.index(rest));
+  return builder.forEach(
+      ceilDiv(rest, schedule.width), sums,
+      [&](const IndexExpr &vector, Values values) {
+        Lanes lanes = builder.createLanes(schedule.width);
+        IndexExpr index = vector * schedule.width + lanes.getIndex();
+        return descendInRest(
+            index,
+            builder.restrict(lanes, builder.isNegative(index - rest, lanes)),
+            std::move(values));
+      });
+}
+
+LoopNest::Values LoopNest::emitTerms(const Point &point, Values sums) {
+  StageValues known = row;
+  for (auto [stage, sum] : llvm::zip_equal(reductions, sums))
+    sum = accumulate(*stage, sum, point, known);
+  // Every read comes first, since a store may replace a value that waited
+  // there.
+  SmallVector<const Stage *> sweep = kernel.getSweep(phase);
+  for (const Stage *stage : sweep)
+    if (stage->kind == Stage::Inner)
+      emit(*stage, point, known);
+
+  for (const Stage &stage : kernel.getStages()) {
+    if (stage.kind != Stage::Inner || stage.phase != phase)
+      continue;
+    Shelf shelf = shelves.lookup(&stage);
+    if (const Stage *result = stage.result ? &stage : shelf.result)
+      storeResult(*result, known.at(&stage), point);
+    else if (shelf.scratch.pointer)
+      builder.store(known.at(&stage), shelf.scratch, getShelfOffset(point),
+                    point.lanes);
+  }
+  return sums;
+}

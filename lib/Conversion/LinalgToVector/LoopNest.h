@@ -1,0 +1,69 @@
+//===- LoopNest.h - Loops, reductions and transposes on a CPU ---*- C++ -*-===//
+
+#ifndef ATEN_AOT_LIB_CONVERSION_LINALGTOVECTOR_LOOPNEST_H
+#define ATEN_AOT_LIB_CONVERSION_LINALGTOVECTOR_LOOPNEST_H
+
+#include "Schedule.h"
+#include "TaskEmitter.h"
+
+namespace aten_aot::cpu {
+
+/// Runs a kernel's loops in their own order, with one of them by vectors.
+class LoopNest : public TaskEmitter {
+public:
+  LoopNest(Kernel &kernel, LaneBuilder &builder, const Schedule &schedule)
+      : TaskEmitter(kernel, builder), schedule(schedule) {}
+
+private:
+  /// Where an inner value waits for a later phase: on the stack, or in the
+  /// memory of a result that is written no earlier than it is last read.
+  struct Shelf {
+    Buffer scratch;
+    const Stage *result = nullptr;
+  };
+
+  struct TransposedTile {
+    const MemoryAccess *access;
+    Buffer scratch;
+  };
+
+  Shape getTaskGrid() override;
+  void emitTask(IndexRange task) override;
+  mlir::Value readInput(mlir::Value argument, const IndexExpr &offset,
+                        const Lanes &lanes) override;
+  mlir::Value recall(const Stage &stage, const Point &point) override;
+
+  void stageTransposed(const TransposedTile &tile);
+  void planShelves();
+  IndexExpr getShelfOffset(const Point &point) const;
+  bool isRowReduction() const {
+    return schedule.vectorLoop >= kernel.getNumParallel();
+  }
+
+  void emitParallelLoops(Point point);
+  void emitPhases(const Point &point);
+  /// These take and give the accumulators of the current phase.
+  Values emitReducedLoops(const Point &point, Values sums);
+  Values
+  emitBlocked(const IndexExpr &count, Values sums,
+              llvm::function_ref<Values(const IndexExpr &, Values)> body);
+  Values emitRowVectors(const Point &point, Values sums);
+  Values emitTerms(const Point &point, Values sums);
+  Values getIdentities(int64_t width);
+  Values combineSums(const Values &lhs, const Values &rhs);
+
+  const Schedule &schedule;
+  llvm::SmallVector<Range> ranges;
+  llvm::SmallVector<TransposedTile> tiles;
+  llvm::DenseMap<const Stage *, Shelf> shelves;
+
+  /// The state of the point that is being emitted.
+  const Point *current = nullptr;
+  unsigned phase = 0;
+  llvm::SmallVector<const Stage *> reductions;
+  StageValues row;
+};
+
+} // namespace aten_aot::cpu
+
+#endif // ATEN_AOT_LIB_CONVERSION_LINALGTOVECTOR_LOOPNEST_H

@@ -1,0 +1,208 @@
+//===- Schedule.cpp - Choose how a kernel runs on a CPU -------------------===//
+//
+// Costs are in simple vector ops.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Schedule.h"
+
+#include "aten-aot/Support/Layout.h"
+
+#include <cmath>
+
+using namespace aten_aot;
+using namespace aten_aot::cpu;
+using namespace mlir;
+
+/// Elements in a task: enough to hide its set-up, few enough to share out.
+static constexpr double kTaskElements = 4096;
+/// The cost, in lanes, below which waking a thread takes longer than it saves.
+static constexpr double kThreadCost = 200'000;
+/// A transposed tile, whose rows are whole cache lines in both directions.
+static constexpr int64_t kCrossTile = 64;
+static constexpr int64_t kMaxTransposed = 4;
+
+/// The lanes for the kernel's commonest arithmetic: f32 if it has any.
+static int64_t chooseWidth(const Kernel &kernel, unsigned vectorBits) {
+  llvm::SmallDenseSet<unsigned> widths;
+  for (const Stage &stage : kernel.getStages()) {
+    widths.insert(8 * getElementBytes(stage.getType()));
+    stage.op->getRegion(0).walk([&](Operation *op) {
+      for (Type type : op->getOperandTypes())
+        if (type.isIntOrFloat())
+          widths.insert(type.getIntOrFloatBitWidth());
+    });
+  }
+  return vectorBits / (widths.contains(32) ? 32 : *llvm::max_element(widths));
+}
+
+static double getAccessCost(const MemoryAccess &access, const Atom *loop,
+                            int64_t width) {
+  if (!access.offset.dependsOn(loop))
+    return 0.5;
+  std::optional<IndexExpr> stride = access.offset.getCoefficient(loop);
+  if (stride == IndexExpr(1))
+    return 1;
+  if (access.isWrite)
+    return 2 * static_cast<double>(width);
+  double distance = estimateStride(access.offset, loop);
+  if (distance <= 4)
+    return 1 + std::max(1.0, distance);
+  // Far apart, each lane also takes a cache line of its own.
+  return static_cast<double>(width) * (distance < 16 ? 1 : 1.5);
+}
+
+/// The cost of one element, with `position` as the vector loop.
+static double getVectorCost(const Kernel &kernel, unsigned position,
+                            int64_t width) {
+  const Atom *loop = kernel.getLoops()[position].getAtom();
+  double terms = std::max(1.0, product(kernel.getReducedSizes()).estimate());
+  double cost = kernel.estimateCost();
+  for (const MemoryAccess &access : kernel.getAccesses()) {
+    bool perRow =
+        llvm::none_of(kernel.getLoops().drop_front(kernel.getNumParallel()),
+                      [&](const IndexExpr &r) {
+                        return access.offset.dependsOn(r.getAtom());
+                      });
+    cost += getAccessCost(access, loop, width) / (perRow ? terms : 1);
+  }
+  double size = std::max(1.0, kernel.getSizes()[position].estimate());
+  cost *= std::ceil(size / static_cast<double>(width)) / size;
+  // A row reduction ends by combining its lanes, and its outer stages are
+  // scalar.
+  if (position >= kernel.getNumParallel())
+    for (const Stage &stage : kernel.getStages())
+      if (stage.kind != Stage::Inner)
+        cost += 8 / terms;
+  return cost;
+}
+
+static unsigned chooseVectorLoop(const Kernel &kernel, int64_t width) {
+  auto loops = llvm::to_vector(
+      llvm::reverse(llvm::seq<unsigned>(kernel.getLoops().size())));
+  return *llvm::min_element(loops, [&](unsigned lhs, unsigned rhs) {
+    return getVectorCost(kernel, lhs, width) <
+           getVectorCost(kernel, rhs, width);
+  });
+}
+
+/// Plans a transposed tile if some reads are adjacent along another loop than
+/// the writes are.
+static bool chooseTranspose(const Kernel &kernel, Schedule &schedule) {
+  IndexRange loops = kernel.getLoops();
+  if (loops.size() < 2 || kernel.getNumParallel() != loops.size())
+    return false;
+  const Atom *last = loops.back().getAtom();
+  auto isLong = [&](const Atom *loop) {
+    return 2 * loop->lhs.estimate() >= static_cast<double>(schedule.width);
+  };
+  for (unsigned position :
+       llvm::reverse(llvm::seq<unsigned>(loops.size() - 1))) {
+    const Atom *cross = loops[position].getAtom();
+    for (const MemoryAccess &access : kernel.getAccesses()) {
+      bool isDirect = true;
+      access.offset.walk([&](const Atom *atom) {
+        isDirect &= atom->kind != Atom::Symbol || !atom->varying;
+      });
+      std::optional<IndexExpr> stride = access.offset.getCoefficient(last);
+      if (isDirect && !access.isWrite && !access.conditional && isLong(last) &&
+          isLong(cross) && stride && stride->estimate() > 4 &&
+          access.offset.getCoefficient(cross) == IndexExpr(1) &&
+          schedule.transposed.size() < kMaxTransposed)
+        schedule.transposed.push_back(&access);
+    }
+    if (schedule.transposed.empty())
+      continue;
+    schedule.name = "transpose";
+    schedule.crossLoop = position;
+    schedule.vectorLoop = loops.size() - 1;
+    schedule.width = std::min<int64_t>(schedule.width, 16);
+    schedule.tile.assign(loops.size(), 1);
+    schedule.tile[position] = schedule.tile.back() = kCrossTile;
+    return true;
+  }
+  return false;
+}
+
+/// Independent accumulators hide the latency of the combiner.
+static int64_t chooseUnroll(const Kernel &kernel, const Schedule &schedule,
+                            const Processor &processor) {
+  int64_t reductions = 1;
+  for (unsigned phase : llvm::seq(kernel.getNumPhases()))
+    reductions = std::max<int64_t>(reductions, kernel.getSweep(phase).size());
+  bool isColumn = *schedule.vectorLoop < kernel.getNumParallel();
+  // A wide column also reads longer runs of each row.
+  int64_t unroll = isColumn ? 16 : 4;
+  double size = kernel.getSizes()[*schedule.vectorLoop].estimate();
+  double cost = kernel.estimateCost() / (isColumn ? 1 : kernel.getNumPhases());
+  while (unroll > 1 && (unroll * reductions * 2 > processor.vectorRegisters ||
+                        static_cast<double>(unroll * schedule.width) > size ||
+                        static_cast<double>(unroll) * cost > 64))
+    unroll /= 2;
+  return unroll;
+}
+
+/// Covers inner loops whole, and a piece of the first that is too long for
+/// that.
+static Shape chooseTile(const Kernel &kernel, const Schedule &schedule) {
+  IndexRange sizes = kernel.getParallelSizes();
+  Shape tile(sizes.size(), 1);
+  int64_t step = schedule.width * schedule.unroll;
+  bool hasVector = schedule.vectorLoop && *schedule.vectorLoop < sizes.size();
+  if (hasVector)
+    tile[*schedule.vectorLoop] = step;
+
+  // A dynamic length may be huge, and then each row is work enough.
+  std::optional<int64_t> terms =
+      product(kernel.getReducedSizes()).getConstant();
+  double elements =
+      terms ? static_cast<double>(std::max<int64_t>(*terms, 1)) : kTaskElements;
+  elements *= hasVector ? static_cast<double>(step) : 1;
+  for (size_t loop : llvm::reverse(llvm::seq(sizes.size()))) {
+    auto times = static_cast<int64_t>(std::ceil(kTaskElements / elements));
+    int64_t unit = *tile[loop].getConstant();
+    std::optional<int64_t> size = sizes[loop].getConstant();
+    if (!size || *size > unit * times) {
+      if (size)
+        times = llvm::divideCeil(*size,
+                                 unit * llvm::divideCeil(*size, unit * times));
+      tile[loop] = unit * times;
+      break;
+    }
+    tile[loop] = *size;
+    elements *=
+        std::ceil(static_cast<double>(*size) / static_cast<double>(unit));
+  }
+  return tile;
+}
+
+Schedule cpu::chooseSchedule(const Kernel &kernel, const Processor &processor) {
+  Schedule schedule;
+  schedule.name = "loop";
+  if (kernel.getLoops().empty())
+    return schedule;
+
+  schedule.width = chooseWidth(kernel, processor.vectorBits);
+  if (!chooseTranspose(kernel, schedule)) {
+    schedule.vectorLoop = chooseVectorLoop(kernel, schedule.width);
+    if (!kernel.getReducedSizes().empty()) {
+      bool isColumn = *schedule.vectorLoop < kernel.getNumParallel();
+      schedule.name = isColumn ? "column reduction" : "row reduction";
+      schedule.unroll = chooseUnroll(kernel, schedule, processor);
+    }
+    schedule.tile = chooseTile(kernel, schedule);
+  }
+
+  IndexExpr elements = product(kernel.getReducedSizes());
+  for (auto [tile, size] : llvm::zip(schedule.tile, kernel.getSizes())) {
+    elements = elements * minOf(tile, size);
+    if (size.getConstant())
+      tile = minOf(tile, size);
+  }
+  double cost = kernel.estimateCost() +
+                3 * static_cast<double>(kernel.getAccesses().size());
+  schedule.grain = maxOf(
+      floorDiv(static_cast<int64_t>(kThreadCost / cost), maxOf(elements, 1)),
+      1);
+  return schedule;
+}

@@ -1,0 +1,39 @@
+//===- Schedule.h - Choose how a kernel runs on a CPU -----------*- C++ -*-===//
+
+#ifndef ATEN_AOT_LIB_CONVERSION_LINALGTOVECTOR_SCHEDULE_H
+#define ATEN_AOT_LIB_CONVERSION_LINALGTOVECTOR_SCHEDULE_H
+
+#include "aten-aot/Codegen/Kernel.h"
+
+namespace aten_aot::cpu {
+
+struct Processor {
+  unsigned vectorBits;
+  unsigned vectorRegisters;
+};
+
+struct Schedule {
+  llvm::StringRef name;
+
+  /// None if the kernel has no loops.
+  std::optional<unsigned> vectorLoop;
+  /// The lanes of one register, and the registers that one step fills.
+  int64_t width = 1;
+  int64_t unroll = 1;
+
+  /// How much of each parallel loop one task covers.
+  Shape tile;
+  /// The fewest tasks that are worth a thread.
+  IndexExpr grain = 1;
+
+  /// Reads that are adjacent along `crossLoop` instead of the vector loop. A
+  /// task first copies their tile, transposed.
+  llvm::SmallVector<const MemoryAccess *> transposed;
+  unsigned crossLoop = 0;
+};
+
+Schedule chooseSchedule(const Kernel &kernel, const Processor &processor);
+
+} // namespace aten_aot::cpu
+
+#endif // ATEN_AOT_LIB_CONVERSION_LINALGTOVECTOR_SCHEDULE_H

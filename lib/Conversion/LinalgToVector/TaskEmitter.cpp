@@ -1,0 +1,125 @@
+//===- TaskEmitter.cpp - The function around a CPU kernel's tasks ---------===//
+
+#include "TaskEmitter.h"
+
+using namespace aten_aot;
+using namespace aten_aot::cpu;
+using namespace mlir;
+
+/// What PyTorch's allocator and the arena give every result.
+static constexpr unsigned kCacheLine = 64;
+
+Buffer TaskEmitter::allocateScratch(Type elementType, int64_t count) {
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(&function.getBody().front());
+  Value pointer = LLVM::AllocaOp::create(
+      builder, builder.getType<LLVM::LLVMPointerType>(),
+      builder.getMemoryType(elementType),
+      builder.constant(builder.getI64Type(), count), kCacheLine);
+  return {pointer, elementType, kCacheLine};
+}
+
+void TaskEmitter::reportFailure(unsigned error) {
+  builder.store(builder.constant(builder.getI32Type(), error + 1), status, 0,
+                {});
+}
+
+void TaskEmitter::loadArguments(Value arguments) {
+  Buffer slots{arguments, builder.getI64Type()};
+  int64_t slot = 0;
+  auto next = [&](Type type) -> Value {
+    return LLVM::LoadOp::create(builder, type,
+                                builder.getAddress(slots, slot++));
+  };
+  func::FuncOp source = kernel.getFunction();
+  SmallVector<Buffer> inputs, results;
+  for (Type type : source.getArgumentTypes().take_front(kernel.getNumInputs()))
+    inputs.push_back({next(arguments.getType()), getElementTypeOrSelf(type),
+                      /*alignment=*/1, /*invariant=*/true});
+  for (Type type : source.getResultTypes())
+    results.push_back(
+        {next(arguments.getType()), getElementTypeOrSelf(type), kCacheLine});
+  SmallVector<Value> scalars;
+  for (Type type :
+       source.getArgumentTypes().drop_front(kernel.getNumInputs())) {
+    Value value = next(type.isF64() ? type : builder.getI64Type());
+    scalars.push_back(type.isInteger(1) ? builder.resize(value, 1) : value);
+  }
+  bindArguments(inputs, results, scalars);
+}
+
+IndexExpr TaskEmitter::emitFunction() {
+  Type i64 = builder.getI64Type();
+  function = LLVM::LLVMFuncOp::create(
+      builder, kernel.getFunction().getName(),
+      LLVM::LLVMFunctionType::get(
+          builder.getI32Type(),
+          {builder.getType<LLVM::LLVMPointerType>(), i64, i64}));
+  Block *entry = function.addEntryBlock(builder);
+  builder.setInsertionPointToEnd(entry);
+  loadArguments(entry->getArgument(0));
+  status = allocateScratch(builder.getI32Type(), 1);
+  builder.store(builder.constant(builder.getI32Type(), 0), status, 0, {});
+
+  Shape grid = getTaskGrid();
+  IndexExpr tasks = product(grid);
+  Value begin = entry->getArgument(1);
+  Value count = arith::SubIOp::create(builder, entry->getArgument(2), begin);
+  builder.forEach(
+      tasks == 1 ? tasks : builder.createVariable(tasks + 1, count),
+      [&](const IndexExpr &step) {
+        IndexExpr task = builder.createVariable(
+            tasks, arith::AddIOp::create(builder, begin, builder.index(step)));
+        // As variables, the coordinates keep their ranges and hide the
+        // divisions.
+        Indices coordinates = delinearize(task, grid);
+        for (auto [coordinate, size] : llvm::zip_equal(coordinates, grid))
+          coordinate = builder.createVariable(size, builder.index(coordinate));
+        emitTask(coordinates);
+      });
+  LLVM::ReturnOp::create(builder, builder.load(status, 0, {}));
+  return tasks;
+}
+
+TaskEmitter::Range TaskEmitter::getPiece(const IndexExpr &size,
+                                         const IndexExpr &tile,
+                                         const IndexExpr &piece, int64_t step) {
+  IndexExpr begin = piece * tile;
+  if (exactDiv(size, tile))
+    return {begin, tile};
+  if (!exactDiv(size, step) || !exactDiv(tile, step))
+    step = 1;
+  IndexExpr steps = *exactDiv(tile, step);
+  IndexExpr left = minOf(steps, *exactDiv(size, step) - piece * steps);
+  return {begin, builder.createVariable(steps + 1, builder.index(left)) * step};
+}
+
+TaskEmitter::Values
+TaskEmitter::forTail(const IndexExpr &count, int64_t width, Values carried,
+                     function_ref<Values(const Lanes &, Values)> body) {
+  if (count == 0)
+    return carried;
+  if (count.getConstant() && carried.empty())
+    width = static_cast<int64_t>(llvm::PowerOf2Ceil(*count.getConstant()));
+  return builder.when(builder.isNegative(-count), carried, [&] {
+    Lanes lanes = builder.createLanes(width);
+    return body(builder.restrict(
+                    lanes, builder.isNegative(lanes.getIndex() - count, lanes)),
+                carried);
+  });
+}
+
+TaskEmitter::Values TaskEmitter::forEachVector(
+    const IndexExpr &count, int64_t width, Values carried,
+    function_ref<Values(const IndexExpr &, const Lanes &, Values)> body) {
+  IndexExpr whole = floorDiv(count, width);
+  carried = builder.forEach(
+      whole, carried, [&](const IndexExpr &step, const Values &values) {
+        Lanes lanes = builder.createLanes(width);
+        return body(step * width + lanes.getIndex(), lanes, values);
+      });
+  return forTail(count - whole * width, width, carried,
+                 [&](const Lanes &lanes, const Values &values) {
+                   return body(whole * width + lanes.getIndex(), lanes, values);
+                 });
+}

@@ -1,0 +1,6 @@
+aten_aot_compiler_library(AtenAOTTargetCPU
+  CPUBackend.cpp
+  Levels.cpp
+  Link.cpp
+  MachineCode.cpp
+  LINK AtenAOTArtifact AtenAOTLinalgToVector lldELF lldCommon)

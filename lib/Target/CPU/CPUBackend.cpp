@@ -1,0 +1,107 @@
+//===- CPUBackend.cpp - From kernels to a shared object -------------------===//
+
+#include "MachineCode.h"
+#include "aten-aot/Conversion/LinalgToVector/Passes.h"
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
+#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVMPass.h"
+#include "mlir/IR/Threading.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace aten_aot;
+using namespace aten_aot::cpu;
+using namespace mlir;
+
+namespace {
+class CPUBackend : public Backend {
+public:
+  explicit CPUBackend(Level level) : level(std::move(level)) {}
+
+  fb::Device getDevice() const override { return fb::Device::CPU; }
+
+  bool canEmit(Emit form) const override {
+    return form == Emit::LLVM || form == Emit::Assembly;
+  }
+
+  void addSchedulePasses(OpPassManager &pm) const override {
+    pm.addPass(
+        createConvertLinalgToVector({level.vectorBits, level.vectorRegisters}));
+  }
+
+  void addLoweringPasses(OpPassManager &pm) const override {
+    OpPassManager &kernels = pm.nest<ModuleOp>();
+    // Index arithmetic is built afresh for each access.
+    kernels.addPass(createCSEPass());
+    kernels.addPass(createExpandVectorMath({level.vectorBits}));
+    kernels.addPass(createConvertVectorToLLVMPass());
+    kernels.addPass(createSCFToControlFlowPass());
+    kernels.addPass(createConvertMathToLLVMPass());
+    kernels.addPass(createArithToLLVMConversionPass());
+    kernels.addPass(createUBToLLVMConversionPass());
+    kernels.addPass(createConvertControlFlowToLLVMPass());
+  }
+
+  FailureOr<std::vector<GeneratedCode>> generate(ModuleOp module,
+                                                 Emit form) const override;
+
+private:
+  Level level;
+};
+} // namespace
+
+static std::vector<std::string> getImports(ArrayRef<ModuleOp> kernels) {
+  llvm::SetVector<StringRef> imports;
+  for (ModuleOp kernel : kernels)
+    for (auto global : kernel.getOps<LLVM::GlobalOp>())
+      if (StringRef name = global.getSymName();
+          name.consume_front(kImportPrefix))
+        imports.insert(name);
+  return {imports.begin(), imports.end()};
+}
+
+FailureOr<std::vector<GeneratedCode>> CPUBackend::generate(ModuleOp module,
+                                                           Emit form) const {
+  auto kernels = llvm::to_vector(module.getOps<ModuleOp>());
+  if (kernels.empty())
+    return std::vector<GeneratedCode>();
+  auto take = [&](llvm::Expected<std::string> bytes, std::string &into) {
+    if (!bytes)
+      return LogicalResult(
+          emitError(module.getLoc(), toString(bytes.takeError())));
+    into = std::move(*bytes);
+    return success();
+  };
+  std::vector<std::string> pieces(kernels.size());
+  if (failed(failableParallelForEachN(
+          module.getContext(), 0, kernels.size(), [&](size_t number) {
+            return take(compileModule(kernels[number], level, form),
+                        pieces[number]);
+          })))
+    return failure();
+
+  std::vector<GeneratedCode> code(1);
+  if (form != Emit::Artifact)
+    code[0].bytes = llvm::join(pieces, "\n");
+  else if (failed(take(linkObjects(pieces), code[0].bytes)))
+    return failure();
+  code[0].description.format = fb::CodeFormat::SharedObject;
+  code[0].description.architecture = level.architecture;
+  code[0].description.features = level.features;
+  code[0].description.imports = getImports(kernels);
+  return code;
+}
+
+llvm::Expected<std::unique_ptr<Backend>>
+aten_aot::createCPUBackend(ArrayRef<StringRef> variants) {
+  if (variants.size() > 1)
+    return llvm::createStringError(
+        "an artifact holds code for one CPU level; give the lowest");
+  llvm::Expected<Level> level =
+      variants.empty() ? getHostLevel() : getLevel(variants.front());
+  if (!level)
+    return level.takeError();
+  return std::make_unique<CPUBackend>(std::move(*level));
+}

@@ -1,0 +1,32 @@
+//===- Levels.h - The CPUs that code is generated for -----------*- C++ -*-===//
+
+#ifndef ATEN_AOT_LIB_TARGET_CPU_LEVELS_H
+#define ATEN_AOT_LIB_TARGET_CPU_LEVELS_H
+
+#include "llvm/ADT/StringRef.h"
+#include "llvm/Support/Error.h"
+
+#include <string>
+#include <vector>
+
+namespace aten_aot::cpu {
+
+struct Level {
+  llvm::StringRef name;
+  llvm::StringRef architecture;
+  /// LLVM's name for a processor with no more than `features`.
+  llvm::StringRef baseline;
+  std::vector<std::string> features;
+  unsigned vectorBits;
+  unsigned vectorRegisters;
+  /// The processor to schedule instructions for, if not the baseline.
+  llvm::StringRef tune = {};
+};
+
+llvm::Expected<Level> getLevel(llvm::StringRef name);
+/// The best level that this machine runs, tuned for it.
+llvm::Expected<Level> getHostLevel();
+
+} // namespace aten_aot::cpu
+
+#endif // ATEN_AOT_LIB_TARGET_CPU_LEVELS_H

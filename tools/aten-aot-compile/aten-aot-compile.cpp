@@ -1,0 +1,89 @@
+//===- aten-aot-compile.cpp - Compile an exported model -------------------===//
+
+#include "aten-aot/Compiler/Compiler.h"
+#include "aten-aot/Dialect/ATen/ATenOps.h"
+#include "mlir/Support/Timing.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/WithColor.h"
+
+using namespace aten_aot;
+namespace cl = llvm::cl;
+
+/// Beside the input for a binary form, and standard output for text.
+static std::string getDefaultOutput(llvm::StringRef input, Emit form) {
+  if (input == "-" || (form != Emit::Artifact && form != Emit::Cubin))
+    return "-";
+  llvm::SmallString<128> path(input);
+  llvm::sys::path::replace_extension(path,
+                                     form == Emit::Cubin ? "cubin" : "aot");
+  return path.str().str();
+}
+
+static int fail(const llvm::Twine &message) {
+  llvm::WithColor::error(llvm::errs(), "aten-aot-compile") << message << "\n";
+  return EXIT_FAILURE;
+}
+
+int main(int argc, char **argv) {
+  llvm::InitLLVM initialized(argc, argv);
+  cl::OptionCategory category("Options");
+  cl::opt<std::string> input(cl::Positional, cl::desc("model.mlir"),
+                             cl::cat(category));
+  cl::opt<std::string> output("o", cl::desc("The output (default: model.aot)"),
+                              cl::value_desc("file"), cl::cat(category));
+  cl::opt<std::string> target(
+      "target", cl::desc("cpu, cpu:LEVEL, cuda or cuda:ARCH[,ARCH...]"),
+      cl::init("cpu"), cl::cat(category));
+  cl::opt<Emit> form(
+      "emit", cl::desc("What to write"), cl::init(Emit::Artifact),
+      cl::values(
+          clEnumValN(Emit::Artifact, "artifact", "A model to run (default)"),
+          clEnumValN(Emit::Linalg, "linalg", "Fused kernels and the plan"),
+          clEnumValN(Emit::GPU, "gpu", "Kernels in the gpu dialect"),
+          clEnumValN(Emit::LLVM, "llvm", "LLVM IR"),
+          clEnumValN(Emit::Assembly, "asm", "CPU assembly"),
+          clEnumValN(Emit::PTX, "ptx", "PTX"),
+          clEnumValN(Emit::Cubin, "cubin", "A cubin")),
+      cl::cat(category));
+  cl::opt<bool> noFallback(
+      "no-fallback",
+      cl::desc("Fail, and list every op that would run in eager"),
+      cl::cat(category));
+  cl::list<std::string> forceFallback(
+      "force-fallback", cl::desc("Run these operators in eager"),
+      cl::value_desc("aten.gelu,..."), cl::CommaSeparated, cl::cat(category));
+  cl::opt<bool> listOperators(
+      "list-operators", cl::desc("Print the declared operators, and exit"),
+      cl::cat(category));
+  mlir::registerPassManagerCLOptions();
+  mlir::registerDefaultTimingManagerCLOptions();
+  cl::HideUnrelatedOptions(category);
+  cl::SetVersionPrinter([](llvm::raw_ostream &os) {
+    os << "aten-aot-compile " ATEN_AOT_VERSION "\n";
+  });
+  cl::ParseCommandLineOptions(argc, argv,
+                              "Compiles an exported PyTorch model\n");
+
+  if (listOperators) {
+    aten::printOperators(llvm::outs());
+    return EXIT_SUCCESS;
+  }
+  if (input.empty())
+    return fail("expected a model.mlir to compile; see --help");
+
+  CompileOptions options;
+  options.input = input;
+  options.output = output.empty() ? getDefaultOutput(input, form) : output;
+  options.target = target;
+  options.form = form;
+  options.allowFallback = !noFallback;
+  options.forceFallback = forceFallback;
+  if (const char *folder = std::getenv("ATEN_AOT_DUMP"))
+    options.dumpFolder = folder;
+  if (llvm::sys::fs::equivalent(options.input, options.output))
+    return fail("the output would overwrite the input " + options.input);
+  return mlir::failed(compileFile(options)) ? EXIT_FAILURE : EXIT_SUCCESS;
+}
