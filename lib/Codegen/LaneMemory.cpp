@@ -43,8 +43,13 @@ unsigned LaneBuilder::getAlignment(const Buffer &buffer,
                                    const IndexExpr &offset) {
   int64_t bytes = getElementBytes(buffer.elementType);
   int64_t alignment = std::max<int64_t>(buffer.alignment, bytes);
-  for (const IndexExpr::Term &term : offset.getTerms())
-    alignment = std::gcd(alignment, term.coefficient % alignment * bytes);
+  for (const IndexExpr::Term &term : offset.getTerms()) {
+    int64_t known = std::gcd(alignment, term.coefficient % alignment * bytes);
+    for (const Multiple &multiple : multiples)
+      if (exactDiv(IndexExpr(term), multiple.size))
+        known = std::max(known, std::gcd(alignment, multiple.factor * bytes));
+    alignment = known;
+  }
   return alignment;
 }
 

@@ -3,8 +3,10 @@
 #include "aten-aot/Compiler/Registration.h"
 
 #include "aten-aot/Conversion/ATenToLinalg/Passes.h"
+#include "aten-aot/Conversion/LinalgToGPU/Passes.h"
 #include "aten-aot/Conversion/LinalgToVector/Passes.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
+#include "aten-aot/Target/CUDA/Registration.h"
 #include "aten-aot/Transforms/Passes.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -24,6 +26,7 @@ void aten_aot::registerDialects(DialectRegistry &registry) {
               tensor::TensorDialect, vector::VectorDialect>();
   registerBuiltinDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
+  registerCUDADialects(registry);
 }
 
 void aten_aot::registerPasses() {
@@ -32,4 +35,5 @@ void aten_aot::registerPasses() {
   aten_aot::registerTransformsPasses();
   registerFusionPipeline();
   registerLinalgToVectorPasses();
+  registerLinalgToGPUPasses();
 }

@@ -94,6 +94,16 @@ public:
 
   //===--- Memory ---------------------------------------------------------===//
 
+  /// A product of dynamic sizes, and a power of two that divides it.
+  struct Multiple {
+    IndexExpr size;
+    int64_t factor;
+  };
+  /// Lets later accesses rely on these, and no others, for their alignment.
+  void assumeMultiples(llvm::ArrayRef<Multiple> known) {
+    multiples.assign(known);
+  }
+
   /// Inactive lanes read nothing, and hold zero.
   mlir::Value load(const Buffer &buffer, const IndexExpr &offset,
                    const Lanes &lanes);
@@ -128,6 +138,7 @@ private:
   mlir::IntegerType offsetType;
   int64_t maxShuffleSpan;
   llvm::DenseMap<const Atom *, mlir::Value> bindings;
+  llvm::SmallVector<Multiple, 2> multiples;
 };
 
 /// The number of lanes of a value: 1 for a scalar.

@@ -1,2 +1,3 @@
 add_subdirectory(ATenToLinalg)
+add_subdirectory(LinalgToGPU)
 add_subdirectory(LinalgToVector)

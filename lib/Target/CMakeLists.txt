@@ -1,0 +1,2 @@
+add_subdirectory(CPU)
+add_subdirectory(CUDA)

@@ -1,0 +1,6 @@
+aten_aot_compiler_library(AtenAOTTargetCUDA
+  Architectures.cpp
+  CUDABackend.cpp
+  PTX.cpp
+  Toolkit.cpp
+  LINK AtenAOTArtifact AtenAOTLinalgToGPU)
