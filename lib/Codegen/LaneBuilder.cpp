@@ -72,8 +72,14 @@ Value LaneBuilder::identity(Combiner combiner, Type type, int64_t width) {
 Value LaneBuilder::combine(Combiner combiner, Value lhs, Value rhs) {
   int64_t width = std::max(getWidth(lhs), getWidth(rhs));
   lhs = spread(lhs, width);
-  return arith::getReductionOp(combiner, *this, getLoc(), lhs,
-                               spread(rhs, width));
+  Value result =
+      arith::getReductionOp(combiner, *this, getLoc(), lhs, spread(rhs, width));
+  // Eager does not order the two zeros in a reduction, and on x86 that is dear.
+  if (isa<arith::MaximumFOp, arith::MinimumFOp>(result.getDefiningOp()))
+    result.getDefiningOp()->setAttr(
+        "fastmath",
+        arith::FastMathFlagsAttr::get(getContext(), arith::FastMathFlags::nsz));
+  return result;
 }
 
 Value LaneBuilder::fold(Combiner combiner, Value vector, int64_t width) {
@@ -142,6 +148,14 @@ LaneBuilder::splitByLane(const IndexExpr &expr, const Lanes &lanes) const {
   for (const IndexExpr::Term &term : expr.getTerms())
     if (differsByLane(IndexExpr(term), lanes))
       rest = rest + IndexExpr(term);
+  // Parts that both grow with a loop may overflow a narrow index that holds
+  // their sum.
+  bool grows = false;
+  rest.walk([&](const Atom *atom) {
+    grows |= atom->kind == Atom::Loop && atom != lanes.lane;
+  });
+  if (grows && offsetType.getWidth() < 64)
+    return {0, expr};
   return {expr - rest, rest};
 }
 

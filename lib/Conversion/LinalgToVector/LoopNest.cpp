@@ -20,6 +20,21 @@ Shape LoopNest::getTaskGrid() {
   return grid;
 }
 
+bool LoopNest::isStreamed(unsigned result) {
+  bool isLarge = false;
+  int64_t bytesWaiting = 0;
+  for (const Stage &stage : kernel.getStages()) {
+    bool waits = stage.kind == Stage::Inner && stage.lastUse > stage.phase;
+    if (stage.result == result)
+      isLarge = !waits && (stage.kind == Stage::Inner ||
+                           kernel.getReducedSizes().empty());
+    else if (waits && !stage.result)
+      bytesWaiting += getShelfCount() * getElementBytes(stage.getType());
+  }
+  // Values that overflow the stack wait in results, which are then read back.
+  return schedule.streams && isLarge && bytesWaiting <= kMaxShelfBytes;
+}
+
 void LoopNest::emitTask(IndexRange task) {
   for (auto [loop, piece] : llvm::enumerate(task))
     ranges.push_back(getPiece(kernel.getSizes()[loop], schedule.tile[loop],
@@ -137,11 +152,14 @@ Value LoopNest::readInput(Value argument, const IndexExpr &offset,
 // Values that wait between phases
 //===----------------------------------------------------------------------===//
 
+/// The elements of a shelf on the stack, or 0 if their number is dynamic.
+int64_t LoopNest::getShelfCount() const {
+  return product(kernel.getReducedSizes()).getConstant().value_or(0) *
+         (isRowReduction() ? 1 : schedule.width * schedule.unroll);
+}
+
 void LoopNest::planShelves() {
-  std::optional<int64_t> terms =
-      product(kernel.getReducedSizes()).getConstant();
-  int64_t count = terms.value_or(0) *
-                  (isRowReduction() ? 1 : schedule.width * schedule.unroll);
+  int64_t count = getShelfCount();
   int64_t bytesLeft = kMaxShelfBytes;
   DenseMap<const Stage *, unsigned> busyUntil;
   for (const Stage &stage : kernel.getStages()) {
@@ -334,7 +352,24 @@ LoopNest::Values LoopNest::emitRowVectors(const Point &point, Values sums) {
       });
 }
 
+/// Memory would idle while the phases after the first work from the cache.
+void LoopNest::prefetchNextRow(const Point &point) {
+  Indices next = point.loops;
+  IndexExpr &row = next[kernel.getNumParallel() - 1];
+  row = row + 1;
+  for (const MemoryAccess *access : schedule.prefetched) {
+    const Buffer &buffer = getInput(access->tensor);
+    IndexExpr offset = kernel.getValueAt(access->offset, next)
+                           .substitute({{point.lanes.lane, 0}});
+    int64_t line = kCacheLine / getElementBytes(buffer.elementType);
+    for (int64_t lane = 0; lane < point.lanes.getWidth(); lane += line)
+      prefetch(buffer, offset + lane);
+  }
+}
+
 LoopNest::Values LoopNest::emitTerms(const Point &point, Values sums) {
+  if (phase == 1 && !schedule.prefetched.empty())
+    prefetchNextRow(point);
   StageValues known = row;
   for (auto [stage, sum] : llvm::zip_equal(reductions, sums))
     sum = accumulate(*stage, sum, point, known);

@@ -28,12 +28,14 @@ private:
   };
 
   Shape getTaskGrid() override;
+  bool isStreamed(unsigned result) override;
   void emitTask(IndexRange task) override;
   mlir::Value readInput(mlir::Value argument, const IndexExpr &offset,
                         const Lanes &lanes) override;
   mlir::Value recall(const Stage &stage, const Point &point) override;
 
   void stageTransposed(const TransposedTile &tile);
+  int64_t getShelfCount() const;
   void planShelves();
   IndexExpr getShelfOffset(const Point &point) const;
   bool isRowReduction() const {
@@ -49,6 +51,7 @@ private:
               llvm::function_ref<Values(const IndexExpr &, Values)> body);
   Values emitRowVectors(const Point &point, Values sums);
   Values emitTerms(const Point &point, Values sums);
+  void prefetchNextRow(const Point &point);
   Values getIdentities(int64_t width);
   Values combineSums(const Values &lhs, const Values &rhs);
 

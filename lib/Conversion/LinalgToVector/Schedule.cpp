@@ -21,6 +21,16 @@ static constexpr double kThreadCost = 200'000;
 /// A transposed tile, whose rows are whole cache lines in both directions.
 static constexpr int64_t kCrossTile = 64;
 static constexpr int64_t kMaxTransposed = 4;
+/// What a kernel can touch and still leave its results in the last cache.
+static constexpr double kCacheBytes = 24 << 20;
+
+static bool isDataDependent(const IndexExpr &offset) {
+  bool found = false;
+  offset.walk([&](const Atom *atom) {
+    found |= atom->kind == Atom::Symbol && atom->varying;
+  });
+  return found;
+}
 
 /// The lanes for the kernel's commonest arithmetic: f32 if it has any.
 static int64_t chooseWidth(const Kernel &kernel, unsigned vectorBits) {
@@ -100,13 +110,10 @@ static bool chooseTranspose(const Kernel &kernel, Schedule &schedule) {
        llvm::reverse(llvm::seq<unsigned>(loops.size() - 1))) {
     const Atom *cross = loops[position].getAtom();
     for (const MemoryAccess &access : kernel.getAccesses()) {
-      bool isDirect = true;
-      access.offset.walk([&](const Atom *atom) {
-        isDirect &= atom->kind != Atom::Symbol || !atom->varying;
-      });
       std::optional<IndexExpr> stride = access.offset.getCoefficient(last);
-      if (isDirect && !access.isWrite && !access.conditional && isLong(last) &&
-          isLong(cross) && stride && stride->estimate() > 4 &&
+      if (!isDataDependent(access.offset) && !access.isWrite &&
+          !access.conditional && isLong(last) && isLong(cross) && stride &&
+          stride->estimate() > 4 &&
           access.offset.getCoefficient(cross) == IndexExpr(1) &&
           schedule.transposed.size() < kMaxTransposed)
         schedule.transposed.push_back(&access);
@@ -176,6 +183,30 @@ static Shape chooseTile(const Kernel &kernel, const Schedule &schedule) {
   return tile;
 }
 
+/// Plans the traffic of a kernel that works from memory rather than a cache.
+static void planTraffic(const Kernel &kernel, Schedule &schedule) {
+  double bytes = 0;
+  for (const MemoryAccess &access : kernel.getAccesses())
+    bytes += estimateFootprint(access.offset) *
+             getElementBytes(getElementTypeOrSelf(access.tensor));
+  bool isStatic = product(kernel.getSizes()).getConstant().has_value();
+  schedule.streams = isStatic && bytes >= kCacheBytes;
+
+  if (*schedule.vectorLoop + 1 != kernel.getLoops().size() ||
+      kernel.getNumParallel() == 0 || kernel.getNumPhases() < 2 ||
+      bytes < kCacheBytes / 8)
+    return;
+  const Atom *row = kernel.getLoops()[kernel.getNumParallel() - 1].getAtom();
+  for (const MemoryAccess &access : kernel.getAccesses()) {
+    std::optional<IndexExpr> step = access.offset.getCoefficient(row);
+    if (!access.isWrite && !access.conditional && step && *step != 0 &&
+        access.offset.getCoefficient(kernel.getLoops().back().getAtom()) ==
+            IndexExpr(1) &&
+        !isDataDependent(access.offset))
+      schedule.prefetched.push_back(&access);
+  }
+}
+
 Schedule cpu::chooseSchedule(const Kernel &kernel, const Processor &processor) {
   Schedule schedule;
   schedule.name = "loop";
@@ -192,6 +223,8 @@ Schedule cpu::chooseSchedule(const Kernel &kernel, const Processor &processor) {
     }
     schedule.tile = chooseTile(kernel, schedule);
   }
+
+  planTraffic(kernel, schedule);
 
   IndexExpr elements = product(kernel.getReducedSizes());
   for (auto [tile, size] : llvm::zip(schedule.tile, kernel.getSizes())) {

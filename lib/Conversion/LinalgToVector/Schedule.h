@@ -26,6 +26,11 @@ struct Schedule {
   /// The fewest tasks that are worth a thread.
   IndexExpr grain = 1;
 
+  /// Whether large results bypass the caches, which they would not stay in.
+  bool streams = false;
+  /// Reads whose next row is fetched while a later phase works from the cache.
+  llvm::SmallVector<const MemoryAccess *> prefetched;
+
   /// Reads that are adjacent along `crossLoop` instead of the vector loop. A
   /// task first copies their tile, transposed.
   llvm::SmallVector<const MemoryAccess *> transposed;

@@ -6,9 +6,6 @@ using namespace aten_aot;
 using namespace aten_aot::cpu;
 using namespace mlir;
 
-/// What PyTorch's allocator and the arena give every result.
-static constexpr unsigned kCacheLine = 64;
-
 Buffer TaskEmitter::allocateScratch(Type elementType, int64_t count) {
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPointToStart(&function.getBody().front());
@@ -17,6 +14,11 @@ Buffer TaskEmitter::allocateScratch(Type elementType, int64_t count) {
       builder.getMemoryType(elementType),
       builder.constant(builder.getI64Type(), count), kCacheLine);
   return {pointer, elementType, kCacheLine};
+}
+
+void TaskEmitter::prefetch(const Buffer &buffer, const IndexExpr &offset) {
+  LLVM::Prefetch::create(builder, builder.getAddress(buffer, offset), /*rw=*/0,
+                         /*hint=*/2, /*cache=*/1);
 }
 
 void TaskEmitter::reportFailure(unsigned error) {
@@ -36,9 +38,12 @@ void TaskEmitter::loadArguments(Value arguments) {
   for (Type type : source.getArgumentTypes().take_front(kernel.getNumInputs()))
     inputs.push_back({next(arguments.getType()), getElementTypeOrSelf(type),
                       /*alignment=*/1, /*invariant=*/true});
-  for (Type type : source.getResultTypes())
-    results.push_back(
-        {next(arguments.getType()), getElementTypeOrSelf(type), kCacheLine});
+  for (Type type : source.getResultTypes()) {
+    bool streams = isStreamed(results.size());
+    hasStreamed |= streams;
+    results.push_back({next(arguments.getType()), getElementTypeOrSelf(type),
+                       kCacheLine, /*invariant=*/false, streams});
+  }
   SmallVector<Value> scalars;
   for (Type type :
        source.getArgumentTypes().drop_front(kernel.getNumInputs())) {
@@ -77,6 +82,9 @@ IndexExpr TaskEmitter::emitFunction() {
           coordinate = builder.createVariable(size, builder.index(coordinate));
         emitTask(coordinates);
       });
+  // Streaming stores are not ordered with the one that signals the end.
+  if (hasStreamed)
+    LLVM::FenceOp::create(builder, LLVM::AtomicOrdering::seq_cst);
   LLVM::ReturnOp::create(builder, builder.load(status, 0, {}));
   return tasks;
 }

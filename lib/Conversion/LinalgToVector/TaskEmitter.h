@@ -8,6 +8,9 @@
 
 namespace aten_aot::cpu {
 
+/// In bytes. PyTorch's allocator and the arena align every result to it.
+inline constexpr unsigned kCacheLine = 64;
+
 /// Emits `i32 kernel(ptr arguments, i64 begin, i64 end)`, as Program.fbs
 /// defines it. A schedule derives from this and supplies what one task does.
 class TaskEmitter : public StageEmitter {
@@ -20,6 +23,9 @@ public:
 
 protected:
   using Values = LaneBuilder::Values;
+
+  /// Whether stores to a result may bypass the caches.
+  virtual bool isStreamed(unsigned result) { return false; }
 
   /// The part of one loop that a task covers.
   struct Range {
@@ -48,6 +54,9 @@ protected:
   /// Memory on the thread's stack, aligned to a cache line.
   Buffer allocateScratch(mlir::Type elementType, int64_t count);
 
+  /// Asks for a cache line, which need not exist.
+  void prefetch(const Buffer &buffer, const IndexExpr &offset);
+
   void reportFailure(unsigned error) override;
 
 private:
@@ -55,6 +64,7 @@ private:
 
   mlir::LLVM::LLVMFuncOp function;
   Buffer status;
+  bool hasStreamed = false;
 };
 
 } // namespace aten_aot::cpu

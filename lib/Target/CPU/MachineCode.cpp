@@ -16,7 +16,7 @@ using namespace aten_aot;
 using namespace aten_aot::cpu;
 
 /// Kernels arrive tiled and vectorised, so they need only tidying, hoisting and
-/// the unrolling of short loops. All of -O2 takes twice as long for no gain.
+/// the unrolling of short loops.
 static constexpr llvm::StringLiteral kPipeline =
     "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
     "loop-mssa(loop-rotate,licm),loop(indvars,loop-unroll-full),"
