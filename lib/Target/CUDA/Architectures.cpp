@@ -9,11 +9,12 @@
 using namespace aten_aot::cuda;
 using namespace llvm;
 
-// sm_110 is not a default, since only the ptxas of CUDA 13 knows it.
+// Before PTX 8.1, a kernel could have only 4 KiB of parameters. sm_110 is not a
+// default, since only the ptxas of CUDA 13 knows it.
 static constexpr Architecture kArchitectures[] = {
-    {75, 78, true},   {80, 78, true}, {86, 78, false}, {87, 78, false},
-    {89, 78, false},  {90, 78, true}, {100, 86, true}, {103, 88, false},
-    {110, 90, false}, {120, 87, true}};
+    {75, 81, true},   {80, 81, true},  {86, 81, false}, {87, 81, false},
+    {89, 81, false},  {90, 81, true},  {100, 86, true}, {103, 88, false},
+    {110, 90, false}, {120, 87, true}, {121, 88, false}};
 
 Expected<SmallVector<Architecture>>
 aten_aot::cuda::parseArchitectures(ArrayRef<StringRef> names) {

@@ -14,7 +14,7 @@ namespace aten_aot::cuda {
 struct Architecture {
   /// 90 for sm_90.
   unsigned number;
-  /// The version of PTX to write for it: 78 for 7.8.
+  /// The version of PTX to write for it: 81 for 8.1.
   unsigned ptxVersion;
   /// Whether a bare `cuda` includes it. A cubin also runs on the later members
   /// of its generation.

@@ -38,7 +38,6 @@ void aten_aot::registerCUDADialects(DialectRegistry &registry) {
   registerNVVMDialectTranslation(registry);
   arith::registerConvertArithToLLVMInterface(registry);
   cf::registerConvertControlFlowToLLVMInterface(registry);
-  registerConvertMathToLLVMInterface(registry);
   ub::registerConvertUBToLLVMInterface(registry);
   vector::registerConvertVectorToLLVMInterface(registry);
 }
@@ -70,6 +69,8 @@ public:
     OpPassManager &kernels = pm.nest<gpu::GPUModuleOp>();
     kernels.addPass(createSCFToControlFlowPass());
     kernels.addPass(createConvertGpuOpsToNVVMOps());
+    // For the few functions that did not become calls to libdevice.
+    kernels.addPass(createConvertMathToLLVMPass());
     kernels.addPass(createReconcileUnrealizedCastsPass());
   }
 
@@ -142,15 +143,13 @@ CUDABackend::buildCubins(MLIRContext *context,
   Expected<std::string> assembler = findAssembler();
   if (!assembler)
     return assembler.takeError();
-  unsigned threads = llvm::divideCeil(
-      context->getNumThreads(), static_cast<unsigned>(architectures.size()));
   return runInParallel<GeneratedCode>(
       context, architectures.size(),
       [&](size_t number) -> Expected<GeneratedCode> {
         const Architecture &architecture = architectures[number];
         const GeneratedCode &text =
             architecture.convertsBF16() ? texts.back() : texts.front();
-        auto cubin = assemble(*assembler, text.bytes, architecture, threads);
+        auto cubin = assemble(*assembler, text.bytes, architecture);
         if (!cubin)
           return cubin.takeError();
         return describe(fb::CodeFormat::Cubin, architecture, std::move(*cubin));

@@ -29,10 +29,13 @@ static SmallVector<std::string> getFolders() {
     if (!folder.empty() && !is_contained(folders, folder))
       folders.push_back(folder);
   };
+  // No other toolkit stands in for one that the user has named.
   add(sys::Process::GetEnv("CUDA_HOME").value_or(""));
-  if (ErrorOr<std::string> ptxas = sys::findProgramByName("ptxas"))
-    add(getInstallation(*ptxas));
-  add("/usr/local/cuda");
+  if (folders.empty()) {
+    if (ErrorOr<std::string> ptxas = sys::findProgramByName("ptxas"))
+      add(getInstallation(*ptxas));
+    add("/usr/local/cuda");
+  }
   add(sys::Process::GetEnv("ATEN_AOT_CUDA_WHEELS").value_or(""));
   add(getInstallation(sys::fs::getMainExecutable("", nullptr)) + "/cuda");
   return folders;
@@ -67,8 +70,6 @@ Expected<std::string> cuda::findAssembler() {
   for (const std::string &folder : getFolders())
     if (std::string path = folder + "/bin/ptxas"; sys::fs::can_execute(path))
       return path;
-  if (ErrorOr<std::string> path = sys::findProgramByName("ptxas"))
-    return *path;
   return reportMissing("bin/ptxas");
 }
 
@@ -92,8 +93,7 @@ static Error writeFile(const std::string &path, StringRef bytes) {
 }
 
 Expected<std::string> cuda::assemble(StringRef assembler, StringRef ptx,
-                                     const Architecture &architecture,
-                                     unsigned threads) {
+                                     const Architecture &architecture) {
   SmallString<128> folder;
   if (std::error_code error =
           sys::fs::createUniqueDirectory("aten-aot", folder))
@@ -107,11 +107,12 @@ Expected<std::string> cuda::assemble(StringRef assembler, StringRef ptx,
     return error;
 
   std::string name = architecture.getName();
-  std::string threadCount = std::to_string(threads);
   std::string message;
+  // 0 is every core. A cubin records its options, so a count would make it
+  // differ between machines.
   int status = sys::ExecuteAndWait(
       assembler,
-      {assembler, "--gpu-name", name, "--split-compile", threadCount, input,
+      {assembler, "--gpu-name", name, "--split-compile", "0", input,
        "--output-file", output},
       std::nullopt, {StringRef(), StringRef(log), StringRef(log)},
       /*SecondsToWait=*/0, /*MemoryLimit=*/0, &message);

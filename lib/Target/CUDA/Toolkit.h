@@ -14,11 +14,10 @@ llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> readLibdevice();
 /// The path of ptxas, with the same kind of error.
 llvm::Expected<std::string> findAssembler();
 
-/// Runs ptxas on up to `threads` threads, and gives the cubin.
+/// Runs ptxas, and gives the cubin.
 llvm::Expected<std::string> assemble(llvm::StringRef assembler,
                                      llvm::StringRef ptx,
-                                     const Architecture &architecture,
-                                     unsigned threads);
+                                     const Architecture &architecture);
 
 } // namespace aten_aot::cuda
 
