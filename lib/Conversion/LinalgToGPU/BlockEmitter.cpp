@@ -66,7 +66,7 @@ Values BlockEmitter::guard(Value condition, Values otherwise,
   for (Value result : llvm::drop_begin(results, otherwise.size()))
     otherwise.push_back(builder.constant(result.getType(), 0));
   auto branch = scf::IfOp::create(builder, ValueRange(results).getTypes(),
-                                  condition, /*addThenBlock=*/false,
+                                  condition, /*addThenBlock=*/true,
                                   /*addElseBlock=*/!results.empty());
   branch.getThenRegion().takeBody(taken);
   if (!results.empty()) {

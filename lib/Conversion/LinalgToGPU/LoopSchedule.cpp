@@ -71,9 +71,12 @@ static void emitTask(BlockEmitter &emitter, const Axis &axis, int64_t stepCount,
 Schedule cuda::scheduleLoop(Kernel &kernel) {
   SmallVector<MemoryAccess> large = getLargeAccesses(kernel);
   IndexExpr total = product(kernel.getSizes());
+  AxisOptions options{.allowsTail = true};
+  // Vectors would only leave threads of the single block idle.
+  if (total.getConstant() && *total.getConstant() <= kThreads)
+    options.maxWidth = 1;
   Schedule schedule{"loop", kThreads};
-  for (const Axis &axis :
-       planAxis(kernel, kernel.getLoops(), large, {.allowsTail = true})) {
+  for (const Axis &axis : planAxis(kernel, kernel.getLoops(), large, options)) {
     int64_t steps = chooseUnrolling(kernel, axis, large);
     if (std::optional<int64_t> vectors = axis.getVectors().getConstant())
       while (steps > 1 && *vectors / steps < kEnoughThreads)

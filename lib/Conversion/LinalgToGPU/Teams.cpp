@@ -18,6 +18,7 @@ using Values = LaneBuilder::Values;
 static constexpr int64_t kMaxKeptWords = 64;
 /// Each step is a copy of the code.
 static constexpr int64_t kMaxSteps = 16;
+static constexpr double kMaxCodeCost = 4096;
 /// A sum starts afresh after this many iterations, so that errors stay small.
 static constexpr int64_t kBlockIterations = 64;
 
@@ -67,9 +68,11 @@ std::optional<int64_t> Teams::getStepsInRegisters(const Kernel &kernel) const {
   if (!maxTerms)
     return std::nullopt;
   int64_t steps = llvm::divideCeilSigned(*maxTerms, members * terms.width);
-  int64_t words =
-      rows.width * terms.width * std::max<int64_t>(countKeptWords(kernel), 1);
-  if (steps > 1 && (steps > kMaxSteps || steps * words > kMaxKeptWords))
+  int64_t elements = steps * rows.width * terms.width;
+  int64_t words = elements * std::max<int64_t>(countKeptWords(kernel), 1);
+  double cost = static_cast<double>(elements) * kernel.estimateCost();
+  if (steps > 1 &&
+      (steps > kMaxSteps || words > kMaxKeptWords || cost > kMaxCodeCost))
     return std::nullopt;
   return steps;
 }
