@@ -3,6 +3,7 @@ project(AtenAOT VERSION 0.1.0 LANGUAGES C CXX)
 
 option(ATEN_AOT_BUILD_COMPILER "Build the compiler, which needs MLIR" ON)
 option(ATEN_AOT_BUILD_RUNTIME "Build the runtime, which needs LibTorch" ON)
+option(ATEN_AOT_BUILD_TESTS "Build the C++ unit tests, which need GoogleTest" ON)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -30,6 +31,9 @@ if(ATEN_AOT_BUILD_COMPILER)
   add_subdirectory(lib)
   add_subdirectory(tools/aten-opt)
   add_subdirectory(tools/aten-aot-compile)
+  if(ATEN_AOT_BUILD_TESTS)
+    add_subdirectory(test/unit/compiler)
+  endif()
 endif()
 
 if(ATEN_AOT_BUILD_RUNTIME)

@@ -1,7 +1,6 @@
 # Finds LibTorch, and defines how the code that uses it is built.
 
 option(ATEN_AOT_BUILD_PYTHON "Build the Python extension" ON)
-option(ATEN_AOT_BUILD_TESTS "Build the C++ unit tests, which need GoogleTest" ON)
 set(ATEN_AOT_TORCH_ROOT "" CACHE PATH "LibTorch's folder; by default, that of Python's torch package")
 
 if(NOT Python3_EXECUTABLE AND EXISTS ${PROJECT_SOURCE_DIR}/.venv/bin/python)
