@@ -1,7 +1,10 @@
 aten_aot_compiler_library(AtenAOTCompiler
   Compiler.cpp
+  FunctionBuilder.cpp
   Literals.cpp
   Registration.cpp
   SerializeFunction.cpp
   SerializeProgram.cpp
+  SerializeScalars.cpp
+  SerializeSignature.cpp
   LINK AtenAOTArtifact AtenAOTTargetCPU AtenAOTTargetCUDA AtenAOTTransforms)

@@ -71,7 +71,7 @@ static LogicalResult compileModule(ModuleOp module, const Backend &backend,
   if (failed(applyPassManagerCLOptions(pm)))
     return failure();
   pm.enableTiming(timing);
-  // Verifying after each pass would take a third of the time. Tests turn it on.
+  // The parser has verified the input. Tests also verify after each pass.
   pm.enableVerifier(std::getenv("ATEN_AOT_VERIFY") != nullptr);
   if (!options.dumpFolder.empty()) {
     module.getContext()->disableMultithreading();

@@ -81,6 +81,10 @@ aten_aot::convertLiteral(Attribute value,
   return argument;
 }
 
+std::unique_ptr<fb::ArgumentT> aten_aot::convertConstant(Attribute value) {
+  return convertLiteral(value, [](unsigned) { return fb::Register(); });
+}
+
 std::string aten_aot::getElementData(DenseElementsAttr elements) {
   std::string data;
   if (elements.getElementType().isInteger(1)) {

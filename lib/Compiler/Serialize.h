@@ -18,8 +18,19 @@ std::unique_ptr<fb::ArgumentT>
 convertLiteral(mlir::Attribute value,
                llvm::function_ref<fb::Register(unsigned)> getOperand);
 
+/// The same, for an attribute that names no operand.
+std::unique_ptr<fb::ArgumentT> convertConstant(mlir::Attribute value);
+
 /// The elements as they lie in a contiguous tensor.
 std::string getElementData(mlir::DenseElementsAttr elements);
+
+class FunctionBuilder;
+void serializeInput(FunctionBuilder &builder, mlir::func::FuncOp function,
+                    mlir::BlockArgument argument);
+void serializeOutput(FunctionBuilder &builder, mlir::func::FuncOp function,
+                     mlir::OpOperand &returned);
+mlir::LogicalResult serializeScalarOp(FunctionBuilder &builder,
+                                      mlir::Operation *op);
 
 /// The number of each slot and each kernel in the program.
 using SymbolNumbers = llvm::StringMap<uint32_t>;
