@@ -6,4 +6,5 @@ aten_aot_compiler_library(AtenAOTSupport
   IndexSimplify.cpp
   Layout.cpp
   TensorBuilder.cpp
+  Verify.cpp
   LINK AtenAOTATen AtenAOTPlan)

@@ -43,6 +43,8 @@ class AssignLayoutsPass
   void runOnOperation() override {
     if (!isHostFunction(getOperation()))
       return;
+    if (failed(verifyHostFunction(getOperation(), Needs::Strides)))
+      return signalPassFailure();
     IndexContext context;
     for (GenericOp op : getOperation().getOps<GenericOp>()) {
       // Strides that have been handed out assumed a contiguous tensor.

@@ -6,6 +6,7 @@
 #include "aten-aot/Dialect/Plan/PlanOps.h"
 #include "aten-aot/Support/Layout.h"
 #include "aten-aot/Support/TensorBuilder.h"
+#include "aten-aot/Support/Verify.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace aten_aot {

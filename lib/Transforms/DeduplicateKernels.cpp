@@ -32,7 +32,8 @@ class DeduplicateKernelsPass
     DenseMap<StringAttr, StringAttr> replacements;
     for (auto kernel :
          llvm::make_early_inc_range(getOperation().getOps<func::FuncOp>())) {
-      if (!kernel->hasAttr(plan::kKernelAttr))
+      // Scheduled kernels are declarations, which all look alike.
+      if (!kernel->hasAttr(plan::kKernelAttr) || kernel.isExternal())
         continue;
       size_t hash = hashBody(kernel);
       auto candidates =

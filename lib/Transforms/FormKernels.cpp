@@ -109,9 +109,14 @@ class FormKernelsPass
   void runOnOperation() override {
     SymbolTable symbols(getOperation());
     unsigned kernelCount = 0;
-    for (auto function : llvm::to_vector(getOperation().getOps<func::FuncOp>()))
-      if (isHostFunction(function))
-        KernelFormer(function.front(), symbols, kernelCount).run();
+    for (auto function :
+         llvm::to_vector(getOperation().getOps<func::FuncOp>())) {
+      if (!isHostFunction(function))
+        continue;
+      if (failed(verifyHostFunction(function, Needs::Strides)))
+        return signalPassFailure();
+      KernelFormer(function.front(), symbols, kernelCount).run();
+    }
   }
 };
 } // namespace

@@ -127,6 +127,16 @@ static SmallVector<int64_t> getStoredOrder(Value tensor) {
 
 void HoistConstantsPass::runOnOperation() {
   ModuleOp module = getOperation();
+  for (auto function : module.getOps<func::FuncOp>()) {
+    if (function->hasAttr(plan::kInitAttr)) {
+      function.emitError("expected a module that has no init function yet");
+      return signalPassFailure();
+    }
+    if (isHostFunction(function) &&
+        failed(verifyHostFunction(function, Needs::Strides)))
+      return signalPassFailure();
+  }
+
   SymbolTable symbols(module);
   OpBuilder builder(&getContext());
   auto init = func::FuncOp::create(module.getLoc(), "init",
@@ -137,7 +147,7 @@ void HoistConstantsPass::runOnOperation() {
 
   unsigned slotCount = 0;
   for (auto entry : llvm::to_vector(module.getOps<func::FuncOp>())) {
-    if (!isHostFunction(entry) || entry->hasAttr(plan::kInitAttr))
+    if (!isHostFunction(entry))
       continue;
     ConstantFinder finder(entry.front(), symbols);
     IRMapping mapping;

@@ -18,7 +18,7 @@ static constexpr double kCheap = 8;
 /// it.
 static constexpr double kMaxCost = 600;
 static constexpr unsigned kMaxDepth = 128;
-/// What does not change along an inner loop this long is hoisted out of it.
+/// What does not change along inner loops this long is hoisted out of them.
 static constexpr double kLongLoop = 64;
 
 namespace {
@@ -78,21 +78,28 @@ Inliner::Inliner(Block &block) {
   }
 }
 
-static const Atom *getInnermostLoop(const Node &node) {
+/// The iterations of the innermost loops for which `read` stays the same.
+static double countRepeats(const Node &node, const Read &read) {
   SmallVector<unsigned> resultLoops = getResultLoops(node.op);
   std::optional<SmallVector<int64_t>> order = getDimOrder(node.op);
+  double repeats = 1;
   for (size_t position : llvm::reverse(llvm::seq(node.loops.size()))) {
     if (order && order->size() == node.loops.size())
       position = resultLoops[(*order)[position]];
-    if (const Atom *loop = node.loops[position].getAtom())
-      return loop;
+    const Atom *loop = node.loops[position].getAtom();
+    if (!loop)
+      continue;
+    if (llvm::any_of(read.indices, [&](const IndexExpr &index) {
+          return index.dependsOn(loop);
+        }))
+      break;
+    repeats *= loop->lhs.estimate();
   }
-  return nullptr;
+  return repeats;
 }
 
 void Inliner::countEvaluations(Node &user) {
   bool isView = user.op->hasAttr(kViewAttr);
-  const Atom *innermost = getInnermostLoop(user);
   for (const Read &read : user.reads) {
     Node *producer = lookup(read.tensor);
     if (!producer)
@@ -101,11 +108,9 @@ void Inliner::countEvaluations(Node &user) {
     // Pad and cat read each element once, whatever their own size.
     if (read.conditional && !getCombiner(user.op))
       count = std::min(count, producer->iterations);
-    if (!isView && innermost && innermost->lhs.estimate() >= kLongLoop &&
-        llvm::none_of(read.indices, [&](const IndexExpr &index) {
-          return index.dependsOn(innermost);
-        }))
-      count /= innermost->lhs.estimate();
+    if (double repeats = countRepeats(user, read);
+        !isView && repeats >= kLongLoop)
+      count /= repeats;
     producer->evaluations += count;
     producer->userIterations += isView ? user.userIterations : user.iterations;
   }
@@ -191,6 +196,8 @@ class InlineProducersPass
   void runOnOperation() override {
     if (!isHostFunction(getOperation()))
       return;
+    if (failed(verifyHostFunction(getOperation(), Needs::Sizes)))
+      return signalPassFailure();
     numInlined += Inliner(getOperation().front()).run();
     eraseDeadOps(getOperation().front());
   }

@@ -2,6 +2,7 @@
 
 #include "KernelGroup.h"
 
+#include "Sorting.h"
 #include "aten-aot/Support/Layout.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -189,9 +190,8 @@ void KernelGroup::arrangeLoops() {
       return llvm::all_of(
           *list, [&](const Atom *loop) { return offset.dependsOn(loop); });
     });
-    llvm::stable_sort(*list, [&](const Atom *lhs, const Atom *rhs) {
-      return estimateStride(guide, lhs) > estimateStride(guide, rhs);
-    });
+    sortLargestFirst(
+        *list, [&](const Atom *loop) { return estimateStride(guide, loop); });
   }
   loops = parallel;
   loops.append(reduced);

@@ -9,6 +9,7 @@
 
 #include "Partition.h"
 
+#include "Sorting.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
 #include "aten-aot/Support/IndexIR.h"
 
@@ -137,9 +138,7 @@ bool Partitioner::merge(Node *lhs, Node *rhs, Value tensor) {
 
 void Partitioner::mergeWithProducers(GenericOp op) {
   SmallVector<Value> tensors = getReadTensors(op);
-  llvm::stable_sort(tensors, [&](Value lhs, Value rhs) {
-    return countElements(lhs) > countElements(rhs);
-  });
+  sortLargestFirst(tensors, [&](Value read) { return countElements(read); });
   // A merge can open the way for one that would have made a cycle.
   for (bool changed = true; changed;) {
     changed = false;

@@ -1,6 +1,7 @@
 //===- PlaceBoundaries.cpp - Strides where tensors leave or enter linalg --===//
 
 #include "Buffers.h"
+#include "Sorting.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
 #include "aten-aot/Support/Layout.h"
 #include "aten-aot/Transforms/Passes.h"
@@ -70,9 +71,8 @@ static SmallVector<int64_t> getEagerOrder(IndexContext &context, Value tensor) {
   auto order = llvm::to_vector(llvm::seq(rank));
   std::optional<Window> window = getWindow(context, tensor);
   if (window && !llvm::is_contained(window->strides, 0))
-    llvm::stable_sort(order, [&](int64_t lhs, int64_t rhs) {
-      return window->strides[lhs].estimate() > window->strides[rhs].estimate();
-    });
+    sortLargestFirst(
+        order, [&](int64_t dim) { return window->strides[dim].estimate(); });
   return order;
 }
 
@@ -205,7 +205,16 @@ void BoundaryPlacer::placeResults(Block &block) {
 void PlaceBoundariesPass::runOnOperation() {
   if (!isHostFunction(getOperation()))
     return;
+  if (failed(verifyHostFunction(getOperation(), Needs::Sizes)))
+    return signalPassFailure();
   Block &block = getOperation().front();
+  for (Operation &op : block) {
+    if (isa<plan::PlanDialect>(op.getDialect())) {
+      op.emitError("expected a function that has no plan yet, got ")
+          << op.getName();
+      return signalPassFailure();
+    }
+  }
   BoundaryPlacer placer;
   for (aten::CallOp call : block.getOps<aten::CallOp>()) {
     placer.passOperands(call);

@@ -122,6 +122,8 @@ void PlanArenaPass::runOnOperation() {
   func::FuncOp function = getOperation();
   if (!isHostFunction(function) || function->hasAttr(plan::kInitAttr))
     return;
+  if (failed(verifyHostFunction(function, Needs::Strides)))
+    return signalPassFailure();
 
   IndexContext context;
   std::vector<Pool> pools;

@@ -306,6 +306,8 @@ public:
   void runOnOperation() override {
     if (!isHostFunction(getOperation()))
       return;
+    if (failed(verifyHostFunction(getOperation(), Needs::Strides)))
+      return signalPassFailure();
     IndexContext context;
     for (GenericOp op : llvm::to_vector(getOperation().getOps<GenericOp>())) {
       if (!getCombiner(op))

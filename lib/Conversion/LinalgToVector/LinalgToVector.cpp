@@ -2,6 +2,7 @@
 
 #include "LoopNest.h"
 #include "aten-aot/Conversion/LinalgToVector/Passes.h"
+#include "aten-aot/Support/Verify.h"
 
 namespace aten_aot {
 #define GEN_PASS_DEF_CONVERTLINALGTOVECTOR
@@ -44,6 +45,8 @@ public:
           << vectorBits.getValue();
       return signalPassFailure();
     }
+    if (failed(verifyKernels(getOperation())))
+      return signalPassFailure();
     for (auto &[function, launches] : collectLaunches(getOperation()))
       schedule(function, launches, {vectorBits, vectorRegisters});
   }
