@@ -13,7 +13,19 @@ Type Stage::getType() const {
   return getSignless(getElementTypeOrSelf(op->getResult(0)));
 }
 
+/// A stage writes one result, but CSE may have merged two equal stages.
+static void separateResults(func::FuncOp function) {
+  DenseSet<Value> seen;
+  for (OpOperand &result : function.front().getTerminator()->getOpOperands()) {
+    if (seen.insert(result.get()).second)
+      continue;
+    Operation *stage = result.get().getDefiningOp();
+    result.set(OpBuilder(stage).clone(*stage)->getResult(0));
+  }
+}
+
 Kernel::Kernel(func::FuncOp function) : function(function) {
+  separateResults(function);
   numInputs = llvm::count_if(function.getArgumentTypes(),
                              llvm::IsaPred<RankedTensorType>);
   auto ops = llvm::to_vector(function.getOps<GenericOp>());
