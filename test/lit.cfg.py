@@ -26,6 +26,7 @@ config.environment["PATH"] = os.pathsep.join(map(str, folders))
 # An instrumented tool and the packaged LLVM would disagree on which bytes of an allocator are poisoned.
 config.environment.setdefault("ASAN_OPTIONS", "allow_user_poisoning=0")
 config.environment["OMP_WAIT_POLICY"] = "passive"
+config.environment["ATEN_AOT_VERIFY"] = "1"
 for name in ("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"):
     if name in os.environ:
         config.environment[name] = os.environ[name]

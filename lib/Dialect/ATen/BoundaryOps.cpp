@@ -121,7 +121,10 @@ SmallVector<OpFoldResult> ShareOp::getMixedStrides() {
 }
 
 LogicalResult ShareOp::verify() {
-  if (!isExternalStorage(getBase()) && !getBase().getDefiningOp<AllocateOp>())
+  // Planning replaces an aten.allocate by a buffer of another dialect.
+  Operation *source = getBase().getDefiningOp();
+  if (!isExternalStorage(getBase()) && !isa<AllocateOp>(source) &&
+      isa_and_present<ATenDialect>(source->getDialect()))
     return emitOpError(
         "expected the storage of an input, a global or an aten.allocate");
   if (failed(verifyList(*this, "offset", 1, getStaticOffset(), getOffset())))

@@ -23,7 +23,11 @@ const OperatorDefinition *lookupOperator(StringRef name, MLIRContext *context) {
 void printOperators(raw_ostream &os) {
   MLIRContext context(MLIRContext::Threading::DISABLED);
   context.loadDialect<ATenDialect>();
-  for (RegisteredOperationName name : context.getRegisteredOperations())
+  auto names = llvm::to_vector(context.getRegisteredOperations());
+  llvm::sort(names, [](OperationName left, OperationName right) {
+    return left.getStringRef() < right.getStringRef();
+  });
+  for (RegisteredOperationName name : names)
     if (const OperatorDefinition *definition = getDefinition(name))
       for (const Schema &schema : definition->overloads)
         os << name << '\t' << schema.text << '\n';
