@@ -3,9 +3,10 @@
 import os
 from functools import partial
 
-# Both are read when torch loads.
+# The first two are read when torch loads.
 os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # the profiler logs each start and stop
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # spinning threads would starve the compiler
+os.environ["ATEN_AOT_VERIFY"] = "1"  # the packaged LLVM has no assertions, so verify the IR after each pass
 
 import pytest
 import torch

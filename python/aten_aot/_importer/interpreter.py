@@ -64,7 +64,7 @@ class Interpreter:
         if trace is None:
             return self._call_untraced(op, arguments, recorded)
         results = _described(trace.results)
-        if schemas.is_composite(op) and not self.autocast and self._can_stay_whole(trace):
+        if self._can_stay_whole(op, trace):
             if trace.effectful:
                 return self._compute(op, arguments, results, effectful=True)
             name = self._outliner.outline(op, metas(arguments), trace, results)
@@ -86,8 +86,10 @@ class Interpreter:
             values.update(zip(slots(step.results), tensors(results), strict=True))
         return map_leaves(resolve, trace.results)
 
-    def _can_stay_whole(self, trace: Trace) -> bool:
-        """Tell whether a composite is a pure function with new results, and more than another op's name."""
+    def _can_stay_whole(self, op: OpOverload, trace: Trace) -> bool:
+        """Tell whether `op` is an undeclared composite that is pure, has new results and is no synonym."""
+        if not schemas.is_composite(op) or self.autocast or str(op) in self.builder.environment.declared:
+            return False
         results = slots(trace.results)
         storages = [slot.storage for slot in (*trace.arguments, *results)]
         if trace.writes_arguments or len(set(storages)) < len(storages) or not trace.steps:

@@ -11,11 +11,10 @@ from torch._ops import OpOverload
 from torch._subclasses.fake_tensor import FakeTensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from aten_aot._importer import schemas
+from aten_aot._importer import corrections, schemas
 from aten_aot._importer.meta import Meta, describe, leaves, map_leaves, meta_of
 
 _COMPOSITE = DispatchKey.CompositeImplicitAutograd
-_RESHAPES = (torch.ops.aten.view.default, torch.ops.aten._unsafe_view.default)
 
 
 @dataclass(frozen=True)
@@ -51,23 +50,6 @@ def slots(value: Any) -> list[Slot]:
 
 def _storages(value: Any) -> set[int]:
     return {slot.storage for slot in slots(value)}
-
-
-def _with_eager_strides(view: torch.Tensor, source: torch.Tensor) -> torch.Tensor:
-    """Give a reshape's dimensions of size 1 the strides that eager does, which fake tensors do not.
-
-    They address nothing, but later operators choose their results' memory format by them.
-    """
-    strides = list(view.stride())
-    natural = source.stride(-1) if source.dim() else 1
-    for dim, size in reversed(list(enumerate(view.shape))):
-        if isinstance(size, int) and size == 1:
-            strides[dim] = natural
-        natural = strides[dim] * size
-    sizes = meta_of(view).sizes
-    return (
-        view.as_strided(view.shape, strides, view.storage_offset()) if 1 in sizes and 0 not in sizes else view
-    )
 
 
 class Recorder(TorchDispatchMode):
@@ -108,10 +90,9 @@ class Recorder(TorchDispatchMode):
             with self:
                 return op.decompose(*args, **kwargs)  # calls a variant whose schema is true
 
-        arguments = map_leaves(self._use, schemas.bind(op, args, kwargs))
-        results = op(*args, **kwargs)
-        if op in _RESHAPES:
-            results = _with_eager_strides(results, args[0])
+        bound = schemas.bind(op, args, kwargs)
+        arguments = map_leaves(self._use, bound)
+        results = corrections.as_in_eager(op, bound, op(*args, **kwargs))
         asks_metadata = op.namespace == "aten" and isinstance(results, int | torch.SymInt | torch.SymBool)
         if not asks_metadata:
             self._steps.append(Step(op, arguments, map_leaves(self._define, results)))

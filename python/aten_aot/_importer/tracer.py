@@ -37,6 +37,11 @@ def current_autocast() -> list[Autocast]:
     return [Autocast(device_type, torch.get_autocast_dtype(device_type)) for device_type in enabled]
 
 
+def _hints_of(env: ShapeEnv) -> dict[Any, Any]:
+    """Return the example's value of each symbol. Older versions of PyTorch use the second name."""
+    return env.backed_var_to_val if hasattr(env, "backed_var_to_val") else env.var_to_val
+
+
 def _key(value: Any) -> Hashable:
     if isinstance(value, dict):
         return tuple(value), _key(list(value.values()))
@@ -95,9 +100,7 @@ class Tracer:
         self._declared = declared
         self._program_env = shape_env
         self._traces: dict[Hashable, Trace | None] = {}
-        self.hints: Hints = {}
-        if shape_env is not None:
-            self.hints = getattr(shape_env, "backed_var_to_val", None) or shape_env.var_to_val
+        self.hints: Hints = {} if shape_env is None else _hints_of(shape_env)
         self._reset()
 
     def expand(self, op: OpOverload, arguments: Arguments, autocast: Sequence[Autocast]) -> Trace | None:
@@ -204,8 +207,7 @@ class Tracer:
             self._env.var_to_range_sloc.update(
                 (symbol, copy.copy(place)) for symbol, place in self._program_env.var_to_range_sloc.items()
             )
-            name = "backed_var_to_val" if hasattr(self._env, "backed_var_to_val") else "var_to_val"
-            getattr(self._env, name).update(self.hints)
+            _hints_of(self._env).update(self.hints)
         self._mode = FakeTensorMode(shape_env=self._env, allow_fallback_kernels=False)
         # Each signature is traced once, so the mode's own cache would only cost time.
         self._mode.cache_enabled = False

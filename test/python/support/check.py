@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils._pytree import keystr, tree_leaves, tree_leaves_with_path, tree_map_only
 
 import aten_aot
 from benchmarks.workloads import Function
@@ -61,8 +61,7 @@ def check(
             if or_f64:
                 wide = model(*tree_map_only(Tensor, _widen, call_args), **kwargs)
                 expected = list(map(nearer, got.results, expected, tree_leaves(wide)))
-            for g, w in zip(got.results + got.inputs, expected + want.inputs, strict=True):
-                assert_matches(g, w, **tolerance)
+            _assert_all_match(want.names, got.results + got.inputs, expected + want.inputs, tolerance)
             if may_fall_back is not True:
                 unexpected = set(fallbacks(got.profile, target)) - set(may_fall_back or ())
                 assert not unexpected, f"ran in eager: {sorted(unexpected)}"
@@ -85,6 +84,7 @@ def fresh_statistics(norm):
 class _Call(NamedTuple):
     results: list
     inputs: list  # as the call left them
+    names: list[str]  # of the results, then of the inputs
     profile: torch.autograd.profiler.profile
 
 
@@ -93,7 +93,21 @@ def _call(model, args, kwargs):
     torch.manual_seed(1)
     with torch.autograd.profiler.profile() as profile:
         results = model(*args, **kwargs)
-    return _Call(tree_leaves(results), tree_leaves((args, kwargs)), profile)
+    named = tree_leaves_with_path({"result": results, "args": args, "kwargs": kwargs})
+    names = [path[0].key + keystr(path[1:]) for path, _ in named]
+    return _Call(tree_leaves(results), tree_leaves((args, kwargs)), names, profile)
+
+
+def _assert_all_match(names, got, want, tolerance):
+    """One compile holds many cases, so name every value that differs."""
+    mismatches = []
+    for name, g, w in zip(names, got, want, strict=True):
+        try:
+            assert_matches(g, w, **tolerance)
+        except AssertionError as error:
+            mismatches.append(f"{name}: {' '.join(str(error).split())}")
+    if mismatches:
+        raise AssertionError("\n".join(mismatches))
 
 
 def _widen(t):

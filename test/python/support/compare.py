@@ -37,10 +37,13 @@ def assert_matches(got, want, *, exact=False, normwise=False, relative=False):
 
 def nearer(got, eager, wide):
     """For each element, whichever of eager's answer and its f64 answer is nearer to `got`."""
+    if not eager.is_floating_point() or got.shape != eager.shape:
+        return eager
     wide = wide.to(eager.dtype)
     same = (got == wide) | (got.isnan() & wide.isnan())
     to_wide, to_eager = ((got - t).abs().nan_to_num(torch.inf, torch.inf) for t in (wide, eager))
-    return torch.where(same | (to_wide < to_eager), wide, eager)
+    chosen = torch.where(same | (to_wide < to_eager), wide, eager)
+    return torch.empty_like(eager).copy_(chosen)  # in eager's layout
 
 
 def sharing(values):

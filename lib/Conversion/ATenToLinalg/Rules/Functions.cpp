@@ -17,6 +17,25 @@ static Element call(Element x) {
 static Element tanh(Element x) { return call<math::TanhOp>(x); }
 static Element softplus(Element x) { return call<math::Log1pOp>(exp(x)); }
 
+/// Vector libraries square the argument of asinh and acosh, which overflows.
+template <typename OpT>
+static Element inverseHyperbolic(Element x) {
+  bool isOdd = std::is_same_v<OpT, math::AsinhOp>;
+  Element size = isOdd ? abs(x) : x;
+  Element far = (log(size) + std::numbers::ln2).apply<math::CopySignOp>(x);
+  return select(size > 0x1p28, far, call<OpT>(x));
+}
+
+/// Vector libraries halve exp(x) for sinh and cosh, which overflows too early.
+template <typename OpT>
+static Element hyperbolic(Element x) {
+  Element root = exp(abs(x) * 0.5);
+  Element far = root * 0.5 * root;
+  if (std::is_same_v<OpT, math::SinhOp>)
+    far = far.apply<math::CopySignOp>(x);
+  return select(abs(x) > 80, far, call<OpT>(x));
+}
+
 static Element logit(Operands &in) {
   Element x = in["self"];
   if (in.getOp()["eps"].getNumber().value_or(-1) >= 0) {
@@ -67,13 +86,13 @@ static Element geluBackward(Operands &in) {
 
 void addFunctionRules(RuleTable &rules) {
   rules["acos"] = elementwise(call<math::AcosOp>);
-  rules["acosh"] = elementwise(call<math::AcoshOp>);
+  rules["acosh"] = elementwise(inverseHyperbolic<math::AcoshOp>);
   rules["asin"] = elementwise(call<math::AsinOp>);
-  rules["asinh"] = elementwise(call<math::AsinhOp>);
+  rules["asinh"] = elementwise(inverseHyperbolic<math::AsinhOp>);
   rules["atan"] = elementwise(call<math::AtanOp>);
   rules["atanh"] = elementwise(call<math::AtanhOp>);
   rules["cos"] = elementwise(call<math::CosOp>);
-  rules["cosh"] = elementwise(call<math::CoshOp>);
+  rules["cosh"] = elementwise(hyperbolic<math::CoshOp>);
   rules["erf"] = elementwise(call<math::ErfOp>);
   rules["erfc"] = elementwise(call<math::ErfcOp>);
   rules["exp"] = elementwise(exp);
@@ -84,7 +103,7 @@ void addFunctionRules(RuleTable &rules) {
   rules["log1p"] = elementwise(call<math::Log1pOp>);
   rules["log2"] = elementwise(call<math::Log2Op>);
   rules["sin"] = elementwise(call<math::SinOp>);
-  rules["sinh"] = elementwise(call<math::SinhOp>);
+  rules["sinh"] = elementwise(hyperbolic<math::SinhOp>);
   rules["sqrt"] = elementwise(sqrt);
   rules["tan"] = elementwise(call<math::TanOp>);
   rules["tanh"] = elementwise(tanh);
