@@ -1,4 +1,5 @@
 aten_aot_compiler_library(AtenAOTCodegen
+  Fences.cpp
   Kernel.cpp
   LaneBuilder.cpp
   LaneMemory.cpp

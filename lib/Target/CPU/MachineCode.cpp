@@ -2,9 +2,8 @@
 
 #include "MachineCode.h"
 
+#include "aten-aot/Codegen/Fences.h"
 #include "mlir/Target/LLVMIR/Export.h"
-#include "llvm/IR/IRBuilder.h"
-#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -64,28 +63,9 @@ static void describeProcessor(llvm::Function &function, const Level &level) {
   function.setDoesNotThrow();
 }
 
-/// InstCombine takes a select around a float cast for a minimum or a maximum,
-/// and then loses the sign of a zero. A fence hides the cast, and emits no
-/// code.
-static void fenceFloatCasts(llvm::Function &function) {
-  for (llvm::Instruction &cast :
-       llvm::make_early_inc_range(llvm::instructions(function))) {
-    if (llvm::isa<llvm::FPTruncInst>(cast)) {
-      llvm::Value *wide = cast.getOperand(0);
-      cast.setOperand(0, llvm::IRBuilder<>(&cast).CreateArithmeticFence(
-                             wide, wide->getType()));
-    } else if (llvm::isa<llvm::FPExtInst>(cast)) {
-      llvm::CallInst *fence = llvm::IRBuilder<>(cast.getNextNode())
-                                  .CreateArithmeticFence(&cast, cast.getType());
-      cast.replaceAllUsesWith(fence);
-      fence->setArgOperand(0, &cast);
-    }
-  }
-}
-
 static llvm::Error optimize(llvm::Module &module,
                             llvm::TargetMachine &machine) {
-  llvm::for_each(module, fenceFloatCasts);
+  fenceFloatCasts(module);
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager callGraph;

@@ -7,6 +7,7 @@
 
 #include "PTX.h"
 
+#include "aten-aot/Codegen/Fences.h"
 #include "mlir/IR/SymbolTable.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/Analysis/ValueTracking.h"
@@ -129,11 +130,13 @@ buildOptimized(mlir::Operation *source, LLVMContext &context,
   std::unique_ptr<TargetMachine> machine = createMachine(oldest);
   module->setTargetTriple(machine->getTargetTriple());
   module->setDataLayout(machine->createDataLayout());
+  fenceFloatCasts(*module);
   if (Error error = linkLibdevice(*module, libdevice))
     return error;
   configureLibdevice(*module, oldest);
   internalize(*module, name);
   optimize(*module, *machine);
+  removeFences(*module);
   return module;
 }
 

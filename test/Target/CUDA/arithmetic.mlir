@@ -45,3 +45,14 @@ func.func @globals_do_not_clash(%x: tensor<9xi32>, %y: tensor<9xi32>) -> tensor<
   %z = aten.sin %rest : (tensor<9xi32>) -> tensor<9xf32>
   return %z : tensor<9xf32>
 }
+
+// As a maximum, this would turn -0.0 into 0.0.
+
+// CHECK-LABEL: .entry kernel_5(
+// CHECK:         setp.lt.f32 %{{.+}}, 0f00000000
+func.func @select_around_a_cast_keeps_the_sign_of_zero(%x: tensor<8xf32>) -> tensor<8xf64> {
+  %wide = aten.to %x, dtype = f64 : (tensor<8xf32>) -> tensor<8xf64>
+  %negative = aten.lt %x, 0 : (tensor<8xf32>) -> tensor<8xi1>
+  %y = aten.masked_fill %wide, %negative, 0 : (tensor<8xf64>, tensor<8xi1>) -> tensor<8xf64>
+  return %y : tensor<8xf64>
+}
