@@ -2,6 +2,7 @@
 
 #include "Schedule.h"
 #include "aten-aot/Conversion/LinalgToGPU/Passes.h"
+#include "aten-aot/Support/Verify.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -18,6 +19,8 @@ using namespace aten_aot::cuda;
 using namespace mlir;
 
 static constexpr int64_t kMaxBlocks = std::numeric_limits<int32_t>::max();
+/// A launch takes 32,764 bytes, and each of our parameters has 8.
+static constexpr unsigned kMaxParameters = 4095;
 
 static Schedule chooseSchedule(Kernel &kernel) {
   bool reduces = llvm::any_of(kernel.getStages(), [](const Stage &stage) {
@@ -44,6 +47,16 @@ static bool isSmall(const IndexExpr &expr) {
                       });
 }
 
+/// Sums and products may wrap on the way, but not the operands of the rest.
+static bool hasSmallOperands(const IndexExpr &expr) {
+  bool small = true;
+  expr.walk([&](const Atom *atom) {
+    if (atom->kind != Atom::Loop && atom->kind != Atom::Symbol)
+      small = small && isSmall(atom->lhs) && isSmall(atom->rhs);
+  });
+  return small;
+}
+
 static bool fitsIn32Bits(Kernel &kernel) {
   Indices indices = {product(kernel.getParallelSizes()),
                      product(kernel.getSizes())};
@@ -58,14 +71,15 @@ static bool fitsIn32Bits(Kernel &kernel) {
     indices.append(
         getIndexUses(kernel.getContext(), stage.op, kernel.getLoops()).others);
 
-  // Sums and products may wrap on the way, but not the operands of the rest.
-  return llvm::all_of(indices, [](const IndexExpr &index) {
-    bool fits = isSmall(index);
-    index.walk([&](const Atom *atom) {
-      if (atom->kind != Atom::Loop && atom->kind != Atom::Symbol)
-        fits = fits && isSmall(atom->lhs) && isSmall(atom->rhs);
-    });
-    return fits;
+  // Schedules flatten the loops. A division may then merge with one that
+  // recovers a loop, which makes its operands larger.
+  Indices flattened;
+  for (IndexRange sizes : {kernel.getParallelSizes(), kernel.getReducedSizes()})
+    flattened.append(
+        delinearize(kernel.getContext().createLoop(product(sizes)), sizes));
+  return llvm::all_of(indices, [&](const IndexExpr &index) {
+    return isSmall(index) && hasSmallOperands(index) &&
+           hasSmallOperands(kernel.getValueAt(index, flattened));
   });
 }
 
@@ -189,6 +203,16 @@ void GridEmitter::emitVersions(ArrayRef<Version> versions) {
   emitVersions(versions.drop_front());
 }
 
+static LogicalResult checkParameters(func::FuncOp kernel) {
+  unsigned count = kernel.getNumArguments() + kernel.getNumResults();
+  if (count <= kMaxParameters)
+    return success();
+  return emitError(kernel.getLoc())
+         << "this needs a kernel with " << count
+         << " parameters, and CUDA allows " << kMaxParameters
+         << "; name the operator in --force-fallback";
+}
+
 static void convertKernel(func::FuncOp source,
                           ArrayRef<plan::LaunchOp> launches,
                           SymbolTable &symbols) {
@@ -235,9 +259,14 @@ class ConvertLinalgToGPUPass
     : public aten_aot::impl::ConvertLinalgToGPUBase<ConvertLinalgToGPUPass> {
 public:
   void runOnOperation() override {
+    if (failed(verifyKernels(getOperation())))
+      return signalPassFailure();
     SymbolTable symbols(getOperation());
-    for (auto &[kernel, launches] : collectLaunches(getOperation()))
+    for (auto &[kernel, launches] : collectLaunches(getOperation())) {
+      if (failed(checkParameters(kernel)))
+        return signalPassFailure();
       convertKernel(kernel, launches, symbols);
+    }
   }
 };
 } // namespace
