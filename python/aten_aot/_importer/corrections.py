@@ -11,8 +11,6 @@ from torch._prims_common import suggest_memory_format
 from aten_aot._importer.meta import meta_of
 from aten_aot._importer.schemas import Arguments
 
-aten = torch.ops.aten
-
 
 def _reshape(arguments: Arguments, view: Tensor) -> Tensor:
     """Strides of dimensions of size 1 address nothing, but later operators choose memory formats by them."""
@@ -37,20 +35,38 @@ def _keeps_memory_format_on_cpu(arguments: Arguments, results: Any) -> Any:
     return results.contiguous(memory_format=suggest_memory_format(source)) if source.is_cpu else results
 
 
-def _running_statistics(arguments: Arguments, results: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+def _contiguous_on_cpu(arguments: Arguments, result: Tensor) -> Tensor:
+    return result.contiguous() if result.is_cpu else result
+
+
+def _laid_out_as_product(arguments: Arguments, result: Tensor) -> Tensor:
+    """One loop serves all binary kernels in eager, but fake tensors run some as several operators."""
+    left, right, *_ = arguments.values()
+    return torch.empty_like(torch.mul(left, right), dtype=result.dtype)
+
+
+def _batch_norm_with_updates(arguments: Arguments, results: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
     """The new statistics keep the dtype of the old ones."""
-    *own, mean, variance = results
+    *own, mean, variance = _keeps_memory_format_on_cpu(arguments, results)
     return *own, mean.to(arguments["running_mean"].dtype), variance.to(arguments["running_var"].dtype)
 
 
-_CORRECTIONS: dict[OpOverload, Callable[[Arguments, Any], Any]] = {
-    aten.view.default: _reshape,
-    aten._unsafe_view.default: _reshape,
-    aten.group_norm.default: _keeps_memory_format_on_cpu,
-    aten.native_group_norm.default: _keeps_memory_format_on_cpu,
-    aten._native_batch_norm_legit_functional.default: _running_statistics,
+_OPERATORS: dict[Callable[[Arguments, Any], Any], str] = {
+    _reshape: "view.default _unsafe_view.default",
+    _keeps_memory_format_on_cpu: """
+        group_norm.default native_group_norm.default native_batch_norm.default
+        _native_batch_norm_legit.default _native_batch_norm_legit.no_stats
+        _native_batch_norm_legit_no_training.default
+        reflection_pad3d.default replication_pad3d.default channel_shuffle.default""",
+    _contiguous_on_cpu: "max_pool1d.default",
+    _laid_out_as_product: """
+        copysign.Tensor copysign.Scalar div.Tensor_mode floor_divide.default heaviside.default
+        logaddexp.default logaddexp2.default logical_and.default logical_or.default logical_xor.default""",
+    _batch_norm_with_updates: "_native_batch_norm_legit_functional.default",
 }
+_CORRECTIONS = {f"aten.{name}": correct for correct, names in _OPERATORS.items() for name in names.split()}
 
 
 def as_in_eager(op: OpOverload, arguments: Arguments, results: Any) -> Any:
-    return _CORRECTIONS[op](arguments, results) if op in _CORRECTIONS else results
+    correct = _CORRECTIONS.get(str(op))
+    return correct(arguments, results) if correct else results

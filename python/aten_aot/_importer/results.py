@@ -6,9 +6,10 @@ from typing import Any
 
 import sympy
 
+from aten_aot._errors import CompileError
 from aten_aot._importer import syntax
 from aten_aot._importer.interpreter import Interpreter
-from aten_aot._importer.meta import Scalar, dim_order, is_dense, simplest
+from aten_aot._importer.meta import Scalar, dim_order, estimate, is_dense, simplest
 from aten_aot._importer.storage import Storage, Tensor
 from aten_aot._importer.syntax import Value
 
@@ -63,8 +64,11 @@ class Results:
             return base
         # Offsets count elements, whose size a view may have changed.
         first = storage.meta.offset * sympy.Rational(storage.meta.dtype.itemsize, meta.dtype.itemsize)
+        offset = simplest(meta.offset - first)
+        if estimate(offset, self._hints) < 0:
+            raise CompileError("a result is a strided window that begins before its input's first element")
         spell = self._builder.scalars.size_list
-        window = f"offset {spell([simplest(meta.offset - first)])} sizes {spell(meta.sizes)}"
+        window = f"offset {spell([offset])} sizes {spell(meta.sizes)}"
         type = syntax.type_of(meta)
         text = f"aten.share {base} {window} strides {spell(meta.strides)} : {base.type} -> {type}"
         return self._builder.block.define(text, type)

@@ -200,6 +200,11 @@ def test_other_strides_are_refused_where_they_would_show(fn):
         compiled(torch.randn(3, 3).t())
 
 
+def test_result_that_begins_before_its_input_is_refused():
+    with pytest.raises(aten_aot.CompileError, match="begins before its input"):
+        aten_aot.compile(Function(lambda x: x.as_strided((2,), (1,), 0)), (torch.ones(8)[4:],))
+
+
 def test_written_buffer_that_overlaps_another_is_refused():
     class Model(nn.Module):
         def __init__(self):

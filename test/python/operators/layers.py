@@ -81,6 +81,17 @@ OTHER_AVERAGES = [
     lambda x: (aten._adaptive_avg_pool2d(x, (7, 2)), aten._adaptive_avg_pool3d(x, (1, 1, 1))),
 ]
 
+# Fake tensors give these other strides than eager does.
+LAYOUTS = [
+    lambda rows, b, var: F.batch_norm(rows.mT.contiguous().mT, b, var),
+    lambda rows, b, var: F.batch_norm(rows.mT.contiguous().mT, b.clone(), var.clone(), training=True),
+    lambda rows: F.max_pool1d(rows.mT, 2),
+    lambda channels_last: F.channel_shuffle(channels_last, 2),
+    lambda channels_last: [F.pad(channels_last, (1,) * 6, mode) for mode in ("reflect", "replicate")],
+    lambda rows, var: (rows.mT.copysign(var[0]), rows.mT.copysign(-1), rows.mT // var[0]),
+    lambda rows: rows[0].t()[:, None].logical_and(rows[1].t()),
+]
+
 CONTRACTIONS = [
     lambda rows, w: F.linear(rows, rows[0], w),
     lambda rows, w: (rows[0].mm(rows[1].t()), w.addmm(rows[0], rows[1].t(), beta=2)),
@@ -98,5 +109,6 @@ TABLES = [
     Table("average_pools", tensors, FLOATS, AVERAGES, or_f64=True),
     Table("other_average_pools", tensors, F32, OTHER_AVERAGES),
     Table("dynamic_layers", tensors, F32, NORMS + MAXIMA + AVERAGES, sizes=(19, 12, 64), normwise=True),
+    Table("layouts", tensors, F32, LAYOUTS),
     Table("contractions", tensors, F32, CONTRACTIONS, may_fall_back=True),
 ]

@@ -65,6 +65,7 @@ ROUNDED = [
 NORMS = [
     lambda special: (norm(special, 0, 1), norm(special, INF, 1), norm(special, -INF, 1)),
     lambda special: (norm(special, 3, 1), norm(special, -1.5, 1), norm(special, 0.5, 0, True)),
+    lambda x: norm(x[:1] * 1e30, dim=0),
     lambda x: x.var(1, correction=0.5),
 ]
 

@@ -153,7 +153,8 @@ static void lowerVectorNorm(Lowering &op) {
     return rows.result(rows.fold(order > 0 ? Fold::Max : Fold::Min, abs));
   if (order == 0)
     return rows.result(rows.fold(Fold::Sum, [](Element x) { return x != 0; }));
-  if (order == 1)
+  // The norm of one element is its size, even if its power would overflow.
+  if (order == 1 || product(rows.reduced) == 1)
     return rows.result(rows.fold(Fold::Sum, abs));
   if (order == 2)
     return rows.result(rows.fold(Fold::Sum, [](Element x) { return x * x; }),
