@@ -1,17 +1,56 @@
 //===- aten-opt.cpp - Run the compiler's passes one by one ----------------===//
 
+#include "aten-aot/Artifact/AtomicFile.h"
+#include "aten-aot/Artifact/Error.h"
 #include "aten-aot/Compiler/Registration.h"
 #include "mlir/IR/DialectRegistry.h"
+#include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "llvm/Support/CommandLine.h"
-#include "llvm/Support/raw_ostream.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/WithColor.h"
+
+using namespace mlir;
+
+static LogicalResult fail(const llvm::Twine &message) {
+  llvm::WithColor::error(llvm::errs(), "aten-opt") << message << "\n";
+  return failure();
+}
+
+/// MLIR's own driver would delete an earlier output if a pass failed.
+static LogicalResult runToFile(const std::string &input,
+                               const std::string &output,
+                               DialectRegistry &registry) {
+  std::string problem;
+  std::unique_ptr<llvm::MemoryBuffer> source = openInputFile(input, &problem);
+  if (!source)
+    return fail(problem);
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  if (failed(MlirOptMain(stream, std::move(source), registry,
+                         MlirOptMainConfig::createFromCLOptions())))
+    return failure();
+  try {
+    aten_aot::AtomicFile file(output);
+    file.write(std::string_view(text));
+    file.commit();
+  } catch (const aten_aot::Error &error) {
+    return fail(error.what());
+  }
+  return success();
+}
 
 int main(int argc, char **argv) {
-  mlir::DialectRegistry registry;
+  DialectRegistry registry;
   aten_aot::registerDialects(registry);
   aten_aot::registerPasses();
   llvm::cl::SetVersionPrinter(
       [](llvm::raw_ostream &os) { os << "aten-opt " ATEN_AOT_VERSION "\n"; });
-  return mlir::asMainReturnCode(mlir::MlirOptMain(
-      argc, argv, "Runs aten-aot's passes on MLIR\n", registry));
+  auto [input, output] = registerAndParseCLIOptions(
+      argc, argv, "Runs aten-aot's passes on MLIR\n", registry);
+  if (output == "-")
+    return asMainReturnCode(MlirOptMain(argc, argv, input, output, registry));
+  llvm::InitLLVM initialized(argc, argv);
+  return asMainReturnCode(runToFile(input, output, registry));
 }
