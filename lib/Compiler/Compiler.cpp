@@ -48,6 +48,18 @@ withoutByteOrderMark(std::unique_ptr<llvm::MemoryBuffer> file) {
                                               file->getBufferIdentifier());
 }
 
+/// Empty if the module names no weights file.
+static std::string getWeightsPath(ModuleOp module, StringRef input) {
+  auto file = module->getAttrOfType<StringAttr>("aten.weights");
+  if (!file)
+    return "";
+  llvm::SmallString<128> path;
+  if (llvm::sys::path::is_relative(file.getValue()))
+    path = llvm::sys::path::parent_path(input);
+  llvm::sys::path::append(path, file.getValue());
+  return path.str().str();
+}
+
 static void writeOutput(const std::string &path, StringRef bytes) {
   if (path == "-") {
     llvm::outs() << bytes;
@@ -61,10 +73,12 @@ static void writeOutput(const std::string &path, StringRef bytes) {
 static LogicalResult compileModule(ModuleOp module, const Backend &backend,
                                    const CompileOptions &options,
                                    TimingScope &timing) {
+  std::string weights = getWeightsPath(module, options.input);
+  if (llvm::sys::fs::equivalent(weights, options.output))
+    return fail("the output would overwrite the weights " + weights);
   ProgramWriter writer;
   if (options.form == Emit::Artifact &&
-      failed(writer.addWeights(module,
-                               llvm::sys::path::parent_path(options.input))))
+      failed(writer.addWeights(module, weights)))
     return failure();
 
   PassManager pm(module.getContext());

@@ -43,8 +43,8 @@ serializeFunction(mlir::func::FuncOp function, const SymbolNumbers &numbers,
 class ProgramWriter {
 public:
   /// Finds each weight, so that a missing one is reported before any work.
-  /// Paths in the module are relative to `folder`.
-  mlir::LogicalResult addWeights(mlir::ModuleOp module, llvm::StringRef folder);
+  /// `path` is the weights file, or empty if the module names none.
+  mlir::LogicalResult addWeights(mlir::ModuleOp module, llvm::StringRef path);
   /// Takes a module whose kernels are scheduled.
   mlir::LogicalResult addPlan(mlir::ModuleOp module, llvm::StringRef target,
                               fb::Device device);

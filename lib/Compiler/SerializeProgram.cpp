@@ -6,11 +6,21 @@
 #include "aten-aot/Artifact/Writer.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
 #include "aten-aot/Dialect/Plan/PlanOps.h"
-#include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Path.h"
+#include "llvm/Support/MathExtras.h"
 
 using namespace aten_aot;
 using namespace mlir;
+
+/// A splat is stored in full, so a short line could ask for any amount of
+/// memory.
+static constexpr uint64_t kMaxSplatElements = 1 << 28;
+
+static uint64_t countElements(RankedTensorType type) {
+  uint64_t count = 1;
+  for (uint64_t size : type.getShape())
+    count = llvm::SaturatingMultiply(count, size);
+  return count;
+}
 
 static std::vector<std::string> getStrings(Attribute array) {
   std::vector<std::string> strings;
@@ -26,12 +36,7 @@ uint32_t ProgramWriter::addBlob(std::string bytes) {
   return blobs.size() - 1;
 }
 
-LogicalResult ProgramWriter::addWeights(ModuleOp module, StringRef folder) {
-  auto file = module->getAttrOfType<StringAttr>("aten.weights");
-  llvm::SmallString<128> path(file ? file.getValue() : "");
-  if (llvm::sys::path::is_relative(path) && !folder.empty())
-    path = (folder + "/" + path).str();
-
+LogicalResult ProgramWriter::addWeights(ModuleOp module, StringRef path) {
   for (auto global : module.getOps<aten::GlobalOp>()) {
     auto type = cast<RankedTensorType>(global.getType());
     numbers[global.getSymName()] = program.slots.size();
@@ -46,16 +51,20 @@ LogicalResult ProgramWriter::addWeights(ModuleOp module, StringRef folder) {
       auto elements = dyn_cast<DenseElementsAttr>(value);
       if (!elements)
         return emitError(global.getLoc(), "expected a dense<...> value");
+      if (elements.isSplat() && countElements(type) > kMaxSplatElements)
+        return emitError(global.getLoc(),
+                         "expected an inline value of at most ")
+               << kMaxSplatElements << " elements, got " << type;
       slot.blob = addBlob(getElementData(elements));
       continue;
     }
 
-    if (!file)
+    if (path.empty())
       return emitError(global.getLoc(), "this weight has no value, and the "
                                         "module names no aten.weights file");
     try {
       if (!weights)
-        weights.emplace(path.str().str());
+        weights.emplace(path.str());
     } catch (const Error &error) {
       return emitError(global.getLoc(), "cannot read the weights: ")
              << StringRef(error.what());

@@ -3,6 +3,7 @@
 #include "aten-aot/Dialect/Plan/PlanOps.h"
 
 #include "mlir/IR/Builders.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Interfaces/ViewLikeInterface.h"
 
@@ -26,8 +27,9 @@ static LogicalResult verifyStrided(StridedOp op) {
   unsigned rank = op.getType().getRank();
   return success(succeeded(verifyListOfOperandsOrIntegers(
                      op, "size", rank, op.getStaticSizes(), op.getSizes())) &&
-                 succeeded(verifyListOfOperandsOrIntegers(
-                     op, "stride", rank, op.getStaticStrides(), op.getStrides())));
+                 succeeded(verifyListOfOperandsOrIntegers(op, "stride", rank,
+                                                          op.getStaticStrides(),
+                                                          op.getStrides())));
 }
 
 LogicalResult AllocOp::verify() { return verifyStrided(*this); }
@@ -49,5 +51,15 @@ LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
                          << " arguments and " << kernel.getNumResults()
                          << " outputs, got " << arguments << " and "
                          << getOutputs().size();
+
+  // A kernel gives its tensors shapes of its own.
+  for (auto [declared, given] :
+       llvm::zip_first(llvm::concat<const Type>(kernel.getArgumentTypes(),
+                                                kernel.getResultTypes()),
+                       getOperandTypes()))
+    if (isa<RankedTensorType>(declared) != isa<RankedTensorType>(given) ||
+        getElementTypeOrSelf(declared) != getElementTypeOrSelf(given))
+      return emitOpError("expected the kernel's types, but it has ")
+             << declared << " where the launch has " << given;
   return success();
 }
