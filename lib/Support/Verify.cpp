@@ -219,14 +219,11 @@ static LogicalResult verifyKernel(func::FuncOp kernel) {
                                    llvm::IsaPred<RankedTensorType>))
     return kernel.emitError("expected a kernel's tensors before its scalars");
   Operation *terminator = kernel.front().getTerminator();
-  llvm::SmallPtrSet<Operation *, 4> results;
-  auto isNewResult = [&](Value result) {
-    auto op = result.getDefiningOp<GenericOp>();
-    return op && results.insert(op).second;
-  };
-  if (!llvm::all_of(terminator->getOperands(), isNewResult) || results.empty())
-    return terminator->emitError("expected a kernel to return the results of "
-                                 "generics, each once");
+  auto isStage = [](Value result) { return result.getDefiningOp<GenericOp>(); };
+  if (terminator->getNumOperands() == 0 ||
+      !llvm::all_of(terminator->getOperands(), isStage))
+    return terminator->emitError(
+        "expected a kernel to return the results of generics");
 
   auto stages = llvm::to_vector(kernel.getOps<GenericOp>());
   auto *reduction =

@@ -117,6 +117,8 @@ class FormKernelsPass
         return signalPassFailure();
       KernelFormer(function.front(), symbols, kernelCount).run();
     }
+    // A plan cannot be lowered again, which would erase its kernels.
+    getOperation()->removeAttr("aten.checked");
   }
 };
 } // namespace

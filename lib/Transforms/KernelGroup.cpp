@@ -205,17 +205,25 @@ void KernelGroup::arrangeLoops() {
 // Merging groups
 //===----------------------------------------------------------------------===//
 
-std::optional<KernelGroup::Loops>
-KernelGroup::getLoopsOver(Value tensor) const {
-  if (!tensor)
-    return Loops(llvm::reverse(loops));
+IndexExpr KernelGroup::getOffsetIn(Value tensor) const {
   if (const Member *writer = getWriter(tensor))
-    return getDenseLoops(writer->write.offset);
+    return writer->write.offset;
   for (const Member &member : members)
     for (const Access &read : member.reads)
       if (read.tensor == tensor)
-        return getDenseLoops(read.offset);
-  return std::nullopt;
+        return read.offset;
+  return 0;
+}
+
+bool KernelGroup::pairLoopsOver(KernelGroup &other, Value tensor) {
+  std::optional<Loops> mine = getDenseLoops(getOffsetIn(tensor));
+  std::optional<Loops> theirs = getDenseLoops(other.getOffsetIn(tensor));
+  if (tensor && mine && theirs)
+    return pairLoops(other, *mine, *theirs);
+  // Groups that read the same slice or chunks have their loops in one order.
+  return pairLoops(other, Loops(llvm::reverse(loops)),
+                   Loops(llvm::reverse(other.loops))) &&
+         getOffsetIn(tensor) == other.getOffsetIn(tensor);
 }
 
 bool KernelGroup::pairLoops(KernelGroup &other, Loops mine, Loops theirs) {
@@ -276,9 +284,7 @@ KernelGroup::merge(KernelGroup first, KernelGroup second, Value tensor) {
   if (first.members.size() + second.members.size() > kMaxMembers ||
       first.estimateIterations() == 0 || second.estimateIterations() == 0)
     return std::nullopt;
-  std::optional<Loops> mine = first.getLoopsOver(tensor);
-  std::optional<Loops> theirs = second.getLoopsOver(tensor);
-  if (!mine || !theirs || !first.pairLoops(second, *mine, *theirs))
+  if (!first.pairLoopsOver(second, tensor))
     return std::nullopt;
 
   // Loops along which the tensor is constant must match too, unless one group

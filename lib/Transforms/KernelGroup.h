@@ -70,7 +70,10 @@ private:
   bool mergeLoops(const Atom *outer, const Atom *inner);
   /// Replaces loops of `other` by those of this group, innermost first.
   bool pairLoops(KernelGroup &other, Loops mine, Loops theirs);
-  std::optional<Loops> getLoopsOver(mlir::Value tensor) const;
+  /// The same, so that both groups touch the same element of `tensor`.
+  bool pairLoopsOver(KernelGroup &other, mlir::Value tensor);
+  /// Where the group writes `tensor`, or else first reads it, or else 0.
+  IndexExpr getOffsetIn(mlir::Value tensor) const;
   /// The access to memory that covers the most, among those that `filter`
   /// takes.
   IndexExpr

@@ -7,8 +7,8 @@ include "mlir/Pass/PassBase.td"
 
 defvar kernelDialects = [
   "::aten_aot::plan::PlanDialect", "::mlir::arith::ArithDialect",
-  "::mlir::linalg::LinalgDialect", "::mlir::scf::SCFDialect",
-  "::mlir::tensor::TensorDialect"];
+  "::mlir::func::FuncDialect", "::mlir::linalg::LinalgDialect",
+  "::mlir::scf::SCFDialect", "::mlir::tensor::TensorDialect"];
 
 def PlaceBoundaries : Pass<"place-boundaries", "::mlir::func::FuncOp"> {
   let summary = "Give eager's strides to each tensor that leaves or enters linalg";
