@@ -1,9 +1,16 @@
 //===- IndexExpr.cpp - Polynomial arithmetic on indices -------------------===//
+//
+// Atoms are shared: each reshape or slice in a chain uses the one before it
+// twice. So a traversal remembers the compounds that it has met, or it would
+// take exponential time.
+//
+//===----------------------------------------------------------------------===//
 
 #include "aten-aot/Support/IndexExpr.h"
 
 #include "llvm/ADT/Hashing.h"
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SmallPtrSet.h"
 #include "llvm/Support/raw_ostream.h"
 
 #include <cmath>
@@ -100,16 +107,25 @@ bool IndexExpr::isVarying() const {
   });
 }
 
-void IndexExpr::walk(function_ref<void(const Atom *)> visit) const {
-  for (const Term &term : terms) {
+static void walkUnseen(const IndexExpr &expr,
+                       function_ref<void(const Atom *)> visit,
+                       SmallPtrSetImpl<const Atom *> &seen) {
+  for (const Term &term : expr.getTerms()) {
     for (const Atom *atom : term.factors) {
       if (isCompound(atom)) {
-        atom->lhs.walk(visit);
-        atom->rhs.walk(visit);
+        if (!seen.insert(atom).second)
+          continue;
+        walkUnseen(atom->lhs, visit, seen);
+        walkUnseen(atom->rhs, visit, seen);
       }
       visit(atom);
     }
   }
+}
+
+void IndexExpr::walk(function_ref<void(const Atom *)> visit) const {
+  SmallPtrSet<const Atom *, 8> seen;
+  walkUnseen(*this, visit, seen);
 }
 
 bool IndexExpr::dependsOn(const Atom *atom) const {
@@ -134,60 +150,83 @@ std::optional<IndexExpr> IndexExpr::getCoefficient(const Atom *loop) const {
   return coefficient;
 }
 
-static IndexExpr substituteAtom(const Atom *atom,
-                                const Substitution &replacements) {
-  if (auto found = replacements.find(atom); found != replacements.end())
-    return found->second;
-  if (!isCompound(atom))
-    return IndexExpr(atom);
-  IndexExpr lhs = atom->lhs.substitute(replacements);
-  IndexExpr rhs = atom->rhs.substitute(replacements);
-  if (lhs == atom->lhs && rhs == atom->rhs)
-    return IndexExpr(atom);
-  if (atom->kind == Atom::FloorDiv)
-    return floorDiv(lhs, rhs);
-  return atom->kind == Atom::Min ? minOf(lhs, rhs) : maxOf(lhs, rhs);
-}
+namespace {
+struct Substituter {
+  IndexExpr apply(const IndexExpr &expr) {
+    IndexExpr sum;
+    for (const Term &term : expr.getTerms()) {
+      IndexExpr replaced = term.coefficient;
+      for (const Atom *atom : term.factors)
+        replaced = replaced * apply(atom);
+      sum = sum + replaced;
+    }
+    return sum;
+  }
+
+  IndexExpr apply(const Atom *atom) {
+    if (auto found = known.find(atom); found != known.end())
+      return found->second;
+    if (!isCompound(atom))
+      return IndexExpr(atom);
+    IndexExpr replaced = rebuild(atom);
+    return known[atom] = replaced;
+  }
+
+  IndexExpr rebuild(const Atom *atom) {
+    IndexExpr lhs = apply(atom->lhs);
+    IndexExpr rhs = apply(atom->rhs);
+    if (lhs == atom->lhs && rhs == atom->rhs)
+      return IndexExpr(atom);
+    if (atom->kind == Atom::FloorDiv)
+      return floorDiv(lhs, rhs);
+    return atom->kind == Atom::Min ? minOf(lhs, rhs) : maxOf(lhs, rhs);
+  }
+
+  Substitution known;
+};
+
+struct Estimator {
+  double estimate(const IndexExpr &expr) {
+    double sum = 0;
+    for (const Term &term : expr.getTerms()) {
+      auto value = static_cast<double>(term.coefficient);
+      for (const Atom *atom : term.factors) {
+        if (!known.contains(atom))
+          known.try_emplace(atom, estimate(atom));
+        value *= known.at(atom);
+      }
+      sum += value;
+    }
+    return sum;
+  }
+
+  double estimate(const Atom *atom) {
+    constexpr double kTypicalSize = 64;
+    switch (atom->kind) {
+    case Atom::Loop:
+      return estimate(atom->lhs) / 2;
+    case Atom::Symbol:
+      return kTypicalSize;
+    case Atom::FloorDiv:
+      return std::max(1.0,
+                      estimate(atom->lhs) / std::max(1.0, estimate(atom->rhs)));
+    case Atom::Min:
+      return std::min(estimate(atom->lhs), estimate(atom->rhs));
+    case Atom::Max:
+      return std::max({1.0, estimate(atom->lhs), estimate(atom->rhs)});
+    }
+    llvm_unreachable("unknown atom");
+  }
+
+  llvm::SmallDenseMap<const Atom *, double, 8> known;
+};
+} // namespace
 
 IndexExpr IndexExpr::substitute(const Substitution &replacements) const {
-  IndexExpr sum;
-  for (const Term &term : terms) {
-    IndexExpr replaced = term.coefficient;
-    for (const Atom *atom : term.factors)
-      replaced = replaced * substituteAtom(atom, replacements);
-    sum = sum + replaced;
-  }
-  return sum;
+  return Substituter{replacements}.apply(*this);
 }
 
-static double estimateAtom(const Atom *atom) {
-  constexpr double kTypicalSize = 64;
-  switch (atom->kind) {
-  case Atom::Loop:
-    return atom->lhs.estimate() / 2;
-  case Atom::Symbol:
-    return kTypicalSize;
-  case Atom::FloorDiv:
-    return std::max(1.0, atom->lhs.estimate() /
-                             std::max(1.0, atom->rhs.estimate()));
-  case Atom::Min:
-    return std::min(atom->lhs.estimate(), atom->rhs.estimate());
-  case Atom::Max:
-    return std::max({1.0, atom->lhs.estimate(), atom->rhs.estimate()});
-  }
-  llvm_unreachable("unknown atom");
-}
-
-double IndexExpr::estimate() const {
-  double sum = 0;
-  for (const Term &term : terms) {
-    auto value = static_cast<double>(term.coefficient);
-    for (const Atom *atom : term.factors)
-      value *= estimateAtom(atom);
-    sum += value;
-  }
-  return sum;
-}
+double IndexExpr::estimate() const { return Estimator().estimate(*this); }
 
 IndexExpr aten_aot::product(ArrayRef<IndexExpr> factors) {
   IndexExpr result = 1;
@@ -216,7 +255,8 @@ Indices aten_aot::delinearize(const IndexExpr &position,
   Indices indices;
   IndexExpr outer = 0;
   for (auto [dim, size] : llvm::enumerate(shape)) {
-    // Leading unit dimensions stay 0 even if the range of `position` is unknown.
+    // Leading unit dimensions stay 0 even if the range of `position` is
+    // unknown.
     if (size == 1) {
       indices.push_back(0);
       continue;

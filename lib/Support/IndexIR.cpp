@@ -19,26 +19,46 @@ bool aten_aot::isIndexArithmetic(Operation *op) {
          op->getResult(0).getType().isIndex();
 }
 
+namespace {
+/// Reads each op once, however often its result is used.
+struct IndexParser {
+  explicit IndexParser(function_ref<IndexExpr(Value)> leaf) : leaf(leaf) {}
+
+  function_ref<IndexExpr(Value)> leaf;
+  llvm::SmallDenseMap<Value, IndexExpr, 4> parsed;
+
+  IndexExpr parse(Value value) {
+    Operation *op = value.getDefiningOp();
+    if (!op || !isIndexArithmetic(op))
+      return leaf(value);
+    if (auto constant = dyn_cast<arith::ConstantOp>(op))
+      return cast<IntegerAttr>(constant.getValue()).getInt();
+    if (!parsed.contains(value))
+      parsed.try_emplace(value, parseBinary(op));
+    return parsed.at(value);
+  }
+
+  IndexExpr parseBinary(Operation *op) {
+    IndexExpr lhs = parse(op->getOperand(0));
+    IndexExpr rhs = parse(op->getOperand(1));
+    if (isa<arith::AddIOp>(op))
+      return lhs + rhs;
+    if (isa<arith::SubIOp>(op))
+      return lhs - rhs;
+    if (isa<arith::MulIOp>(op))
+      return lhs * rhs;
+    if (isa<arith::MinSIOp>(op))
+      return minOf(lhs, rhs);
+    if (isa<arith::MaxSIOp>(op))
+      return maxOf(lhs, rhs);
+    return floorDiv(lhs, rhs);
+  }
+};
+} // namespace
+
 IndexExpr aten_aot::parseIndex(Value value,
                                function_ref<IndexExpr(Value)> leaf) {
-  Operation *op = value.getDefiningOp();
-  if (!op || !isIndexArithmetic(op))
-    return leaf(value);
-  if (auto constant = dyn_cast<arith::ConstantOp>(op))
-    return cast<IntegerAttr>(constant.getValue()).getInt();
-  IndexExpr lhs = parseIndex(op->getOperand(0), leaf);
-  IndexExpr rhs = parseIndex(op->getOperand(1), leaf);
-  if (isa<arith::AddIOp>(op))
-    return lhs + rhs;
-  if (isa<arith::SubIOp>(op))
-    return lhs - rhs;
-  if (isa<arith::MulIOp>(op))
-    return lhs * rhs;
-  if (isa<arith::MinSIOp>(op))
-    return minOf(lhs, rhs);
-  if (isa<arith::MaxSIOp>(op))
-    return maxOf(lhs, rhs);
-  return floorDiv(lhs, rhs);
+  return IndexParser(leaf).parse(value);
 }
 
 /// A kernel takes sizes as `index` and integers of either sign as i64.
@@ -100,12 +120,14 @@ struct IndexBuilder {
   Location loc;
   Type type;
   function_ref<Value(const Atom *)> lookup;
+  llvm::SmallDenseMap<const Atom *, Value, 8> &built;
 
   Value buildConstant(int64_t value) {
     Type element = getElementTypeOrSelf(type);
     unsigned width = element.isIndex() ? 64 : element.getIntOrFloatBitWidth();
-    TypedAttr attribute = IntegerAttr::get(
-        element, APInt(width, value, /*isSigned=*/true, /*implicitTrunc=*/true));
+    TypedAttr attribute =
+        IntegerAttr::get(element, APInt(width, value, /*isSigned=*/true,
+                                        /*implicitTrunc=*/true));
     if (auto vector = dyn_cast<VectorType>(type))
       attribute = DenseElementsAttr::get(vector, attribute);
     return arith::ConstantOp::create(builder, loc, attribute);
@@ -133,11 +155,14 @@ struct IndexBuilder {
     for (const IndexExpr::Term &term : expr.getTerms()) {
       Value value;
       auto multiply = [&](Value factor) {
-        value = value ? arith::MulIOp::create(builder, loc, value, factor)
-                      : factor;
+        value =
+            value ? arith::MulIOp::create(builder, loc, value, factor) : factor;
       };
-      for (const Atom *atom : term.factors)
-        multiply(buildAtom(atom));
+      for (const Atom *atom : term.factors) {
+        if (!built.contains(atom))
+          built.try_emplace(atom, buildAtom(atom));
+        multiply(built.at(atom));
+      }
       if (!value || term.coefficient != 1)
         multiply(buildConstant(term.coefficient));
       sum = sum ? arith::AddIOp::create(builder, loc, sum, value) : value;
@@ -150,7 +175,8 @@ struct IndexBuilder {
 Value aten_aot::buildIndex(OpBuilder &builder, Location loc,
                            const IndexExpr &expr, Type type,
                            function_ref<Value(const Atom *)> lookup) {
-  return IndexBuilder{builder, loc, type, lookup}.build(expr);
+  llvm::SmallDenseMap<const Atom *, Value, 8> built;
+  return IndexBuilder{builder, loc, type, lookup, built}.build(expr);
 }
 
 Value aten_aot::buildIndex(OpBuilder &builder, Location loc,

@@ -5,6 +5,7 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/MathExtras.h"
 
+#include <cmath>
 #include <numeric>
 
 using namespace aten_aot;
@@ -21,6 +22,17 @@ static bool hasNonNegativeFactors(const Term &term) {
                       [](const Atom *atom) { return atom->nonNegative; });
 }
 
+/// Whether products of coefficients, and sums of many of those, fit in int64.
+static bool canMultiply(const IndexExpr &lhs, const IndexExpr &rhs) {
+  auto getMagnitude = [](const IndexExpr &expr) {
+    double sum = 0;
+    for (const Term &term : expr.getTerms())
+      sum += std::abs(static_cast<double>(term.coefficient));
+    return sum;
+  };
+  return getMagnitude(lhs) * getMagnitude(rhs) < 0x1p56;
+}
+
 static std::optional<IndexExpr> getTermBound(const Term &term, bool upper) {
   auto isVarying = [](const Atom *atom) { return atom->varying; };
   size_t varying = llvm::count_if(term.factors, isVarying);
@@ -33,7 +45,7 @@ static std::optional<IndexExpr> getTermBound(const Term &term, bool upper) {
     std::optional<IndexExpr> extreme = IndexExpr(atom);
     if (atom->varying)
       extreme = largest ? atom->upper : atom->lower;
-    if (!extreme)
+    if (!extreme || (atom->varying && !canMultiply(bound, *extreme)))
       return std::nullopt;
     bound = bound * *extreme;
   }
@@ -122,7 +134,8 @@ static IndexContext &getContext(const IndexExpr &lhs, const IndexExpr &rhs) {
 
 static std::optional<Term> divideTerm(Term term, const Term &divisor) {
   if (divisor.coefficient == -1)
-    term.coefficient = static_cast<int64_t>(-static_cast<uint64_t>(term.coefficient));
+    term.coefficient =
+        static_cast<int64_t>(-static_cast<uint64_t>(term.coefficient));
   else if (term.coefficient % divisor.coefficient == 0)
     term.coefficient /= divisor.coefficient;
   else
@@ -204,7 +217,8 @@ static IndexExpr divideRest(const IndexExpr &rest, const Term &divisor) {
 }
 
 IndexExpr aten_aot::floorDiv(const IndexExpr &lhs, const IndexExpr &rhs) {
-  // Only the indices of an empty tensor divide by zero, and they are never used.
+  // Only the indices of an empty tensor divide by zero, and they are never
+  // used.
   if (rhs == 0 || lhs == 0)
     return 0;
   if (rhs.getTerms().size() == 1) {

@@ -1,6 +1,7 @@
 //===- InlineProducers.cpp - Compute elements where they are read ---------===//
 
 #include "Buffers.h"
+#include "Divisions.h"
 #include "aten-aot/Transforms/Passes.h"
 
 namespace aten_aot {
@@ -27,6 +28,7 @@ struct Node {
   Indices loops;
   SmallVector<Read> reads;
   double iterations = 0;
+  unsigned divisionDepth = 0;
 
   /// How many of its elements its users would compute, if it were inlined.
   double evaluations = 0;
@@ -55,10 +57,13 @@ private:
   void countEvaluations(Node &user);
   void decide(Node &node);
   bool isCheap(Node &node);
+  bool inlinesAt(Node &producer, IndexRange indices);
   void rebuild(Node &node);
 
   IndexContext context;
   llvm::MapVector<Operation *, Node> nodes;
+  /// Nodes that stay, and that producers are still to be inlined into.
+  SmallVector<Node *> pending;
   SmallVector<std::pair<Value, Value>> replacements;
 };
 } // namespace
@@ -70,6 +75,9 @@ Inliner::Inliner(Block &block) {
     Shape sizes = getLoopSizes(context, op);
     node.loops = context.createLoops(sizes);
     node.reads = getIndexUses(context, op, node.loops).reads;
+    for (const Read &read : node.reads)
+      node.divisionDepth =
+          std::max(node.divisionDepth, getDivisionDepth(read.indices));
     node.iterations = product(sizes).estimate();
     node.needsMemory =
         getCombiner(op) || llvm::any_of(op->getUsers(), [](Operation *user) {
@@ -146,6 +154,19 @@ void Inliner::decide(Node &node) {
                  (node.cost <= kMaxCost && repeated <= node.userIterations / 4);
 }
 
+/// Only the reader can tell whether reshapes cancel. If too many do not, the
+/// producer gets memory after all.
+bool Inliner::inlinesAt(Node &producer, IndexRange indices) {
+  if (!producer.inlined || producer.divisionDepth == 0)
+    return producer.inlined;
+  unsigned depth = getDivisionDepth(indices);
+  if (depth > 0 && depth + producer.divisionDepth > kMaxDivisionDepth) {
+    producer.inlined = false;
+    pending.push_back(&producer);
+  }
+  return producer.inlined;
+}
+
 void Inliner::rebuild(Node &node) {
   llvm::SetVector<Location> locations;
   TensorBuilder builder(node.op, context);
@@ -153,7 +174,7 @@ void Inliner::rebuild(Node &node) {
     std::function<Value(Value, IndexRange)> read = [&](Value tensor,
                                                        IndexRange indices) {
       Node *producer = lookup(tensor);
-      if (!producer || !producer->inlined)
+      if (!producer || !inlinesAt(*producer, indices))
         return body.read(tensor, indices);
       return body.computeOnce(tensor, indices, [&] {
         Value value = body.inlineElement(
@@ -177,17 +198,17 @@ void Inliner::rebuild(Node &node) {
 unsigned Inliner::run() {
   for (Node &node : llvm::reverse(llvm::make_second_range(nodes)))
     countEvaluations(node);
-  unsigned count = 0;
   for (Node &node : llvm::make_second_range(nodes)) {
     decide(node);
-    if (node.inlined)
-      ++count;
-    else if (node.depth > 0)
-      rebuild(node);
+    if (!node.inlined && node.depth > 0)
+      pending.push_back(&node);
   }
+  while (!pending.empty())
+    rebuild(*pending.pop_back_val());
   for (auto [before, after] : replacements)
     before.replaceAllUsesWith(after);
-  return count;
+  return llvm::count_if(nodes,
+                        [](auto &entry) { return entry.second.inlined; });
 }
 
 namespace {

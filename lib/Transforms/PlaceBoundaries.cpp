@@ -1,6 +1,7 @@
 //===- PlaceBoundaries.cpp - Strides where tensors leave or enter linalg --===//
 
 #include "Buffers.h"
+#include "Divisions.h"
 #include "Sorting.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
 #include "aten-aot/Support/Layout.h"
@@ -21,12 +22,13 @@ static GenericOp getView(Value tensor) {
 }
 
 /// Follows a chain of views to the element behind it. A view of nothing, which
-/// is empty, has none.
+/// is empty, has none, and a tangle of reshapes is given up.
 static std::optional<Read> lookThroughViews(IndexContext &context, Read read) {
   while (GenericOp view = getView(read.tensor)) {
     IndexUses uses =
         getIndexUses(context, view, getLoopsAt(view, read.indices));
-    if (uses.reads.size() != 1)
+    if (uses.reads.size() != 1 ||
+        getDivisionDepth(uses.reads.front().indices) > kMaxDivisionDepth)
       return std::nullopt;
     read = uses.reads.front();
   }

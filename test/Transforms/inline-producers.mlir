@@ -67,3 +67,16 @@ func.func @cheap_producer_is_repeated(%x: tensor<8xf32>) -> (tensor<8xf32>, tens
   %2 = aten.log %0 : tensor<8xf32>
   return %1, %2 : tensor<8xf32>, tensor<8xf32>
 }
+
+// CHECK-LABEL: @third_reshape_that_does_not_cancel_gets_memory
+// CHECK-COUNT-2: linalg.generic
+func.func @third_reshape_that_does_not_cancel_gets_memory(%x: tensor<6x35xf32>) -> tensor<6x35xf32> {
+  %0 = aten.reshape %x, [35, 6] : (tensor<6x35xf32>) -> tensor<35x6xf32>
+  %1 = aten.permute %0, [1, 0] : (tensor<35x6xf32>) -> tensor<6x35xf32>
+  %2 = aten.reshape %1, [35, 6] : (tensor<6x35xf32>) -> tensor<35x6xf32>
+  %3 = aten.permute %2, [1, 0] : (tensor<35x6xf32>) -> tensor<6x35xf32>
+  %4 = aten.reshape %3, [35, 6] : (tensor<6x35xf32>) -> tensor<35x6xf32>
+  %5 = aten.permute %4, [1, 0] : (tensor<35x6xf32>) -> tensor<6x35xf32>
+  %6 = aten.neg %5 : tensor<6x35xf32>
+  return %6 : tensor<6x35xf32>
+}

@@ -102,17 +102,26 @@ def test_dynamic_sizes(check):
     )
 
 
-def test_a_long_chain_of_dynamic_slices(check):
-    """Each size is a function of the last, which must not double at each link."""
+def test_long_chains_of_views(check):
+    """Composed into one index, the reshapes would overflow."""
 
-    def run(x):
+    def run(x, y):
         for _ in range(24):
-            x = x[1:-1] + 1
-        return x
+            x, y = x[1:-1] + 1, y.t().reshape(6, 35)
+        return x, y + 1
 
-    check(
-        run, (torch.randn(99),), dynamic_shapes=[{0: Dim.DYNAMIC}], more_args=[(torch.randn(61),)], kernels=1
-    )
+    y = torch.randn(6, 35)
+    shapes = [{0: Dim.DYNAMIC}, None]
+    check(run, (torch.randn(99), y), dynamic_shapes=shapes, more_args=[(torch.randn(61), y)], exact=True)
+
+
+def test_shuffles_of_a_long_tensor(check):
+    def run(x):
+        for groups in (2, 3, 5, 2, 3):
+            x = x.view(groups, -1).t().flatten()
+        return x + 1
+
+    check(run, (torch.randn(3_000_030),), exact=True)
 
 
 def test_empty_tensors(check):

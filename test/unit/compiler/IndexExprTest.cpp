@@ -263,6 +263,12 @@ TEST_F(IndexExprTest, ReshapesCancel) {
     EXPECT_EQ(linearize(delinearize(flat, shape), shape), flat);
 }
 
+TEST_F(IndexExprTest, BoundsDoNotWrap) {
+  IndexExpr wide = context.createLoop((int64_t{1} << 32) + 1);
+  EXPECT_FALSE(getUpperBound(wide * wide).has_value());
+  EXPECT_FALSE(isKnownLess(wide * wide, 1));
+}
+
 TEST_F(IndexExprTest, TheEndsOfInt64AreNoLimit) {
   EXPECT_EQ(minOf(rows, INT64_MAX), rows);
   EXPECT_EQ(maxOf(rows, INT64_MIN), rows);
