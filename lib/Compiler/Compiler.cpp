@@ -134,6 +134,32 @@ static LogicalResult compileModule(ModuleOp module, const Backend &backend,
   return success();
 }
 
+/// Compiles with a new folder inside the dump folder, which also gets the input
+/// and the output.
+static LogicalResult compileWithDump(ModuleOp module, const Backend &backend,
+                                     CompileOptions options, StringRef input,
+                                     TimingScope &timing) {
+  namespace fs = llvm::sys::fs;
+  std::string parent = options.dumpFolder;
+  std::error_code code = fs::create_directories(parent);
+  for (unsigned number = 0; !code; ++number) {
+    options.dumpFolder = parent + "/" + std::to_string(number);
+    code = fs::create_directory(options.dumpFolder, /*IgnoreExisting=*/false);
+    if (code != std::errc::file_exists)
+      break;
+    code.clear();
+  }
+  if (code)
+    return fail("cannot dump to " + parent + ": " + code.message());
+  writeOutput(options.dumpFolder + "/model.mlir", input);
+  if (failed(compileModule(module, backend, options, timing)))
+    return failure();
+  if (options.form == Emit::Artifact && fs::is_regular_file(options.output))
+    if (fs::copy_file(options.output, options.dumpFolder + "/model.aot"))
+      llvm::WithColor::warning() << "cannot dump the artifact\n";
+  return success();
+}
+
 LogicalResult aten_aot::compileFile(const CompileOptions &options) {
   llvm::Expected<std::unique_ptr<Backend>> backend =
       createBackend(options.target);
@@ -168,7 +194,11 @@ LogicalResult aten_aot::compileFile(const CompileOptions &options) {
   if (!module)
     return failure();
   try {
-    return compileModule(*module, **backend, options, timing);
+    if (options.dumpFolder.empty())
+      return compileModule(*module, **backend, options, timing);
+    StringRef input =
+        sources->getMemoryBuffer(sources->getMainFileID())->getBuffer();
+    return compileWithDump(*module, **backend, options, input, timing);
   } catch (const Error &error) {
     return fail(error.what());
   }

@@ -14,7 +14,8 @@ struct CompileOptions {
   Emit form = Emit::Artifact;
   bool allowFallback = true;
   std::vector<std::string> forceFallback;
-  /// A folder for the IR after each pass.
+  /// Each compile gets a numbered folder here, for its input, its IR after each
+  /// pass and its artifact.
   std::string dumpFolder;
 };
 
