@@ -192,5 +192,5 @@ TABLES = [
     Table("activations", values, FLOATS, ACTIVATIONS, or_f64=True),
     Table("promotion", mixed, KINDS, PROMOTION, exact=True),
     Table("casts", mixed, ALL, CASTS, exact=True),
-    Table("dynamic_elementwise", sized, F32, DYNAMIC, sizes=(19, 2, 64, 131), exact=True),
+    Table("dynamic_elementwise", sized, F32, DYNAMIC, sizes=(19, 0, 1, 64, 131), exact=True),
 ]

@@ -10,7 +10,7 @@ norm = torch.linalg.vector_norm
 
 def tensors(dtype, n=37):
     special = random(torch.float32, 7, n)
-    special[0, 1], special[0, -1], special[1, -1], special[2, 0] = NAN, NAN, INF, -INF
+    special[0, n // 3], special[0, -1], special[1, -1], special[2, 0] = NAN, NAN, INF, -INF
     special[3], special[4] = -INF, 2
     return {
         "x": random(dtype, 3, 5, n),
@@ -80,5 +80,5 @@ TABLES = [
     Table("reductions_of_few_elements", tensors, F32, EDGES + NORMS),
     Table("rounded_reductions", tensors, FLOATS, ROUNDED, or_f64=True),
     Table("long_reductions", long, KINDS[:2], LONG, normwise=True, or_f64=True),
-    Table("dynamic_reductions", tensors, F32, EXACT + ROUNDED, sizes=(37, 2, 64, 1031), or_f64=True),
+    Table("dynamic_reductions", tensors, F32, EXACT + ROUNDED, sizes=(37, 1, 2, 64, 1031), or_f64=True),
 ]

@@ -27,6 +27,7 @@ func.func @main(%x: tensor<4x6xf32>) -> (tensor<3x2xf16>, tensor<3x3xf32>) {
 """
 
 
+@pytest.mark.filterwarnings("ignore:.*degrees of freedom")  # the variance of one element
 @pytest.mark.parametrize("table", TABLES, ids=lambda table: table.name)
 def test_matches_eager(check, table):
     function, (args, *more_args), shapes = table.build()
