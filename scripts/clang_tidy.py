@@ -20,6 +20,8 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "aten
 class Tidy:
     def __init__(self, tool: str, build: Path) -> None:
         self.command = [tool, "--quiet", "-p", str(build)]
+        if (plugin := build / "libTidyScope.so").exists():
+            self.command.append(f"--load={plugin}")
         self.version = _output(tool, "--version")
         self.inputs = _inputs_by_source(build)
         database = json.loads((build / "compile_commands.json").read_text())

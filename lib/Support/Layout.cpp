@@ -40,7 +40,8 @@ Shape aten_aot::getStrides(IndexContext &context, Value tensor) {
           [&](auto op) { return dense(op.getDimOrder()); })
       .Case<plan::LaunchOp, plan::CopyOp>([&](auto op) {
         return getStrides(
-            context, op.getDpsInits()[cast<OpResult>(tensor).getResultNumber()]);
+            context,
+            op.getDpsInits()[cast<OpResult>(tensor).getResultNumber()]);
       })
       .Default([&](Operation *op) {
         return dense(getDimOrder(op).value_or(SmallVector<int64_t>()));
@@ -94,7 +95,8 @@ double aten_aot::estimateStride(const IndexExpr &offset, const Atom *loop) {
     point[used] = static_cast<int64_t>((used->lhs.estimate() - 1) / 2);
   IndexExpr before = offset.substitute(point);
   point[loop] = point[loop] + 1;
-  return std::max(0.5, std::abs((offset.substitute(point) - before).estimate()));
+  return std::max(0.5,
+                  std::abs((offset.substitute(point) - before).estimate()));
 }
 
 double aten_aot::estimateFootprint(const IndexExpr &offset) {

@@ -122,16 +122,16 @@ TensorBuilder::Moments TensorBuilder::moments(IndexRange kept,
                                               IndexRange reduced, Type type,
                                               TermFn term) {
   Value sum = reduce(kept, reduced, Combiner::addf, type, term);
-  Value deviations = reduce(
-      kept, reduced, Combiner::addf, type,
-      [&](Body &body, IndexRange row, IndexRange column) -> Value {
-        Value x = term(body, row, column);
-        Value total = body.read(sum, row);
-        Value mean = arith::DivFOp::create(body, total,
-                                           body.real(product(reduced), type));
-        Value deviation = arith::SubFOp::create(body, x, mean);
-        return arith::MulFOp::create(body, deviation, deviation);
-      });
+  Value deviations =
+      reduce(kept, reduced, Combiner::addf, type,
+             [&](Body &body, IndexRange row, IndexRange column) -> Value {
+               Value x = term(body, row, column);
+               Value total = body.read(sum, row);
+               Value mean = arith::DivFOp::create(
+                   body, total, body.real(product(reduced), type));
+               Value deviation = arith::SubFOp::create(body, x, mean);
+               return arith::MulFOp::create(body, deviation, deviation);
+             });
   deviations.getDefiningOp()->setAttr(kDeviationsAttr, getUnitAttr());
   return {sum, deviations};
 }

@@ -6,7 +6,8 @@
 //  - reads through `ins` where each index is a loop or 0, and through
 //    tensor.extract, on arith of linalg.index, everywhere else;
 //  - scf.if around conditional reads, and cf.assert for run-time checks;
-//  - for a reduction, one combining op, last, and the identity as initial value.
+//  - for a reduction, one combining op, last, and the identity as initial
+//  value.
 //
 //===----------------------------------------------------------------------===//
 

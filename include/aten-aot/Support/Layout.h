@@ -14,7 +14,8 @@ Shape getDenseStrides(IndexRange shape, llvm::ArrayRef<int64_t> order = {});
 /// generic's follow from its dim order.
 Shape getStrides(IndexContext &context, mlir::Value tensor);
 
-/// Whether two sets of strides agree on every dimension that has a second index.
+/// Whether two sets of strides agree on every dimension that has a second
+/// index.
 bool isSameLayout(IndexRange shape, IndexRange lhs, IndexRange rhs);
 
 /// The position of a read, in elements from the start of its tensor.
