@@ -126,7 +126,13 @@ void Kernel::collectAccesses() {
       if (!getStage(read.tensor) &&
           !llvm::is_contained(stage.op.getDpsInputs(), read.tensor))
         add({read.tensor, read.indices.front(), false, read.conditional});
-    if (stage.result)
+    if (plan::ReplaceOp replace = plan::getReplaceOp(stage.op)) {
+      IndexEvaluator evaluator(context, stage.op, loops, [&](Value index) {
+        return context.getDataDependent(index);
+      });
+      add({stage.op.getResult(0), evaluator.evaluate(replace.getOffset()),
+           true});
+    } else if (stage.result)
       add({stage.op.getResult(0),
            getOffset(*stage.op.getDpsInitOperand(0), loops), true});
   }

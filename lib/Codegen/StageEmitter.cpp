@@ -3,6 +3,7 @@
 #include "aten-aot/Codegen/StageEmitter.h"
 
 #include "aten-aot/Support/IndexIR.h"
+#include "aten-aot/Support/Layout.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -193,7 +194,36 @@ private:
     });
   }
 
+  Value emitReplace(plan::ReplaceOp replace) {
+    IndexExpr offset = evaluator.evaluate(replace.getOffset());
+    Value valid = lookup(replace.getValid());
+    if (owner.updateFilter) {
+      IndexExpr place;
+      for (const IndexExpr::Term &term : offset.getTerms())
+        if (dependsOnData(IndexExpr(term)))
+          place = place + IndexExpr(term);
+      valid = builder.combine(Combiner::andi, valid,
+                              owner.updateFilter(builder.index(place, lanes)));
+    }
+    owner.updateOffset = offset;
+    owner.isUpdateValid = valid;
+    if (replace->use_empty())
+      return {};
+    auto load = [&](const Lanes &active) {
+      return builder.spread(builder.load(owner.results.front(), offset, active),
+                            lanes.getWidth());
+    };
+    if (getWidth(valid) > 1)
+      return load(builder.restrict(lanes, valid));
+    Value unused =
+        builder.constant(builder.getRegisterType(replace.getType()), 0);
+    return builder.when(valid, {builder.spread(unused, lanes.getWidth())},
+                        [&] { return LaneBuilder::Values{load(lanes)}; })[0];
+  }
+
   Value emitOp(Operation *nested) {
+    if (auto replace = dyn_cast<plan::ReplaceOp>(nested))
+      return emitReplace(replace);
     if (auto extract = dyn_cast<tensor::ExtractOp>(nested))
       return owner.readInput(extract.getTensor(),
                              evaluator.evaluate(extract.getIndices()[0]),
@@ -301,8 +331,17 @@ static IndexExpr getResultOffset(Kernel &kernel, GenericOp op,
 
 void StageEmitter::storeResult(const Stage &stage, Value value,
                                const Point &point) {
-  builder.store(value, results[*stage.result],
-                getResultOffset(kernel, stage.op, point), point.lanes);
+  const Buffer &result = results[*stage.result];
+  if (!kernel.isScatter())
+    return builder.store(value, result,
+                         getResultOffset(kernel, stage.op, point), point.lanes);
+  if (getWidth(isUpdateValid) > 1)
+    return builder.store(value, result, updateOffset,
+                         builder.restrict(point.lanes, isUpdateValid));
+  builder.when(isUpdateValid, {}, [&] {
+    builder.store(value, result, updateOffset, point.lanes);
+    return LaneBuilder::Values();
+  });
 }
 
 Value StageEmitter::loadResult(const Stage &stage, const Point &point) {

@@ -36,7 +36,7 @@ Shape aten_aot::getStrides(IndexContext &context, Value tensor) {
                   return asSize(parseIndex(context, stride));
                 });
           })
-      .Case<aten::AllocateOp, plan::LoadOp>(
+      .Case<aten::AllocateOp, plan::LoadOp, plan::ScatterOp>(
           [&](auto op) { return dense(op.getDimOrder()); })
       .Case<plan::LaunchOp, plan::CopyOp>([&](auto op) {
         return getStrides(
@@ -84,6 +84,14 @@ aten_aot::getDenseLoops(const IndexExpr &offset) {
     stride = stride * (*next)->lhs;
   }
   return ordered;
+}
+
+bool aten_aot::dependsOnData(const IndexExpr &index) {
+  bool found = false;
+  index.walk([&](const Atom *atom) {
+    found |= atom->kind == Atom::Symbol && atom->varying;
+  });
+  return found;
 }
 
 double aten_aot::estimateStride(const IndexExpr &offset, const Atom *loop) {

@@ -88,8 +88,17 @@ static LogicalResult verifyGeneric(GenericOp op) {
     return op.emitError("expected a generic on tensors, with one result");
   if (failed(verifyMaps(op)) || failed(verifyAccumulator(op)))
     return failure();
-  WalkResult walked = op.getBody()->walk([](Operation *nested) -> WalkResult {
-    if (isScalarArithmetic(nested) ||
+  plan::ReplaceOp replace = plan::getReplaceOp(op);
+  if (replace &&
+      (getCombiner(op) ||
+       replace.getType() !=
+           getSignless(getElementTypeOrSelf(op.getResult(0))) ||
+       !llvm::all_of(op->getUsers(),
+                     llvm::IsaPred<plan::ScatterOp, func::ReturnOp>)))
+    return replace.emitError("expected its generic to give the updates of a "
+                             "plan.scatter");
+  WalkResult walked = op.getBody()->walk([&](Operation *nested) -> WalkResult {
+    if (isScalarArithmetic(nested) || nested == replace ||
         isa<tensor::ExtractOp, linalg::IndexOp, linalg::YieldOp, scf::YieldOp,
             cf::AssertOp>(nested) ||
         (isa<scf::IfOp>(nested) && nested->getNumResults() == 1))

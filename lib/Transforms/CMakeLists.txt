@@ -10,5 +10,6 @@ aten_aot_compiler_library(AtenAOTTransforms
   Pipeline.cpp
   PlaceBoundaries.cpp
   PlanArena.cpp
+  ScatterBuffers.cpp
   SplitReductions.cpp
   LINK AtenAOTATenToLinalg AtenAOTSupport)

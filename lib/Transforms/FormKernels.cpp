@@ -3,6 +3,7 @@
 #include "Buffers.h"
 #include "OutlineKernel.h"
 #include "Partition.h"
+#include "ScatterBuffers.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
 #include "aten-aot/Transforms/Passes.h"
 
@@ -22,7 +23,7 @@ public:
   void run();
 
 private:
-  void launch(KernelGroup &group);
+  void launch(KernelGroup &group, plan::ScatterOp scatter = nullptr);
   void resolveAllocations();
 
   Block &block;
@@ -34,7 +35,7 @@ private:
 };
 } // namespace
 
-void KernelFormer::launch(KernelGroup &group) {
+void KernelFormer::launch(KernelGroup &group, plan::ScatterOp scatter) {
   TensorBuilder builder(block.getTerminator(), context);
   builder.setLoc(builder.getFusedLoc(llvm::map_to_vector(
       group.getMembers(), [](auto &member) { return member.op->getLoc(); })));
@@ -46,7 +47,8 @@ void KernelFormer::launch(KernelGroup &group) {
   // An empty tensor needs no kernel, and is always alone in its group.
   Value first = group.getMembers().front().write.tensor;
   if (llvm::is_contained(builder.shapeOf(first), 0)) {
-    replacements.emplace_back(first, allocate(first));
+    replacements.emplace_back(scatter ? scatter : first,
+                              scatter ? scatter.getBase() : allocate(first));
     return;
   }
 
@@ -60,12 +62,26 @@ void KernelFormer::launch(KernelGroup &group) {
            kernel.function.getArgumentTypes().drop_front(kernel.inputs.size())))
     if (scalar.getType() != type)
       scalar = arith::IndexCastOp::create(builder, type, scalar);
-  SmallVector<Value> buffers = llvm::map_to_vector(kernel.outputs, allocate);
+  SmallVector<Value> buffers;
+  if (scatter) {
+    buffers.push_back(scatter.getBase());
+    kernel.outputs.front() = scatter;
+  } else {
+    buffers = llvm::map_to_vector(kernel.outputs, allocate);
+  }
   auto op = plan::LaunchOp::create(builder, ValueRange(buffers).getTypes(),
                                    name, kernel.inputs, kernel.scalars, buffers,
                                    /*tasks=*/Value(), /*grain=*/Value());
   for (auto [output, result] : llvm::zip_equal(kernel.outputs, op.getResults()))
     replacements.emplace_back(output, result);
+}
+
+/// Whether `tensor` is in storage that this call has made.
+static bool isFresh(Value tensor) {
+  if (auto launch = tensor.getDefiningOp<plan::LaunchOp>())
+    return isFresh(launch.getTiedOpOperand(cast<OpResult>(tensor))->get());
+  return isa<plan::AllocOp, plan::CopyOp, plan::ConformOp>(
+      tensor.getDefiningOp());
 }
 
 /// A buffer that was just computed serves as the first allocation of its value.
@@ -74,9 +90,7 @@ void KernelFormer::resolveAllocations() {
   for (auto op : llvm::make_early_inc_range(block.getOps<aten::AllocateOp>())) {
     TensorBuilder builder(op, context);
     Value storage = op.getSource();
-    bool isFresh = isa<plan::LaunchOp, plan::AllocOp, plan::ConformOp>(
-        storage.getDefiningOp());
-    if (!isFresh ||
+    if (!isFresh(storage) ||
         !isSameLayout(builder.shapeOf(storage), getStrides(context, storage),
                       getStrides(context, op)) ||
         !taken.insert(storage).second)
@@ -88,16 +102,24 @@ void KernelFormer::resolveAllocations() {
 
 void KernelFormer::run() {
   Operation *terminator = block.getTerminator();
+  assignScatterBuffers(context, block);
+  // A scatter's updates wait for its base.
+  DenseMap<Value, KernelGroup *> updates;
   for (Step &step : partition(context, block)) {
     if (auto *group = std::get_if<KernelGroup>(&step)) {
       for (const KernelGroup::Member &member : group->getMembers())
         member.op->moveBefore(terminator);
-      launch(*group);
+      if (group->isScatter())
+        updates[group->getMembers().front().write.tensor] = group;
+      else
+        launch(*group);
     } else if (Operation *op = std::get<Operation *>(step); op != terminator) {
       op->moveBefore(terminator);
+      if (auto scatter = dyn_cast<plan::ScatterOp>(op))
+        launch(*updates.at(scatter.getUpdates()), scatter);
     }
   }
-  for (auto [before, after] : replacements)
+  for (auto [before, after] : llvm::reverse(replacements))
     before.replaceAllUsesWith(after);
   eraseDeadOps(block);
   resolveAllocations();

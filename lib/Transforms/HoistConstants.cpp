@@ -53,7 +53,8 @@ bool ConstantFinder::isConstant(Operation *op, const SymbolTable &symbols) {
   if (auto call = dyn_cast<aten::CallOp>(op)) {
     if (call.getEffectful() || !call.getCallee().starts_with("aten."))
       return false;
-  } else if (!isa<GenericOp, linalg::FillOp, tensor::EmptyOp, arith::ConstantOp,
+  } else if (plan::getReplaceOp(op) ||
+             !isa<GenericOp, linalg::FillOp, tensor::EmptyOp, arith::ConstantOp,
                   plan::ViewOp, plan::ConformOp>(op)) {
     return false;
   }

@@ -3,6 +3,7 @@
 #include "KernelGroup.h"
 
 #include "Sorting.h"
+#include "aten-aot/Dialect/Plan/PlanOps.h"
 #include "aten-aot/Support/Layout.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -44,6 +45,10 @@ bool KernelGroup::spansReducedLoops(const Member &member) const {
          llvm::any_of(member.loops, [&](const IndexExpr &value) {
            return value.dependsOn(reduced.front());
          });
+}
+
+bool KernelGroup::isScatter() const {
+  return plan::getReplaceOp(members.front().op);
 }
 
 const KernelGroup::Member *KernelGroup::getWriter(Value tensor) const {
@@ -282,7 +287,8 @@ static bool isSameSet(ArrayRef<const Atom *> lhs, ArrayRef<const Atom *> rhs) {
 std::optional<KernelGroup>
 KernelGroup::merge(KernelGroup first, KernelGroup second, Value tensor) {
   if (first.members.size() + second.members.size() > kMaxMembers ||
-      first.estimateIterations() == 0 || second.estimateIterations() == 0)
+      first.estimateIterations() == 0 || second.estimateIterations() == 0 ||
+      first.isScatter() || second.isScatter())
     return std::nullopt;
   if (!first.pairLoopsOver(second, tensor))
     return std::nullopt;

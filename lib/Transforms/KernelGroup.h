@@ -54,6 +54,8 @@ public:
   bool isReduced(const Atom *loop) const {
     return llvm::is_contained(reduced, loop);
   }
+  /// The updates of a scatter are always alone in their group.
+  bool isScatter() const;
   bool spansReducedLoops(const Member &member) const;
   const Member *getWriter(mlir::Value tensor) const;
   /// Whether the member's result is used outside the group.

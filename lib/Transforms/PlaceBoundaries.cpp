@@ -181,7 +181,7 @@ Value BoundaryPlacer::allocate(Operation *user, Value tensor) {
 void BoundaryPlacer::placeResults(Block &block) {
   Operation *terminator = block.getTerminator();
   for (OpOperand &result : terminator->getOpOperands())
-    if (isa_and_present<GenericOp, plan::ConformOp>(
+    if (isa_and_present<GenericOp, plan::ConformOp, plan::ScatterOp>(
             result.get().getDefiningOp()))
       result.set(allocate(terminator, result.get()));
 
@@ -193,7 +193,7 @@ void BoundaryPlacer::placeResults(Block &block) {
     TensorBuilder builder(terminator, context);
     if (getView(value))
       value = buildCopy(builder, value, getEagerOrder(context, value));
-    else if (!value.getDefiningOp<GenericOp>())
+    else if (!isa<GenericOp, plan::ScatterOp>(value.getDefiningOp()))
       value = buildBufferCopy(builder, value, getEagerOrder(context, value));
     write.getValueMutable().assign(value);
   }
@@ -211,7 +211,7 @@ void PlaceBoundariesPass::runOnOperation() {
     return signalPassFailure();
   Block &block = getOperation().front();
   for (Operation &op : block) {
-    if (isa<plan::PlanDialect>(op.getDialect())) {
+    if (isa<plan::PlanDialect>(op.getDialect()) && !isa<plan::ScatterOp>(op)) {
       op.emitError("expected a function that has no plan yet, got ")
           << op.getName();
       return signalPassFailure();

@@ -81,21 +81,19 @@ class PlanArenaPass : public aten_aot::impl::PlanArenaBase<PlanArenaPass> {
 } // namespace
 
 /// The last launch that touches the buffer, or null if anything else does.
-static Operation *getLastLaunch(plan::AllocOp alloc) {
-  if (!alloc->hasOneUse())
-    return nullptr;
-  OpOperand &use = *alloc->use_begin();
-  auto writer = dyn_cast<plan::LaunchOp>(use.getOwner());
-  if (!writer || !writer.isDpsInit(&use))
-    return nullptr;
-  Operation *last = writer;
-  for (Operation *user : writer.getTiedOpResult(&use).getUsers()) {
-    if (!isa<plan::LaunchOp>(user))
+static Operation *getLastLaunch(Value buffer) {
+  Operation *last = buffer.getDefiningOp();
+  for (OpOperand &use : buffer.getUses()) {
+    auto launch = dyn_cast<plan::LaunchOp>(use.getOwner());
+    Operation *end = launch && launch.isDpsInit(&use)
+                         ? getLastLaunch(launch.getTiedOpResult(&use))
+                         : launch;
+    if (!end)
       return nullptr;
-    if (last->isBeforeInBlock(user))
-      last = user;
+    if (last->isBeforeInBlock(end))
+      last = end;
   }
-  return last;
+  return isa<plan::LaunchOp>(last) ? last : nullptr;
 }
 
 static bool isKnownBefore(const IndexExpr &size, Operation *op) {

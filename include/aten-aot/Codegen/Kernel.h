@@ -75,6 +75,15 @@ public:
   /// What the sweep of a phase is for: its reductions and its inner results.
   llvm::SmallVector<const Stage *> getSweep(unsigned phase) const;
 
+  /// A scatter has one stage, whose result is written where its data says.
+  bool isScatter() const { return plan::getReplaceOp(stages.front().op); }
+  /// Whether a scatter's updates may collide along this loop, so that they must
+  /// keep their order.
+  bool isOrdered(unsigned loop) const {
+    return isScatter() &&
+           !accesses.back().offset.dependsOn(loops[loop].getAtom());
+  }
+
   /// Tensor arguments precede scalar ones.
   unsigned getNumInputs() const { return numInputs; }
   llvm::ArrayRef<MemoryAccess> getAccesses() const { return accesses; }

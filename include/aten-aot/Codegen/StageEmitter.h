@@ -45,6 +45,12 @@ public:
   void storeResult(const Stage &stage, mlir::Value value, const Point &point);
   mlir::Value loadResult(const Stage &stage, const Point &point);
 
+  /// Limits the updates of a scatter to those for which `filter` gives true. It
+  /// gets the part of each one's offset that depends on data.
+  void filterUpdates(std::function<mlir::Value(mlir::Value)> filter) {
+    updateFilter = std::move(filter);
+  }
+
   const Buffer &getInput(mlir::Value argument) const {
     return inputs[mlir::cast<mlir::BlockArgument>(argument).getArgNumber()];
   }
@@ -77,6 +83,10 @@ private:
   class BodyEmitter;
 
   llvm::SmallVector<Buffer> inputs, results;
+  std::function<mlir::Value(mlir::Value)> updateFilter;
+  /// The place of the scatter's update that was emitted last.
+  IndexExpr updateOffset;
+  mlir::Value isUpdateValid;
   mlir::IRMapping scalars;
   llvm::SetVector<llvm::StringRef> errors;
 };

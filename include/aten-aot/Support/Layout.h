@@ -26,6 +26,9 @@ IndexExpr getOffset(IndexContext &context, const Read &read);
 std::optional<llvm::SmallVector<const Atom *>>
 getDenseLoops(const IndexExpr &offset);
 
+/// Whether an index is computed from the elements of a tensor.
+bool dependsOnData(const IndexExpr &index);
+
 /// For heuristics: how far `offset` moves when `loop` goes from 0 to 1.
 double estimateStride(const IndexExpr &offset, const Atom *loop);
 /// For heuristics: the product of the sizes of the loops in `offset`.

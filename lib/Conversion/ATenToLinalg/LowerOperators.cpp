@@ -3,6 +3,7 @@
 #include "Fallbacks.h"
 #include "Rules/Lowering.h"
 #include "aten-aot/Conversion/ATenToLinalg/Passes.h"
+#include "aten-aot/Dialect/Plan/PlanOps.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"

@@ -16,7 +16,7 @@ static constexpr int64_t kSumBlock = 128;
 Shape LoopNest::getTaskGrid() {
   Shape grid;
   for (auto [tile, size] : llvm::zip(schedule.tile, kernel.getSizes()))
-    grid.push_back(asSize(ceilDiv(size, tile)));
+    grid.push_back(tile == size ? 1 : asSize(ceilDiv(size, tile)));
   return grid;
 }
 

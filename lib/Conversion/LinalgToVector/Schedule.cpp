@@ -24,14 +24,6 @@ static constexpr int64_t kMaxTransposed = 4;
 /// What a kernel can touch and still leave its results in the last cache.
 static constexpr double kCacheBytes = 24 << 20;
 
-static bool isDataDependent(const IndexExpr &offset) {
-  bool found = false;
-  offset.walk([&](const Atom *atom) {
-    found |= atom->kind == Atom::Symbol && atom->varying;
-  });
-  return found;
-}
-
 /// The lanes for the kernel's commonest arithmetic: f32 if it has any.
 static int64_t chooseWidth(const Kernel &kernel, unsigned vectorBits) {
   llvm::SmallDenseSet<unsigned> widths;
@@ -111,7 +103,7 @@ static bool chooseTranspose(const Kernel &kernel, Schedule &schedule) {
     const Atom *cross = loops[position].getAtom();
     for (const MemoryAccess &access : kernel.getAccesses()) {
       std::optional<IndexExpr> stride = access.offset.getCoefficient(last);
-      if (!isDataDependent(access.offset) && !access.isWrite &&
+      if (!dependsOnData(access.offset) && !access.isWrite &&
           !access.conditional && isLong(last) && isLong(cross) && stride &&
           stride->estimate() > 4 &&
           access.offset.getCoefficient(cross) == IndexExpr(1) &&
@@ -165,7 +157,16 @@ static Shape chooseTile(const Kernel &kernel, const Schedule &schedule) {
   double elements =
       terms ? static_cast<double>(std::max<int64_t>(*terms, 1)) : kTaskElements;
   elements *= hasVector ? static_cast<double>(step) : 1;
+  for (size_t loop : llvm::seq(sizes.size())) {
+    if (kernel.isOrdered(loop)) {
+      tile[loop] = sizes[loop];
+      // Tasks that share out a row should still take whole cache lines.
+      elements *= std::min(sizes[loop].estimate(), kTaskElements / 128);
+    }
+  }
   for (size_t loop : llvm::reverse(llvm::seq(sizes.size()))) {
+    if (kernel.isOrdered(loop))
+      continue;
     auto times = static_cast<int64_t>(std::ceil(kTaskElements / elements));
     int64_t unit = *tile[loop].getConstant();
     std::optional<int64_t> size = sizes[loop].getConstant();
@@ -202,19 +203,25 @@ static void planTraffic(const Kernel &kernel, Schedule &schedule) {
     if (!access.isWrite && !access.conditional && step && *step != 0 &&
         access.offset.getCoefficient(kernel.getLoops().back().getAtom()) ==
             IndexExpr(1) &&
-        !isDataDependent(access.offset))
+        !dependsOnData(access.offset))
       schedule.prefetched.push_back(&access);
   }
 }
 
 Schedule cpu::chooseSchedule(const Kernel &kernel, const Processor &processor) {
   Schedule schedule;
-  schedule.name = "loop";
+  schedule.name = kernel.isScatter() ? "scatter" : "loop";
   if (kernel.getLoops().empty())
     return schedule;
 
   schedule.width = chooseWidth(kernel, processor.vectorBits);
-  if (!chooseTranspose(kernel, schedule)) {
+  if (kernel.isScatter()) {
+    for (auto [position, loop] : llvm::enumerate(kernel.getLoops()))
+      if (kernel.getAccesses().back().offset.getCoefficient(loop.getAtom()) ==
+          IndexExpr(1))
+        schedule.vectorLoop = position;
+    schedule.tile = chooseTile(kernel, schedule);
+  } else if (!chooseTranspose(kernel, schedule)) {
     schedule.vectorLoop = chooseVectorLoop(kernel, schedule.width);
     if (!kernel.getReducedSizes().empty()) {
       bool isColumn = *schedule.vectorLoop < kernel.getNumParallel();
@@ -224,7 +231,8 @@ Schedule cpu::chooseSchedule(const Kernel &kernel, const Processor &processor) {
     schedule.tile = chooseTile(kernel, schedule);
   }
 
-  planTraffic(kernel, schedule);
+  if (!kernel.isScatter())
+    planTraffic(kernel, schedule);
 
   IndexExpr elements = product(kernel.getReducedSizes());
   for (auto [tile, size] : llvm::zip(schedule.tile, kernel.getSizes())) {

@@ -41,8 +41,10 @@ void TaskEmitter::loadArguments(Value arguments) {
   for (Type type : source.getResultTypes()) {
     bool streams = isStreamed(results.size());
     hasStreamed |= streams;
+    // A scatter may update the caller's own tensor.
     results.push_back({next(arguments.getType()), getElementTypeOrSelf(type),
-                       kCacheLine, /*invariant=*/false, streams});
+                       kernel.isScatter() ? 1 : kCacheLine, /*invariant=*/false,
+                       streams});
   }
   SmallVector<Value> scalars;
   for (Type type :

@@ -13,6 +13,7 @@ aten_aot_compiler_library(AtenAOTATen
   TypeRules/Contraction.cpp
   TypeRules/Creation.cpp
   TypeRules/Elementwise.cpp
+  TypeRules/Indexing.cpp
   TypeRules/Movement.cpp
   TypeRules/Normalization.cpp
   TypeRules/Pooling.cpp

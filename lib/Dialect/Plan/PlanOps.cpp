@@ -36,6 +36,20 @@ LogicalResult AllocOp::verify() { return verifyStrided(*this); }
 LogicalResult ViewOp::verify() { return verifyStrided(*this); }
 LogicalResult ConformOp::verify() { return verifyStrided(*this); }
 
+ReplaceOp aten_aot::plan::getReplaceOp(Operation *generic) {
+  if (!generic || generic->getNumRegions() != 1)
+    return nullptr;
+  auto ops = generic->getRegion(0).getOps<ReplaceOp>();
+  return ops.empty() ? nullptr : *ops.begin();
+}
+
+LogicalResult ScatterOp::verify() {
+  if (!getReplaceOp(getUpdates().getDefiningOp()) || !getUpdates().hasOneUse())
+    return emitOpError("expected updates of its own, from a generic that holds "
+                       "a plan.replace");
+  return success();
+}
+
 LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
   auto kernel = symbols.lookupNearestSymbolFrom<FunctionOpInterface>(
       *this, getKernelAttr());

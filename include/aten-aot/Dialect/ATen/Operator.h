@@ -125,6 +125,12 @@ private:
 /// Which dimensions of `self` a reduction combines.
 llvm::SmallVector<bool> getReducedDims(const Invocation &reduction);
 
+/// Whether an item of a subscript selects by truth rather than by position.
+bool isMask(const Argument &index);
+/// Where the dimensions of a subscript's indices go among those that it leaves
+/// alone: in their place if they are adjacent, and otherwise first.
+size_t getIndexedPlace(llvm::ArrayRef<Argument> indices);
+
 /// The definition of a declared op such as "aten.add", or null.
 const OperatorDefinition *lookupOperator(llvm::StringRef name,
                                          mlir::MLIRContext *context);

@@ -6,6 +6,7 @@
 include "aten-aot/Dialect/ATen/Operators/Contraction.td"
 include "aten-aot/Dialect/ATen/Operators/Creation.td"
 include "aten-aot/Dialect/ATen/Operators/Elementwise.td"
+include "aten-aot/Dialect/ATen/Operators/Indexing.td"
 include "aten-aot/Dialect/ATen/Operators/Movement.td"
 include "aten-aot/Dialect/ATen/Operators/Normalization.td"
 include "aten-aot/Dialect/ATen/Operators/Pooling.td"

@@ -18,6 +18,9 @@
 
 namespace aten_aot::plan {
 
+/// The plan.replace in a generic's body, if it gives the updates of a scatter.
+ReplaceOp getReplaceOp(mlir::Operation *generic);
+
 /// Marks a function that is a kernel.
 inline constexpr llvm::StringLiteral kKernelAttr = "plan.kernel";
 /// Marks the function that fills the slots.

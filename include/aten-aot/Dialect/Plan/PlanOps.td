@@ -88,6 +88,43 @@ def Plan_CopyOp : Plan_Op<"copy", [
   }];
 }
 
+def Plan_ScatterOp : Plan_Op<"scatter", [
+    NoMemoryEffect, DestinationStyleOpInterface,
+    AllTypesMatch<["base", "result"]>,
+    AllElementTypesMatch<["updates", "base"]>]> {
+  let summary = "A tensor with some of its elements replaced";
+  let description = [{
+    `updates` comes from a generic that holds a `plan.replace`, which says where
+    each of its elements goes. They are applied in row-major order, to a `base`
+    that is dense in the given order of dimensions. The two ops become one
+    kernel, whose output is the base's buffer.
+  }];
+  let arguments = (ins AnyRankedTensor:$updates, AnyRankedTensor:$base,
+                       DenseI64ArrayAttr:$dim_order);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = [{
+    $updates `into` $base `dim_order` $dim_order attr-dict `:` type($updates)
+    `->` type($result)
+  }];
+  let extraClassDeclaration = [{
+    mlir::MutableOperandRange getDpsInitsMutable() { return getBaseMutable(); }
+  }];
+  let hasVerifier = 1;
+}
+
+def Plan_ReplaceOp : Plan_Op<"replace", [MemoryEffects<[MemWrite]>]> {
+  let summary = "The element of a scatter's base that a generic's replaces";
+  let description = [{
+    Gives the element at `offset` as earlier updates have left it. Unless
+    `valid` holds, it gives any value and nothing is replaced. Two iterations
+    may have the same offset only if they agree on every loop that the offset
+    uses directly, rather than through data.
+  }];
+  let arguments = (ins Index:$offset, I1:$valid);
+  let results = (outs AnyTypeOf<[AnySignlessInteger, AnyFloat]>:$old);
+  let assemblyFormat = "$offset `if` $valid attr-dict `:` type($old)";
+}
+
 def Plan_LaunchOp : Plan_Op<"launch", [
     AttrSizedOperandSegments, DestinationStyleOpInterface,
     DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {

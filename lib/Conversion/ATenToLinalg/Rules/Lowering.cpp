@@ -2,6 +2,9 @@
 
 #include "Lowering.h"
 
+#include "aten-aot/Dialect/Plan/PlanOps.h"
+#include "aten-aot/Support/Layout.h"
+
 using namespace mlir;
 
 namespace aten_aot::lowering {
@@ -154,11 +157,34 @@ TensorBuilder::Moments Lowering::moments(IndexRange kept, IndexRange reduced,
                          });
 }
 
-void Lowering::result(IndexRange shape, ElementFn element) {
-  OpResult original = getNextResult();
+Value Lowering::scatter(Value base, IndexRange space,
+                        function_ref<Place(Body &, IndexRange)> place,
+                        UpdateFn update) {
+  if (isEmpty(space) || isEmpty(builder.shapeOf(base)))
+    return base;
+  auto earlier = base.getDefiningOp<plan::ScatterOp>();
+  SmallVector<int64_t> order =
+      earlier
+          ? llvm::to_vector(earlier.getDimOrder())
+          : getDimOrder(base.getDefiningOp()).value_or(SmallVector<int64_t>());
+  if (!earlier)
+    setDimOrder(base, order);
+  Shape strides = getDenseStrides(builder.shapeOf(base), order);
+  Type dtype = getElementTypeOrSelf(base);
+  Value updates = map(space, dtype, [&](Body &body, IndexRange at) {
+    Place target = place(body, at);
+    Value old = plan::ReplaceOp::create(body, getSignless(dtype),
+                                        body.index(dot(target.at, strides)),
+                                        target.isValid);
+    return update({body, old, dtype}, at);
+  });
+  return plan::ScatterOp::create(builder, base.getType(), updates, base, order);
+}
+
+Value Lowering::draft(IndexRange shape, ElementFn element) {
   Value tensor = map(getResultShape(shape), getDType(), element);
-  setDimOrder(tensor, aten::getResultDimOrder(original));
-  results.push_back(tensor);
+  setDimOrder(tensor, aten::getResultDimOrder(getNextResult()));
+  return tensor;
 }
 
 void Lowering::view(IndexRange shape,

@@ -71,8 +71,27 @@ public:
   TensorBuilder::Moments moments(IndexRange kept, IndexRange reduced,
                                  mlir::Type dtype, TermFn term);
 
+  /// Where an update goes. It is left out unless `isValid` holds.
+  struct Place {
+    Indices at;
+    mlir::Value isValid;
+  };
+  using UpdateFn = llvm::function_ref<Element(Element old, IndexRange)>;
+
+  /// `base`, after one update for each point of `space`, in row-major order.
+  /// Points whose places differ in an index that is not data never collide.
+  mlir::Value scatter(mlir::Value base, IndexRange space,
+                      llvm::function_ref<Place(Body &, IndexRange)> place,
+                      UpdateFn update);
+
+  /// A tensor with the dtype and the layout of the next result.
+  mlir::Value draft(IndexRange shape, ElementFn element);
+  /// The next result: a draft, or what scatters have made of one.
+  void result(mlir::Value tensor) { results.push_back(tensor); }
   /// The next result: a new tensor, whose elements are converted to its dtype.
-  void result(IndexRange shape, ElementFn element);
+  void result(IndexRange shape, ElementFn element) {
+    result(draft(shape, element));
+  }
   /// The next result: a view of `self`.
   void view(IndexRange shape,
             llvm::function_ref<Indices(IndexRange)> sourceIndices);

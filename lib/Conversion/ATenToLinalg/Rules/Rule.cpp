@@ -13,8 +13,8 @@ static RuleTable buildRules() {
   RuleTable rules;
   for (auto addRules :
        {addArithmeticRules, addChoiceRules, addFunctionRules, addCreationRules,
-        addViewRules, addWindowRules, addMovementRules, addReductionRules,
-        addSoftmaxRules, addNormRules, addPoolingRules})
+        addViewRules, addWindowRules, addMovementRules, addIndexingRules,
+        addReductionRules, addSoftmaxRules, addNormRules, addPoolingRules})
     addRules(rules);
   for (StringRef name : {"linear", "mm", "addmm", "bmm", "baddbmm",
                          "convolution", "scaled_dot_product_attention"})

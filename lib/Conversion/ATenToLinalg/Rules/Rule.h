@@ -31,6 +31,7 @@ void addCreationRules(RuleTable &rules);
 void addViewRules(RuleTable &rules);
 void addWindowRules(RuleTable &rules);
 void addMovementRules(RuleTable &rules);
+void addIndexingRules(RuleTable &rules);
 void addReductionRules(RuleTable &rules);
 void addSoftmaxRules(RuleTable &rules);
 void addNormRules(RuleTable &rules);

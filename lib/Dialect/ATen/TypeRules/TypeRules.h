@@ -63,6 +63,13 @@ void checkTriangle(TypeChecker &op);
 void checkConstantPad(TypeChecker &op);
 void checkEdgePad(TypeChecker &op);
 
+void checkEmbedding(TypeChecker &op);
+void checkGather(TypeChecker &op);
+void checkIndexSelect(TypeChecker &op);
+void checkIndex(TypeChecker &op);
+void checkIndexPut(TypeChecker &op);
+void checkScatter(TypeChecker &op);
+
 void checkSum(TypeChecker &op);
 void checkMean(TypeChecker &op);
 void checkLogsumexp(TypeChecker &op);

@@ -1,0 +1,187 @@
+//===- Indexing.cpp - Gathers and scatters --------------------------------===//
+
+#include "Subscripts.h"
+
+#include "llvm/ADT/StringSwitch.h"
+
+using namespace mlir;
+
+namespace aten_aot::lowering {
+
+static void gather(Lowering &op, const Argument &tensor,
+                   const Selection &selection) {
+  op.result(selection.shape, [&](Body &body, IndexRange at) {
+    return read(body, tensor, selection.locate(body, at).at);
+  });
+}
+
+static void lowerEmbedding(Lowering &op) {
+  gather(op, op["weight"],
+         Selection::slices(op, op["weight"], 0, op["indices"]));
+}
+
+static void lowerIndexSelect(Lowering &op) {
+  Shape shape = op.shapeOf("self");
+  if (shape.empty()) {
+    op.requireEqual(product(op.shapeOf("index")), IndexExpr(1), "one index");
+    Selection selection = Selection::alongDim(op);
+    return op.result({}, [&](Body &body, IndexRange) {
+      selection.locate(body, Indices(selection.shape.size()));
+      return read(body, op["self"]);
+    });
+  }
+  size_t dim = wrapDim(op["dim"].getInt(), shape.size());
+  Selection selection = Selection::slices(op, op["self"], dim, op["index"]);
+  // The dimension stays, even for a 0-d index.
+  shape[dim] = product(op.shapeOf("index"));
+  op.result(shape, [&](Body &body, IndexRange at) {
+    Indices selected(at);
+    if (op["index"].getRank() == 0)
+      selected.erase(selected.begin() + dim);
+    return read(body, op["self"], selection.locate(body, selected).at);
+  });
+}
+
+static Value copySelf(Lowering &op) {
+  return op.draft(op.shapeOf("self"), [&](Body &body, IndexRange at) {
+    return read(body, op["self"], at);
+  });
+}
+
+/// The dimension at which the mask begins, if this is `self[mask] = number`.
+static std::optional<size_t> matchMaskedFill(const aten::Invocation &op) {
+  auto indices = op["indices"].getItems();
+  auto isGiven = [](const Argument &index) { return static_cast<bool>(index); };
+  if (llvm::count_if(indices, isGiven) != 1 ||
+      llvm::count(op["values"].getShape(), 1) != op["values"].getRank())
+    return std::nullopt;
+  size_t dim = llvm::find_if(indices, isGiven) - indices.begin();
+  if (!aten::isMask(indices[dim]) ||
+      static_cast<int64_t>(dim) + indices[dim].getRank() > op["self"].getRank())
+    return std::nullopt;
+  return dim;
+}
+
+static aten::Objection checkIndexPut(const aten::Invocation &op) {
+  if (op["values"].getDType() != op["self"].getDType())
+    return "'values' has another dtype than 'self'";
+  return matchMaskedFill(op) ? std::nullopt : checkSelection(op);
+}
+
+static void lowerIndexPut(Lowering &op) {
+  auto update = [&](Element old, IndexRange at) {
+    Element value = op.readBroadcast(old.getBody(), op["values"], at);
+    return op["accumulate"].getBool() ? old.widen() + value.widen() : value;
+  };
+
+  if (std::optional<size_t> dim = matchMaskedFill(op)) {
+    Argument mask = op["indices"].getItems()[*dim];
+    Shape shape = op.shapeOf("self");
+    op.requireEqual(op.shapeOf(mask),
+                    IndexRange(shape).slice(*dim, mask.getRank()),
+                    "a mask with the sizes of 'self'");
+    return op.result(shape, [&](Body &body, IndexRange at) {
+      Element old = read(body, op["self"], at);
+      Element isSet = read(body, mask, at.slice(*dim, mask.getRank()));
+      Element updated = update(old, Indices(op["values"].getRank()));
+      return select(isSet.toBool(), updated.to(old.getDType()), old);
+    });
+  }
+
+  Selection selection = Selection::subscript(op);
+  op.requireBroadcastsTo(op["values"], selection.shape);
+  op.result(
+      op.scatter(copySelf(op), selection.shape, selection.locate, update));
+}
+
+static std::optional<Fold> getFold(const aten::Invocation &op) {
+  if (!op["reduce"])
+    return op.getName() == "scatter_add" ? std::optional(Fold::Sum)
+                                         : std::nullopt;
+  return llvm::StringSwitch<std::optional<Fold>>(op["reduce"].getString())
+      .Cases({"add", "sum", "mean"}, Fold::Sum)
+      .Cases({"multiply", "prod"}, Fold::Product)
+      .Cases({"amax", "max"}, Fold::Max)
+      .Cases({"amin", "min"}, Fold::Min)
+      .Default(std::nullopt);
+}
+
+static aten::Objection checkScatter(const aten::Invocation &op) {
+  if (op["reduce"] && !getFold(op))
+    return "its reduction is unknown";
+  if (op["reduce"] && op["reduce"].getString() == "mean" &&
+      aten::isBool(op["self"].getDType()))
+    return "it takes the mean of bools";
+  return checkNumbersFit(op, {"value"});
+}
+
+static Element combine(Fold fold, Element left, Element right) {
+  if (fold == Fold::Max || fold == Fold::Min)
+    return fold == Fold::Max ? maximum(left, right) : minimum(left, right);
+  return fold == Fold::Sum ? left + right : left * right;
+}
+
+/// Rounds integers down, as eager does.
+static Element divideByCount(Element sum, Element count) {
+  if (sum.isFloat())
+    return sum.widen() / count.to(getWidened(sum.getDType()));
+  return sum.to(count.getDType()).apply<arith::FloorDivSIOp>(count);
+}
+
+static void lowerScatter(Lowering &op) {
+  Selection selection = Selection::alongDim(op);
+  Type dtype = op.getDType();
+  Shape source = op.shapeOf("src");
+  if (product(selection.shape) != 0)
+    for (auto [size, limit] : llvm::zip(selection.shape, source))
+      op.requireAtMost(size, limit, "'index' to be no larger than 'src'");
+  auto scatter = [&](Value base, Lowering::UpdateFn update) {
+    return op.scatter(base, selection.shape, selection.locate, update);
+  };
+
+  std::optional<Fold> fold = getFold(op);
+  bool includesSelf = !op.has("include_self") || op["include_self"].getBool();
+  Value result = copySelf(op);
+  if (!includesSelf)
+    result = scatter(result, [&](Element old, IndexRange) {
+      return getIdentity(old.getBody(), *fold, dtype);
+    });
+  result = scatter(result, [&](Element old, IndexRange at) {
+    Indices indices(at);
+    indices.resize(source.size());
+    Element value =
+        read(old.getBody(), op[op["src"] ? "src" : "value"], indices).to(dtype);
+    return fold ? combine(*fold, old.widen(), value.widen()) : value;
+  });
+  if (!op["reduce"] || op["reduce"].getString() != "mean")
+    return op.result(result);
+
+  Type i64 = IntegerType::get(op.getContext(), 64);
+  Shape shape = op.shapeOf("self");
+  Value counts =
+      scatter(op.map(shape, i64,
+                     [&](Body &body, IndexRange) {
+                       return Element::constant(body, includesSelf, i64);
+                     }),
+              [](Element old, IndexRange) { return old + 1; });
+  op.result(shape, [&](Body &body, IndexRange at) {
+    return divideByCount(read(body, result, at),
+                         maximum(read(body, counts, at), 1));
+  });
+}
+
+void addIndexingRules(RuleTable &rules) {
+  rules["embedding"] = {lowerEmbedding};
+  rules["index_select"] = {lowerIndexSelect};
+  rules["gather"] = {
+      [](Lowering &op) { gather(op, op["self"], Selection::alongDim(op)); }};
+  rules["index"] = rules["_unsafe_index"] = {
+      [](Lowering &op) { gather(op, op["self"], Selection::subscript(op)); },
+      checkSelection};
+  rules["index_put"] =
+      rules["_unsafe_index_put"] = {lowerIndexPut, checkIndexPut};
+  for (StringRef name : {"scatter", "scatter_add", "scatter_reduce"})
+    rules[name] = {lowerScatter, checkScatter};
+}
+
+} // namespace aten_aot::lowering
