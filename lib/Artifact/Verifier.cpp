@@ -171,7 +171,9 @@ private:
     for (const fb::Pointer *pointer : *op.pointers()) {
       value(pointer->tensor());
       scalar(pointer->byte_offset());
+      scalar(pointer->bytes());
     }
+    checkIndex("count of inputs", op.input_count(), op.pointers()->size() + 1);
     scalars(*op.scalars());
     scalar(op.tasks());
     scalar(op.grain());

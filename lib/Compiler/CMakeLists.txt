@@ -1,4 +1,5 @@
 aten_aot_compiler_library(AtenAOTCompiler
+  BufferSizes.cpp
   Compiler.cpp
   FunctionBuilder.cpp
   Literals.cpp

@@ -72,11 +72,11 @@ uint32_t FunctionBuilder::useStorage(Value tensor) {
   return use(input ? input.getSource() : tensor).index();
 }
 
-fb::Pointer FunctionBuilder::usePointer(Value tensor) {
+FunctionBuilder::Address FunctionBuilder::usePointer(Value tensor) {
   auto found = pointers.find(tensor);
   if (found == pointers.end())
     return {use(tensor).index(), scalar(0)};
-  lastUse[found->second.tensor()] = instructions.size();
+  lastUse[found->second.tensor] = instructions.size();
   return found->second;
 }
 

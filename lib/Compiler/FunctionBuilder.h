@@ -16,6 +16,11 @@ fb::RegisterKind getRegisterKind(mlir::Type type);
 /// releases each tensor after the last instruction that touches it.
 class FunctionBuilder {
 public:
+  /// A value register, and the scalar register of an offset in bytes.
+  struct Address {
+    uint32_t tensor, byteOffset;
+  };
+
   FunctionBuilder();
 
   fb::FunctionT &getFunction() { return *function; }
@@ -39,7 +44,7 @@ public:
   /// Puts a value into a register that exists already.
   void bind(mlir::Value value, fb::Register place) { registers[value] = place; }
   /// Puts a tensor that only kernels use at an offset in another.
-  void bindPointer(mlir::Value tensor, fb::Pointer place) {
+  void bindPointer(mlir::Value tensor, Address place) {
     pointers[tensor] = place;
   }
   /// Puts `value` where `original` is.
@@ -49,7 +54,7 @@ public:
   fb::Register use(mlir::Value value);
   /// The same, but for an input the caller's tensor rather than a copy of it.
   uint32_t useStorage(mlir::Value tensor);
-  fb::Pointer usePointer(mlir::Value tensor);
+  Address usePointer(mlir::Value tensor);
 
   template <typename Instruction>
   void append(Instruction instruction) {
@@ -64,7 +69,7 @@ private:
   std::vector<std::unique_ptr<fb::InstructionT>> instructions;
   llvm::DenseMap<mlir::Value, fb::Register> registers;
   /// Buffers in the arena, which need no tensor.
-  llvm::DenseMap<mlir::Value, fb::Pointer> pointers;
+  llvm::DenseMap<mlir::Value, Address> pointers;
   std::map<int64_t, uint32_t> constants;
   /// For each value register, the last instruction that touches it.
   std::vector<size_t> lastUse;

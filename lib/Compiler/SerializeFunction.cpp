@@ -1,7 +1,8 @@
 //===- SerializeFunction.cpp - From a plan to instructions ----------------===//
 
-#include "FunctionBuilder.h"
+#include "BufferSizes.h"
 #include "Serialize.h"
+#include "aten-aot/Conversion/ATenToLinalg/Passes.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
 #include "aten-aot/Dialect/Plan/PlanOps.h"
 #include "aten-aot/Support/Generic.h"
@@ -27,12 +28,13 @@ private:
 
   LogicalResult addOp(Operation *op);
   void addCall(aten::CallOp op);
-  void addLaunch(plan::LaunchOp op);
+  LogicalResult addLaunch(plan::LaunchOp op);
   void addView(plan::ViewOp op);
 
   const SymbolNumbers &numbers;
   fb::Device device;
   FunctionBuilder builder;
+  BufferSizes bufferSizes{builder};
 };
 } // namespace
 
@@ -76,24 +78,38 @@ void FunctionSerializer::addCall(aten::CallOp op) {
                                ? fb::Register(0, fb::RegisterKind::Discard)
                                : builder.define(output));
   call.reason = op.getReason().value_or("").str();
+  call.library = op->hasAttr(kLibraryAttr);
   call.location = describeLocation(op.getLoc());
   builder.append(std::move(call));
 }
 
-void FunctionSerializer::addLaunch(plan::LaunchOp op) {
+LogicalResult FunctionSerializer::addLaunch(plan::LaunchOp op) {
+  auto buffers =
+      llvm::to_vector(llvm::concat<Value>(op.getInputs(), op.getOutputs()));
+  // Measuring adds instructions, so it comes before the launch's own uses.
+  SmallVector<uint32_t> lengths;
+  for (Value buffer : buffers) {
+    std::optional<uint32_t> bytes = bufferSizes.measure(buffer);
+    if (!bytes)
+      return op.emitOpError("expected only buffers of known strides");
+    lengths.push_back(*bytes);
+  }
+
   fb::LaunchT launch;
   launch.kernel = numbers.at(op.getKernel());
-  for (Value input : op.getInputs())
-    launch.pointers.push_back(builder.usePointer(input));
-  for (auto [buffer, written] :
-       llvm::zip_equal(op.getOutputs(), op.getResults())) {
-    launch.pointers.push_back(builder.usePointer(buffer));
-    builder.alias(written, buffer);
+  launch.input_count = op.getInputs().size();
+  for (auto [buffer, bytes] : llvm::zip_equal(buffers, lengths)) {
+    FunctionBuilder::Address address = builder.usePointer(buffer);
+    launch.pointers.emplace_back(address.tensor, address.byteOffset, bytes);
   }
+  for (auto [buffer, written] :
+       llvm::zip_equal(op.getOutputs(), op.getResults()))
+    builder.alias(written, buffer);
   launch.scalars = builder.scalars(op.getScalars());
   launch.tasks = builder.scalar(op.getTasks());
   launch.grain = builder.scalar(op.getGrain());
   builder.append(std::move(launch));
+  return success();
 }
 
 template <typename Instruction, typename Op>
@@ -134,7 +150,7 @@ LogicalResult FunctionSerializer::addOp(Operation *op) {
   LogicalResult status = success();
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](aten::CallOp call) { addCall(call); })
-      .Case([&](plan::LaunchOp launch) { addLaunch(launch); })
+      .Case([&](plan::LaunchOp launch) { status = addLaunch(launch); })
       .Case([&](plan::ViewOp view) { addView(view); })
       .Case([&](plan::AllocOp alloc) {
         builder.append(describeStrided<fb::AllocateT>(alloc));

@@ -10,7 +10,8 @@ using namespace mlir;
 
 void aten_aot::buildFusionPipeline(OpPassManager &pm,
                                    const FusionOptions &options) {
-  buildATenToLinalgPipeline(pm, options.forceFallback, options.allowFallback);
+  buildATenToLinalgPipeline(pm, options.forceFallback, options.allowFallback,
+                            options.forGPU);
 
   // Views are still separate ops here, so eager calls can be given strides.
   pm.addNestedPass<func::FuncOp>(createPlaceBoundaries());

@@ -163,7 +163,7 @@ void FunctionBuilder::launch(uint32_t kernel, const Indices &tensors,
   auto &op = emit<fb::LaunchT>();
   op.kernel = kernel;
   for (uint32_t tensor : tensors)
-    op.pointers.emplace_back(tensor, scalar(0));
+    op.pointers.emplace_back(tensor, scalar(0), scalar(0));
   op.scalars = scalars;
   op.tasks = tasks;
   op.grain = scalar(grain);

@@ -1,6 +1,7 @@
 aten_aot_compiler_library(AtenAOTATenToLinalg
   CheckModule.cpp
   ChooseFallbacks.cpp
+  ChooseLibraryCalls.cpp
   DeclareCalls.cpp
   Fallbacks.cpp
   InlineDecompositions.cpp
@@ -13,6 +14,7 @@ aten_aot_compiler_library(AtenAOTATenToLinalg
   Rules/Element.cpp
   Rules/Elementwise.cpp
   Rules/Functions.cpp
+  Rules/Indexing.cpp
   Rules/Lowering.cpp
   Rules/Movement.cpp
   Rules/Norms.cpp
@@ -21,6 +23,7 @@ aten_aot_compiler_library(AtenAOTATenToLinalg
   Rules/Rows.cpp
   Rules/Rule.cpp
   Rules/Softmax.cpp
+  Rules/Subscripts.cpp
   Rules/Views.cpp
   Rules/Windows.cpp
   Sizes.cpp

@@ -25,16 +25,6 @@ static LogicalResult checkNames(MLIRContext *context,
   return success();
 }
 
-static aten::CallOp makeCall(Operation *op) {
-  if (auto call = dyn_cast<aten::CallOp>(op))
-    return call;
-  OpBuilder builder(op);
-  aten::CallOp call = aten::createCall(builder, op);
-  op->replaceAllUsesWith(call);
-  op->erase();
-  return call;
-}
-
 namespace {
 struct ChooseATenFallbacksPass
     : impl::ChooseATenFallbacksPassBase<ChooseATenFallbacksPass> {
@@ -51,7 +41,7 @@ struct ChooseATenFallbacksPass
   void choose(Block &block) {
     eraseDeadOps(block);
     for (Operation &op : llvm::make_early_inc_range(block)) {
-      if (!isa<aten::Operator, aten::CallOp>(op))
+      if (!isa<aten::Operator, aten::CallOp>(op) || op.hasAttr(kLibraryAttr))
         continue;
       aten::Objection reason = findFallbackReason(&op, forceFallback);
       if (!reason)

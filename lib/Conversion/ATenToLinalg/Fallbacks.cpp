@@ -52,6 +52,16 @@ aten::Objection findFallbackReason(Operation *op,
   return findObjection(aten::Invocation(op));
 }
 
+aten::CallOp makeCall(Operation *op) {
+  if (auto call = dyn_cast<aten::CallOp>(op))
+    return call;
+  OpBuilder builder(op);
+  aten::CallOp call = aten::createCall(builder, op);
+  op->replaceAllUsesWith(call);
+  op->erase();
+  return call;
+}
+
 void eraseDeadOps(Block &block) {
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
     if (isOpTriviallyDead(&op))

@@ -20,6 +20,9 @@ bool isForced(mlir::Operation *op, llvm::ArrayRef<std::string> names);
 aten::Objection findFallbackReason(mlir::Operation *op,
                                    llvm::ArrayRef<std::string> forced);
 
+/// Replaces a declared operator by its call. A call stays as it is.
+aten::CallOp makeCall(mlir::Operation *op);
+
 /// Erases the ops that no result or effect depends on, so that none of them
 /// counts as a fallback.
 void eraseDeadOps(mlir::Block &block);

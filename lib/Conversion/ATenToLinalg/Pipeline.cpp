@@ -11,7 +11,7 @@ namespace aten_aot {
 
 void buildATenToLinalgPipeline(OpPassManager &modulePM,
                                ArrayRef<std::string> forceFallback,
-                               bool allowFallback) {
+                               bool allowFallback, bool forGPU) {
   SmallVector<std::string> forced(forceFallback);
   modulePM.addPass(createCheckATenModulePass());
   // A decomposition is judged by its ops, so those are declared first.
@@ -19,6 +19,9 @@ void buildATenToLinalgPipeline(OpPassManager &modulePM,
   modulePM.addPass(createInlineATenDecompositionsPass({forced}));
   // Merging is cheapest here, where one op stands for many loops.
   modulePM.addPass(createCSEPass());
+  if (forGPU)
+    modulePM.addNestedPass<func::FuncOp>(
+        createChooseATenLibraryCallsPass({forced}));
   modulePM.addPass(createChooseATenFallbacksPass({forced, allowFallback}));
   // Lowering reads sizes as arith ops, to see which are equal.
   modulePM.addNestedPass<func::FuncOp>(createLowerATenScalarsPass());
@@ -37,6 +40,8 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
   Option<bool> allowFallback{
       *this, "allow-fallback", llvm::cl::init(true),
       llvm::cl::desc("If false, report each fallback as an error")};
+  Option<bool> forGPU{*this, "gpu",
+                      llvm::cl::desc("Leave contractions to the libraries")};
 };
 
 } // namespace
@@ -48,7 +53,7 @@ void registerATenToLinalgPasses() {
       "Lower an exported model to linalg on tensors and eager calls",
       [](OpPassManager &modulePM, const PipelineOptions &options) {
         buildATenToLinalgPipeline(modulePM, options.forceFallback,
-                                  options.allowFallback);
+                                  options.allowFallback, options.forGPU);
       });
 }
 

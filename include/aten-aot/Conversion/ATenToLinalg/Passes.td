@@ -49,11 +49,34 @@ def InlineATenDecompositionsPass
   let statistics = [Statistic<"inlinedCount", "inlined", "Calls inlined">];
 }
 
+def ChooseATenLibraryCallsPass
+    : Pass<"choose-aten-library-calls", "::mlir::func::FuncOp"> {
+  let summary = "Leave matmul, convolution, attention and recurrent layers to a GPU's libraries";
+  let description = [{
+    Each becomes an `aten.call` with the attribute `aten.library`. An f32 bias is
+    added afterwards if only kernels read the result, since they add it for free.
+
+    Before:
+
+        %0 = aten.addmm %bias, %x, %w : ...
+        %1 = aten.relu %0 : ...
+
+    After:
+
+        %p = aten.call "aten.mm.default"(self = %x, mat2 = %w) {aten.library} : ...
+        %0 = aten.add %p, %bias : ...
+        %1 = aten.relu %0 : ...
+  }];
+  let options = [forceFallback];
+  let statistics = [Statistic<"libraryCount", "library", "Library calls">,
+                    Statistic<"movedCount", "moved", "Biases moved into kernels">];
+}
+
 def ChooseATenFallbacksPass : Pass<"choose-aten-fallbacks", "::mlir::ModuleOp"> {
   let summary = "Leave to eager PyTorch each operator that cannot be lowered";
   let description = [{
     Drops dead ops. Afterwards every declared operator can be lowered, and every
-    `aten.call` has a `reason`.
+    `aten.call` is a library call or has a `reason`.
 
     Before:
 
@@ -103,7 +126,8 @@ def LowerATenOperatorsPass : Pass<"lower-aten-operators", "::mlir::func::FuncOp"
         %r = linalg.generic ... ins(%a, %b : ...) { ... arith.maximumf ... }
   }];
   let dependentDialects = [
-    "::aten_aot::aten::ATenDialect", "::mlir::arith::ArithDialect",
+    "::aten_aot::aten::ATenDialect", "::aten_aot::plan::PlanDialect",
+    "::mlir::arith::ArithDialect",
     "::mlir::cf::ControlFlowDialect", "::mlir::linalg::LinalgDialect",
     "::mlir::math::MathDialect", "::mlir::scf::SCFDialect",
     "::mlir::tensor::TensorDialect"];

@@ -1,0 +1,37 @@
+//===- BufferSizes.h - How many bytes each buffer spans ---------*- C++ -*-===//
+
+#ifndef ATEN_AOT_LIB_COMPILER_BUFFERSIZES_H
+#define ATEN_AOT_LIB_COMPILER_BUFFERSIZES_H
+
+#include "FunctionBuilder.h"
+
+#include <tuple>
+
+namespace aten_aot {
+
+/// Measures the buffers of a plan. A static size is a constant, and buffers of
+/// one dynamic layout share the instructions that compute theirs.
+class BufferSizes {
+public:
+  explicit BufferSizes(FunctionBuilder &builder) : builder(builder) {}
+
+  /// The scalar register that holds the bytes from the first element of
+  /// `tensor` to the end of its last. Nothing if it is no buffer.
+  std::optional<uint32_t> measure(mlir::Value tensor);
+
+private:
+  using Numbers = llvm::ArrayRef<mlir::OpFoldResult>;
+
+  uint32_t span(Numbers sizes, Numbers strides, int64_t elementBytes);
+  uint32_t load(mlir::OpFoldResult number);
+  uint32_t constant(int64_t number);
+  uint32_t compute(fb::ScalarOpcode opcode, uint32_t a, uint32_t b);
+
+  FunctionBuilder &builder;
+  llvm::DenseMap<uint32_t, int64_t> constants;
+  std::map<std::tuple<fb::ScalarOpcode, uint32_t, uint32_t>, uint32_t> computed;
+};
+
+} // namespace aten_aot
+
+#endif // ATEN_AOT_LIB_COMPILER_BUFFERSIZES_H

@@ -1,0 +1,231 @@
+//===- ChooseLibraryCalls.cpp - Leave contractions to a GPU's libraries ---===//
+
+#include "Fallbacks.h"
+#include "Rules/Rule.h"
+#include "aten-aot/Conversion/ATenToLinalg/Passes.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+using namespace mlir;
+using namespace aten_aot::lowering;
+
+namespace aten_aot {
+
+#define GEN_PASS_DEF_CHOOSEATENLIBRARYCALLSPASS
+#include "aten-aot/Conversion/ATenToLinalg/Passes.h.inc"
+
+/// Operators without a declaration that end in cuBLAS, cuDNN or fused
+/// attention.
+static constexpr StringLiteral kUndeclared =
+    " matmul mv addmv dot vdot addbmm _addmm_activation _int_mm _scaled_mm"
+    " conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d"
+    " _convolution convolution_backward cudnn_convolution"
+    " _scaled_dot_product_flash_attention"
+    " _scaled_dot_product_flash_attention_backward"
+    " _scaled_dot_product_efficient_attention"
+    " _scaled_dot_product_efficient_attention_backward"
+    " _scaled_dot_product_cudnn_attention"
+    " _scaled_dot_product_cudnn_attention_backward"
+    " lstm gru rnn_tanh rnn_relu _cudnn_rnn _cudnn_rnn_backward ";
+
+static bool belongsToLibrary(Operation *op) {
+  if (isa<aten::Operator>(op))
+    return getRule(aten::Invocation(op)).isContraction;
+  auto call = dyn_cast<aten::CallOp>(op);
+  if (!call)
+    return false;
+  if (std::optional<aten::Invocation> invocation = aten::Invocation::get(call))
+    return getRule(*invocation).isContraction;
+  auto [space, name] = call.getCallee().rsplit('.').first.split('.');
+  return space == "aten" && kUndeclared.contains((" " + name + " ").str());
+}
+
+/// Replaces `call` by one with other arguments, which refer to its operands,
+/// and with its first result alone.
+static aten::CallOp replaceCall(aten::CallOp call, StringRef callee,
+                                const NamedAttrList &arguments) {
+  OpBuilder builder(call);
+  SmallVector<Value> operands;
+  std::function<Attribute(Attribute)> renumber = [&](Attribute value) {
+    if (auto items = dyn_cast<ArrayAttr>(value))
+      return Attribute(
+          builder.getArrayAttr(llvm::map_to_vector(items, renumber)));
+    auto operand = dyn_cast<aten::OperandAttr>(value);
+    if (!operand)
+      return value;
+    operands.push_back(call.getInputs()[operand.getIndex()]);
+    return Attribute(builder.getAttr<aten::OperandAttr>(operands.size() - 1));
+  };
+  NamedAttrList kept;
+  for (NamedAttribute argument : arguments)
+    kept.append(argument.getName(), renumber(argument.getValue()));
+
+  auto replacement = cast<aten::CallOp>(builder.insert(Operation::create(
+      call.getLoc(), call->getName(), call->getResultTypes().front(), operands,
+      NamedAttrList(), nullptr, {}, 0)));
+  replacement.setCallee(callee);
+  replacement.setArgumentsAttr(kept.getDictionary(call.getContext()));
+  replacement.setEffectful(call.getEffectful());
+  if (ArrayAttr orders = call.getDimOrdersAttr())
+    replacement.setDimOrdersAttr(builder.getArrayAttr(orders[0]));
+  call->getResult(0).replaceAllUsesWith(replacement->getResult(0));
+  call.erase();
+  return replacement;
+}
+
+/// Null unless the argument is a tensor of rank 4.
+static RankedTensorType getHeads(aten::CallOp call, StringRef name) {
+  auto operand = call.getArguments().getAs<aten::OperandAttr>(name);
+  auto type = operand ? dyn_cast<RankedTensorType>(
+                            call.getInputs()[operand.getIndex()].getType())
+                      : nullptr;
+  return type && type.getRank() == 4 ? type : nullptr;
+}
+
+/// A program that was decomposed on the CPU names the CPU's attention. Only its
+/// backward pass reads the second result.
+static Operation *neutralizeAttention(Operation *op) {
+  auto call = dyn_cast<aten::CallOp>(op);
+  if (!call ||
+      call.getCallee() !=
+          "aten._scaled_dot_product_flash_attention_for_cpu.default" ||
+      call->getNumResults() != 2 || !call->getResult(1).use_empty())
+    return op;
+  RankedTensorType query = getHeads(call, "query");
+  RankedTensorType key = getHeads(call, "key");
+  if (!query || !key)
+    return op;
+  NamedAttrList arguments(call.getArguments());
+  if (query.isDynamicDim(1) || query.getDimSize(1) != key.getDimSize(1))
+    arguments.set("enable_gqa", BoolAttr::get(call.getContext(), true));
+  return replaceCall(call, "aten.scaled_dot_product_attention.default",
+                     arguments);
+}
+
+/// Whether only kernels read `tensor`, so that they can add to it on the way.
+static bool onlyKernelsRead(Value tensor, ArrayRef<std::string> forced) {
+  return llvm::all_of(tensor.getUsers(), [&](Operation *user) {
+    if (isa<aten::SymSizeOp>(user))
+      return true;
+    if (!isa<aten::BindSizesOp>(user)) {
+      if (!isa<aten::Operator>(user) || belongsToLibrary(user) ||
+          findFallbackReason(user, forced))
+        return false;
+      if (!getRule(aten::Invocation(user)).isView)
+        return true;
+    }
+    return llvm::all_of(user->getResults(), [&](Value result) {
+      return onlyKernelsRead(result, forced);
+    });
+  });
+}
+
+/// The bias, if it can be added later. Narrower floats would be rounded twice.
+static Value findMovableBias(const aten::Invocation &op) {
+  if (op.findOddity() || !op.getResultType().getElementType().isF32())
+    return nullptr;
+  bool isProduct = op.getName() == "addmm" || op.getName() == "baddbmm";
+  if (isProduct &&
+      (op["alpha"].getNumber() != 1 || op["beta"].getNumber() != 1))
+    return nullptr;
+  RankedTensorType type = op[isProduct ? "self" : "bias"].getTensorType();
+  if (!type || !type.hasStaticShape() || !type.getElementType().isF32())
+    return nullptr;
+  return op[isProduct ? "self" : "bias"].getValue();
+}
+
+static aten::CallOp removeBias(aten::CallOp call) {
+  NamedAttrList arguments(call.getArguments());
+  auto rename = [&](StringRef from, StringRef to) {
+    arguments.set(to, arguments.erase(from));
+  };
+  if (arguments.get("bias")) {
+    arguments.set("bias", UnitAttr::get(call.getContext()));
+    return replaceCall(call, call.getCallee(), arguments);
+  }
+  arguments.erase("alpha");
+  arguments.erase("beta");
+  if (arguments.get("mat1")) {
+    rename("mat1", "self");
+    return replaceCall(call, "aten.mm.default", arguments);
+  }
+  rename("batch1", "self");
+  rename("batch2", "mat2");
+  return replaceCall(call, "aten.bmm.default", arguments);
+}
+
+/// Gives a convolution's bias a dimension for each spatial one.
+static Value alignWithChannels(OpBuilder &builder, Location loc, Value bias,
+                               int64_t resultRank) {
+  auto type = cast<RankedTensorType>(bias.getType());
+  SmallVector<int64_t> shape(resultRank - 1, 1);
+  shape.front() = type.getNumElements();
+  OperationState state(loc, "aten.view", bias, type.clone(shape));
+  state.addAttribute(
+      "arguments",
+      builder.getDictionaryAttr(
+          {builder.getNamedAttr("self", builder.getAttr<aten::OperandAttr>(0)),
+           builder.getNamedAttr("size", builder.getI64ArrayAttr(shape))}));
+  return builder.create(state)->getResult(0);
+}
+
+static void addBias(aten::CallOp call, Value bias) {
+  // The sum must see the sizes that the product is known to have.
+  Value product = call->getResult(0);
+  if (product.hasOneUse() && isa<aten::BindSizesOp>(*product.user_begin()))
+    product = product.user_begin()->getResult(0);
+  OpBuilder builder(call.getContext());
+  builder.setInsertionPointAfterValue(product);
+  if (call.getCallee() == "aten.convolution.default")
+    bias = alignWithChannels(builder, call.getLoc(), bias,
+                             cast<ShapedType>(product.getType()).getRank());
+
+  OperationState state(call.getLoc(), "aten.add", {product, bias},
+                       product.getType());
+  state.addAttribute(
+      "arguments",
+      builder.getDictionaryAttr(
+          {builder.getNamedAttr("self", builder.getAttr<aten::OperandAttr>(0)),
+           builder.getNamedAttr("other",
+                                builder.getAttr<aten::OperandAttr>(1))}));
+  if (ArrayAttr orders = call.getDimOrdersAttr())
+    state.addAttribute("dim_orders", orders);
+  Operation *sum = builder.create(state);
+  product.replaceAllUsesExcept(sum->getResult(0), sum);
+}
+
+namespace {
+struct ChooseATenLibraryCallsPass
+    : impl::ChooseATenLibraryCallsPassBase<ChooseATenLibraryCallsPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    for (Block &block : getOperation().getBody()) {
+      eraseDeadOps(block);
+      for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block)))
+        if (isa<aten::Operator, aten::CallOp>(op) &&
+            !isForced(op, forceFallback))
+          choose(neutralizeAttention(op));
+    }
+  }
+
+  void choose(Operation *op) {
+    if (!belongsToLibrary(op))
+      return;
+    Value bias;
+    if (isa<aten::Operator>(op) &&
+        onlyKernelsRead(op->getResult(0), forceFallback))
+      bias = findMovableBias(aten::Invocation(op));
+    aten::CallOp call = makeCall(op);
+    if (bias) {
+      call = removeBias(call);
+      addBias(call, bias);
+      ++movedCount;
+    }
+    call.removeReasonAttr();
+    call->setAttr(kLibraryAttr, UnitAttr::get(&getContext()));
+    ++libraryCount;
+  }
+};
+} // namespace
+
+} // namespace aten_aot
