@@ -54,6 +54,8 @@ static bool requireAligned(Axis &axis, IndexContext &context, IndexRange loops,
                            ArrayRef<MemoryAccess> accesses) {
   Lanes lanes{context.createLoop(axis.width).getAtom(), {}};
   Indices values = axis.getLoops(context.createLoop(axis.getVectors()), lanes);
+  if (axis.head)
+    values.back() = values.back() + *axis.head;
   Substitution point;
   for (auto [loop, value] : llvm::zip_equal(loops, values))
     point[loop.getAtom()] = value;
@@ -115,20 +117,47 @@ SmallVector<Axis, 2> cuda::planAxis(Kernel &kernel, IndexRange loops,
   return plans;
 }
 
+std::optional<Axis> cuda::planSkewedAxis(Kernel &kernel, const IndexExpr &loop,
+                                         ArrayRef<MemoryAccess> accesses) {
+  const auto *first = llvm::find_if(accesses, [&](const MemoryAccess &access) {
+    return (access.isWrite || isPlainRead(access)) &&
+           access.offset.getCoefficient(loop.getAtom()) == IndexExpr(1);
+  });
+  if (first == accesses.end())
+    return std::nullopt;
+  Axis axis(loop.getAtom()->lhs);
+  axis.width = getFullWidth(accesses);
+  IndexExpr start = first->offset - loop;
+  axis.head = floorDiv(start + axis.width - 1, axis.width) * axis.width - start;
+  if (!requireAligned(axis, kernel.getContext(), loop, accesses) ||
+      !axis.multiples.empty())
+    return std::nullopt;
+  return axis;
+}
+
+double cuda::estimateTraffic(const Kernel &kernel, const MemoryAccess &access) {
+  // A gather of whole rows may take a new one at every point of the other
+  // loops, though its offset names none of them.
+  bool gathersRows =
+      dependsOnData(access.offset) &&
+      llvm::any_of(kernel.getLoops(), [&](const IndexExpr &loop) {
+        return access.offset.getCoefficient(loop.getAtom()) == IndexExpr(1);
+      });
+  return gathersRows ? product(kernel.getSizes()).estimate()
+                     : estimateFootprint(access.offset);
+}
+
 SmallVector<MemoryAccess> cuda::getLargeAccesses(const Kernel &kernel) {
   double largest = 0;
   for (const MemoryAccess &access : kernel.getAccesses())
-    largest = std::max(largest, estimateFootprint(access.offset));
+    largest = std::max(largest, estimateTraffic(kernel, access));
   return llvm::filter_to_vector(
       kernel.getAccesses(), [&](const MemoryAccess &access) {
-        return 4 * estimateFootprint(access.offset) > largest;
+        return 4 * estimateTraffic(kernel, access) > largest;
       });
 }
 
 bool cuda::isPlainRead(const MemoryAccess &access) {
-  bool dependsOnData = false;
-  access.offset.walk([&](const Atom *atom) {
-    dependsOnData |= atom->kind == Atom::Symbol && atom->varying;
-  });
-  return !access.isWrite && !access.conditional && !dependsOnData;
+  return !access.isWrite && !access.conditional &&
+         !dependsOnData(access.offset);
 }

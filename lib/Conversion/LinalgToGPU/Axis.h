@@ -37,6 +37,9 @@ struct Axis {
   bool crossesRows = true;
   /// Dynamic sizes and strides that must be multiples of the width.
   Shape multiples;
+  /// The elements before the first vector, as a function of the other loops.
+  /// Those, and the ones after the last vector, are left to the schedule.
+  std::optional<IndexExpr> head;
 };
 
 struct AxisOptions {
@@ -51,6 +54,13 @@ llvm::SmallVector<Axis, 2> planAxis(Kernel &kernel, IndexRange loops,
                                     llvm::ArrayRef<MemoryAccess> accesses,
                                     AxisOptions options = {});
 
+/// Full vectors for a single loop whose rows start anywhere: they begin at the
+/// first aligned element. All `accesses` must be out of step alike.
+std::optional<Axis> planSkewedAxis(Kernel &kernel, const IndexExpr &loop,
+                                   llvm::ArrayRef<MemoryAccess> accesses);
+
+/// For heuristics: the number of elements that an access moves.
+double estimateTraffic(const Kernel &kernel, const MemoryAccess &access);
 /// The accesses that make up most of a kernel's traffic.
 llvm::SmallVector<MemoryAccess> getLargeAccesses(const Kernel &kernel);
 

@@ -2,9 +2,13 @@ aten_aot_compiler_library(AtenAOTLinalgToGPU
   Axis.cpp
   BlockEmitter.cpp
   ColumnSchedule.cpp
+  IndexWidth.cpp
   LinalgToGPU.cpp
   LoopSchedule.cpp
+  OnlineSoftmax.cpp
   RowSchedule.cpp
+  ScatterSchedule.cpp
+  TeamEmitter.cpp
   Teams.cpp
   TransposeSchedule.cpp
   WindowSchedule.cpp

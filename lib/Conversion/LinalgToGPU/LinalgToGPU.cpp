@@ -1,5 +1,6 @@
 //===- LinalgToGPU.cpp - Turn each kernel into a gpu.func -----------------===//
 
+#include "IndexWidth.h"
 #include "Schedule.h"
 #include "aten-aot/Conversion/LinalgToGPU/Passes.h"
 #include "aten-aot/Support/Verify.h"
@@ -23,6 +24,8 @@ static constexpr int64_t kMaxBlocks = std::numeric_limits<int32_t>::max();
 static constexpr unsigned kMaxParameters = 4095;
 
 static Schedule chooseSchedule(Kernel &kernel) {
+  if (kernel.isScatter())
+    return scheduleScatter(kernel);
   bool reduces = llvm::any_of(kernel.getStages(), [](const Stage &stage) {
     return stage.kind == Stage::Reduction;
   });
@@ -36,55 +39,40 @@ static Schedule chooseSchedule(Kernel &kernel) {
   return scheduleColumns(kernel);
 }
 
-static bool isSmall(const IndexExpr &expr) {
-  // Leaves room for the threads beyond the end of a loop.
-  constexpr int64_t kLimit = (int64_t{1} << 31) - (1 << 24);
-  return llvm::all_of(std::array{getLowerBound(expr), getUpperBound(expr)},
-                      [](auto &bound) {
-                        std::optional<int64_t> value =
-                            bound ? bound->getConstant() : std::nullopt;
-                        return value && *value > -kLimit && *value < kLimit;
-                      });
+static SmallVector<LaneBuilder::Multiple> getMultiples(const Version &version) {
+  SmallVector<LaneBuilder::Multiple> multiples;
+  for (const Axis &axis : version.axes)
+    for (const IndexExpr &multiple : axis.multiples)
+      multiples.push_back({multiple, axis.width});
+  return multiples;
 }
 
-/// Sums and products may wrap on the way, but not the operands of the rest.
-static bool hasSmallOperands(const IndexExpr &expr) {
-  bool small = true;
-  expr.walk([&](const Atom *atom) {
-    if (atom->kind != Atom::Loop && atom->kind != Atom::Symbol)
-      small = small && isSmall(atom->lhs) && isSmall(atom->rhs);
-  });
-  return small;
+/// Whether `version` applies wherever `other` meets its own assumptions.
+static bool covers(const Version &version, const Version &other) {
+  return version.margin == 0 &&
+         llvm::all_of(getMultiples(version), [&](const auto &needed) {
+           return llvm::any_of(getMultiples(other), [&](const auto &given) {
+             return given.size == needed.size && given.factor >= needed.factor;
+           });
+         });
 }
 
-static bool fitsIn32Bits(Kernel &kernel) {
-  Indices indices = {product(kernel.getParallelSizes()),
-                     product(kernel.getSizes())};
-  for (const MemoryAccess &access : kernel.getAccesses()) {
-    indices.push_back(access.offset);
-    // An address adds its constant part separately.
-    for (const IndexExpr::Term &term : access.offset.getTerms())
-      if (term.factors.empty())
-        indices.append({IndexExpr(term), access.offset - IndexExpr(term)});
+/// Drops the tests that always pass, and the versions that then never run.
+static void pruneVersions(Schedule &schedule, const SizeRanges &ranges) {
+  SmallVector<Version, 2> kept;
+  for (Version &version : schedule.versions) {
+    if (ranges.isBelow(-version.margin, 1))
+      version.margin = 0;
+    if (llvm::none_of(kept, [&](const Version &earlier) {
+          return covers(earlier, version);
+        }))
+      kept.push_back(version);
   }
-  for (const Stage &stage : kernel.getStages())
-    indices.append(
-        getIndexUses(kernel.getContext(), stage.op, kernel.getLoops()).others);
-
-  // Schedules flatten the loops. A division may then merge with one that
-  // recovers a loop, which makes its operands larger.
-  Indices flattened;
-  for (IndexRange sizes : {kernel.getParallelSizes(), kernel.getReducedSizes()})
-    flattened.append(
-        delinearize(kernel.getContext().createLoop(product(sizes)), sizes));
-  return llvm::all_of(indices, [&](const IndexExpr &index) {
-    return isSmall(index) && hasSmallOperands(index) &&
-           hasSmallOperands(kernel.getValueAt(index, flattened));
-  });
+  schedule.versions = std::move(kept);
 }
 
-static gpu::GPUFuncOp createFunction(LaneBuilder &builder, const Kernel &kernel,
-                                     int64_t threads) {
+static gpu::GPUFuncOp createFunction(ImplicitLocOpBuilder &builder,
+                                     const Kernel &kernel, int64_t threads) {
   func::FuncOp source = kernel.getFunction();
   unsigned pointers = kernel.getNumInputs() + source.getNumResults();
   SmallVector<Type> types(
@@ -167,15 +155,13 @@ void GridEmitter::emitTasks(const Version &version) {
     Value end = builder.index(version.tasks);
     auto loop =
         scf::ForOp::create(builder, task, end, getGridValue<gpu::GridDimOp>());
+    // The step beyond the last task may pass 2^31.
+    loop.setUnsignedCmp(true);
     builder.setInsertionPointToStart(loop.getBody());
     task = loop.getInductionVar();
   }
 
-  SmallVector<LaneBuilder::Multiple> multiples;
-  for (const Axis &axis : version.axes)
-    for (const IndexExpr &multiple : axis.multiples)
-      multiples.push_back({multiple, axis.width});
-  builder.assumeMultiples(multiples);
+  builder.assumeMultiples(getMultiples(version));
   version.emit(emitter, builder.createVariable(version.tasks, task));
 
   int64_t words = emitter.releaseShared();
@@ -191,10 +177,8 @@ void GridEmitter::emitVersions(ArrayRef<Version> versions) {
     return emitTasks(version);
 
   Value applies = emitter.isLess(-1, version.margin);
-  for (const Axis &axis : version.axes)
-    for (const IndexExpr &multiple : axis.multiples)
-      applies =
-          emitter.both(applies, builder.isZero(floorMod(multiple, axis.width)));
+  for (const auto &[size, factor] : getMultiples(version))
+    applies = emitter.both(applies, builder.isZero(floorMod(size, factor)));
   auto branch = scf::IfOp::create(builder, applies, /*withElseRegion=*/true);
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPointToStart(branch.thenBlock());
@@ -213,33 +197,97 @@ static LogicalResult checkParameters(func::FuncOp kernel) {
          << "; name the operator in --force-fallback";
 }
 
+namespace {
+/// The function that a kernel becomes, and what its versions need.
+struct FunctionEmitter {
+  void emitBody(const std::optional<Indices> &tests);
+  /// Emits at `place` with indices of `bits`, and calls `body` there.
+  void withIndices(unsigned bits, Block *place,
+                   function_ref<void(BlockEmitter &)> body);
+  void emitVersions(unsigned bits, Block *place, ArrayRef<Version> versions);
+
+  Kernel &kernel;
+  const Schedule &schedule;
+  gpu::GPUFuncOp function;
+  StringAttr sharedName;
+  IndexExpr blocks;
+  int64_t sharedWords = 0;
+  llvm::SetVector<StringRef> errors = {};
+};
+} // namespace
+
+void FunctionEmitter::withIndices(unsigned bits, Block *place,
+                                  function_ref<void(BlockEmitter &)> body) {
+  LaneBuilder builder(function.getLoc(), kernel.getContext(), bits,
+                      /*maxShuffleSpan=*/0);
+  builder.setInsertionPointToStart(place);
+  BlockEmitter emitter(kernel, builder, schedule.threads, sharedName);
+  bindArguments(emitter, function);
+  body(emitter);
+  errors.insert_range(emitter.getErrors());
+}
+
+void FunctionEmitter::emitVersions(unsigned bits, Block *place,
+                                   ArrayRef<Version> versions) {
+  withIndices(bits, place, [&](BlockEmitter &emitter) {
+    // With narrow indices, the tasks never exceed the largest grid.
+    GridEmitter grid(emitter, bits == 32 ? blocks : minOf(blocks, kMaxBlocks));
+    grid.emitVersions(versions);
+    sharedWords = std::max(sharedWords, grid.getSharedWords());
+  });
+}
+
+void FunctionEmitter::emitBody(const std::optional<Indices> &tests) {
+  if (!tests || tests->empty())
+    return emitVersions(tests ? 32 : 64, &function.front(), schedule.versions);
+
+  scf::IfOp branch;
+  withIndices(64, &function.front(), [&](BlockEmitter &emitter) {
+    Value fits = emitter.isLess(0, 1);
+    for (const IndexExpr &test : *tests)
+      fits = emitter.both(fits, emitter.isLess(test, kNarrowLimit));
+    branch =
+        scf::IfOp::create(emitter.getBuilder(), fits, /*withElseRegion=*/true);
+  });
+  emitVersions(32, branch.thenBlock(), schedule.versions);
+  // Such sizes are too rare to pay for a second copy of every version.
+  emitVersions(
+      64, branch.elseBlock(),
+      llvm::filter_to_vector<2>(schedule.versions, [](const Version &version) {
+        return getMultiples(version).empty();
+      }));
+}
+
 static void convertKernel(func::FuncOp source,
                           ArrayRef<plan::LaunchOp> launches,
                           SymbolTable &symbols) {
   Kernel kernel(source);
   Schedule schedule = chooseSchedule(kernel);
-  IndexExpr blocks = minOf(
-      schedule.blocks.value_or(schedule.versions.front().tasks), kMaxBlocks);
+  IndexExpr blocks = schedule.blocks.value_or(schedule.versions.front().tasks);
+  SizeRanges ranges(kernel, launches);
+  pruneVersions(schedule, ranges);
 
   // A module for each kernel lets them all compile in parallel.
-  LaneBuilder builder(source.getLoc(), kernel.getContext(),
-                      fitsIn32Bits(kernel) ? 32 : 64, /*maxShuffleSpan=*/0);
+  ImplicitLocOpBuilder builder(source.getLoc(), source.getContext());
   auto module =
       gpu::GPUModuleOp::create(builder, (source.getName() + "_module").str());
   symbols.insert(module, std::next(source->getIterator()));
   builder.setInsertionPointToStart(module.getBody());
   gpu::GPUFuncOp function = createFunction(builder, kernel, schedule.threads);
 
-  builder.setInsertionPointToStart(&function.front());
   StringAttr sharedName = builder.getStringAttr("shared");
-  BlockEmitter emitter(kernel, builder, schedule.threads, sharedName);
-  bindArguments(emitter, function);
-  GridEmitter grid(emitter, blocks);
+  FunctionEmitter emitter{kernel, schedule, function, sharedName, blocks};
+  // Only a scatter numbers more threads than it has elements.
+  Indices threads;
+  if (kernel.isScatter())
+    for (const Version &version : schedule.versions)
+      threads.push_back(version.tasks * schedule.threads);
   if (blocks != 0)
-    grid.emitVersions(schedule.versions);
+    emitter.emitBody(getNarrowingTests(kernel, threads, ranges));
+  builder.setInsertionPointToEnd(&function.front());
   gpu::ReturnOp::create(builder);
 
-  if (int64_t words = grid.getSharedWords()) {
+  if (int64_t words = emitter.sharedWords) {
     builder.setInsertionPoint(function);
     LLVM::GlobalOp::create(
         builder, LLVM::LLVMArrayType::get(builder.getI32Type(), words),
@@ -248,10 +296,10 @@ static void convertKernel(func::FuncOp source,
   }
 
   for (plan::LaunchOp launch : launches)
-    kernel.setLaunchSize(launch, blocks, 1);
+    kernel.setLaunchSize(launch, minOf(blocks, kMaxBlocks), 1);
   source->setAttr(plan::kThreadsAttr,
                   builder.getI64IntegerAttr(schedule.threads));
-  markScheduled(source, schedule.name, emitter.getErrors());
+  markScheduled(source, schedule.name, emitter.errors.getArrayRef());
 }
 
 namespace {

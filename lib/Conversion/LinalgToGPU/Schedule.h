@@ -48,6 +48,8 @@ struct Schedule {
 std::optional<Schedule> scheduleTranspose(Kernel &kernel);
 Schedule scheduleLoop(Kernel &kernel);
 
+Schedule scheduleScatter(Kernel &kernel);
+
 /// For reductions. The first declines unless the terms are few and scattered,
 /// and the second unless they are adjacent.
 std::optional<Schedule> scheduleWindows(Kernel &kernel);

@@ -51,20 +51,35 @@ func.func @row_stays_in_registers(%x: tensor<1024x2048xf32>) -> tensor<1024x2048
 
 // -----
 
-// CHECK-LABEL: func.func @long_row_is_read_for_each_sweep
+// CHECK-LABEL: func.func @long_softmax_finds_maximum_and_sum_in_one_sweep
 // CHECK:       plan.schedule = "long row reduction", plan.threads = 512
-// CHECK:         scf.for
+// CHECK:         scf.for {{.*}} -> (f32, f32)
 // CHECK:           !llvm.ptr<1> -> vector<4xf32>
+// CHECK:           math.exp {{.*}} : vector<4xf32>
 // CHECK:         gpu.barrier
-// CHECK:         scf.for
-// CHECK:           !llvm.ptr<1> -> vector<4xf32>
+// CHECK-NOT:     scf.for
+// CHECK:         math.exp {{.*}} : f32
+// CHECK-NOT:     scf.for
 // CHECK:         gpu.barrier
 // CHECK:         scf.for
 // CHECK:           !llvm.ptr<1> -> vector<4xf32>
 // CHECK:           llvm.store
-func.func @long_row_is_read_for_each_sweep(%x: tensor<512x65536xf32>) -> tensor<512x65536xf32> {
+func.func @long_softmax_finds_maximum_and_sum_in_one_sweep(%x: tensor<512x65536xf32>) -> tensor<512x65536xf32> {
   %y = aten.softmax %x, dim = 1 : tensor<512x65536xf32>
   return %y : tensor<512x65536xf32>
+}
+
+// -----
+
+// CHECK-LABEL: func.func @odd_row_has_aligned_vectors_and_single_ends
+// CHECK:         llvm.load {{.*}} {alignment = 16 : i64} : !llvm.ptr<1> -> vector<4xf32>
+// CHECK:         llvm.load {{.*}} {alignment = 4 : i64} : !llvm.ptr<1> -> f32
+// CHECK-NOT:     !llvm.ptr<1> ->
+// CHECK:         llvm.store {{.*}} {alignment = 16 : i64} : vector<4xf32>
+// CHECK:         llvm.store {{.*}} {alignment = 4 : i64} : f32, !llvm.ptr<1>
+func.func @odd_row_has_aligned_vectors_and_single_ends(%x: tensor<4096x197xf32>) -> tensor<4096x197xf32> {
+  %y = aten.softmax %x, dim = 1 : tensor<4096x197xf32>
+  return %y : tensor<4096x197xf32>
 }
 
 // -----
@@ -90,8 +105,8 @@ func.func @doubles_shuffle_as_two_words(%x: tensor<16384x16xf64>) -> tensor<1638
 
 // -----
 
-// The versions are a warp and a block for each row, with vectors and then without. A block's next row reuses its shared
-// memory, which takes a second barrier.
+// The versions are a warp and a block for each row, for aligned rows and then for any. A block's next row reuses its
+// shared memory, which takes a second barrier.
 
 // CHECK-LABEL: func.func @dynamic_length_picks_a_version
 // CHECK:       plan.schedule = "dynamic row reduction", plan.threads = 256
@@ -103,8 +118,9 @@ func.func @doubles_shuffle_as_two_words(%x: tensor<16384x16xf64>) -> tensor<1638
 // CHECK:           llvm.store {{.*}} : f32, !llvm.ptr<1>
 // CHECK-NEXT:      }
 // CHECK-NEXT:      gpu.barrier
+// CHECK:           !llvm.ptr<1> -> vector<4xf32>
 // CHECK:           !llvm.ptr<1> -> f32
-// CHECK-NOT:       {{gpu.barrier|vector<}}
+// CHECK-NOT:       gpu.barrier
 // CHECK:           llvm.store {{.*}} : f32, !llvm.ptr<1>
 // CHECK:           !llvm.ptr<1> -> f32
 // CHECK-COUNT-2:   gpu.barrier
