@@ -10,6 +10,8 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
+#include <map>
+
 namespace aten_aot {
 #define GEN_PASS_DEF_CONVERTLINALGTOGPU
 #include "aten-aot/Conversion/LinalgToGPU/Passes.h.inc"
@@ -92,7 +94,23 @@ static gpu::GPUFuncOp createFunction(ImplicitLocOpBuilder &builder,
   return function;
 }
 
-static void bindArguments(BlockEmitter &emitter, gpu::GPUFuncOp function) {
+/// For each input, the first that is the same tensor in every launch. A kernel
+/// takes a tensor once for each shape in which it reads it.
+static SmallVector<unsigned> findOrigins(const Kernel &kernel,
+                                         ArrayRef<plan::LaunchOp> launches) {
+  std::map<std::vector<const void *>, unsigned> first;
+  SmallVector<unsigned> origins;
+  for (unsigned input : llvm::seq(kernel.getNumInputs())) {
+    std::vector<const void *> tensors;
+    for (plan::LaunchOp launch : launches)
+      tensors.push_back(launch.getInputs()[input].getAsOpaquePointer());
+    origins.push_back(first.try_emplace(tensors, input).first->second);
+  }
+  return origins;
+}
+
+static void bindArguments(BlockEmitter &emitter, gpu::GPUFuncOp function,
+                          ArrayRef<unsigned> origins) {
   LaneBuilder &builder = emitter.getBuilder();
   func::FuncOp source = emitter.getKernel().getFunction();
   unsigned inputCount = emitter.getKernel().getNumInputs();
@@ -106,6 +124,9 @@ static void bindArguments(BlockEmitter &emitter, gpu::GPUFuncOp function) {
   };
   SmallVector<Buffer> inputs = takeBuffers(
       source.getArgumentTypes().take_front(inputCount), /*invariant=*/true);
+  // With one pointer, LLVM sees which loads repeat.
+  for (auto [input, origin] : llvm::zip_equal(inputs, origins))
+    input.pointer = inputs[origin].pointer;
   SmallVector<Buffer> results =
       takeBuffers(source.getResultTypes(), /*invariant=*/false);
 
@@ -211,6 +232,7 @@ struct FunctionEmitter {
   gpu::GPUFuncOp function;
   StringAttr sharedName;
   IndexExpr blocks;
+  SmallVector<unsigned> origins;
   int64_t sharedWords = 0;
   llvm::SetVector<StringRef> errors = {};
 };
@@ -222,7 +244,7 @@ void FunctionEmitter::withIndices(unsigned bits, Block *place,
                       /*maxShuffleSpan=*/0);
   builder.setInsertionPointToStart(place);
   BlockEmitter emitter(kernel, builder, schedule.threads, sharedName);
-  bindArguments(emitter, function);
+  bindArguments(emitter, function, origins);
   body(emitter);
   errors.insert_range(emitter.getErrors());
 }
@@ -276,7 +298,8 @@ static void convertKernel(func::FuncOp source,
   gpu::GPUFuncOp function = createFunction(builder, kernel, schedule.threads);
 
   StringAttr sharedName = builder.getStringAttr("shared");
-  FunctionEmitter emitter{kernel, schedule, function, sharedName, blocks};
+  FunctionEmitter emitter{kernel,     schedule, function,
+                          sharedName, blocks,   findOrigins(kernel, launches)};
   // Only a scatter numbers more threads than it has elements.
   Indices threads;
   if (kernel.isScatter())

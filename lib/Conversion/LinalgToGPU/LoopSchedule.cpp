@@ -114,8 +114,8 @@ static void emitRowTask(BlockEmitter &emitter, const Axis &axis, RowShare share,
   });
 }
 
-/// If a large operand is also read a fixed part of a row further on, steps that
-/// far apart read each element once.
+/// Two reads that lie a fixed part of a row apart are mostly of one tensor.
+/// Steps that are as far apart then read each element once.
 static std::optional<RowShare> shareByDistance(ArrayRef<MemoryAccess> large,
                                                int64_t length, int64_t width) {
   constexpr int64_t kSectorVectors = 32 / kVectorBytes;
@@ -123,9 +123,9 @@ static std::optional<RowShare> shareByDistance(ArrayRef<MemoryAccess> large,
     for (const MemoryAccess &second : large) {
       int64_t distance =
           (second.offset - first.offset).getConstant().value_or(0);
-      if (first.tensor == second.tensor && distance > 0 && distance < length &&
-          distance % (kSectorVectors * width) == 0 && length % distance == 0 &&
-          length / distance <= kLoadsInFlight)
+      if (!first.isWrite && !second.isWrite && distance > 0 &&
+          distance < length && distance % (kSectorVectors * width) == 0 &&
+          length % distance == 0 && length / distance <= kLoadsInFlight)
         return RowShare{distance / width, length / distance};
     }
   }

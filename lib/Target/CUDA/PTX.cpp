@@ -118,6 +118,20 @@ static void optimize(Module &module, TargetMachine &machine) {
       .run(module, modules);
 }
 
+/// Told the size of a block, ptxas spills to fit one more on a multiprocessor.
+/// It must know only where a thread cannot have all 255 registers.
+static void dropNeedlessBounds(Module &module) {
+  constexpr uint64_t kRegistersInBlock = 65536, kRegistersInThread = 256;
+  constexpr StringLiteral kBound = "nvvm.maxntid";
+  for (Function &function : module) {
+    StringRef sizes = function.getFnAttribute(kBound).getValueAsString();
+    uint64_t threads = 0;
+    if (!sizes.consumeInteger(10, threads) &&
+        threads * kRegistersInThread <= kRegistersInBlock)
+      function.removeFnAttr(kBound);
+  }
+}
+
 /// What suits the oldest architecture suits all, until instructions are chosen.
 static Expected<std::unique_ptr<Module>>
 buildOptimized(mlir::Operation *source, LLVMContext &context,
@@ -137,6 +151,7 @@ buildOptimized(mlir::Operation *source, LLVMContext &context,
   internalize(*module, name);
   optimize(*module, *machine);
   removeFences(*module);
+  dropNeedlessBounds(*module);
   return module;
 }
 

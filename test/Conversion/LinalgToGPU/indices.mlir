@@ -49,7 +49,7 @@ func.func @blocks_repeat_beyond_the_largest_grid(%x: tensor<8796093022208xf32>) 
 // CHECK-LABEL: func.func @dynamic_size_is_tested_at_run_time
 // CHECK:         %[[FITS:.+]] = arith.cmpi slt, {{.*}} : i64
 // CHECK:         scf.if %[[FITS]]
-// CHECK-NOT:       {{scf.for|!llvm.ptr<1>, i64}}
+// CHECK-NOT:       {{scf.for|!llvm.ptr<1>, i64\)}}
 // CHECK:           llvm.getelementptr {{.*}} : (!llvm.ptr<1>, i32)
 // CHECK:           gpu.grid_dim
 // CHECK:           llvm.getelementptr {{.*}} : (!llvm.ptr<1>, i64)
@@ -62,7 +62,7 @@ func.func @dynamic_size_is_tested_at_run_time(%x: tensor<?xf32>) -> tensor<?xf32
 
 // CHECK-LABEL: func.func @range_of_a_size_spares_the_test
 // CHECK:       gpu.func
-// CHECK-NOT:     {{arith.cmpi .* : i64|!llvm.ptr<1>, i64}}
+// CHECK-NOT:     {{arith.cmpi .* : i64|!llvm.ptr<1>, i64\)}}
 // CHECK:         gpu.return
 func.func @range_of_a_size_spares_the_test(%x: tensor<?x1024xf32>) -> tensor<?x1024xf32> {
   %rows = aten.sym_size %x[0] {max = 2000000} : tensor<?x1024xf32>
