@@ -39,6 +39,7 @@ endif()
 
 if(ATEN_AOT_BUILD_RUNTIME)
   include(AtenAOTRuntime)
+  add_subdirectory(lib/Simulator)
   add_subdirectory(lib/Runtime)
   add_subdirectory(tools/aten-aot-run)
   add_subdirectory(python)
