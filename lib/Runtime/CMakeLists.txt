@@ -1,6 +1,9 @@
 add_library(AtenAOTRuntime STATIC
   CPUDevice.cpp
   CPUFeatures.cpp
+  CUDADevice.cpp
+  CUDADriver.cpp
+  CUDAKernels.cpp
   Device.cpp
   EagerCall.cpp
   Function.cpp
@@ -9,15 +12,17 @@ add_library(AtenAOTRuntime STATIC
   Model.cpp
   Module.cpp
   Operand.cpp
+  Placement.cpp
   Scalars.cpp
   SharedObject.cpp
   Signature.cpp
+  SimulatedDevice.cpp
   TensorChecks.cpp
   Tensors.cpp
   Values.cpp
   Weights.cpp)
 add_library(AtenAOT::Runtime ALIAS AtenAOTRuntime)
-target_link_libraries(AtenAOTRuntime PUBLIC AtenAOTArtifact AtenAOTTorch PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(AtenAOTRuntime PUBLIC AtenAOTArtifact AtenAOTTorch PRIVATE AtenAOTSimulator ${CMAKE_DL_LIBS})
 aten_aot_uses_torch(AtenAOTRuntime)
 
 if(ATEN_AOT_BUILD_TESTS)

@@ -58,15 +58,16 @@ public:
             /*resizable=*/true};
   }
 
-  void launch(uint32_t kernel, std::span<const int64_t> arguments,
-              int64_t tasks, int64_t grain) const override {
-    grain = std::max<int64_t>(grain, 1);
+  void launch(const KernelLaunch &launch) const override {
+    KernelFunction kernel = kernels[launch.kernel];
+    const int64_t *arguments = launch.arguments.data();
+    int64_t grain = std::max<int64_t>(launch.grain, 1);
     int32_t status =
-        tasks <= grain || at::get_num_threads() == 1
-            ? kernels[kernel](arguments.data(), 0, tasks)
-            : runInParallel(kernels[kernel], arguments.data(), tasks, grain);
+        launch.tasks <= grain || at::get_num_threads() == 1
+            ? kernel(arguments, 0, launch.tasks)
+            : runInParallel(kernel, arguments, launch.tasks, grain);
     if (status != 0)
-      failInKernel(*program.kernels()->Get(kernel), status);
+      failInKernel(*program.kernels()->Get(launch.kernel), status);
   }
 
 private:

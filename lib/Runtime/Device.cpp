@@ -10,7 +10,10 @@ void Device::failInKernel(const fb::Kernel &kernel, int32_t status) {
   const auto &errors = itemsOf(kernel.errors());
   if (status < 1 || static_cast<uint32_t>(status) > errors.size())
     fail("kernel '", textOf(kernel.name()), "' failed with status ", status);
-  std::string_view message = textOf(errors.Get(status - 1));
+  failInKernel(textOf(errors.Get(status - 1)));
+}
+
+void Device::failInKernel(std::string_view message) {
   if (message.starts_with("index"))
     fail<Error::Kind::Index>(message);
   fail(message);
@@ -23,16 +26,16 @@ void checkOptions(const fb::Program &program, const LoadOptions &options) {
     fail<Error::Kind::Value>("cannot load on device '", *options.device,
                              "': the artifact was compiled for ",
                              textOf(program.target()), ", and runs on ",
-                             expected, " tensors");
+                             expected, " tensors",
+                             usesGPU ? " unless it is simulated" : "");
 }
 
 std::unique_ptr<Device> openDevice(const Artifact &artifact,
                                    const LoadOptions &options) {
   if (artifact.program().device() == fb::Device::CPU)
     return openCPU(artifact);
-  fail("the artifact was compiled for ", textOf(artifact.program().target()),
-       ", and this runtime cannot ", options.simulate ? "simulate" : "launch",
-       " CUDA kernels; compile the model for the target 'cpu' to run it");
+  return options.simulate ? openSimulator(artifact)
+                          : openCUDA(artifact, options);
 }
 
 } // namespace aten_aot

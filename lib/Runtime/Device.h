@@ -12,6 +12,19 @@
 
 namespace aten_aot {
 
+/// An fb::Launch, with the values of its registers.
+struct KernelLaunch {
+  uint32_t kernel;
+  /// The pointers, and then the scalars.
+  std::span<const int64_t> arguments;
+  /// The bytes behind each pointer. The first `inputCount` are only read.
+  std::span<const int64_t> lengths;
+  uint32_t inputCount;
+  /// At least one.
+  int64_t tasks;
+  int64_t grain;
+};
+
 /// An artifact's code, loaded for one processor. It is all that the runtime
 /// knows of a target, and it may be used from any number of threads.
 class Device {
@@ -25,10 +38,12 @@ public:
   /// From PyTorch's allocator, aligned to at least 64 bytes.
   virtual c10::Storage allocate(int64_t bytes) const = 0;
 
-  /// Runs `tasks` tasks, at least one, of Program.kernels[kernel]. Throws what
-  /// the kernel reports.
-  virtual void launch(uint32_t kernel, std::span<const int64_t> arguments,
-                      int64_t tasks, int64_t grain) const = 0;
+  /// Throws what the kernel reports. A GPU only queues it, on PyTorch's current
+  /// stream.
+  virtual void launch(const KernelLaunch &launch) const = 0;
+
+  /// Waits for the work on PyTorch's current stream.
+  virtual void synchronize() const {}
 
 protected:
   Device(c10::Device device, c10::DispatchKey key)
@@ -37,6 +52,8 @@ protected:
   /// Throws `kernel.errors()[status - 1]`.
   [[noreturn]] static void failInKernel(const fb::Kernel &kernel,
                                         int32_t status);
+  /// Throws one of a kernel's errors.
+  [[noreturn]] static void failInKernel(std::string_view message);
 
 private:
   c10::Device device;
@@ -50,6 +67,9 @@ void checkOptions(const fb::Program &program, const LoadOptions &options);
 std::unique_ptr<Device> openDevice(const Artifact &artifact,
                                    const LoadOptions &options);
 std::unique_ptr<Device> openCPU(const Artifact &artifact);
+std::unique_ptr<Device> openCUDA(const Artifact &artifact,
+                                 const LoadOptions &options);
+std::unique_ptr<Device> openSimulator(const Artifact &artifact);
 
 } // namespace aten_aot
 

@@ -2,6 +2,7 @@
 
 #include "EagerCall.h"
 
+#include "Placement.h"
 #include "aten-aot/Artifact/Artifact.h"
 
 #include <algorithm>
@@ -53,8 +54,9 @@ std::string operatorName(const fb::Call &call) {
 
 EagerCall::EagerCall(const fb::Call &call, c10::Device device)
     : subject(subjectOf(call)), handle(findOperator(call)),
-      pin(c10::Dispatcher::singleton().registerName(handle.operator_name())) {
-  matchArguments(call, device);
+      pin(c10::Dispatcher::singleton().registerName(handle.operator_name())),
+      device(device), onHost(findHostArguments(handle, device)) {
+  matchArguments(call);
   for (const flatbuffers::String *name : itemsOf(call.mutated()))
     mutated.push_back(parameterIndex(textOf(name)));
   for (const fb::Register *result : *call.results())
@@ -70,7 +72,7 @@ size_t EagerCall::parameterIndex(std::string_view name) const {
   return found - parameters.begin();
 }
 
-void EagerCall::matchArguments(const fb::Call &call, c10::Device device) {
+void EagerCall::matchArguments(const fb::Call &call) {
   const std::vector<c10::Argument> &parameters = handle.schema().arguments();
   std::vector<const fb::Argument *> given(parameters.size());
   for (const fb::Argument *argument : *call.arguments())
@@ -109,6 +111,8 @@ void EagerCall::run(Registers &registers, torch::jit::Stack &stack) const {
   stack.reserve(operands.size());
   for (const Operand &operand : operands)
     stack.push_back(operand.evaluate(registers));
+  for (size_t index : onHost)
+    stack[index] = moveTo(c10::kCPU, std::move(stack[index]));
   ValueList clones;
   for (size_t index : mutated)
     stack[index] = cloneTensors(stack[index], clones);
@@ -142,6 +146,8 @@ void EagerCall::store(c10::IValue value, size_t &count,
     return;
   if (value.isTensor() && !value.toTensor().defined())
     value = c10::IValue();
+  if (value.isTensor())
+    value = moveTo(device, std::move(value));
   if (!Registers::fits(results[index], value))
     Registers::failToFit(results[index], value, describeResult(index));
   registers.write(results[index], std::move(value));

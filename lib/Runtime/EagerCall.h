@@ -50,7 +50,7 @@ public:
   std::string describeResult(size_t index) const;
 
 private:
-  void matchArguments(const fb::Call &call, c10::Device device);
+  void matchArguments(const fb::Call &call);
   size_t parameterIndex(std::string_view name) const;
   void store(c10::IValue value, size_t &count, Registers &registers) const;
 
@@ -58,7 +58,9 @@ private:
   c10::OperatorHandle handle;
   /// Keeps `handle` valid if a custom operator is removed or defined anew.
   c10::RegistrationHandleRAII pin;
+  c10::Device device;
   std::vector<Operand> operands;
+  std::vector<size_t> onHost;
   std::vector<size_t> mutated;
   std::vector<fb::Register> results;
 };

@@ -113,7 +113,11 @@ private:
   }
 
   static op::Launch decode(const fb::Launch &op) {
-    return {op.kernel(), op.tasks(), op.grain(), structsOf(op.pointers()),
+    return {op.kernel(),
+            op.tasks(),
+            op.grain(),
+            op.input_count(),
+            structsOf(op.pointers()),
             indicesOf(op.scalars())};
   }
 

@@ -66,7 +66,7 @@ struct View {
 };
 
 struct Launch {
-  uint32_t kernel, tasks, grain;
+  uint32_t kernel, tasks, grain, inputCount;
   std::span<const fb::Pointer> pointers;
   Indices scalars;
 };

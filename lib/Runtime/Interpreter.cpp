@@ -76,14 +76,17 @@ private:
     if (scalars[op.tasks] <= 0)
       return;
     launchArguments.clear();
-    for (const fb::Pointer &pointer : op.pointers)
+    launchLengths.clear();
+    for (const fb::Pointer &pointer : op.pointers) {
       launchArguments.push_back(
           reinterpret_cast<intptr_t>(firstElement(tensorIn(pointer.tensor()))) +
           scalars[pointer.byte_offset()]);
+      launchLengths.push_back(scalars[pointer.bytes()]);
+    }
     for (uint32_t index : op.scalars)
       launchArguments.push_back(scalars[index]);
-    device.launch(op.kernel, launchArguments, scalars[op.tasks],
-                  scalars[op.grain]);
+    device.launch({op.kernel, launchArguments, launchLengths, op.inputCount,
+                   scalars[op.tasks], scalars[op.grain]});
   }
 
   void run(const op::Call &op) { op.call->run(registers, stack); }
@@ -171,7 +174,7 @@ private:
   // Scratch space, so that an instruction need not allocate any.
   std::array<int64_t, limits::rank> sizes;
   std::array<int64_t, limits::rank> strides;
-  c10::SmallVector<int64_t, 64> launchArguments;
+  c10::SmallVector<int64_t, 64> launchArguments, launchLengths;
   torch::jit::Stack stack;
 };
 

@@ -68,8 +68,12 @@ const at::Tensor &expectTensor(const c10::IValue &value, const Device &device,
   // There is one CPU, whatever its index.
   if (tensor.device() != device.tensorDevice() &&
       !(tensor.is_cpu() && device.tensorDevice().is_cpu()))
-    fail<Error::Kind::Value>(subject, ": expected device ",
-                             device.tensorDevice(), ", got ", tensor.device());
+    fail<Error::Kind::Value>(
+        subject, ": expected device ", device.tensorDevice(), ", got ",
+        tensor.device(), "; move it with .to('", device.tensorDevice(), "')",
+        device.tensorDevice().is_cuda() && tensor.is_cpu()
+            ? ", or load the model with simulate=True to run it on the CPU"
+            : "");
   return tensor;
 }
 

@@ -73,6 +73,9 @@ Weights::Weights(const std::shared_ptr<const Artifact> &artifact,
     interpret(init, device, slots, registers, {});
   }
 
+  // Calls may come on other streams.
+  device.synchronize();
+
   for (const at::Tensor &tensor : tensors)
     if (tensor.has_storage())
       storages.push_back(tensor.storage().unsafeGetStorageImpl());

@@ -43,10 +43,11 @@ def compile(
     forced = [force_fallback] if isinstance(force_fallback, str) else [str(op) for op in force_fallback]
     with tempfile.TemporaryDirectory(prefix="aten-aot-") as folder:
         source, artifact = Path(folder, "model.mlir"), Path(folder, "model.aot")
-        target = _export(model, args, kwargs, dynamic_shapes, strict, source, target)
+        target, device = _export(model, args, kwargs, dynamic_shapes, strict, source, target)
         _compiler.compile_file(source, artifact, target, fallback, forced)
         # An artifact for another machine can still be saved and reported on.
-        return CompiledModel(_open(artifact, defer=target != "cpu"))
+        gpu = str(device) if device.type == "cuda" and target.startswith("cuda") else None
+        return CompiledModel(_open(artifact, device=gpu, defer=target != "cpu"))
 
 
 def export(
@@ -80,8 +81,8 @@ def _open(path: str | os.PathLike[str], **options: Any) -> "Model":
 
 def _export(
     model: Source, args: Any, kwargs: Any, dynamic_shapes: Any, strict: bool, path: Path, target: str | None
-) -> str:
-    """Write the module, and return the target that it is meant for."""
+) -> tuple[str, torch.device]:
+    """Write the module. Return the target that it is meant for, and where the example ran."""
     # The importer needs sympy and much of torch.export, which a process that only loads can do without.
     from aten_aot import _files, _importer
 
@@ -106,14 +107,14 @@ def _export(
                 stacklevel=3,
             )
 
+    device = max(map(_importer.example_device, programs.values()), key=lambda device: device.type != "cpu")
     if target is None:
-        devices = {_importer.example_device(program).type for program in programs.values()}
-        target = max(devices, key=lambda device: device != "cpu")
+        target = device.type
     declared = _compiler.declared_operators()
     _files.write_module(
         _importer.import_programs(programs, declared, target.partition(":")[0], autocast), path
     )
-    return target
+    return target, device
 
 
 def _repeats_a_tensor(examples: Any) -> bool:

@@ -85,6 +85,18 @@ class CompiledModel:
     def __repr__(self) -> str:
         return f"<aten_aot.CompiledModel for {self._model.target}: {', '.join(self._model.entry_points)}>"
 
+    def _count(self, /, *args: Any, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
+        """Call a simulated model. Return its results, and the simulator's counters for each launch."""
+        from aten_aot import _native
+
+        results, launches = _native.count_launches(lambda: self(*args, **kwargs))
+        library = [call["library"] for call in self._model.summary(None)["eager_calls"]]
+        return results, {
+            "launches": launches,
+            "library_calls": library.count(True),
+            "fallbacks": library.count(False),
+        }
+
     def _prepare(self, name: str | None) -> _EntryPoint:
         entry = self._entry_points[name] = _EntryPoint(self._model, name)
         return entry

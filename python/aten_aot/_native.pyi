@@ -6,7 +6,7 @@ all else raises RuntimeError.
 """
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
 import torch
@@ -39,6 +39,37 @@ class Summary(TypedDict):
     kernels: list[KernelInfo]
     eager_calls: list[EagerCallInfo]
 
+class Traffic(TypedDict):
+    """One launch's reads, or its writes, of one operand. Simulator.h defines each count."""
+
+    bytes: int
+    requests: int
+    sectors: int
+    sector_bytes_used: int
+    distinct_sectors: int
+    distinct_bytes: int
+    accesses_by_width: dict[int, int]
+
+class OperandCounters(TypedDict):
+    size: int  # the bytes that it spans
+    is_result: bool
+    reads: Traffic
+    writes: Traffic
+
+class LaunchCounters(TypedDict):
+    kernel: str
+    schedule: str
+    blocks: int
+    threads: int
+    shared_bytes: int
+    warp_instructions: int
+    shared_requests: int
+    bank_conflicts: int
+    operands: list[OperandCounters]
+
+def count_launches(action: Callable[[], Any], /) -> tuple[Any, list[LaunchCounters]]:
+    """Return what `action` returns, and the launches that this thread simulated meanwhile."""
+
 class Model:
     """A loaded artifact and one copy of its state. An `entry` of None is the only entry point, or "main"."""
 
@@ -48,8 +79,8 @@ class Model:
     ) -> Model:
         """Open and check an artifact, which may be deleted afterwards.
 
-        `prepare` follows at once for a CPU artifact, unless `defer` is set. For a CUDA artifact it waits for
-        the first use, so that a machine without a GPU can describe and save one.
+        `prepare` follows at once, unless `defer` is set. For a CUDA artifact with neither `device` nor
+        `simulate` it waits for the first use, so that a machine without a GPU can describe and save one.
         """
 
     def prepare(self) -> None:

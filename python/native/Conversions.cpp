@@ -78,6 +78,18 @@ const char *nameOf(ValueInfo::Kind kind) {
   return "other";
 }
 
+py::dict describeTraffic(const simulator::Traffic &traffic) {
+  py::dict widths;
+  for (size_t i = 0; i < traffic.accessesByWidth.size(); ++i)
+    widths[py::int_(1 << i)] = traffic.accessesByWidth[i];
+  return py::dict("bytes"_a = traffic.bytes, "requests"_a = traffic.requests,
+                  "sectors"_a = traffic.sectors,
+                  "sector_bytes_used"_a = traffic.sectorBytesUsed,
+                  "distinct_sectors"_a = traffic.distinctSectors,
+                  "distinct_bytes"_a = traffic.distinctBytes,
+                  "accesses_by_width"_a = widths);
+}
+
 } // namespace
 
 c10::IValue fromPython(py::handle object, const std::string &subject) {
@@ -166,6 +178,27 @@ py::dict summarize(const fb::Program &program, const Signature &signature) {
   }
   return py::dict("launches"_a = launches, "kernels"_a = kernels,
                   "eager_calls"_a = calls);
+}
+
+py::list describeLaunches(const std::vector<CountedLaunch> &launches) {
+  py::list described;
+  for (const auto &[schedule, counters] : launches) {
+    py::list operands;
+    for (const simulator::RangeCounters &operand : counters.ranges)
+      operands.append(py::dict("size"_a = operand.range.bytes,
+                               "is_result"_a = operand.range.writable,
+                               "reads"_a = describeTraffic(operand.reads),
+                               "writes"_a = describeTraffic(operand.writes)));
+    described.append(py::dict(
+        "kernel"_a = decodeText(counters.kernel),
+        "schedule"_a = decodeText(schedule), "blocks"_a = counters.blocks,
+        "threads"_a = counters.threadsPerBlock,
+        "shared_bytes"_a = counters.sharedBytes,
+        "warp_instructions"_a = counters.warpInstructions,
+        "shared_requests"_a = counters.sharedRequests,
+        "bank_conflicts"_a = counters.bankConflicts, "operands"_a = operands));
+  }
+  return described;
 }
 
 } // namespace aten_aot::python

@@ -62,7 +62,9 @@ std::shared_ptr<Instance> load(const std::filesystem::path &path,
     options.device = parseDevice(*device);
   auto module = std::make_shared<Module>(path, options);
   auto instance = std::make_shared<Instance>(module);
-  if (!defer && module->program().device() == fb::Device::CPU)
+  bool isPlaced =
+      device || simulate || module->program().device() == fb::Device::CPU;
+  if (!defer && isPlaced)
     instance->prepare();
   return instance;
 }
@@ -124,6 +126,13 @@ void loadState(Instance &instance, const py::object &mapping) {
   }
   py::gil_scoped_release released;
   instance.loadState(tensors);
+}
+
+py::tuple count(const py::function &action) {
+  py::object result;
+  std::vector<CountedLaunch> launches =
+      countLaunches([&] { result = action(); });
+  return py::make_tuple(result, describeLaunches(launches));
 }
 
 void defineModel(py::module_ &module) {
@@ -201,4 +210,5 @@ PYBIND11_MODULE(_native, module) {
   pybind11::register_local_exception_translator(
       aten_aot::python::translateException);
   aten_aot::python::defineModel(module);
+  module.def("count_launches", aten_aot::python::count);
 }

@@ -61,8 +61,9 @@ TEST(Boundary, WrongTensorsAreNamed) {
   EXPECT_THAT(addError(iota({100'001}), good),
               HasSubstr("input 'x': expected a size from 0 to 100000 in "
                         "dimension 0, got 100001"));
-  EXPECT_EQ(addError(good.to(at::kMeta), good),
-            "input 'x': expected device cpu, got meta");
+  EXPECT_EQ(
+      addError(good.to(at::kMeta), good),
+      "input 'x': expected device cpu, got meta; move it with .to('cpu')");
   EXPECT_EQ(addError(good, 2.0), "input 'y': expected a tensor, got 2.0");
   EXPECT_EQ(addError(good, at::Tensor()),
             "input 'y': expected a tensor, got an undefined tensor");

@@ -5,6 +5,8 @@ foreach(variant 1 2)
   target_compile_definitions(AtenAOTTestKernels${variant} PRIVATE VARIANT=${variant})
 endforeach()
 
+add_library(AtenAOTMockDriver MODULE MockDriver.cpp)
+
 add_library(AtenAOTTestOperators MODULE TestOperators.cpp)
 set_target_properties(AtenAOTTestOperators PROPERTIES DEFINE_SYMBOL "")
 target_link_libraries(AtenAOTTestOperators PRIVATE AtenAOTArtifact AtenAOTTorch)
@@ -13,6 +15,7 @@ aten_aot_uses_torch(AtenAOTTestOperators)
 aten_aot_torch_executable(aten-aot-unit-tests
   ArtifactTest.cpp
   BoundaryTest.cpp
+  CUDALaunchTest.cpp
   EagerCallTest.cpp
   InterpreterTest.cpp
   KernelTest.cpp
@@ -20,10 +23,12 @@ aten_aot_torch_executable(aten-aot-unit-tests
   RunToolTest.cpp
   SlotTest.cpp
   LINK GTest::gmock_main)
-add_dependencies(aten-aot-unit-tests aten-aot-run AtenAOTTestKernels1 AtenAOTTestKernels2 AtenAOTTestOperators)
+add_dependencies(aten-aot-unit-tests
+  aten-aot-run AtenAOTMockDriver AtenAOTTestKernels1 AtenAOTTestKernels2 AtenAOTTestOperators)
 
 # In a header, because other definitions would not fit the precompiled header.
 file(GENERATE OUTPUT TestPaths.h CONTENT [[
+#define MOCK_DRIVER "$<TARGET_FILE:AtenAOTMockDriver>"
 #define RUN_TOOL "$<TARGET_FILE:aten-aot-run>"
 #define TEST_KERNELS_1 "$<TARGET_FILE:AtenAOTTestKernels1>"
 #define TEST_KERNELS_2 "$<TARGET_FILE:AtenAOTTestKernels2>"

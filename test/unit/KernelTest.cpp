@@ -136,7 +136,8 @@ TEST(Kernels, DeviceMustFitTheArtifact) {
                "cannot load on device 'cuda:1'");
   builder.program.device = fb::Device::CUDA;
   builder.program.target = "cuda:sm_90";
-  EXPECT_ERROR(builder.load(), "compiled for cuda:sm_90");
+  EXPECT_ERROR(builder.load({.device = c10::kCPU}),
+               "compiled for cuda:sm_90, and runs on cuda tensors");
 }
 
 } // namespace

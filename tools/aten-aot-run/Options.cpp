@@ -92,6 +92,9 @@ RunOptions parseRunOptions(int argc, char **argv) {
     return options;
   if (artifacts.size() != 1)
     fail("expected one artifact, got ", quotedList(artifacts));
+  if (options.simulate && options.benchmark)
+    fail("--benchmark does not go with --simulate, whose time says nothing "
+         "about a GPU's");
   options.artifact = artifacts.front();
   return options;
 }

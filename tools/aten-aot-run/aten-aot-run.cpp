@@ -5,6 +5,7 @@
 #include "ValueFiles.h"
 #include "aten-aot/Artifact/Message.h"
 
+#include <ATen/DeviceAccelerator.h>
 #include <ATen/Parallel.h>
 
 #include <algorithm>
@@ -49,6 +50,15 @@ void loadLibrary(const std::string &path) {
     fail("cannot load the library '", path, "': ", ::dlerror());
 }
 
+/// A GPU finishes a call, and reports its failures, only when it is waited for.
+Values runToEnd(const Model &model, const std::string &entry,
+                const Values &inputs) {
+  Values results = model.run(entry, inputs);
+  if (model.device().is_cuda())
+    at::accelerator::synchronizeDevice(model.device().index());
+  return results;
+}
+
 void benchmark(const Model &model, const std::string &entry,
                const Values &inputs) {
   using Clock = std::chrono::steady_clock;
@@ -57,7 +67,7 @@ void benchmark(const Model &model, const std::string &entry,
   Clock::time_point deadline = Clock::now() + std::chrono::seconds(1);
   while (milliseconds.size() < minCalls || Clock::now() < deadline) {
     Clock::time_point start = Clock::now();
-    model.run(entry, inputs);
+    runToEnd(model, entry, inputs);
     milliseconds.push_back(
         std::chrono::duration<double, std::milli>(Clock::now() - start)
             .count());
@@ -82,7 +92,7 @@ void runModel(const RunOptions &options) {
   if (!options.inputs.empty())
     inputs =
         readInputs(options.inputs, model.inputs(options.entry), model.device());
-  Values results = model.run(options.entry, inputs);
+  Values results = runToEnd(model, options.entry, inputs);
 
   // Results may alias inputs or state, which further calls would change.
   if (!options.outputs.empty())

@@ -1,5 +1,6 @@
 """Imports exported programs as the entry points of one module."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -123,6 +124,11 @@ class _EntryPointImporter:
         block.location = Location()
 
         user_outputs = self._apply_mutations(arguments, outputs)
+        home = self._builder.environment.device.type
+        for away in {t.meta.device.type for t in tensors(user_outputs)} - {home, "meta"}:
+            warnings.warn(
+                f"a result is on the {away} in eager, but will be on the artifact's device", stacklevel=2
+            )
         results = Results(self._interpreter, user_outputs).values
         write_back(self._interpreter, [t.storage for t in tensors(inputs.values)] + [*self._globals.values()])
         block.add_return(results)

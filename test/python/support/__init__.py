@@ -2,7 +2,7 @@
 
 from benchmarks.workloads import Function
 
-from .check import check, fresh_statistics
+from .check import check, fresh_statistics, runnable
 from .compare import assert_matches
 
-__all__ = ["Function", "assert_matches", "check", "fresh_statistics"]
+__all__ = ["Function", "assert_matches", "check", "fresh_statistics", "runnable"]

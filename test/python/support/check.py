@@ -47,11 +47,9 @@ def check(
     if isinstance(model, Function) and dynamic_shapes is not None:
         dynamic_shapes = (tuple(dynamic_shapes),)  # export sees *args as one argument
 
-    with torch.no_grad(), tempfile.TemporaryDirectory() as folder:
+    with torch.no_grad():
         program = torch.export.export(*copy.deepcopy((model, args, kwargs)), dynamic_shapes=dynamic_shapes)
-        path = Path(folder) / "case.aot"
-        aten_aot.compile(program, target=target, force_fallback=force_fallback).save(path)
-        compiled = aten_aot.load(path, simulate=True) if target.startswith("cuda") else aten_aot.load(path)
+        compiled = runnable(program, target=target, force_fallback=force_fallback)
 
         # Finish every call first, so that a reused result buffer shows.
         calls = [(a, _call(model, a, kwargs), _call(compiled, a, kwargs)) for a in (args, *more_args)]
@@ -71,6 +69,14 @@ def check(
     if max_kernels is not None:
         assert 1 <= compiled.report().kernel_count <= max_kernels
     return compiled
+
+
+def runnable(*args, target, **options):
+    """Compile, save and load a model, so that it takes CPU tensors whatever its target."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "case.aot"
+        aten_aot.compile(*args, target=target, **options).save(path)
+        return aten_aot.load(path, simulate=target.startswith("cuda"))
 
 
 def fresh_statistics(norm):

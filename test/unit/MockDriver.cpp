@@ -1,0 +1,112 @@
+//===- MockDriver.cpp - A CUDA driver that only records calls -------------===//
+
+#include "MockDriver.h"
+
+#include <bit>
+#include <cstdio>
+
+static MockState state;
+
+/// Records a call, and runs `effect` unless the call is to fail.
+template <typename Effect>
+static int call(const std::string &name, Effect effect) {
+  state.calls.push_back(name);
+  auto failure = state.failures.find(name);
+  if (failure != state.failures.end())
+    return failure->second;
+  effect();
+  return 0;
+}
+
+static intptr_t current() {
+  return state.contexts.empty() ? 0 : state.contexts.back();
+}
+
+// NOLINTBEGIN(readability-identifier-naming): the driver's names.
+extern "C" {
+
+MockState *mockState() { return &state; }
+
+int cuGetErrorName(int status, const char **name) {
+  *name = status == 999 ? "CUDA_ERROR_UNKNOWN" : nullptr;
+  return *name ? 0 : 1;
+}
+
+int cuGetErrorString(int, const char **text) {
+  *text = "unknown error";
+  return 0;
+}
+
+int cuInit(unsigned) {
+  return call(__func__, [] {});
+}
+
+int cuDeviceGet(int *device, int ordinal) {
+  return call(__func__, [&] { *device = ordinal; });
+}
+
+int cuDeviceGetAttribute(int *value, int attribute, int device) {
+  int architecture = state.architectures[device];
+  return call(__func__, [&] {
+    *value = attribute == 75 ? architecture / 10 : architecture % 10;
+  });
+}
+
+int cuDevicePrimaryCtxRetain(intptr_t *context, int device) {
+  return call(__func__, [&] {
+    *context = device + 1;
+    ++state.retained;
+  });
+}
+
+int cuDevicePrimaryCtxRelease_v2(int) {
+  return call(__func__, [] { --state.retained; });
+}
+
+int cuCtxGetCurrent(intptr_t *context) {
+  return call(__func__, [&] { *context = current(); });
+}
+
+int cuCtxPushCurrent_v2(intptr_t context) {
+  return call(__func__, [&] { state.contexts.push_back(context); });
+}
+
+int cuCtxPopCurrent_v2(intptr_t *context) {
+  return call(__func__, [&] {
+    *context = current();
+    state.contexts.pop_back();
+  });
+}
+
+int cuCtxSynchronize() {
+  return call(__func__, [] {});
+}
+
+int cuModuleLoadDataEx(void **module, const char *image, unsigned, int *,
+                       void **values) {
+  if (state.failures.contains(image)) {
+    std::snprintf(static_cast<char *>(values[0]),
+                  std::bit_cast<size_t>(values[1]), "the driver's log");
+    return state.failures[image];
+  }
+  return call(__func__, [&] { *module = &(state.modules[current()] = image); });
+}
+
+int cuModuleUnload(void *) {
+  return call(__func__, [] { state.modules.erase(current()); });
+}
+
+int cuModuleGetFunction(void **function, void *module, const char *) {
+  return call(__func__, [&] { *function = module; });
+}
+
+int cuLaunchKernel(void *, unsigned blocks, unsigned, unsigned,
+                   unsigned threads, unsigned, unsigned, unsigned, void *stream,
+                   int64_t **parameters, void **) {
+  return call(__func__, [&] {
+    state.launches.push_back(
+        {current(), stream, blocks, threads, {*parameters[0], *parameters[1]}});
+  });
+}
+}
+// NOLINTEND(readability-identifier-naming)
