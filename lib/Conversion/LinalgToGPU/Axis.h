@@ -28,6 +28,11 @@ struct Axis {
 
   /// The number of whole vectors.
   IndexExpr getVectors() const;
+  /// The same where the axis's assumptions hold, and elsewhere still enough to
+  /// cover every element. A grid must be, since all versions share it.
+  IndexExpr getCoveringVectors() const {
+    return ceilDiv(product(sizes), width);
+  }
   /// The values of the loops in the given vector.
   Indices getLoops(const IndexExpr &vector, const Lanes &lanes) const;
 

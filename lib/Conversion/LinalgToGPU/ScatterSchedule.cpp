@@ -93,7 +93,7 @@ Schedule cuda::scheduleScatter(Kernel &kernel) {
       emitTask(emitter, axis, ordered, owners, task);
     };
     schedule.versions.push_back(
-        {ceilDiv(axis.getVectors() * owners, kThreads), emit, {axis}});
+        {ceilDiv(axis.getCoveringVectors() * owners, kThreads), emit, {axis}});
   }
   return schedule;
 }

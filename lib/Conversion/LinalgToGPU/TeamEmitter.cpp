@@ -335,7 +335,7 @@ Version Teams::getVersion() const {
   auto emit = [*this](BlockEmitter &emitter, const IndexExpr &task) {
     TeamEmitter(*this, emitter, task).run();
   };
-  return {ceilDiv(rows.getVectors(), threads / members),
+  return {ceilDiv(rows.getCoveringVectors(), threads / members),
           emit,
           {rows, terms},
           maxTerms ? *maxTerms - product(terms.sizes) : 0};
