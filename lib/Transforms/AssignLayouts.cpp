@@ -24,10 +24,12 @@ static SmallVector<int64_t> inferDimOrder(IndexContext &context, GenericOp op) {
   SmallVector<unsigned> resultLoops = getResultLoops(op);
   for (auto [dim, position] : llvm::enumerate(resultLoops)) {
     const Atom *loop = loops[position].getAtom();
-    if (loop && offset.dependsOn(loop)) {
-      places.push_back(static_cast<int64_t>(dim));
-      strides.emplace_back(-estimateStride(offset, loop), dim);
-    }
+    if (!loop || !(offset.dependsOn(loop) || dependsOnData(offset)))
+      continue;
+    // A gather goes innermost along what it reads in sequence.
+    double stride = offset.dependsOn(loop) ? estimateStride(offset, loop) : 1.5;
+    places.push_back(static_cast<int64_t>(dim));
+    strides.emplace_back(-stride, dim);
   }
   llvm::sort(strides);
   auto order =

@@ -40,8 +40,9 @@ static int64_t chooseWidth(const Kernel &kernel, unsigned vectorBits) {
 
 static double getAccessCost(const MemoryAccess &access, const Atom *loop,
                             int64_t width) {
+  // Data may vary along any loop that the offset does not name.
   if (!access.offset.dependsOn(loop))
-    return 0.5;
+    return dependsOnData(access.offset) ? static_cast<double>(width) : 0.5;
   std::optional<IndexExpr> stride = access.offset.getCoefficient(loop);
   if (stride == IndexExpr(1))
     return 1;
