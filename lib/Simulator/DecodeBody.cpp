@@ -216,6 +216,10 @@ void Decoder::decodeStatement() {
     emit(Opcode::Exit);
   } else if (opcode() == "trap") {
     emit(Opcode::Trap);
+  } else if (take("f32x2")) {
+    decodeFloatPair(*this);
+  } else if (auto isSigned = takeOneOf({"u16x2", "s16x2"})) {
+    decodeIntegerPair(*this, *isSigned);
   } else if (!decodeMemory(*this) && !decodeBits(*this) &&
              !decodeComparison(*this) && !decodeConversion(*this) &&
              !decodeSynchronization(*this)) {

@@ -143,10 +143,11 @@ static Slot integerToFloat(Decoder &decoder, Slot value, Type to,
   if (to.isHalf())
     return roundToHalf<From>(decoder, value, to, rounding);
   // Hosts convert unsigned values by a subtraction, which makes -0 of 0 when
-  // rounding down.
+  // rounding down. The compiler does not expect that, hence `volatile`.
   if constexpr (std::is_unsigned_v<From>)
     return decoder.apply(to.isWide() ? serial([](From a) {
-                           return std::bit_cast<uint64_t>(double(a)) << 1 >> 1;
+                           volatile double converted = double(a);
+                           return std::abs(converted);
                          })
                                      : serial([](From a) { return float(a); }),
                          {value}, rounding);

@@ -199,9 +199,36 @@ void decodeFloat(Decoder &decoder, Type type) {
     return type.isHalf() ? floatToHalf(decoder, result, type) : result;
   };
   Slot result = compute(0);
+  if ((name == "min" || name == "max") && type == f32 &&
+      decoder.operandCount() == 4) {
+    Slot third = decoder.read(3, type);
+    result = decoder.apply(
+        arithmetic.operation,
+        {result, flushes ? flushSubnormal(decoder, third, type) : third});
+  }
   if (type.isPair())
     result = pack(decoder, result, compute(16), 16);
   decoder.write(type, flushes ? flushSubnormal(decoder, result, type) : result);
+}
+
+void decodeFloatPair(Decoder &decoder) {
+  std::string_view name = decoder.opcode();
+  decoder.require(name == "add" || name == "sub" || name == "mul" ||
+                  name == "fma");
+  bool flushes = decoder.take("ftz");
+  Arithmetic arithmetic = exactArithmetic<float>(decoder);
+  auto flush = [&](Slot value) {
+    return flushes ? flushSubnormal(decoder, value, f32) : value;
+  };
+  auto compute = [&](unsigned row) {
+    std::array<Slot, 3> x = {};
+    for (unsigned i = 0; i < arithmetic.arity; ++i)
+      x[i] = flush(decoder.read(i + 1, b64) + row);
+    return flush(decoder.apply(arithmetic.operation, {x[0], x[1], x[2]},
+                               arithmetic.rounding));
+  };
+  Slot low = compute(0);
+  decoder.write(b64, pack(decoder, low, compute(1), 32));
 }
 
 } // namespace aten_aot::simulator

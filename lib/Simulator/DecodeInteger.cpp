@@ -143,4 +143,19 @@ void decodeInteger(Decoder &decoder, Type type) {
   decoder.write(type, result);
 }
 
+void decodeIntegerPair(Decoder &decoder, bool isSigned) {
+  std::string_view name = decoder.opcode();
+  decoder.require(name == "add" || name == "min" || name == "max");
+  Type half = {isSigned ? Type::Signed : Type::Unsigned, 16};
+  auto compute = [&](Slot a, Slot b) {
+    if (name == "add")
+      return sum(decoder, half, a, b, false, false);
+    return decoder.apply(signedOperation(name, half),
+                         {decoder.extend(a, half), decoder.extend(b, half)});
+  };
+  Slot a = decoder.read(1, b32), b = decoder.read(2, b32);
+  Slot high = compute(shiftRight(decoder, a, 16), shiftRight(decoder, b, 16));
+  decoder.write(b32, pack(decoder, compute(a, b), high, 16));
+}
+
 } // namespace aten_aot::simulator

@@ -61,6 +61,9 @@ std::optional<Operand> Decoder::takeSecondResult() {
     return std::nullopt;
   Operand second;
   second.text = std::exchange(statement.operands[0].second, {});
+  if (statement.guard != Sink && operand(0).text != "_" &&
+      lookup(operand(0).text).slot == statement.guard)
+    reject("a guard that is also one of two results is not supported");
   return second;
 }
 

@@ -156,6 +156,10 @@ bool decodeSynchronization(Decoder &decoder);
 // These share opcodes such as `add`, so the type chooses between them.
 void decodeFloat(Decoder &decoder, Type type);
 void decodeInteger(Decoder &decoder, Type type);
+/// `.f32x2`.
+void decodeFloatPair(Decoder &decoder);
+/// `.u16x2` and `.s16x2`.
+void decodeIntegerPair(Decoder &decoder, bool isSigned);
 
 /// `.ftz`: a subnormal becomes a zero of the same sign.
 Slot flushSubnormal(Decoder &decoder, Slot value, Type type);
