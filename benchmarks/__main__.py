@@ -2,16 +2,20 @@
 
 Every runner's results are checked before it is timed. Runners take turns, with the same threads, and a
 time is the median over the rounds. Run it on an idle machine. It exits with 1 if aten-aot fails a workload.
+
+With --counters nothing is timed. The patterns run in the CUDA simulator, and a table gives their memory
+traffic; it exits with 1 if one misses a limit. Another table gives the launches of each model.
 """
 
 import argparse
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from . import cache, memory, report, workloads
+from . import cache, counters, memory, report, workloads
 from .case import TOLERANCES, Settings
 from .measure import Measurement, Plan, describe, measure
 from .runners import OURS, RUNNERS
@@ -31,6 +35,8 @@ def main() -> int:
     settings = Settings(options.threads, options.batch, options.dynamic, options.dtype, options.target)
     plan = Plan(settings, options.runners, options.rounds, options.cache, options.fresh)
     names = dict.fromkeys(name for word in options.workloads for name in report.GROUPS.get(word, [word]))
+    if options.counters:
+        return counters.main(names, settings)
     for variable in THREAD_VARIABLES:
         os.environ.pop(variable, None)
 
@@ -81,14 +87,21 @@ def _parse_arguments() -> argparse.Namespace:
     add("--batch", type=_at_least(1), help="the batch size of the models; patterns keep their sizes")
     add("--dynamic", action="store_true", help="compile for any batch and length, or any size of a pattern")
     add("--dtype", choices=TOLERANCES, default="float32", help="of weights and inputs (default: %(default)s)")
-    add("--target", default="cpu", help="for aten-aot, such as cpu:x86-64-v3; peers always use the whole CPU")
+    add("--counters", action="store_true", help="count traffic and launches for CUDA, instead of timing")
+    add("--target", help="for aten-aot, such as cpu:x86-64-v3; peers always use the whole CPU")
     add("--rounds", type=_at_least(0), default=7, help="0 only compiles and checks (default: %(default)s)")
     add("--fresh", action="store_true", help="compile for the peers again, to compare compile times")
     add("--memory", action="store_true", help="also measure peak memory, in one process for each runner")
     add("--json", type=Path, metavar="FILE", help="also write every measurement to this file")
     add("--cache", type=Path, default=cache.DEFAULT_FOLDER, metavar="DIR", help="for the peers' files")
     options = parser.parse_args()
-    if options.target.partition(":")[0] != "cpu":
+    options.target = options.target or ("cuda:sm_90" if options.counters else "cpu")
+    if options.counters:
+        if not re.fullmatch(r"cuda:sm_\d+", options.target):
+            parser.error(f"argument --target: --counters expects cuda:ARCH, got '{options.target}'")
+        if options.json:
+            parser.error("argument --json: not allowed with --counters")
+    elif options.target.partition(":")[0] != "cpu":
         parser.error(f"argument --target: expected cpu or cpu:LEVEL, got '{options.target}'")
     if options.json and not options.json.parent.is_dir():
         parser.error(f"argument --json: there is no folder '{options.json.parent}'")

@@ -101,11 +101,15 @@ def _table(quantity: Quantity, results: Results, plan: Plan) -> str:
         rows.append([workload, *(cost(row[name]) for name in names), times(quantity.ratio(row))])
     for group, mean in quantity.means(results).items():
         rows.append([f"{group}, geometric mean", *[""] * len(names), times(mean)])
+    return format_table(quantity.heading, rows)
 
+
+def format_table(heading: str, rows: list[list[str]]) -> str:
+    """Markdown in aligned columns. The first row names them."""
     first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
-    rows.insert(1, ["-" * first, *("-" * (width - 1) + ":" for width in others)])
+    rows = [rows[0], ["-" * first, *("-" * (width - 1) + ":" for width in others)], *rows[1:]]
     lines = [" | ".join([row[0].ljust(first), *map(str.rjust, row[1:], others)]) for row in rows]
-    return "\n".join([f"{quantity.heading}:", "", *(f"| {line} |" for line in lines)])
+    return "\n".join([f"{heading}:", "", *(f"| {line} |" for line in lines)])
 
 
 def _significant(value: float) -> str:
