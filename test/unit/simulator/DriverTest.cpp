@@ -1,0 +1,99 @@
+//===- DriverTest.cpp - The driver's calls, and malformed PTX -------------===//
+
+#include "Harness.h"
+
+#include <random>
+
+using namespace aten_aot::simulator;
+
+namespace {
+
+const std::string header = ".version 8.1\n.target sm_90\n.address_size 64\n";
+
+/// The body is on line 5.
+std::string kernel(const std::string &body) {
+  return header +
+         ".entry test(.param .u32 n) { .reg .b32 %r<2>; .reg .b64 %rd<2>; .reg "
+         ".pred %p<2>;\n" +
+         body + "}";
+}
+
+int load(const std::string &ptx) {
+  void *module = nullptr;
+  int status =
+      call("cuModuleLoadData", &module, static_cast<const void *>(ptx.c_str()));
+  return status ? status : call("cuModuleUnload", module);
+}
+
+TEST(Driver, NeedsAContextAndAnArchitectureThatFits) {
+  enterContext();
+  void *context = nullptr;
+  ASSERT_EQ(call("cuCtxPopCurrent_v2", &context), 0);
+  const char *name = nullptr;
+  ASSERT_EQ(call("cuGetErrorName", load(header), &name), 0);
+  EXPECT_STREQ(name, "CUDA_ERROR_INVALID_CONTEXT");
+  ASSERT_EQ(call("cuCtxPushCurrent_v2", context), 0);
+  EXPECT_EQ(load(header), 0);
+
+  EXPECT_FALSE(setArchitecture(91));
+  ASSERT_TRUE(setArchitecture(75));
+  int minor = 0;
+  EXPECT_EQ(call("cuDeviceGetAttribute", &minor, 76, 0), 0);
+  EXPECT_EQ(minor, 5);
+  EXPECT_EQ(run(header, {}, {}), "PTX for sm_90 does not run on sm_75");
+  setArchitecture(90);
+  EXPECT_EQ(driverSymbol("cuNothing"), nullptr);
+}
+
+TEST(Reader, RefusesWhatItDoesNotKnow) {
+  const std::pair<std::string, std::string> cases[] = {
+      {"guess.u32 %r0, %r1;", "unknown instruction 'guess.u32'"},
+      {"add.u32.odd %r0, %r1, 1;", "unknown modifier '.odd' in 'add.u32.odd'"},
+      {"add.u32 %r0, %r1;", "'add.u32' has too few operands"},
+      {"add.u32 %r0, %r1, 1, 2;", "'add.u32' has too many operands"},
+      {"add.u32 %r0, %r2, 1;", "unknown name '%r2'"},
+      {"add.u64 %rd0, %r1, 1;", "'%r1' is not a register of 64 bits"},
+      {"mov.u32 %tid.x, 1;", "'%tid.x' is not a writable register of 32 bits"},
+      {"ld.param.u64 %rd0, [n];", "the load lies outside 'n'"},
+      {"ld.global.v4.b32 {%r0, %r1}, [%rd0];", "expected 4 elements, found 2"},
+      {"@%p0 setp.eq.b32 %p0|%p1, 1, 1;",
+       "a guard that is also one of two results is not supported"},
+      {"bra nowhere;", "unknown label 'nowhere'"},
+      {"call missing;", "the function 'missing' is not defined"},
+      {"call f; } .func f { call f;",
+       "calls nest too deeply; recursion is not supported"},
+      {std::string(1000, '{') + std::string(1000, '}'),
+       "braces nest too deeply"},
+      {"/*", "the comment does not end"},
+      {"{", "expected '}', found the end of the text"},
+      {".shared .b8 big[49153];", "the kernel has 49153 bytes of static shared "
+                                  "memory, and the limit is 49152"}};
+  for (const auto &[body, message] : cases)
+    EXPECT_EQ(run(kernel(body), {}, {}), "PTX line 5: " + message);
+}
+
+TEST(Reader, SurvivesDamagedText) {
+  enterContext();
+  std::string ptx = compile(R"((double *x) {
+    __shared__ double s[32];
+    s[threadIdx.x] = sin(x[threadIdx.x]);
+    __syncthreads();
+    atomicAdd(x, __shfl_down_sync(~0u, s[3], 1)); })");
+  ASSERT_EQ(load(ptx), 0);
+  std::mt19937 random(1);
+  int refused = 0;
+  for (int round = 0; round < 1000; ++round) {
+    std::string damaged = ptx;
+    size_t place = random() % ptx.size(), removed = random() % 4,
+           from = random() % ptx.size();
+    damaged.replace(place, removed, ptx.substr(from, random() % 4));
+    if (load(damaged) == 0)
+      continue;
+    ++refused;
+    ASSERT_TRUE(lastFinding());
+    EXPECT_TRUE(lastFinding()->text.starts_with("PTX ")) << lastFinding()->text;
+  }
+  EXPECT_GT(refused, 500);
+}
+
+} // namespace
