@@ -22,7 +22,7 @@ static Operation extremum() {
     using Bits = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
     Bits x = std::bit_cast<Bits>(a), y = std::bit_cast<Bits>(b);
     T tie = std::bit_cast<T>(isMax ? x & y : x | y);
-    bool first = (isMax ? a > b : a < b) | (keepsNaN ? a != a : b != b);
+    bool first = (isMax ? a > b : a < b) | std::isnan(keepsNaN ? a : b);
     return a == b ? tie : first ? a : b;
   });
 }
@@ -173,8 +173,19 @@ void decodeFloat(Decoder &decoder, Type type) {
                   (!type.isHalf() || arithmetic.rounding == FE_TONEAREST));
   bool saturates = !type.isWide() && decoder.take("sat");
 
+  // In `add.f32.f16` and the like, all sources but the last have 16 bits.
+  std::optional<unsigned> mixed;
+  if (type == f32 && !flushes &&
+      (name == "add" || name == "sub" || name == "fma"))
+    mixed = decoder.takeOneOf({"f16", "bf16"});
+
   std::array<Slot, 3> sources = {};
   for (unsigned i = 0; i < arithmetic.arity; ++i) {
+    if (mixed && i + 1 < arithmetic.arity) {
+      Type half = {*mixed ? Type::BFloat : Type::Half, 16};
+      sources[i] = halfToFloat(decoder, decoder.read(i + 1, half), half);
+      continue;
+    }
     sources[i] = decoder.read(i + 1, type);
     if (flushes)
       sources[i] = flushSubnormal(decoder, sources[i], type);

@@ -6,6 +6,7 @@
 #include "Program.h"
 
 #include <bit>
+#include <cmath>
 #include <cstring>
 #include <type_traits>
 #include <utility>
@@ -30,7 +31,7 @@ void setLane(Row *row, unsigned lane, T value) {
   } else if constexpr (std::is_same_v<T, float>) {
     // A GPU's f32 arithmetic yields only this NaN.
     row->lane[lane] =
-        value != value ? 0x7fffffff : std::bit_cast<uint32_t>(value);
+        std::isnan(value) ? 0x7fffffff : std::bit_cast<uint32_t>(value);
   } else {
     row->lane[lane] = uint32_t(value);
   }

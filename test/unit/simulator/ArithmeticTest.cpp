@@ -255,6 +255,7 @@ void checkHalves(const std::string &type) {
             AGAINST("sum(a, b)", half(half(a) + half(b))),
             AGAINST("product(a, b)", half(half(a) * half(b))),
             AGAINST("fused(a, a)", half(half(a) * half(a) + half(a))),
+            AGAINST("mixed(a, b)", half(float(half(a)) - b)),
             AGAINST("negated(a)", -half(a)),
             AGAINST("lesser(a, b)", half(half(a) < half(b) ? a : b))},
            0, "\n#define H \"" + type + "\"" + R"cuda(
@@ -266,6 +267,7 @@ void checkHalves(const std::string &type) {
     ASM(low, "cvt.rn." H "x2.f32 u, %1, %2; mov.b32 {x, y}, u;")
     ASM(sum, "add." H " x, x, y;") ASM(product, "mul." H "x2 u, u, v; mov.b32 {y, x}, u;")
     ASM(fused, "fma.rn." H " x, x, y, x;") ASM(negated, "neg." H "x2 u, u; mov.b32 {y, x}, u;")
+    ASM(mixed, "sub.rn.f32." H " u, x, %2; cvt.rn." H ".f32 x, u;")
     ASM(lesser, "setp.lt." H " p, x, y; selp.b16 x, x, y, p;"))cuda");
 }
 
