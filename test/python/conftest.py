@@ -19,9 +19,9 @@ def seed():
     torch.manual_seed(0)
 
 
-@pytest.fixture(params=["cpu"])
+@pytest.fixture(params=["cpu", "cuda:sm_90"])
 def target(request):
-    """Each target that tests can run."""
+    """Each target that tests can run. CUDA artifacts run in the simulator."""
     return request.param
 
 

@@ -1,35 +1,23 @@
-"""Models and dtypes compile to cubins. Nothing here runs them."""
+"""What is particular to CUDA artifacts. Kernels run in the simulator, and library calls on the CPU."""
+
+import subprocess
+from pathlib import Path
 
 import pytest
+import safetensors.torch
 import torch
 import torch.nn.functional as F
-import transformers
+from torch import nn
 from torch.export import Dim
 
 import aten_aot
-from benchmarks import workloads
+from support import Function, assert_matches, check, runnable
+
+TARGET = "cuda:sm_90"
 
 
-def assert_has_cubin(compiled, path):
-    assert compiled.report().kernel_count > 0
-    compiled.save(path)
-    assert b"-arch sm_90" in path.read_bytes()  # a cubin records the options of ptxas
-
-
-def test_resnet18_with_any_batch(tmp_path):
-    module, _ = workloads.build("resnet18")
-    shapes = ({0: Dim("batch", min=1, max=64)},)
-    compiled = aten_aot.compile(
-        module, (torch.randn(2, 3, 64, 96),), dynamic_shapes=shapes, target="cuda:sm_90"
-    )
-    assert_has_cubin(compiled, tmp_path / "model.aot")
-
-
-def test_gpt2(tmp_path):
-    config = transformers.GPT2Config(vocab_size=100, n_embd=48, n_layer=1, n_head=4, use_cache=False)
-    module = workloads.FirstOutput(transformers.GPT2LMHeadModel(config)).eval()
-    compiled = aten_aot.compile(module, (torch.randint(1, 100, (1, 19)),), target="cuda:sm_90")
-    assert_has_cubin(compiled, tmp_path / "model.aot")
+def operators_called(compiled):
+    return [call["operator"].split(".")[1] for call in compiled._model.summary(None)["eager_calls"]]
 
 
 def every_schedule(x):
@@ -37,10 +25,93 @@ def every_schedule(x):
 
 
 @pytest.mark.parametrize("dynamic", [False, True])
-def test_every_schedule_in_every_width_of_element(tmp_path, dynamic):
+def test_every_schedule_in_every_width_of_element(dynamic):
     dtypes = [torch.bool, torch.uint8, torch.float16, torch.bfloat16, torch.int32, torch.float64]
-    args = tuple(torch.ones(100, 136, dtype=dtype) for dtype in dtypes)
-    module = workloads.Function(lambda *tensors: [every_schedule(x) for x in tensors])
-    shapes = (({0: Dim.DYNAMIC},) * len(args),) if dynamic else None
-    compiled = aten_aot.compile(module, args, dynamic_shapes=shapes, target="cuda:sm_90", fallback=False)
-    assert_has_cubin(compiled, tmp_path / "model.aot")
+    args = tuple(torch.randint(0, 2, (100, 136)).to(dtype) for dtype in dtypes)
+    shapes = ({0: Dim.DYNAMIC},) * len(args) if dynamic else None
+    check(lambda *tensors: [every_schedule(x) for x in tensors], args, dynamic_shapes=shapes, target=TARGET)
+
+
+@pytest.mark.parametrize("target", ["cuda:sm_75", "cuda:sm_120", "cuda"])
+def test_other_architectures_are_simulated(target):
+    check(lambda x: (x * 3).softmax(-1), (torch.randn(5, 70, dtype=torch.bfloat16),), target=target)
+
+
+def test_bias_moves_into_the_next_kernel():
+    def function(x, w, b, image, filters):
+        products = F.linear(x, w, b), torch.addmm(b, x[0], w), torch.baddbmm(b, x, w.expand(2, 8, 8))
+        images = F.conv2d(image, filters, b), F.conv_transpose2d(image, filters, b)
+        return [t.relu() for t in (*products, *images)]
+
+    def inputs(n):
+        image = torch.randn(n, 8, 8, 8).contiguous(memory_format=torch.channels_last)
+        return torch.randn(2, n, 8), torch.randn(8, 8), torch.randn(8), image, torch.randn(8, 8, 3, 3)
+
+    options = {"dynamic_shapes": ({1: Dim.DYNAMIC}, {}, {}, {0: Dim.DYNAMIC}, {}), "more_args": [inputs(8)]}
+    compiled = check(function, inputs(3), target=TARGET, normwise=True, **options)
+    assert operators_called(compiled) == ["linear", "mm", "bmm", "convolution", "convolution"]
+    assert not compiled.report().fallbacks
+
+
+@pytest.mark.filterwarnings("ignore:The tensor attributes")  # export, about the LSTM's flat weights
+def test_recurrent_layer_is_a_library_call():
+    lstm, x = nn.LSTM(4, 6).eval(), torch.randn(5, 2, 4)
+    compiled = runnable(lstm, (x,), target=TARGET, fallback=False)
+    assert operators_called(compiled) == ["lstm"]
+    assert_matches(compiled(x)[0], lstm(x)[0].detach())
+
+
+def test_attention_that_was_decomposed_on_the_cpu():
+    def attention(q, k):
+        return torch.ops.aten._scaled_dot_product_flash_attention_for_cpu(q, k, k, is_causal=True)[0] * 2
+
+    compiled = check(attention, (torch.randn(2, 4, 5, 8), torch.randn(2, 2, 5, 8)), target=TARGET)
+    assert operators_called(compiled) == ["scaled_dot_product_attention"]
+
+
+def test_counters_describe_each_launch():
+    x, w = torch.randn(64, 40), torch.randn(32, 8)
+    compiled = runnable(Function(lambda x, w: x[:, :32].exp() @ w), (x, w), target=TARGET)
+    result, counts = compiled._count(x, w)
+    assert_matches(result, x[:, :32].exp() @ w, normwise=True)
+    assert (counts["library_calls"], counts["fallbacks"]) == (1, 0)
+    (launch,) = counts["launches"]
+    source, written = launch["operands"]
+    assert launch["schedule"] == "loop"
+    assert (source["size"], source["reads"]["bytes"], source["is_result"]) == (x.nbytes, 64 * 32 * 4, False)
+    assert (written["size"], written["writes"]["bytes"]) == (64 * 32 * 4, 64 * 32 * 4)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+def test_call_without_a_gpu_says_what_to_do():
+    compiled = aten_aot.compile(nn.GELU(), (torch.randn(5),), target=TARGET)
+    with pytest.raises(RuntimeError, match=r"cannot run a CUDA artifact: .* simulate=True"):
+        compiled(torch.randn(5))
+
+
+def test_result_on_another_device_is_warned_of():
+    with torch._subclasses.FakeTensorMode():
+        x = torch.empty(4, device="cuda")
+    with pytest.warns(UserWarning, match="is on the cpu in eager, but will be on the artifact's device"):
+        aten_aot.compile(Function(lambda x: (x + 1).cpu() * 2), (x,), target=TARGET)
+
+
+def test_run_tool_simulates(tmp_path):
+    x = torch.randn(3, 50)
+    aten_aot.compile(nn.Softmax(1), (x,), target=TARGET).save(tmp_path / "model.aot")
+    safetensors.torch.save_file({"input": x}, tmp_path / "in")
+    tool = Path(aten_aot.__file__).parent / "_bin" / "aten-aot-run"
+    command = [tool, "model.aot", "--inputs=in", "--outputs=out", "--simulate"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    (result,) = safetensors.torch.load_file(tmp_path / "out").values()
+    assert_matches(result, x.softmax(1))
+    timed = subprocess.run([*command, "--benchmark"], cwd=tmp_path, capture_output=True, text=True)
+    assert timed.returncode == 2 and "does not go with --simulate" in timed.stderr
+
+
+def test_index_out_of_range_leaves_a_simulated_model_usable():
+    table, index = torch.randn(5, 8), torch.tensor([4, 0])
+    compiled = runnable(Function(F.embedding), (index, table), target=TARGET, fallback=False)
+    with pytest.raises(IndexError, match="index"):
+        compiled(index + 1, table)
+    assert_matches(compiled(index, table), table[index], exact=True)

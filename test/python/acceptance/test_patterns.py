@@ -2,7 +2,6 @@
 
 import pytest
 
-import aten_aot
 from benchmarks import workloads
 
 MAX_KERNELS = {"column_sum": 2, "group_norm_silu": 2, "layer_norm_backward": 3}
@@ -11,9 +10,3 @@ MAX_KERNELS = {"column_sum": 2, "group_norm_silu": 2, "layer_norm_backward": 3}
 @pytest.mark.parametrize("name", workloads.PATTERNS)
 def test_pattern_fuses(check, name):
     check(*workloads.build(name), normwise=True, max_kernels=MAX_KERNELS.get(name, 1))
-
-
-@pytest.mark.parametrize("name", workloads.PATTERNS)
-def test_pattern_compiles_for_cuda_without_a_gpu(name):
-    report = aten_aot.compile(*workloads.build(name), target="cuda:sm_90", fallback=False).report()
-    assert 1 <= report.kernel_count <= MAX_KERNELS.get(name, 1)

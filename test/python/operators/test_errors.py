@@ -5,14 +5,13 @@ import torch
 import torch.nn.functional as F
 from torch.export import Dim
 
-import aten_aot
-from support import Function
+from support import Function, runnable
 
 
 @pytest.mark.parametrize("divide", [torch.floor_divide, torch.remainder, torch.fmod])
 def test_integer_division_by_zero(target, divide):
     x, divisor = torch.arange(19), torch.full((19,), 3)
-    compiled = aten_aot.compile(Function(divide), (x, divisor), target=target, fallback=False)
+    compiled = runnable(Function(divide), (x, divisor), target=target, fallback=False)
     # The lanes beyond the tail must not count as zeros.
     assert torch.equal(compiled(x, divisor), divide(x, divisor))
     divisor[-1] = 0
@@ -22,7 +21,7 @@ def test_integer_division_by_zero(target, divide):
 
 def test_lowest_integer_over_minus_one_wraps(target):
     x, divisor = torch.tensor([-(2**63), 6]), torch.tensor([-1, -1])
-    compiled = aten_aot.compile(Function(lambda x, y: (x // y, x % y)), (x, divisor), target=target)
+    compiled = runnable(Function(lambda x, y: (x // y, x % y)), (x, divisor), target=target)
     assert [t.tolist() for t in compiled(x, divisor)] == [[-(2**63), -6], [0, 0]]
 
 
@@ -38,9 +37,7 @@ def test_lowest_integer_over_minus_one_wraps(target):
 )
 def test_size_that_eager_refuses(target, function, size):
     shapes = (({1: Dim.DYNAMIC},),)
-    compiled = aten_aot.compile(
-        Function(function), (torch.randn(3, 19),), dynamic_shapes=shapes, target=target
-    )
+    compiled = runnable(Function(function), (torch.randn(3, 19),), dynamic_shapes=shapes, target=target)
     for model in (function, compiled):
         with pytest.raises((RuntimeError, IndexError, ValueError)):
             model(torch.randn(3, size))
