@@ -329,6 +329,19 @@ def test_nearest_resize_with_fractional_scale(check):
     check(fn, (torch.arange(70.0).reshape(1, 2, 5, 7),), exact=True, may_fall_back=True)
 
 
+def test_resize_whose_size_was_rounded_down(check):
+    """Each mode follows eager where the scale and the ratio of the sizes differ, at every size."""
+
+    def fn(x):
+        modes = ("nearest", "nearest-exact", "bilinear")
+        return [F.interpolate(x, scale_factor=(1.15, 2.1), mode=mode) for mode in modes]
+
+    first, *more = ((torch.randn(1, 2, height, 7),) for height in (5, 20))
+    shapes = ({2: torch.export.Dim.DYNAMIC},)
+    check(fn, first, may_fall_back=True)
+    check(fn, first, dynamic_shapes=shapes, more_args=more, may_fall_back=True)
+
+
 def test_one_conv_feeds_two_batch_norms(check):
     """Folding a batch norm leaves other users of the conv's weights and result untouched."""
 
