@@ -117,6 +117,17 @@ static void decodeProduct(Decoder &decoder, Type type) {
   decoder.write(type, result);
 }
 
+/// `.relu` turns a negative minimum or maximum into 0.
+static bool takeRelu(Decoder &decoder, Type type) {
+  return (decoder.opcode() == "min" || decoder.opcode() == "max") &&
+         type.isSigned() && decoder.take("relu");
+}
+
+static Slot relu(Decoder &decoder, Type type, Slot value) {
+  return decoder.apply(signedOperation("max", type),
+                       {value, decoder.constant(0)});
+}
+
 void decodeInteger(Decoder &decoder, Type type) {
   std::string_view name = decoder.opcode();
   decoder.require((type.kind == Type::Unsigned || type.isSigned()) &&
@@ -139,6 +150,8 @@ void decodeInteger(Decoder &decoder, Type type) {
     decoder.require(operation.compute != nullptr);
     result = decoder.apply(operation, {decoder.readInteger(1, type),
                                        decoder.readInteger(2, type)});
+    if (type.bits == 32 && takeRelu(decoder, type))
+      result = relu(decoder, type, result);
   }
   decoder.write(type, result);
 }
@@ -147,11 +160,14 @@ void decodeIntegerPair(Decoder &decoder, bool isSigned) {
   std::string_view name = decoder.opcode();
   decoder.require(name == "add" || name == "min" || name == "max");
   Type half = {isSigned ? Type::Signed : Type::Unsigned, 16};
+  bool clamps = takeRelu(decoder, half);
   auto compute = [&](Slot a, Slot b) {
     if (name == "add")
       return sum(decoder, half, a, b, false, false);
-    return decoder.apply(signedOperation(name, half),
-                         {decoder.extend(a, half), decoder.extend(b, half)});
+    Slot result =
+        decoder.apply(signedOperation(name, half),
+                      {decoder.extend(a, half), decoder.extend(b, half)});
+    return clamps ? relu(decoder, half, result) : result;
   };
   Slot a = decoder.read(1, b32), b = decoder.read(2, b32);
   Slot high = compute(shiftRight(decoder, a, 16), shiftRight(decoder, b, 16));
