@@ -69,14 +69,16 @@ def test_long_sums_do_not_drift(check):
 
 
 @pytest.mark.parametrize(("shape", "dim"), [((5, 77), 1), ((33, 21), 0), ((16, 70_001), 1)], ids=str)
-def test_chained_normalisations_are_one_kernel(check, shape, dim):
+def test_chained_normalisations_are_one_kernel(check, target, shape, dim):
     """Values wait between phases on the stack, or in a result if the row is too long for that."""
 
     def run(x, y):
         weights = (x + y).softmax(dim)
         return (weights * y.sin()).log_softmax(dim), weights
 
-    check(run, (torch.randn(shape), torch.randn(shape)), or_f64=True, normwise=True, kernels=1)
+    # A few long rows would leave most of a GPU idle, so they are split there.
+    kernels = None if target != "cpu" and shape[dim] > 10_000 else 1
+    check(run, (torch.randn(shape), torch.randn(shape)), or_f64=True, normwise=True, kernels=kernels)
 
 
 def test_reductions_fuse_through_reshapes(check):
