@@ -168,14 +168,16 @@ void checkFloats(const std::string &type) {
                   SAME(fabs(a) < 1e9 ? int(a) : 0),
                   SAME(fabs(a) < 1e18 ? (long long)a : 0)});
   // These come from libdevice, and large arguments reach its tables and calls.
-  // hypot stays below the largest value, where an error of one ulp overflows.
-  check<T>(type,
-           {SAME(sin(a)), SAME(cos(a)), SAME(tan(a)), SAME(exp(a)),
-            SAME(expm1(a)), SAME(log(a)), SAME(log1p(a)), SAME(pow(a, b)),
-            SAME(erf(a)), SAME(erfc(a)), SAME(tanh(a)), SAME(atan2(a, b)),
-            SAME(asin(a)), SAME(acosh(a)), SAME(cbrt(a)),
-            SAME(hypot(a / 2, b / 2)), SAME(lgamma(fabs(a) + 3))},
-           6);
+  // Its hypot rounds DBL_MAX up to infinity, even from an exact rsqrt.approx.
+  check<T>(
+      type,
+      {SAME(sin(a)), SAME(cos(a)), SAME(tan(a)), SAME(exp(a)), SAME(expm1(a)),
+       SAME(log(a)), SAME(log1p(a)), SAME(pow(a, b)), SAME(erf(a)),
+       SAME(erfc(a)), SAME(tanh(a)), SAME(atan2(a, b)), SAME(asin(a)),
+       SAME(acosh(a)), SAME(cbrt(a)),
+       SAME(hypot(fabs(a) > 1e308 ? a / 2 : a, fabs(b) > 1e308 ? b / 2 : b)),
+       SAME(lgamma(fabs(a) + 3))},
+      6);
 }
 
 TEST(Arithmetic, Floats) {
@@ -216,6 +218,32 @@ TEST(Arithmetic, RoundingAndSaturation) {
                       : std::clamp<double>(std::ceil(float(a)), 0, UINT32_MAX) +
                             0),
        AGAINST("__saturatef(a)", a > 0 ? std::min(float(a), 1.0f) : 0)});
+}
+
+TEST(Arithmetic, NaNsAndZeros) {
+  using T = double;
+  using std::isnan, std::signbit;
+  check<T>(
+      "double",
+      {AGAINST("a != a ? singleToInt(a) : 1", isnan(a) ? 0 : 1),
+       AGAINST("a != a ? singleToLong(a) : 1", isnan(a) ? -0x1p63 : 1),
+       AGAINST("a != a ? doubleToInt(a) : 1", isnan(a) ? -0x1p31 : 1),
+       AGAINST("a != a ? doubleToUnsigned(a) : 1", isnan(a) ? 0x1p31 : 1),
+       AGAINST("most(a, b)", isnan(a) || isnan(b)   ? NAN
+                             : float(a) == float(b) ? float(signbit(a) ? b : a)
+                                                    : std::max<float>(a, b)),
+       AGAINST("least(a, b)", a == b ? (signbit(a) ? a : b) : std::fmin(a, b))},
+      0, R"cuda(
+    #define ASM(name, text) __device__ T name(T a, T b = 0) { T d; \
+        asm("{.reg .f32 x, y; .reg .b32 u; .reg .b64 w; cvt.rn.f32.f64 x, %1; cvt.rn.f32.f64 y, %2;" text "}" \
+            : "=d"(d) : "d"(a), "d"(b)); \
+        return d; }
+    ASM(singleToInt, "cvt.rzi.s32.f32 u, x; cvt.rn.f64.s32 %0, u;")
+    ASM(singleToLong, "cvt.rzi.s64.f32 w, x; cvt.rn.f64.s64 %0, w;")
+    ASM(doubleToInt, "cvt.rzi.s32.f64 u, %1; cvt.rn.f64.s32 %0, u;")
+    ASM(doubleToUnsigned, "cvt.rzi.u32.f64 u, %1; cvt.rn.f64.u32 %0, u;")
+    ASM(most, "max.NaN.f32 x, x, y; cvt.f64.f32 %0, x;")
+    ASM(least, "min.f64 %0, %1, %2;"))cuda");
 }
 
 /// The nearest 16-bit value, with ties to even, or the next towards zero, found
