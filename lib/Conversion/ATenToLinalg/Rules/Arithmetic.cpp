@@ -159,9 +159,9 @@ static Element isShiftInRange(Element count) {
 }
 
 static Element shiftLeft(Element x, Element count) {
-  Element isInRange = isShiftInRange(count);
-  return select(isInRange, x.apply<arith::ShLIOp>(select(isInRange, count, 0)),
-                0);
+  // Without the mask, NVPTX drops the select and keeps 32 bits of the count.
+  Element masked = count & (count.getWidth() - 1);
+  return select(isShiftInRange(count), x.apply<arith::ShLIOp>(masked), 0);
 }
 
 static Element shiftRight(Element x, Element count) {
