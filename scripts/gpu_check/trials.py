@@ -47,11 +47,19 @@ def _on_cpu(results: Any) -> list[Tensor]:
     return tree_leaves(tree_map_only(Tensor, Tensor.cpu, results))
 
 
-def _assert_match(got: Any, want: Any, how: str) -> None:
-    assert_matches = importlib.import_module("compare").assert_matches  # the tests' own, in the bundle
-    for index, pair in enumerate(zip(_on_cpu(got), tree_leaves(want), strict=True)):
+def _eager_answers(module: torch.nn.Module, args: tuple[Tensor, ...]) -> list[tuple[Tensor, Tensor]]:
+    """Eager's own sums drift in bf16, so there its f64 answer counts too."""
+    plain = wide = tree_leaves(module(*args))
+    if all(x.dtype == torch.bfloat16 for x in args):
+        wide = tree_leaves(module(*(x.double() for x in args)))
+    return list(zip(plain, wide, strict=True))
+
+
+def _assert_match(got: Any, want: list[tuple[Tensor, Tensor]], how: str) -> None:
+    rules = importlib.import_module("compare")  # the tests' own, in the bundle
+    for index, (result, answers) in enumerate(zip(_on_cpu(got), want, strict=True)):
         try:
-            assert_matches(*pair, normwise=True)
+            rules.assert_matches(result, rules.nearer(result, *answers), normwise=True)
         except AssertionError as error:
             raise AssertionError(f"result {index}, {how}: {error}") from None
 
@@ -72,7 +80,7 @@ def compare(subject: Subject) -> str:
     torch.backends.cudnn.allow_tf32 = False
     case, compiled = subject.case, subject.compiled
     for call in reversed(case.calls):
-        args, want = subject.place(call), case.module(*call)
+        args, want = subject.place(call), _eager_answers(case.module, call)
         _assert_match(compiled(*args), want, f"for shape {list(call[0].shape)}")
     with ThreadPoolExecutor(1) as thread:
         got = thread.submit(compiled, *map(_misaligned, args)).result()
