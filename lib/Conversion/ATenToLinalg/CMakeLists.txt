@@ -7,6 +7,7 @@ aten_aot_compiler_library(AtenAOTATenToLinalg
   InlineDecompositions.cpp
   LowerOperators.cpp
   LowerScalars.cpp
+  MergeProjections.cpp
   Pipeline.cpp
   Rules/Arithmetic.cpp
   Rules/Choices.cpp
@@ -15,6 +16,7 @@ aten_aot_compiler_library(AtenAOTATenToLinalg
   Rules/Elementwise.cpp
   Rules/Functions.cpp
   Rules/Indexing.cpp
+  Rules/Interpolation.cpp
   Rules/Lowering.cpp
   Rules/Movement.cpp
   Rules/Norms.cpp
@@ -22,6 +24,7 @@ aten_aot_compiler_library(AtenAOTATenToLinalg
   Rules/Reductions.cpp
   Rules/Rows.cpp
   Rules/Rule.cpp
+  Rules/Scans.cpp
   Rules/Softmax.cpp
   Rules/Subscripts.cpp
   Rules/Views.cpp

@@ -19,6 +19,7 @@ void buildATenToLinalgPipeline(OpPassManager &modulePM,
   modulePM.addPass(createInlineATenDecompositionsPass({forced}));
   // Merging is cheapest here, where one op stands for many loops.
   modulePM.addPass(createCSEPass());
+  modulePM.addPass(createMergeATenProjectionsPass({forced, forGPU}));
   if (forGPU)
     modulePM.addNestedPass<func::FuncOp>(
         createChooseATenLibraryCallsPass({forced}));

@@ -14,6 +14,7 @@ aten_aot_compiler_library(AtenAOTATen
   TypeRules/Creation.cpp
   TypeRules/Elementwise.cpp
   TypeRules/Indexing.cpp
+  TypeRules/Interpolation.cpp
   TypeRules/Movement.cpp
   TypeRules/Normalization.cpp
   TypeRules/Pooling.cpp

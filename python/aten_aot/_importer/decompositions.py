@@ -25,19 +25,6 @@ def _copy_of_view(view: OpOverload) -> Callable[..., Any]:
     return decomposition
 
 
-def differs_from_eager(op: OpOverload, arguments: schemas.Arguments) -> bool:
-    """Where a scaled size may have been rounded down, some of eager's resizing kernels ignore the scale.
-    PyTorch's decompositions never do."""
-    if not schemas.base_name(op).lstrip("_").startswith("upsample_"):
-        return False
-    given = (arguments.get(p.name) for p in op._schema.arguments if p.name.startswith("scales"))
-    scales = arguments.get("scale_factors") or given
-    for size, scale in zip(next(iter(arguments.values())).sizes[2:], scales, strict=False):
-        if isinstance(scale, float) and not (scale * size if isinstance(size, int) else scale).is_integer():
-            return True
-    return False
-
-
 @functools.cache
 def find(op: OpOverload) -> Callable[..., Any] | None:
     """Return a function that computes the operator from others."""

@@ -105,8 +105,7 @@ class Tracer:
 
     def expand(self, op: OpOverload, arguments: Arguments, autocast: Sequence[Autocast]) -> Trace | None:
         """Trace what eager does for a call. Export has done the same, so its guards cover this trace."""
-        is_whole = op.overloadpacket in decompositions.RECURRENT
-        if (is_whole or decompositions.differs_from_eager(op, arguments)) and not autocast:
+        if op.overloadpacket in decompositions.RECURRENT and not autocast:
             return None
         return self._trace(("expand", op), lambda a: _invoke(op, op, a), arguments, autocast=autocast)
 
@@ -117,7 +116,7 @@ class Tracer:
     def decompose(self, op: OpOverload, arguments: Arguments) -> Trace | None:
         """Trace a decomposition, which must hold for all the sizes that the program accepts."""
         function = decompositions.find(op)
-        if function is None or decompositions.differs_from_eager(op, arguments):
+        if function is None:
             return None
         return self._trace(("decompose", op), lambda a: _invoke(op, function, a), arguments, may_guard=False)
 

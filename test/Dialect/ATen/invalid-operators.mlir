@@ -206,3 +206,35 @@ func.func @attention_dropout(%x: tensor<4x8xf32>) {
   %0 = aten.scaled_dot_product_attention %x, %x, %x, dropout_p = 0.5 : tensor<4x8xf32>
   return
 }
+
+// -----
+
+func.func @scan_dim(%x: tensor<4xf32>) {
+  // expected-error @below {{got 1}}
+  %0 = aten.cumsum %x, 1 : tensor<4xf32>
+  return
+}
+
+// -----
+
+func.func @resize_with_sizes_and_factors(%x: tensor<1x1x4xf32>) {
+  // expected-error @below {{expected either 'output_size' or 'scale_factors'}}
+  %0 = aten.upsample_nearest1d %x, [4], [1.0] : tensor<1x1x4xf32>
+  return
+}
+
+// -----
+
+func.func @resize_with_too_few_factors(%x: tensor<1x1x4x4xf32>) {
+  // expected-error @below {{expected 2 size(s) or scale factor(s)}}
+  %0 = aten.upsample_nearest2d %x, none, [1.0] : tensor<1x1x4x4xf32>
+  return
+}
+
+// -----
+
+func.func @resize_to_nothing(%x: tensor<1x1x4xf32>) {
+  // expected-error @below {{expected sizes above 0, got [4] to resize to [0]}}
+  %0 = aten.upsample_linear1d %x, none, false, [0.1] : (tensor<1x1x4xf32>) -> tensor<1x1x0xf32>
+  return
+}

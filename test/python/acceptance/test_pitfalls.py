@@ -197,7 +197,7 @@ def test_zero_dim_accepts_a_dim_argument(check):
     def fn(x):
         return x.mean(-1), x.sum(0, keepdim=True), x.argmax(0), x.cumsum(0), x.softmax(-1)
 
-    check(fn, (torch.tensor(-2.5),), exact=True, may_fall_back=["cumsum"])
+    check(fn, (torch.tensor(-2.5),), exact=True)
 
 
 # Layouts
@@ -326,7 +326,7 @@ def test_nearest_resize_with_fractional_scale(check):
             F.interpolate(x, size=(8, 3), mode="nearest-exact"),
         )
 
-    check(fn, (torch.arange(70.0).reshape(1, 2, 5, 7),), exact=True, may_fall_back=True)
+    check(fn, (torch.arange(70.0).reshape(1, 2, 5, 7),), exact=True)
 
 
 def test_resize_whose_size_was_rounded_down(check):
@@ -338,8 +338,8 @@ def test_resize_whose_size_was_rounded_down(check):
 
     first, *more = ((torch.randn(1, 2, height, 7),) for height in (5, 20))
     shapes = ({2: torch.export.Dim.DYNAMIC},)
-    check(fn, first, may_fall_back=True)
-    check(fn, first, dynamic_shapes=shapes, more_args=more, may_fall_back=True)
+    check(fn, first)
+    check(fn, first, dynamic_shapes=shapes, more_args=more)
 
 
 def test_one_conv_feeds_two_batch_norms(check):

@@ -49,6 +49,32 @@ def InlineATenDecompositionsPass
   let statistics = [Statistic<"inlinedCount", "inlined", "Calls inlined">];
 }
 
+def MergeATenProjectionsPass : Pass<"merge-aten-projections", "::mlir::ModuleOp"> {
+  let summary = "Merge matmuls that share an input and have constant weights";
+  let description = [{
+    Applies to `linear`, `mm` and `addmm` whose results go through views to
+    another contraction or, once transposed, to any compiled op. Those read a
+    slice in place, and could not be an epilogue. Weights that have other readers
+    stay apart, as do results whose rows are not a multiple of 16 bytes.
+
+    Before:
+
+        %q = aten.linear %x, %wq : ...
+        %k = aten.linear %x, %wk : ...
+
+    After:
+
+        %w = aten.cat [%wq, %wk] : ...
+        %p = aten.linear %x, %w : ...
+        %q = aten.slice %p, dim = -1, start = 0, end = 64 : ...
+        %k = aten.slice %p, dim = -1, start = 64, end = 128 : ...
+  }];
+  let options = [
+    forceFallback,
+    Option<"forGPU", "gpu", "bool", "false", "Contractions will be library calls">];
+  let statistics = [Statistic<"mergedCount", "merged", "Matmuls merged">];
+}
+
 def ChooseATenLibraryCallsPass
     : Pass<"choose-aten-library-calls", "::mlir::func::FuncOp"> {
   let summary = "Leave matmul, convolution, attention and recurrent layers to a GPU's libraries";

@@ -115,12 +115,6 @@ static aten::Objection checkScatter(const aten::Invocation &op) {
   return checkNumbersFit(op, {"value"});
 }
 
-static Element combine(Fold fold, Element left, Element right) {
-  if (fold == Fold::Max || fold == Fold::Min)
-    return fold == Fold::Max ? maximum(left, right) : minimum(left, right);
-  return fold == Fold::Sum ? left + right : left * right;
-}
-
 /// Rounds integers down, as eager does.
 static Element divideByCount(Element sum, Element count) {
   if (sum.isFloat())

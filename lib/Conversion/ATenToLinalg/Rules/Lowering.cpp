@@ -16,6 +16,12 @@ Element getIdentity(Body &body, Fold fold, Type dtype) {
   return Element::constant(body, fold == Fold::Sum ? 0 : 1, dtype);
 }
 
+Element combine(Fold fold, Element left, Element right) {
+  if (fold == Fold::Max || fold == Fold::Min)
+    return fold == Fold::Max ? maximum(left, right) : minimum(left, right);
+  return fold == Fold::Sum ? left + right : left * right;
+}
+
 Type getAccumulator(Type dtype) {
   // A reduction's result is signless, and so is read as signed.
   if (dtype.isUnsignedInteger())

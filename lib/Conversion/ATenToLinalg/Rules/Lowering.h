@@ -16,6 +16,9 @@ enum class Fold { Sum, Product, Max, Min };
 /// The value that leaves a fold unchanged.
 Element getIdentity(Body &body, Fold fold, mlir::Type dtype);
 
+/// One step of a fold.
+Element combine(Fold fold, Element left, Element right);
+
 /// The dtype that elements of `dtype` are folded in.
 mlir::Type getAccumulator(mlir::Type dtype);
 
@@ -39,6 +42,7 @@ public:
   Shape shapeOf(const Argument &argument);
   Shape shapeOf(llvm::StringRef name) { return shapeOf((*this)[name]); }
   IndexExpr getIndex(const Argument &integer);
+  IndexExpr getIndex(mlir::Value index) { return builder.parse(index); }
   Indices getIndices(llvm::StringRef name, size_t length = 1);
   /// The dtype of the next result.
   mlir::Type getDType() const;

@@ -33,12 +33,6 @@ using WindowTerm =
 /// the result free to be vectorised.
 constexpr int64_t largestUnrolledWindow = 27;
 
-static Element combine(Fold fold, Element left, Element right) {
-  if (fold == Fold::Sum)
-    return left + right;
-  return fold == Fold::Max ? maximum(left, right) : minimum(left, right);
-}
-
 static Value foldWindows(Lowering &op, const Windows &windows, Fold fold,
                          Type dtype, WindowTerm term) {
   auto getTerm = [&](Body &body, IndexRange at, IndexRange offsets) {

@@ -14,7 +14,8 @@ static RuleTable buildRules() {
   for (auto addRules :
        {addArithmeticRules, addChoiceRules, addFunctionRules, addCreationRules,
         addViewRules, addWindowRules, addMovementRules, addIndexingRules,
-        addReductionRules, addSoftmaxRules, addNormRules, addPoolingRules})
+        addReductionRules, addSoftmaxRules, addNormRules, addPoolingRules,
+        addInterpolationRules, addScanRules})
     addRules(rules);
   for (StringRef name : {"linear", "mm", "addmm", "bmm", "baddbmm",
                          "convolution", "scaled_dot_product_attention"})

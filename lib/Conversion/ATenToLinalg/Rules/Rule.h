@@ -36,6 +36,8 @@ void addReductionRules(RuleTable &rules);
 void addSoftmaxRules(RuleTable &rules);
 void addNormRules(RuleTable &rules);
 void addPoolingRules(RuleTable &rules);
+void addInterpolationRules(RuleTable &rules);
+void addScanRules(RuleTable &rules);
 
 /// An operator without a lowering has a rule with no `lower`.
 const Rule &getRule(const aten::Invocation &op);

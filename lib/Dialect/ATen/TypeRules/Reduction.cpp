@@ -41,13 +41,18 @@ static Type getI64(TypeChecker &op) {
   return IntegerType::get(op.getContext(), 64);
 }
 
-void checkSum(TypeChecker &op) {
-  Type dtype = op["self"].getDType();
+static Type getSumDType(TypeChecker &op) {
   if (op["dtype"])
-    dtype = op["dtype"].getDType();
-  else if (!isFloat(dtype))
-    dtype = getI64(op);
-  op.result(reduce(op), dtype);
+    return op["dtype"].getDType();
+  return isFloat(op["self"].getDType()) ? op["self"].getDType() : getI64(op);
+}
+
+void checkSum(TypeChecker &op) { op.result(reduce(op), getSumDType(op)); }
+
+void checkScan(TypeChecker &op) {
+  Shape shape = op.shape("self");
+  op.dim(op["dim"].getInt(), shape.size());
+  op.result(shape, getSumDType(op));
 }
 
 void checkMean(TypeChecker &op) {

@@ -71,6 +71,7 @@ void checkIndexPut(TypeChecker &op);
 void checkScatter(TypeChecker &op);
 
 void checkSum(TypeChecker &op);
+void checkScan(TypeChecker &op);
 void checkMean(TypeChecker &op);
 void checkLogsumexp(TypeChecker &op);
 void checkMax(TypeChecker &op);
@@ -87,6 +88,7 @@ void checkBatchNorm(TypeChecker &op);
 
 void checkPool(TypeChecker &op);
 void checkAdaptivePool(TypeChecker &op);
+void checkResize(TypeChecker &op);
 
 void checkLinear(TypeChecker &op);
 void checkMatmul(TypeChecker &op, int rank);

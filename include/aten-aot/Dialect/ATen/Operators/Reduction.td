@@ -16,6 +16,9 @@ def ProdOp : Accumulation<"prod", "checkSum", [
 def VectorNormOp : Accumulation<"linalg_vector_norm", "checkMean",
   ["(Tensor self, Scalar ord=2, int[1]? dim=None, bool keepdim=False"]>;
 
+def CumsumOp : Accumulation<"cumsum", "checkScan", ["(Tensor self, int dim"]>;
+def CumprodOp : Accumulation<"cumprod", "checkScan", ["(Tensor self, int dim"]>;
+
 def LogsumexpOp : ATen_Operator<"logsumexp", "checkLogsumexp",
   ["(Tensor self, int[1] dim, bool keepdim=False) -> Tensor"]>;
 

@@ -1,0 +1,245 @@
+//===- MergeProjections.cpp - One matmul for those that share an input ----===//
+
+#include "Fallbacks.h"
+#include "Rules/Rule.h"
+#include "aten-aot/Conversion/ATenToLinalg/Passes.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+using namespace mlir;
+using namespace aten_aot::lowering;
+
+namespace aten_aot {
+
+#define GEN_PASS_DEF_MERGEATENPROJECTIONSPASS
+#include "aten-aot/Conversion/ATenToLinalg/Passes.h.inc"
+
+/// Fused attention kernels need rows that begin at multiples of this.
+static constexpr int64_t kAlignmentBytes = 16;
+
+namespace {
+/// A product of an input and a constant weight, with or without a bias.
+struct Projection {
+  Operation *op;
+  Value input, weight, bias;
+
+  RankedTensorType getType() const {
+    return cast<RankedTensorType>(op->getResult(0).getType());
+  }
+  int64_t getWidth() const { return getType().getShape().back(); }
+};
+} // namespace
+
+static Operation *build(OpBuilder &builder, Location loc, StringRef name,
+                        ValueRange operands, Type type,
+                        ArrayRef<NamedAttribute> arguments) {
+  OperationState state(loc, name, operands, type);
+  state.addAttribute("arguments", builder.getDictionaryAttr(arguments));
+  return builder.create(state);
+}
+
+/// Moves a constant, and what it is a view of, to the builder's place.
+static void moveUp(OpBuilder &builder, Value constant) {
+  Operation *op = constant.getDefiningOp();
+  for (Value source : op->getOperands())
+    moveUp(builder, source);
+  op->moveBefore(builder.getBlock(), builder.getInsertionPoint());
+}
+
+static Value concatenate(OpBuilder &builder, ArrayRef<Projection> group,
+                         Value Projection::*member, int64_t dim) {
+  SmallVector<Value> pieces;
+  SmallVector<Attribute> items;
+  auto type = cast<RankedTensorType>((group.front().*member).getType());
+  SmallVector<int64_t> shape(type.getShape());
+  shape[dim] = 0;
+  for (const Projection &projection : group) {
+    moveUp(builder, projection.*member);
+    items.push_back(builder.getAttr<aten::OperandAttr>(pieces.size()));
+    pieces.push_back(projection.*member);
+    shape[dim] += projection.getWidth();
+  }
+  return build(builder, group.front().op->getLoc(), "aten.cat", pieces,
+               type.clone(shape),
+               {builder.getNamedAttr("tensors", builder.getArrayAttr(items)),
+                builder.getNamedAttr("dim", builder.getI64IntegerAttr(dim))})
+      ->getResult(0);
+}
+
+static Value buildProduct(OpBuilder &builder, ArrayRef<Projection> group) {
+  const Projection &first = group.front();
+  int64_t dim = aten::Invocation(first.op).getName() == "linear" ? 0 : 1;
+  Value weight = concatenate(builder, group, &Projection::weight, dim);
+  Value bias =
+      first.bias ? concatenate(builder, group, &Projection::bias, 0) : Value();
+  Operation *product = builder.clone(*first.op);
+  product->replaceUsesOfWith(first.weight, weight);
+  if (bias)
+    product->replaceUsesOfWith(first.bias, bias);
+  SmallVector<int64_t> shape(first.getType().getShape());
+  shape.back() = cast<RankedTensorType>(weight.getType()).getDimSize(dim);
+  product->getResult(0).setType(first.getType().clone(shape));
+  return product->getResult(0);
+}
+
+static void merge(ArrayRef<Projection> group) {
+  Operation *first = group.front().op;
+  OpBuilder builder(first);
+  Value whole = buildProduct(builder, group);
+  // The dynamic sizes are those of any one product.
+  auto bind = dyn_cast<aten::BindSizesOp>(*first->user_begin());
+  if (bind && first->hasOneUse() && bind->isBeforeInBlock(group[1].op)) {
+    builder.setInsertionPoint(bind);
+    whole = aten::BindSizesOp::create(builder, bind.getLoc(), whole,
+                                      bind.getSizes());
+  }
+
+  auto integer = [&](StringRef name, int64_t value) {
+    return builder.getNamedAttr(name, builder.getI64IntegerAttr(value));
+  };
+  int64_t start = 0;
+  for (const Projection &projection : group) {
+    int64_t end = start + projection.getWidth();
+    projection.op->replaceAllUsesWith(build(
+        builder, projection.op->getLoc(), "aten.slice", whole,
+        projection.getType(),
+        {builder.getNamedAttr("self", builder.getAttr<aten::OperandAttr>(0)),
+         integer("dim", -1), integer("start", start), integer("end", end)}));
+    start = end;
+  }
+  for (const Projection &projection : group)
+    projection.op->erase();
+}
+
+namespace {
+struct MergeATenProjectionsPass
+    : impl::MergeATenProjectionsPassBase<MergeATenProjectionsPass> {
+  using Base::Base;
+
+  void runOnOperation() override;
+
+private:
+  bool isCompiled(Operation *op) const;
+  bool isOwnConstant(Value tensor) const;
+  bool isReadInPlace(Value tensor, bool isTransposed) const;
+  std::optional<Projection> match(Operation *op) const;
+
+  /// The number of loads of each global that never changes.
+  llvm::StringMap<unsigned> loadCounts;
+};
+} // namespace
+
+bool MergeATenProjectionsPass::isCompiled(Operation *op) const {
+  if (!isa<aten::Operator>(op))
+    return false;
+  aten::Invocation invocation(op);
+  if (forGPU && getRule(invocation).isContraction)
+    return !isForced(op, forceFallback) && !invocation.findOddity();
+  return !findFallbackReason(op, forceFallback);
+}
+
+/// A weight that something else reads too would be in memory twice.
+bool MergeATenProjectionsPass::isOwnConstant(Value tensor) const {
+  Operation *op = tensor.getDefiningOp();
+  if (!op || !tensor.hasOneUse() ||
+      !cast<RankedTensorType>(tensor.getType()).hasStaticShape())
+    return false;
+  if (auto load = dyn_cast<aten::LoadOp>(op))
+    return loadCounts.lookup(load.getGlobal()) == 1;
+  return isCompiled(op) && getRule(aten::Invocation(op)).isView &&
+         op->getNumOperands() == 1 && op->getNumResults() == 1 &&
+         isOwnConstant(op->getOperand(0));
+}
+
+/// Whether each reader takes a slice as readily as a whole tensor. One that
+/// follows the product directly is better off as its epilogue.
+bool MergeATenProjectionsPass::isReadInPlace(Value tensor,
+                                             bool isTransposed) const {
+  return llvm::all_of(tensor.getUsers(), [&](Operation *user) {
+    if (isa<aten::SymSizeOp>(user))
+      return true;
+    bool transposes = false;
+    if (!isa<aten::BindSizesOp>(user)) {
+      if (!isCompiled(user))
+        return false;
+      aten::Invocation reader(user);
+      if (!getRule(reader).isView)
+        return isTransposed || getRule(reader).isContraction;
+      transposes = llvm::is_contained<ArrayRef<StringRef>>(
+          {"t", "transpose", "permute"}, reader.getName());
+    }
+    return llvm::all_of(user->getResults(), [&](Value view) {
+      return isReadInPlace(view, isTransposed || transposes);
+    });
+  });
+}
+
+std::optional<Projection> MergeATenProjectionsPass::match(Operation *op) const {
+  if (!isa<aten::Operator>(op))
+    return std::nullopt;
+  aten::Invocation call(op);
+  auto take = [&](StringRef input, StringRef weight, StringRef bias) {
+    return Projection{op, call[input].getValue(), call[weight].getValue(),
+                      call[bias] ? call[bias].getValue() : Value()};
+  };
+  Projection found;
+  if (call.getName() == "linear" && call["weight"].getRank() == 2)
+    found = take("input", "weight", "bias");
+  else if (call.getName() == "mm")
+    found = take("self", "mat2", "bias");
+  else if (call.getName() == "addmm" && call["alpha"].getNumber() == 1 &&
+           call["beta"].getNumber() == 1)
+    found = take("mat1", "mat2", "self");
+  else
+    return std::nullopt;
+
+  if (!isCompiled(op) || !isOwnConstant(found.weight))
+    return std::nullopt;
+  Type dtype = found.getType().getElementType();
+  int64_t bytes = found.getWidth() * dtype.getIntOrFloatBitWidth() / 8;
+  if (bytes <= 0 || bytes % kAlignmentBytes != 0 ||
+      getElementTypeOrSelf(found.weight) != dtype)
+    return std::nullopt;
+  if (found.bias &&
+      (found.bias.getType() != RankedTensorType::get(found.getWidth(), dtype) ||
+       !isOwnConstant(found.bias)))
+    return std::nullopt;
+  if (!isReadInPlace(op->getResult(0), /*isTransposed=*/false))
+    return std::nullopt;
+  return found;
+}
+
+void MergeATenProjectionsPass::runOnOperation() {
+  // Merging adds these two, and must not add a fallback.
+  if (llvm::any_of(forceFallback, [](StringRef name) {
+        return name.starts_with("aten.cat") || name.starts_with("aten.slice");
+      }))
+    return;
+
+  loadCounts.clear();
+  auto functions = getOperation().getOps<func::FuncOp>();
+  SymbolTable symbols(getOperation());
+  for (func::FuncOp function : functions) {
+    for (Block &block : function.getBody())
+      eraseDeadOps(block);
+    for (aten::LoadOp load : function.getOps<aten::LoadOp>())
+      if (!symbols.lookup<aten::GlobalOp>(load.getGlobal()).getIsMutable())
+        ++loadCounts[load.getGlobal()];
+  }
+
+  for (func::FuncOp function : functions) {
+    using Key = std::tuple<Value, OperationName, unsigned>;
+    llvm::MapVector<Key, SmallVector<Projection, 3>> groups;
+    for (Operation &op : function.getOps())
+      if (std::optional<Projection> found = match(&op))
+        groups[{found->input, op.getName(), op.getNumOperands()}].push_back(
+            *found);
+    for (ArrayRef<Projection> group : llvm::make_second_range(groups)) {
+      if (group.size() < 2)
+        continue;
+      merge(group);
+      mergedCount += group.size();
+    }
+  }
+}
+
+} // namespace aten_aot

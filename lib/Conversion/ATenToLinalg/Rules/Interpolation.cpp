@@ -1,0 +1,255 @@
+//===- Interpolation.cpp - Nearest, linear and cubic resizing -------------===//
+//
+// Each resized axis gives a few taps, and an element is their weighted sum, one
+// axis after another. Positions are computed as eager's CPU kernels do, in the
+// same precision, since a rounding error there picks another pixel.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Lowering.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+
+using namespace mlir;
+
+namespace aten_aot::lowering {
+
+namespace {
+enum class Mode : uint8_t { Nearest, NearestExact, Linear, Cubic };
+
+struct Axis {
+  IndexExpr from, to;
+  /// The factor that the caller gave, which `to / from` may round down.
+  std::optional<double> factor;
+  /// `to / from`, if that is the factor and a power of two, and otherwise 0.
+  int64_t exactFactor = 0;
+};
+
+struct Tap {
+  IndexExpr index;
+  Element weight = 1;
+};
+using Taps = SmallVector<Tap, 4>;
+
+/// Finds the taps of one element along one axis.
+struct Sampler {
+  Taps getNearest(bool isExact, Value usesPixelKernel) const;
+  Taps getLinear() const;
+  Taps getCubic() const;
+
+  Body &body;
+  const Axis &axis;
+  IndexExpr at;
+  Type dtype;
+  bool alignsCorners;
+
+private:
+  Element real(const IndexExpr &expr, Type type) const {
+    return {body, body.real(expr, type)};
+  }
+  Element integer(const IndexExpr &expr) const {
+    return {body, body.integer(expr)};
+  }
+  Element hasSize(const IndexExpr &size) const {
+    return {body, body.equal(axis.to, size)};
+  }
+  Element getStep(Type type) const;
+  Element getPosition() const;
+  Element roundDown(Element position) const;
+  IndexExpr clamp(Element index) const;
+};
+} // namespace
+
+/// The distance in the source between neighbours in the result.
+Element Sampler::getStep(Type type) const {
+  // With a single element, any step will do.
+  if (alignsCorners)
+    return real(axis.from - 1, type) / real(maxOf(axis.to - 1, 1), type);
+  if (axis.factor)
+    return Element::constant(body, 1 / *axis.factor, type);
+  return real(axis.from, type) / real(axis.to, type);
+}
+
+Element Sampler::getPosition() const {
+  if (alignsCorners)
+    return getStep(dtype) * real(at, dtype);
+  return multiplyAdd(getStep(dtype), real(at, dtype) + 0.5,
+                     Element::constant(body, -0.5, dtype));
+}
+
+/// Eager rounds through f32, whatever the dtype.
+Element Sampler::roundDown(Element position) const {
+  Element whole = position.to(body.getF32Type()).apply<math::FloorOp>();
+  return minimum(whole.to(body.getI64Type()), integer(axis.from - 1));
+}
+
+IndexExpr Sampler::clamp(Element index) const {
+  return body.asIndex(
+      minimum(maximum(index, 0), integer(axis.from - 1)).getValue());
+}
+
+Taps Sampler::getNearest(bool isExact, Value usesPixelKernel) const {
+  if (axis.exactFactor)
+    return {{floorDiv(at, axis.exactFactor)}};
+  Element general = roundDown(isExact ? maximum(getPosition(), 0) + 0.5
+                                      : getStep(dtype) * real(at, dtype));
+  Type f32 = body.getF32Type();
+  Element byPixel =
+      roundDown(getStep(f32) * (isExact ? real(at, f32) + 0.5 : real(at, f32)));
+  if (!isExact)
+    byPixel = select(
+        hasSize(axis.from), integer(at),
+        select(hasSize(2 * axis.from), integer(floorDiv(at, 2)), byPixel));
+  return {{clamp(select({body, usesPixelKernel}, byPixel, general))}};
+}
+
+Taps Sampler::getLinear() const {
+  if (axis.to == axis.from)
+    return {{at}};
+  Element position =
+      select(hasSize(axis.from), real(at, dtype), maximum(getPosition(), 0));
+  Element first = roundDown(position);
+  Element part = minimum(maximum(position - first.to(dtype), 0), 1);
+  Element second = select(hasSize(axis.from), first, first + 1);
+  return {{clamp(first), 1 - part}, {clamp(second), part}};
+}
+
+/// Keys' cubic convolution, with a = -0.75.
+Taps Sampler::getCubic() const {
+  if (axis.exactFactor == 1)
+    return {{at}};
+  constexpr double a = -0.75;
+  auto inner = [](Element x) { return ((a + 2) * x - (a + 3)) * x * x + 1; };
+  auto outer = [](Element x) {
+    return ((a * x - 5 * a) * x + 8 * a) * x - 4 * a;
+  };
+  Element position = getPosition();
+  Element base = roundDown(position);
+  Element part = minimum(maximum(position - base.to(dtype), 0), 1);
+  return {{clamp(base - 1), outer(part + 1)},
+          {clamp(base), inner(part)},
+          {clamp(base + 1), inner(1 - part)},
+          {clamp(base + 2), outer(1 - part + 1)}};
+}
+
+static Argument getInput(const aten::Invocation &op) {
+  return op[op.has("self") ? "self" : "input"];
+}
+
+static IndexExpr scaleSize(Lowering &op, const IndexExpr &size, double factor) {
+  if (std::optional<int64_t> constant = size.getConstant())
+    return static_cast<int64_t>(static_cast<double>(*constant) * factor);
+  if (factor == std::floor(factor))
+    return size * static_cast<int64_t>(factor);
+  ImplicitLocOpBuilder builder(op.getOp()->getLoc(), op.getOp());
+  Value count =
+      arith::IndexCastOp::create(builder, builder.getI64Type(),
+                                 buildIndex(builder, builder.getLoc(), size));
+  Value scaled = arith::MulFOp::create(
+      builder, arith::SIToFPOp::create(builder, builder.getF64Type(), count),
+      arith::ConstantOp::create(builder, builder.getF64FloatAttr(factor)));
+  return op.getIndex(arith::IndexCastOp::create(
+      builder, builder.getIndexType(),
+      arith::FPToSIOp::create(builder, builder.getI64Type(), scaled)));
+}
+
+static SmallVector<Axis, 3> getAxes(Lowering &op) {
+  Shape source = op.shapeOf(getInput(op));
+  size_t rank = source.size() - 2;
+  Indices sizes = op.getIndices("output_size", rank);
+  auto factors = op["scale_factors"].getItems();
+  if (op.has("self"))
+    for (size_t back : llvm::reverse(llvm::seq(rank)))
+      factors.push_back(op[op.getSchema().parameters.size() - 1 - back]);
+
+  SmallVector<Axis, 3> axes(rank);
+  for (auto [dim, axis] : llvm::enumerate(axes)) {
+    axis.from = source[dim + 2];
+    if (!factors.empty() && factors[dim].getNumber() > 0)
+      axis.factor = factors[dim].getNumber();
+    axis.to =
+        sizes.empty() ? scaleSize(op, axis.from, *axis.factor) : sizes[dim];
+    op.requireAtMost(1, axis.from, "sizes above 0");
+    op.requireAtMost(1, axis.to, "sizes above 0");
+    for (int64_t factor = 1; factor <= 1024; factor *= 2)
+      if (axis.to == axis.from * factor &&
+          axis.factor.value_or(factor) == static_cast<double>(factor))
+        axis.exactFactor = factor;
+  }
+  return axes;
+}
+
+/// Eager has a second nearest kernel, which copies whole pixels and finds them
+/// in a slightly different way. It serves small images, and channels-last
+/// tensors of more than three channels.
+static Value usesPixelKernel(Lowering &op, Body &body, IndexRange shape) {
+  SmallVector<int64_t> order =
+      aten::getResultDimOrder(op.getOp()->getResult(0));
+  Element uses(body, shape.size() == 4 ? body.less(shape[2] + shape[3], 129)
+                                       : body.boolean(false));
+  if (shape.size() > 3 && !order.empty() && order.back() == 1)
+    uses = uses | Element(body, body.less(3, shape[1]));
+  return uses.getValue();
+}
+
+/// Sums over the taps of the last axes. `at` holds the indices before those.
+static Element blend(Body &body, const Argument &input, const Indices &at,
+                     ArrayRef<Taps> axes) {
+  if (axes.empty())
+    return read(body, input, at);
+  std::optional<Element> sum;
+  for (const Tap &tap : axes.front()) {
+    Indices source(at);
+    source.push_back(tap.index);
+    Element value = blend(body, input, source, axes.drop_front());
+    if (axes.front().size() == 1)
+      return value;
+    sum = sum ? multiplyAdd(value.widen(), tap.weight, *sum)
+              : value.widen() * tap.weight;
+  }
+  return *sum;
+}
+
+static void lowerResize(Lowering &op, Mode mode) {
+  SmallVector<Axis, 3> axes = getAxes(op);
+  Shape shape = op.shapeOf(getInput(op));
+  for (auto [size, axis] : llvm::zip(llvm::drop_begin(shape, 2), axes))
+    size = axis.to;
+  op.result(shape, [&](Body &body, IndexRange at) {
+    Type dtype = op.getDType().isF64() ? op.getDType() : body.getF32Type();
+    SmallVector<Taps, 3> taps;
+    for (auto [axis, index] : llvm::zip(axes, at.drop_front(2))) {
+      Sampler sampler{body, axis, index, dtype, op["align_corners"].getBool()};
+      if (mode == Mode::Linear)
+        taps.push_back(sampler.getLinear());
+      else if (mode == Mode::Cubic)
+        taps.push_back(sampler.getCubic());
+      else
+        taps.push_back(sampler.getNearest(mode == Mode::NearestExact,
+                                          usesPixelKernel(op, body, shape)));
+    }
+    return blend(body, getInput(op), Indices(at.take_front(2)), taps);
+  });
+}
+
+static aten::Objection checkInterpolation(const aten::Invocation &op) {
+  if (!aten::isFloat(getInput(op).getDType()))
+    return "it interpolates integers";
+  return std::nullopt;
+}
+
+void addInterpolationRules(RuleTable &rules) {
+  auto in = [](Mode mode) {
+    return [mode](Lowering &op) { lowerResize(op, mode); };
+  };
+  for (std::string rank : {"1d", "2d", "3d"}) {
+    rules["upsample_nearest" + rank] = {in(Mode::Nearest)};
+    rules["_upsample_nearest_exact" + rank] = {in(Mode::NearestExact)};
+  }
+  for (StringRef name :
+       {"upsample_linear1d", "upsample_bilinear2d", "upsample_trilinear3d"})
+    rules[name] = {in(Mode::Linear), checkInterpolation};
+  rules["upsample_bicubic2d"] = {in(Mode::Cubic), checkInterpolation};
+}
+
+} // namespace aten_aot::lowering

@@ -1,0 +1,41 @@
+// RUN: aten-opt %s --lower-aten-operators | FileCheck %s --implicit-check-not=cf.assert
+
+// CHECK-LABEL: func.func @same_size_is_a_copy
+// CHECK:         ^bb0(%[[X:.+]]: f32, %{{.+}}: f32):
+// CHECK-NEXT:      linalg.yield %[[X]]
+func.func @same_size_is_a_copy(%x: tensor<1x2x4x4xf32>) -> tensor<1x2x4x4xf32> {
+  %0 = aten.upsample_bilinear2d %x, [4, 4], false : tensor<1x2x4x4xf32>
+  return %0 : tensor<1x2x4x4xf32>
+}
+
+// CHECK-LABEL: func.func @doubling_needs_no_floats
+// CHECK-NOT:       math.floor
+// CHECK:           tensor.extract
+func.func @doubling_needs_no_floats(%x: tensor<1x2x4xf32>) -> tensor<1x2x8xf32> {
+  %0 = aten.upsample_nearest1d %x, none, [2.0] : (tensor<1x2x4xf32>) -> tensor<1x2x8xf32>
+  return %0 : tensor<1x2x8xf32>
+}
+
+// CHECK-LABEL: func.func @bilinear_has_four_taps
+// CHECK-COUNT-4:   tensor.extract
+// CHECK-NOT:       tensor.extract
+func.func @bilinear_has_four_taps(%x: tensor<1x2x4x4xf32>) -> tensor<1x2x7x9xf32> {
+  %0 = aten.upsample_bilinear2d %x, [7, 9], false : (tensor<1x2x4x4xf32>) -> tensor<1x2x7x9xf32>
+  return %0 : tensor<1x2x7x9xf32>
+}
+
+// CHECK-LABEL: func.func @short_scan_is_one_block
+// CHECK-NOT:     "reduction"
+// CHECK:           arith.addf {{.*}} : f64
+func.func @short_scan_is_one_block(%x: tensor<16xf32>) -> tensor<16xf32> {
+  %0 = aten.cumsum %x, 0 : tensor<16xf32>
+  return %0 : tensor<16xf32>
+}
+
+// CHECK-LABEL: func.func @long_scan_has_levels
+// CHECK:         "reduction"{{.*}} outs(%{{.+}} : tensor<511xf64>)
+// CHECK:         "reduction"{{.*}} outs(%{{.+}} : tensor<15xf64>)
+func.func @long_scan_has_levels(%x: tensor<4096xf32>) -> tensor<4096xf32> {
+  %0 = aten.cumsum %x, 0 : tensor<4096xf32>
+  return %0 : tensor<4096xf32>
+}
