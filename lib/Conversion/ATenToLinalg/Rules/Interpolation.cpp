@@ -14,6 +14,9 @@ using namespace mlir;
 
 namespace aten_aot::lowering {
 
+/// Indices are i32, which every vector unit converts from and to floats.
+constexpr int64_t longestAxis = 1 << 30;
+
 namespace {
 enum class Mode : uint8_t { Nearest, NearestExact, Linear, Cubic };
 
@@ -45,10 +48,10 @@ struct Sampler {
 
 private:
   Element real(const IndexExpr &expr, Type type) const {
-    return {body, body.real(expr, type)};
+    return integer(expr).to(type);
   }
   Element integer(const IndexExpr &expr) const {
-    return {body, body.integer(expr)};
+    return Element(body, body.integer(expr)).to(body.getI32Type());
   }
   Element hasSize(const IndexExpr &size) const {
     return {body, body.equal(axis.to, size)};
@@ -59,6 +62,13 @@ private:
   IndexExpr clamp(Element index) const;
 };
 } // namespace
+
+/// No position is a NaN, so these do without the cost of `maximum`.
+static Element atLeastZero(Element x) { return select(x > 0, x, 0); }
+static Element getFraction(Element position, Element index) {
+  Element part = atLeastZero(position - index.to(position.getDType()));
+  return select(part < 1, part, 1);
+}
 
 /// The distance in the source between neighbours in the result.
 Element Sampler::getStep(Type type) const {
@@ -80,7 +90,10 @@ Element Sampler::getPosition() const {
 /// Eager rounds through f32, whatever the dtype.
 Element Sampler::roundDown(Element position) const {
   Element whole = position.to(body.getF32Type()).apply<math::FloorOp>();
-  return minimum(whole.to(body.getI64Type()), integer(axis.from - 1));
+  Value bounded = select(whole < longestAxis, whole, longestAxis).getValue();
+  Element index(body,
+                arith::FPToSIOp::create(body, body.getI32Type(), bounded));
+  return minimum(index, integer(axis.from - 1));
 }
 
 IndexExpr Sampler::clamp(Element index) const {
@@ -91,7 +104,7 @@ IndexExpr Sampler::clamp(Element index) const {
 Taps Sampler::getNearest(bool isExact, Value usesPixelKernel) const {
   if (axis.exactFactor)
     return {{floorDiv(at, axis.exactFactor)}};
-  Element general = roundDown(isExact ? maximum(getPosition(), 0) + 0.5
+  Element general = roundDown(isExact ? atLeastZero(getPosition()) + 0.5
                                       : getStep(dtype) * real(at, dtype));
   Type f32 = body.getF32Type();
   Element byPixel =
@@ -107,9 +120,9 @@ Taps Sampler::getLinear() const {
   if (axis.to == axis.from)
     return {{at}};
   Element position =
-      select(hasSize(axis.from), real(at, dtype), maximum(getPosition(), 0));
+      select(hasSize(axis.from), real(at, dtype), atLeastZero(getPosition()));
   Element first = roundDown(position);
-  Element part = minimum(maximum(position - first.to(dtype), 0), 1);
+  Element part = getFraction(position, first);
   Element second = select(hasSize(axis.from), first, first + 1);
   return {{clamp(first), 1 - part}, {clamp(second), part}};
 }
@@ -125,7 +138,7 @@ Taps Sampler::getCubic() const {
   };
   Element position = getPosition();
   Element base = roundDown(position);
-  Element part = minimum(maximum(position - base.to(dtype), 0), 1);
+  Element part = getFraction(position, base);
   return {{clamp(base - 1), outer(part + 1)},
           {clamp(base), inner(part)},
           {clamp(base + 1), inner(1 - part)},
@@ -169,8 +182,10 @@ static SmallVector<Axis, 3> getAxes(Lowering &op) {
       axis.factor = factors[dim].getNumber();
     axis.to =
         sizes.empty() ? scaleSize(op, axis.from, *axis.factor) : sizes[dim];
-    op.requireAtMost(1, axis.from, "sizes above 0");
-    op.requireAtMost(1, axis.to, "sizes above 0");
+    for (const IndexExpr &size : {axis.from, axis.to}) {
+      op.requireAtMost(1, size, "sizes above 0");
+      op.requireAtMost(size, longestAxis, "sizes of at most 2^30");
+    }
     for (int64_t factor = 1; factor <= 1024; factor *= 2)
       if (axis.to == axis.from * factor &&
           axis.factor.value_or(factor) == static_cast<double>(factor))
@@ -232,10 +247,18 @@ static void lowerResize(Lowering &op, Mode mode) {
   });
 }
 
+static aten::Objection checkAxes(const aten::Invocation &op) {
+  for (ArrayRef shape :
+       {getInput(op).getShape(), op.getResultType().getShape()})
+    if (*llvm::max_element(shape.drop_front(2)) > longestAxis)
+      return "an axis is longer than 2^30";
+  return std::nullopt;
+}
+
 static aten::Objection checkInterpolation(const aten::Invocation &op) {
   if (!aten::isFloat(getInput(op).getDType()))
     return "it interpolates integers";
-  return std::nullopt;
+  return checkAxes(op);
 }
 
 void addInterpolationRules(RuleTable &rules) {
@@ -243,8 +266,9 @@ void addInterpolationRules(RuleTable &rules) {
     return [mode](Lowering &op) { lowerResize(op, mode); };
   };
   for (std::string rank : {"1d", "2d", "3d"}) {
-    rules["upsample_nearest" + rank] = {in(Mode::Nearest)};
-    rules["_upsample_nearest_exact" + rank] = {in(Mode::NearestExact)};
+    rules["upsample_nearest" + rank] = {in(Mode::Nearest), checkAxes};
+    rules["_upsample_nearest_exact" + rank] = {in(Mode::NearestExact),
+                                               checkAxes};
   }
   for (StringRef name :
        {"upsample_linear1d", "upsample_bilinear2d", "upsample_trilinear3d"})

@@ -72,19 +72,19 @@ Value Scanner::scan(const Shape &shape, Lowering::ElementFn term,
   IndexExpr block = isOneBlock ? shape[dim] : blockLengths[level];
   Value carries = isOneBlock ? Value() : getCarries(shape, term, level);
 
-  // Counting back from each element keeps neighbouring lanes adjacent.
-  auto getEarlier = [&](Body &body, IndexRange at, const IndexExpr &distance) {
-    IndexExpr place = isOneBlock ? at[dim] : floorMod(at[dim], block);
-    return termIf(body, body.less(distance, place + 1), term,
-                  moveTo(at, at[dim] - distance));
+  // Neighbours in a block read the same terms, and ignore the later ones.
+  auto getTerm = [&](Body &body, IndexRange at, IndexRange place) {
+    IndexExpr position =
+        place[0] + (isOneBlock ? 0 : floorDiv(at[dim], block) * block);
+    Element value = term(body, moveTo(at, minOf(position, shape[dim] - 1)));
+    return select({body, body.less(position, at[dim] + 1)}, value.to(dtype),
+                  getIdentity(body, fold, dtype));
   };
   int64_t unrolled = block.getConstant().value_or(INT64_MAX);
   Value partials;
   if (unrolled > longestUnrolledBlock)
     partials = op.reduce(shape, asSize(minOf(block, shape[dim])), fold, dtype,
-                         [&](Body &body, IndexRange at, IndexRange distance) {
-                           return getEarlier(body, at, distance[0]);
-                         });
+                         getTerm);
 
   return op.map(shape, dtype, [&](Body &body, IndexRange at) {
     Element total = getIdentity(body, fold, dtype);
@@ -95,8 +95,12 @@ Value Scanner::scan(const Shape &shape, Lowering::ElementFn term,
           moveTo(at, floorDiv(at[dim], block) - 1));
     if (partials)
       return combine(fold, total, read(body, partials, at));
+    // Counting back from each element keeps neighbouring lanes adjacent.
+    IndexExpr place = isOneBlock ? at[dim] : floorMod(at[dim], block);
     for (int64_t distance : llvm::reverse(llvm::seq(unrolled)))
-      total = combine(fold, total, getEarlier(body, at, distance));
+      total = combine(fold, total,
+                      termIf(body, body.less(distance, place + 1), term,
+                             moveTo(at, at[dim] - distance)));
     return total;
   });
 }
