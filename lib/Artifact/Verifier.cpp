@@ -166,11 +166,26 @@ private:
     scalar(op.offset());
   }
 
-  void check(const fb::Launch &op) {
+  void check(const fb::Chain &op) {
+    if (program.device() != fb::Device::CPU)
+      fail("a chain of launches needs a CPU");
+    uint32_t buffers = 0;
+    for (const fb::Launch *launch : *op.launches())
+      check(*launch, &buffers);
+    scalar(op.blocks());
+  }
+
+  /// In a chain, `buffers` counts those of its own that have appeared.
+  void check(const fb::Launch &op, uint32_t *buffers = nullptr) {
     checkIndex("kernel", op.kernel(), program.kernels()->size());
     for (const fb::Pointer *pointer : *op.pointers()) {
-      value(pointer->tensor());
-      scalar(pointer->byte_offset());
+      if (buffers && pointer->tensor() == chainBuffer) {
+        checkIndex("buffer", pointer->byte_offset(), *buffers + 1);
+        *buffers = std::max(*buffers, pointer->byte_offset() + 1);
+      } else {
+        value(pointer->tensor());
+        scalar(pointer->byte_offset());
+      }
       scalar(pointer->bytes());
     }
     checkIndex("count of inputs", op.input_count(), op.pointers()->size() + 1);
@@ -249,7 +264,7 @@ private:
       checkAsOneOf<fb::Compute, fb::GetSize, fb::Check, fb::Conform,
                    fb::Allocate, fb::View, fb::Launch, fb::Call, fb::Copy,
                    fb::LoadSlot, fb::StoreSlot, fb::Release, fb::Move, fb::If,
-                   fb::While>(*instruction);
+                   fb::While, fb::Chain>(*instruction);
     --depth;
   }
 

@@ -97,7 +97,8 @@ static LogicalResult compileModule(ModuleOp module, const Backend &backend,
                                   options.dumpFolder);
   }
   buildFusionPipeline(pm, {backend.getDevice() == fb::Device::CUDA,
-                           options.allowFallback, options.forceFallback});
+                           options.allowFallback, options.forceFallback,
+                           options.inexactRewrites, backend.getProcessor()});
   bool wantsMLIR = options.form == Emit::Linalg || options.form == Emit::GPU;
   if (options.form != Emit::Linalg)
     backend.addSchedulePasses(pm);

@@ -2,6 +2,7 @@
 
 #include "BufferSizes.h"
 #include "Serialize.h"
+#include "aten-aot/Artifact/Verifier.h"
 #include "aten-aot/Conversion/ATenToLinalg/Passes.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
 #include "aten-aot/Dialect/Plan/PlanOps.h"
@@ -28,6 +29,7 @@ private:
 
   LogicalResult addOp(Operation *op);
   void addCall(aten::CallOp op);
+  fb::LaunchT describeLaunch(plan::LaunchOp op);
   LogicalResult addLaunch(plan::LaunchOp op);
   void addView(plan::ViewOp op);
 
@@ -35,6 +37,11 @@ private:
   fb::Device device;
   FunctionBuilder builder;
   BufferSizes bufferSizes{builder};
+  /// The scalar register of each buffer's bytes.
+  DenseMap<Value, uint32_t> lengths;
+  /// The launches that wait for the end of their chain, and its own buffers.
+  SmallVector<plan::LaunchOp> chain;
+  DenseMap<Value, uint32_t> chainBuffers;
 };
 } // namespace
 
@@ -83,32 +90,64 @@ void FunctionSerializer::addCall(aten::CallOp op) {
   builder.append(std::move(call));
 }
 
-LogicalResult FunctionSerializer::addLaunch(plan::LaunchOp op) {
-  auto buffers =
-      llvm::to_vector(llvm::concat<Value>(op.getInputs(), op.getOutputs()));
-  // Measuring adds instructions, so it comes before the launch's own uses.
-  SmallVector<uint32_t> lengths;
-  for (Value buffer : buffers) {
-    std::optional<uint32_t> bytes = bufferSizes.measure(buffer);
-    if (!bytes)
-      return op.emitOpError("expected only buffers of known strides");
-    lengths.push_back(*bytes);
-  }
+static SmallVector<Value> getBuffers(plan::LaunchOp op) {
+  return llvm::to_vector(llvm::concat<Value>(op.getInputs(), op.getOutputs()));
+}
 
+fb::LaunchT FunctionSerializer::describeLaunch(plan::LaunchOp op) {
   fb::LaunchT launch;
   launch.kernel = numbers.at(op.getKernel());
   launch.input_count = op.getInputs().size();
-  for (auto [buffer, bytes] : llvm::zip_equal(buffers, lengths)) {
-    FunctionBuilder::Address address = builder.usePointer(buffer);
-    launch.pointers.emplace_back(address.tensor, address.byteOffset, bytes);
+  for (Value buffer : getBuffers(op)) {
+    FunctionBuilder::Address address{chainBuffer, chainBuffers.lookup(buffer)};
+    if (!chainBuffers.contains(buffer))
+      address = builder.usePointer(buffer);
+    launch.pointers.emplace_back(address.tensor, address.byteOffset,
+                                 lengths.at(buffer));
   }
-  for (auto [buffer, written] :
-       llvm::zip_equal(op.getOutputs(), op.getResults()))
-    builder.alias(written, buffer);
+  if (!op.getChained())
+    for (auto [buffer, written] :
+         llvm::zip_equal(op.getOutputs(), op.getResults()))
+      builder.alias(written, buffer);
   launch.scalars = builder.scalars(op.getScalars());
   launch.tasks = builder.scalar(op.getTasks());
   launch.grain = builder.scalar(op.getGrain());
-  builder.append(std::move(launch));
+  return launch;
+}
+
+LogicalResult FunctionSerializer::addLaunch(plan::LaunchOp op) {
+  // Measuring adds instructions, so it comes before the launch's own uses.
+  for (Value buffer : getBuffers(op)) {
+    std::optional<uint32_t> bytes = bufferSizes.measure(buffer);
+    if (!bytes)
+      return op.emitOpError("expected only buffers of known strides");
+    lengths[buffer] = *bytes;
+  }
+  chain.push_back(op);
+  if (op.getChained()) {
+    for (auto [buffer, written] :
+         llvm::zip_equal(op.getOutputs(), op.getResults())) {
+      uint32_t number = chainBuffers.size() / 2;
+      chainBuffers[buffer] = number;
+      chainBuffers[written] = number;
+    }
+    return success();
+  }
+
+  if (chain.size() == 1) {
+    builder.append(describeLaunch(op));
+  } else {
+    fb::ChainT instruction;
+    auto first =
+        chain.front().getOutputs().front().getDefiningOp<plan::AllocOp>();
+    instruction.blocks = builder.scalar(first.getMixedSizes().front());
+    for (plan::LaunchOp link : chain)
+      instruction.launches.push_back(
+          std::make_unique<fb::LaunchT>(describeLaunch(link)));
+    builder.append(std::move(instruction));
+  }
+  chain.clear();
+  chainBuffers.clear();
   return success();
 }
 
@@ -153,7 +192,8 @@ LogicalResult FunctionSerializer::addOp(Operation *op) {
       .Case([&](plan::LaunchOp launch) { status = addLaunch(launch); })
       .Case([&](plan::ViewOp view) { addView(view); })
       .Case([&](plan::AllocOp alloc) {
-        builder.append(describeStrided<fb::AllocateT>(alloc));
+        if (!alloc->hasAttr(plan::kScratchAttr))
+          builder.append(describeStrided<fb::AllocateT>(alloc));
       })
       .Case<aten::InputOp, plan::ConformOp>([&](auto checked) {
         auto conform = describeStrided<fb::ConformT>(checked);

@@ -18,24 +18,31 @@ namespace {
 using KernelFunction = int32_t (*)(const void *arguments, int64_t begin,
                                    int64_t end);
 
-/// Returns the status of a task that failed, or 0.
-int32_t runInParallel(KernelFunction kernel, const void *arguments,
-                      int64_t tasks, int64_t grain) {
+/// Shares [0, tasks) out among PyTorch's threads, and passes on an exception.
+template <typename Run>
+void runInParallel(int64_t tasks, int64_t grain, const Run &run) {
+  if (tasks <= grain || at::get_num_threads() == 1)
+    return run(0, tasks);
   struct Job {
-    KernelFunction kernel;
-    const void *arguments;
-    std::atomic<int32_t> status;
-  } job = {kernel, arguments, 0};
+    const Run &run;
+    std::atomic_flag hasFailed = {};
+    std::exception_ptr failure = nullptr;
+  } job = {run};
 
   auto runRange = [](int64_t begin, int64_t end, void *context) {
     auto &job = *static_cast<Job *>(context);
-    if (int32_t status = job.kernel(job.arguments, begin, end))
-      job.status = status;
+    try {
+      job.run(begin, end);
+    } catch (...) {
+      if (!job.hasFailed.test_and_set())
+        job.failure = std::current_exception();
+    }
   };
   // at::parallel_for is inline, so it would use our OpenMP runtime, or none.
   if (torch_parallel_for(0, tasks, grain, runRange, &job) != AOTI_TORCH_SUCCESS)
     fail("PyTorch's thread pool failed to run a kernel");
-  return job.status;
+  if (job.failure)
+    std::rethrow_exception(job.failure);
 }
 
 class CPUDevice final : public Device {
@@ -59,18 +66,36 @@ public:
   }
 
   void launch(const KernelLaunch &launch) const override {
-    KernelFunction kernel = kernels[launch.kernel];
-    const int64_t *arguments = launch.arguments.data();
-    int64_t grain = std::max<int64_t>(launch.grain, 1);
-    int32_t status =
-        launch.tasks <= grain || at::get_num_threads() == 1
-            ? kernel(arguments, 0, launch.tasks)
-            : runInParallel(kernel, arguments, launch.tasks, grain);
-    if (status != 0)
-      failInKernel(*program.kernels()->Get(launch.kernel), status);
+    runInParallel(launch.tasks, std::max<int64_t>(launch.grain, 1),
+                  [&](int64_t begin, int64_t end) {
+                    run(launch.kernel, launch.arguments.data(), begin, end);
+                  });
+  }
+
+  void launchChain(const KernelChain &chain) const override {
+    runInParallel(chain.blocks, 1, [&](int64_t begin, int64_t end) {
+      c10::DataPtr memory = c10::GetCPUAllocator()->allocate(chain.blockBytes);
+      auto arguments = chain.arguments;
+      for (int64_t block = begin; block < end; ++block) {
+        // A kernel adds the block's offset again.
+        for (const KernelChain::Buffer &buffer : chain.buffers)
+          arguments[buffer.argument] =
+              reinterpret_cast<intptr_t>(memory.get()) + buffer.offset -
+              block * buffer.bytes;
+        for (const KernelChain::Link &link : chain.links)
+          run(link.kernel, &arguments[link.firstArgument], block * link.tasks,
+              (block + 1) * link.tasks);
+      }
+    });
   }
 
 private:
+  void run(uint32_t kernel, const int64_t *arguments, int64_t begin,
+           int64_t end) const {
+    if (int32_t status = kernels[kernel](arguments, begin, end))
+      failInKernel(*program.kernels()->Get(kernel), status);
+  }
+
   void import(const std::string &name) {
     void *function = findLoadedSymbol("libtorch_cpu.so", name);
     if (!function)

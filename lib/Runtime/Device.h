@@ -7,6 +7,7 @@
 #include "aten-aot/Runtime/Model.h"
 
 #include <c10/core/Storage.h>
+#include <c10/util/SmallVector.h>
 
 #include <span>
 
@@ -25,6 +26,26 @@ struct KernelLaunch {
   int64_t grain;
 };
 
+/// An fb::Chain, with the values of its registers.
+struct KernelChain {
+  struct Link {
+    uint32_t kernel;
+    /// Where its arguments begin, and its tasks for one block.
+    size_t firstArgument;
+    int64_t tasks;
+  };
+  /// An argument that points into the memory of one block.
+  struct Buffer {
+    size_t argument;
+    int64_t offset, bytes;
+  };
+
+  c10::SmallVector<Link, 8> links;
+  c10::SmallVector<int64_t, 64> arguments;
+  c10::SmallVector<Buffer, 16> buffers;
+  int64_t blocks = 0, blockBytes = 0;
+};
+
 /// An artifact's code, loaded for one processor. It is all that the runtime
 /// knows of a target, and it may be used from any number of threads.
 class Device {
@@ -41,6 +62,9 @@ public:
   /// Throws what the kernel reports. A GPU only queues it, on PyTorch's current
   /// stream.
   virtual void launch(const KernelLaunch &launch) const = 0;
+
+  /// Only a CPU's program has chains.
+  virtual void launchChain(const KernelChain &chain) const {}
 
   /// Waits for the work on PyTorch's current stream.
   virtual void synchronize() const {}

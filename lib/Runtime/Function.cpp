@@ -57,6 +57,8 @@ private:
       return {decode(*instruction.operation_as_View())};
     case fb::Operation::Launch:
       return {decode(*instruction.operation_as_Launch())};
+    case fb::Operation::Chain:
+      return {decode(*instruction.operation_as_Chain())};
     case fb::Operation::Call:
       return {decode(*instruction.operation_as_Call())};
     case fb::Operation::Copy:
@@ -119,6 +121,13 @@ private:
             op.input_count(),
             structsOf(op.pointers()),
             indicesOf(op.scalars())};
+  }
+
+  static op::Chain decode(const fb::Chain &op) {
+    op::Chain chain{{}, op.blocks()};
+    for (const fb::Launch *launch : *op.launches())
+      chain.launches.push_back(decode(*launch));
+    return chain;
   }
 
   op::Call decode(const fb::Call &op) {

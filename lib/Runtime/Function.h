@@ -71,6 +71,11 @@ struct Launch {
   Indices scalars;
 };
 
+struct Chain {
+  std::vector<Launch> launches;
+  uint32_t blocks;
+};
+
 struct Call {
   std::unique_ptr<const EagerCall> call;
 };
@@ -107,7 +112,7 @@ struct While {
 
 struct Instruction {
   std::variant<Compute, GetSize, Check, Conform, Allocate, View, Launch, Call,
-               Copy, LoadSlot, StoreSlot, Release, Move, If, While>
+               Copy, LoadSlot, StoreSlot, Release, Move, If, While, Chain>
       operation;
 };
 

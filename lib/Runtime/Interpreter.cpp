@@ -78,15 +78,42 @@ private:
     launchArguments.clear();
     launchLengths.clear();
     for (const fb::Pointer &pointer : op.pointers) {
-      launchArguments.push_back(
-          reinterpret_cast<intptr_t>(firstElement(tensorIn(pointer.tensor()))) +
-          scalars[pointer.byte_offset()]);
+      launchArguments.push_back(addressOf(pointer));
       launchLengths.push_back(scalars[pointer.bytes()]);
     }
     for (uint32_t index : op.scalars)
       launchArguments.push_back(scalars[index]);
     device.launch({op.kernel, launchArguments, launchLengths, op.inputCount,
                    scalars[op.tasks], scalars[op.grain]});
+  }
+
+  void run(const op::Chain &op) {
+    constexpr int64_t alignment = 64;
+    KernelChain chain;
+    chain.blocks = scalars[op.blocks];
+    if (chain.blocks <= 0)
+      return;
+    c10::SmallVector<int64_t, 16> offsets;
+    for (const op::Launch &launch : op.launches) {
+      if (int64_t tasks = scalars[launch.tasks] / chain.blocks; tasks > 0)
+        chain.links.push_back({launch.kernel, chain.arguments.size(), tasks});
+      for (const fb::Pointer &pointer : launch.pointers) {
+        bool isOwn = pointer.tensor() == chainBuffer;
+        chain.arguments.push_back(isOwn ? 0 : addressOf(pointer));
+        if (!isOwn)
+          continue;
+        int64_t bytes = scalars[pointer.bytes()] / chain.blocks;
+        if (pointer.byte_offset() == offsets.size()) {
+          offsets.push_back(chain.blockBytes);
+          chain.blockBytes += (bytes + alignment - 1) / alignment * alignment;
+        }
+        chain.buffers.push_back({chain.arguments.size() - 1,
+                                 offsets[pointer.byte_offset()], bytes});
+      }
+      for (uint32_t index : launch.scalars)
+        chain.arguments.push_back(scalars[index]);
+    }
+    device.launchChain(chain);
   }
 
   void run(const op::Call &op) { op.call->run(registers, stack); }
@@ -136,6 +163,12 @@ private:
       fail("the program expects a tensor in register ", index, ", which holds ",
            describe(values[index]));
     return values[index].toTensor();
+  }
+
+  intptr_t addressOf(const fb::Pointer &pointer) const {
+    return reinterpret_cast<intptr_t>(
+               firstElement(tensorIn(pointer.tensor()))) +
+           scalars[pointer.byte_offset()];
   }
 
   /// Valid until the next one is made.

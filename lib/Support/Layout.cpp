@@ -12,6 +12,12 @@
 using namespace aten_aot;
 using namespace mlir;
 
+void aten_aot::fixDimOrder(Value tensor, ArrayRef<int64_t> order) {
+  setDimOrder(tensor, order);
+  tensor.getDefiningOp()->setAttr(kFixedOrderAttr,
+                                  UnitAttr::get(tensor.getContext()));
+}
+
 Shape aten_aot::getDenseStrides(IndexRange shape, ArrayRef<int64_t> order) {
   Shape strides(shape.size());
   IndexExpr stride = 1;

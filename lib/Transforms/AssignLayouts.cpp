@@ -52,7 +52,7 @@ class AssignLayoutsPass
       // Strides that have been handed out assumed a contiguous tensor.
       bool isFree = llvm::all_of(op->getUsers(),
                                  llvm::IsaPred<GenericOp, tensor::ExtractOp>);
-      if (isFree && !getDimOrder(op))
+      if (isFree && !op->hasAttr(kFixedOrderAttr))
         setDimOrder(op.getResult(0), inferDimOrder(context, op));
     }
   }

@@ -1,15 +1,20 @@
 aten_aot_compiler_library(AtenAOTTransforms
+  ApplyWinograd.cpp
   AssignLayouts.cpp
+  BlockAttention.cpp
+  Constants.cpp
   DeduplicateKernels.cpp
   FormKernels.cpp
   HoistConstants.cpp
   InlineProducers.cpp
   KernelGroup.cpp
   OutlineKernel.cpp
+  PackContractions.cpp
   Partition.cpp
   Pipeline.cpp
   PlaceBoundaries.cpp
   PlanArena.cpp
   ScatterBuffers.cpp
   SplitReductions.cpp
+  StageOperands.cpp
   LINK AtenAOTATenToLinalg AtenAOTSupport)

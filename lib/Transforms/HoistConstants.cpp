@@ -1,6 +1,7 @@
 //===- HoistConstants.cpp - Move work on weights to load time -------------===//
 
 #include "Buffers.h"
+#include "Constants.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
 #include "aten-aot/Transforms/Passes.h"
 #include "mlir/IR/IRMapping.h"
@@ -38,7 +39,6 @@ public:
   DenseSet<Operation *> needed;
 
 private:
-  bool isConstant(Operation *op, const SymbolTable &symbols);
   bool isWorthHoisting(Value value, bool readByKernels);
 
   /// For each constant op, the elements of the weights that it comes from.
@@ -46,49 +46,33 @@ private:
 };
 } // namespace
 
-bool ConstantFinder::isConstant(Operation *op, const SymbolTable &symbols) {
-  if (auto load = dyn_cast<aten::LoadOp>(op))
-    return !symbols.lookup<aten::GlobalOp>(load.getGlobal()).getIsMutable();
-  // A custom operator may depend on more than its arguments.
-  if (auto call = dyn_cast<aten::CallOp>(op)) {
-    if (call.getEffectful() || !call.getCallee().starts_with("aten."))
-      return false;
-  } else if (plan::getReplaceOp(op) ||
-             !isa<GenericOp, linalg::FillOp, tensor::EmptyOp, arith::ConstantOp,
-                  plan::ViewOp, plan::ConformOp>(op)) {
-    return false;
-  }
-  auto isDynamic = [](Type type) {
-    auto tensor = dyn_cast<RankedTensorType>(type);
-    return tensor && !tensor.hasStaticShape();
-  };
-  return llvm::none_of(op->getResultTypes(), isDynamic) &&
-         llvm::all_of(getUsedValues(op), [&](Value value) {
-           return sourceElements.contains(value.getDefiningOp());
-         });
-}
-
 bool ConstantFinder::isWorthHoisting(Value value, bool readByKernels) {
   Operation *op = value.getDefiningOp();
-  if (!isa<GenericOp, plan::ConformOp>(op) || op->hasAttr(kViewAttr))
+  if (!isa<GenericOp, plan::ConformOp, plan::ScatterOp>(op) ||
+      op->hasAttr(kViewAttr) || plan::getReplaceOp(op))
     return false;
+  // Panels and tables are larger than what they hold, by design.
+  bool isPrepared = op->hasAttr(kFixedOrderAttr) && !op->hasAttr(kChainAttr);
   // A kernel makes a fill or a range for less than it costs to load one.
   double sources = sourceElements.lookup(op);
-  if (sources == 0 && readByKernels)
+  if (sources == 0 && readByKernels && !isPrepared)
     return false;
-  return getNumElements(value) <= std::max(kSmallElements, 2 * sources);
+  return getNumElements(value) <=
+         std::max(kSmallElements, (isPrepared ? 64 : 2) * sources);
 }
 
 ConstantFinder::ConstantFinder(Block &block, const SymbolTable &symbols) {
+  Constants constants(block, symbols);
   for (Operation &op : block) {
-    if (!isConstant(&op, symbols))
+    if (!constants.contains(&op))
       continue;
     double sources = 0;
     if (isa<aten::LoadOp>(op))
       sources = getNumElements(op.getResult(0));
     // Count one for work that no kernel would repeat for free.
     auto generic = dyn_cast<GenericOp>(op);
-    if (isa<aten::CallOp>(op) || (generic && getCombiner(generic)))
+    if (isa<aten::CallOp, plan::ScatterOp>(op) ||
+        (generic && getCombiner(generic)))
       sources = 1;
     for (Value used : getUsedValues(&op))
       sources += sourceElements.lookup(used.getDefiningOp());
@@ -121,6 +105,8 @@ ConstantFinder::ConstantFinder(Block &block, const SymbolTable &symbols) {
 static SmallVector<int64_t> getStoredOrder(Value tensor) {
   if (auto conform = tensor.getDefiningOp<plan::ConformOp>())
     return aten::getResultDimOrder(cast<OpResult>(conform.getSource()));
+  if (auto scatter = tensor.getDefiningOp<plan::ScatterOp>())
+    return llvm::to_vector(scatter.getDimOrder());
   if (!getDimOrder(tensor.getDefiningOp()))
     setDimOrder(tensor, {});
   return *getDimOrder(tensor.getDefiningOp());

@@ -1,7 +1,8 @@
 //===- InlineProducers.cpp - Compute elements where they are read ---------===//
 
 #include "Buffers.h"
-#include "Divisions.h"
+#include "Copies.h"
+#include "aten-aot/Support/Contraction.h"
 #include "aten-aot/Transforms/Passes.h"
 
 namespace aten_aot {
@@ -35,6 +36,10 @@ struct Node {
   /// The iterations of those users.
   double userIterations = 0;
   bool needsMemory = false;
+  /// A contraction reads it, perhaps through copies, and only from memory.
+  bool isFactor = false;
+  /// It can be part of a contraction's kernel, and is free there.
+  bool followsContraction = false;
 
   /// These count the producers that are inlined into it.
   double cost = 0;
@@ -112,6 +117,11 @@ void Inliner::countEvaluations(Node &user) {
     Node *producer = lookup(read.tensor);
     if (!producer)
       continue;
+    if (isContraction(user.op) || (user.isFactor && isMereCopy(user.op))) {
+      producer->isFactor = true;
+      producer->needsMemory |=
+          isContraction(user.op) || !isMereCopy(producer->op);
+    }
     double count = isView ? user.evaluations : user.iterations;
     // Pad and cat read each element once, whatever their own size.
     if (read.conditional && !getCombiner(user.op))
@@ -129,13 +139,17 @@ bool Inliner::isCheap(Node &node) {
   auto isLarge = [&](Value tensor) {
     return product(getShape(context, tensor)).estimate() * 2 >= node.iterations;
   };
-  return node.cost <= kCheap && llvm::count_if(node.tensorsRead, isLarge) <= 1;
+  return node.cost <= kCheap && (!node.followsContraction || node.cost == 0) &&
+         llvm::count_if(node.tensorsRead, isLarge) <= 1;
 }
 
 void Inliner::decide(Node &node) {
   node.cost = getBodyCost(node.op);
   for (const Read &read : node.reads) {
     Node *producer = lookup(read.tensor);
+    node.followsContraction |=
+        producer && (isContraction(producer->op) ||
+                     (producer->inlined && producer->followsContraction));
     if (!producer || !producer->inlined) {
       node.tensorsRead.insert(read.tensor);
       continue;

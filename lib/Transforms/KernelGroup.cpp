@@ -4,6 +4,7 @@
 
 #include "Sorting.h"
 #include "aten-aot/Dialect/Plan/PlanOps.h"
+#include "aten-aot/Support/Contraction.h"
 #include "aten-aot/Support/Layout.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -49,6 +50,14 @@ bool KernelGroup::spansReducedLoops(const Member &member) const {
 
 bool KernelGroup::isScatter() const {
   return plan::getReplaceOp(members.front().op);
+}
+
+const KernelGroup::Member *KernelGroup::getContraction() const {
+  return isContraction(members.front().op) ? &members.front() : nullptr;
+}
+
+Attribute KernelGroup::getChain() const {
+  return members.front().op->getAttr(kChainAttr);
 }
 
 const KernelGroup::Member *KernelGroup::getWriter(Value tensor) const {
@@ -118,7 +127,9 @@ static bool isProperFactor(const IndexExpr &part, const IndexExpr &size) {
 }
 
 void KernelGroup::splitAtDivisions() {
-  while (true) {
+  // Tiles and blocks rely on the parallel loops as they are.
+  bool keepsParallel = getContraction() || getChain();
+  while (!members.front().op->hasAttr(kPairsAttr)) {
     const Atom *chosen = nullptr;
     IndexExpr innerSize;
     auto consider = [&](const Atom *atom) {
@@ -127,7 +138,8 @@ void KernelGroup::splitAtDivisions() {
       for (const Atom *loop : loops) {
         std::optional<IndexExpr> step = atom->lhs.getCoefficient(loop);
         auto period = step ? exactDiv(atom->rhs, *step) : std::nullopt;
-        if (!chosen && period && isProperFactor(*period, loop->lhs)) {
+        if (!chosen && period && isProperFactor(*period, loop->lhs) &&
+            (!keepsParallel || isReduced(loop))) {
           chosen = loop;
           innerSize = *period;
         }
@@ -191,6 +203,8 @@ void KernelGroup::arrangeLoops() {
   Loops parallel = loops;
   llvm::erase_if(parallel, [&](const Atom *loop) { return isReduced(loop); });
   for (Loops *list : {&parallel, &reduced}) {
+    if (getContraction() || getChain())
+      break;
     IndexExpr guide = getLargestAccess([&](const IndexExpr &offset) {
       return llvm::all_of(
           *list, [&](const Atom *loop) { return offset.dependsOn(loop); });
@@ -202,7 +216,8 @@ void KernelGroup::arrangeLoops() {
   loops.append(reduced);
   if (estimateIterations() == 0)
     return;
-  for (size_t position = loops.size(); position > 1; --position)
+  size_t kept = getContraction() ? parallel.size() : getChain() ? 1 : 0;
+  for (size_t position = loops.size(); position > kept + 1; --position)
     mergeLoops(loops[position - 2], loops[position - 1]);
 }
 
@@ -284,12 +299,57 @@ static bool isSameSet(ArrayRef<const Atom *> lhs, ArrayRef<const Atom *> rhs) {
   return lhs.size() == rhs.size() && without(lhs, rhs).empty();
 }
 
+void KernelGroup::addMembers(const KernelGroup &other) {
+  members.append(other.members);
+  llvm::sort(members, [](const Member &lhs, const Member &rhs) {
+    return lhs.op->isBeforeInBlock(rhs.op);
+  });
+}
+
+bool KernelGroup::addEpilogue(KernelGroup other, Value tensor) {
+  const Member *writer = getWriter(tensor);
+  std::optional<Loops> theirs = getDenseLoops(other.getOffsetIn(tensor));
+  if (!writer || !other.reduced.empty() || !theirs ||
+      theirs->size() != other.loops.size() ||
+      other.members.front().op->isBeforeInBlock(members.front().op))
+    return false;
+  Shape sizes;
+  for (const Atom *loop : llvm::reverse(*theirs))
+    sizes.push_back(loop->lhs);
+  if (product(sizes) != product(getShape(*context, tensor)))
+    return false;
+  Substitution values;
+  for (auto [loop, value] : llvm::zip_equal(
+           llvm::reverse(*theirs), delinearize(writer->write.offset, sizes)))
+    values[loop] = value;
+  other.substitute(values);
+
+  // Vectors run along the columns, and a transpose does better on its own.
+  const Atom *column = getContraction()->loops[kColumn].getAtom();
+  auto isAlongColumns = [&](const Access &access) {
+    return !column || !access.offset.dependsOn(column) ||
+           estimateStride(access.offset, column) <= 1;
+  };
+  for (const Member &member : other.members)
+    if (!getDenseLoops(member.write.offset) || !isAlongColumns(member.write) ||
+        !llvm::all_of(member.reads, isAlongColumns))
+      return false;
+  addMembers(other);
+  return readsMembersInPlace();
+}
+
 std::optional<KernelGroup>
 KernelGroup::merge(KernelGroup first, KernelGroup second, Value tensor) {
   if (first.members.size() + second.members.size() > kMaxMembers ||
       first.estimateIterations() == 0 || second.estimateIterations() == 0 ||
-      first.isScatter() || second.isScatter())
+      first.isScatter() || second.isScatter() ||
+      first.getChain() != second.getChain())
     return std::nullopt;
+  if (second.getContraction())
+    std::swap(first, second);
+  if (first.getContraction())
+    return first.addEpilogue(std::move(second), tensor) ? std::optional(first)
+                                                        : std::nullopt;
   if (!first.pairLoopsOver(second, tensor))
     return std::nullopt;
 
@@ -319,10 +379,7 @@ KernelGroup::merge(KernelGroup first, KernelGroup second, Value tensor) {
       return std::nullopt;
   }
 
-  first.members.append(second.members);
-  llvm::sort(first.members, [](const Member &lhs, const Member &rhs) {
-    return lhs.op->isBeforeInBlock(rhs.op);
-  });
+  first.addMembers(second);
   if (!first.readsMembersInPlace())
     return std::nullopt;
   first.splitAtDivisions();

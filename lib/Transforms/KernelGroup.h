@@ -56,6 +56,10 @@ public:
   }
   /// The updates of a scatter are always alone in their group.
   bool isScatter() const;
+  /// The contraction, whose loops are then the group's in their own order.
+  const Member *getContraction() const;
+  /// Null unless the first loop runs over the blocks of a chain.
+  mlir::Attribute getChain() const;
   bool spansReducedLoops(const Member &member) const;
   const Member *getWriter(mlir::Value tensor) const;
   /// Whether the member's result is used outside the group.
@@ -82,6 +86,9 @@ private:
   getLargestAccess(llvm::function_ref<bool(const IndexExpr &)> filter) const;
   const Atom *getFastestLoop() const;
   bool readsMembersInPlace() const;
+  /// Takes in an elementwise group that reads all of `tensor`, once.
+  bool addEpilogue(KernelGroup other, mlir::Value tensor);
+  void addMembers(const KernelGroup &other);
 
   IndexContext *context;
   Loops loops;

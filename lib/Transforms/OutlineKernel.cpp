@@ -3,6 +3,7 @@
 #include "OutlineKernel.h"
 
 #include "aten-aot/Dialect/Plan/PlanOps.h"
+#include "aten-aot/Support/Contraction.h"
 #include "aten-aot/Support/Layout.h"
 #include "aten-aot/Support/TensorBuilder.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -115,6 +116,10 @@ void Outliner::buildMember(const KernelGroup::Member &member) {
       return e.substitute(renaming);
     });
     return body.inlineElement(member.op, own, [&](Value tensor, IndexRange at) {
+      // Tiles find their own way to the factors.
+      if (isContraction(member.op))
+        return body.extract(getArgument(tensor, ShapedType::kDynamic),
+                            dot(at, getStrides(context, tensor)));
       return read(body, loops, tensor, at);
     });
   };
@@ -123,6 +128,12 @@ void Outliner::buildMember(const KernelGroup::Member &member) {
   built[result] = builder.generic(sizes, getStoredLoops(member, sizes.size()),
                                   getCombiner(member.op),
                                   getElementTypeOrSelf(result), element);
+  for (StringRef name : {kPanelAttr, kPairsAttr})
+    if (Attribute value = member.op->getAttr(name))
+      built[result]->setAttr(name, value);
+  // Without its number, so that the kernels of equal chains are equal.
+  if (group.getChain())
+    built[result]->setAttr(kChainAttr, builder.getUnitAttr());
 }
 
 void Outliner::passScalars() {

@@ -11,7 +11,7 @@
 
 #include "Sorting.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
-#include "aten-aot/Support/IndexIR.h"
+#include "aten-aot/Support/Contraction.h"
 
 using namespace aten_aot;
 using namespace mlir;
@@ -138,7 +138,10 @@ bool Partitioner::merge(Node *lhs, Node *rhs, Value tensor) {
 
 void Partitioner::mergeWithProducers(GenericOp op) {
   SmallVector<Value> tensors = getReadTensors(op);
-  sortLargestFirst(tensors, [&](Value read) { return countElements(read); });
+  // An epilogue costs nothing, so a contraction wins a tie.
+  sortLargestFirst(tensors, [&](Value read) {
+    return countElements(read) + (isContraction(read.getDefiningOp()) ? 1 : 0);
+  });
   // A merge can open the way for one that would have made a cycle.
   for (bool changed = true; changed;) {
     changed = false;

@@ -15,6 +15,17 @@ void aten_aot::buildFusionPipeline(OpPassManager &pm,
 
   // Views are still separate ops here, so eager calls can be given strides.
   pm.addNestedPass<func::FuncOp>(createPlaceBoundaries());
+  if (!options.forGPU) {
+    const Processor &cpu = options.processor;
+    pm.addPass(createBlockAttention({cpu.vectorBits, cpu.vectorRegisters}));
+    if (options.inexactRewrites)
+      pm.addPass(createApplyWinograd());
+    // What these do to weights is hoisted next.
+    pm.addPass(createPackContractions(
+        {cpu.vectorBits, cpu.vectorRegisters, cpu.hasBF16Dot}));
+    // Layers share their masks and tables.
+    pm.addNestedPass<func::FuncOp>(createCSEPass());
+  }
   // Inlining would mix work on weights with work on inputs.
   pm.addPass(createHoistConstants());
 
@@ -22,6 +33,7 @@ void aten_aot::buildFusionPipeline(OpPassManager &pm,
   functions.addPass(createInlineProducers());
   // How a reduction is split depends on the strides that it reads.
   functions.addPass(createAssignLayouts());
+  functions.addPass(createStageOperands());
   functions.addPass(createSplitReductions({options.forGPU}));
   // A mean and its variance have the same first stage.
   functions.addPass(createCSEPass());

@@ -90,6 +90,10 @@ static Operation *getLastLaunch(Value buffer) {
                          : launch;
     if (!end)
       return nullptr;
+    // A chain's launches take turns until the last is done.
+    while (cast<plan::LaunchOp>(end).getChained() &&
+           isa<plan::LaunchOp>(end->getNextNode()))
+      end = end->getNextNode();
     if (last->isBeforeInBlock(end))
       last = end;
   }
@@ -134,7 +138,7 @@ void PlanArenaPass::runOnOperation() {
     }
     auto alloc = dyn_cast<plan::AllocOp>(op);
     Operation *last = alloc ? getLastLaunch(alloc) : nullptr;
-    if (!last)
+    if (!last || alloc->hasAttr(plan::kScratchAttr))
       continue;
     IndexExpr bytes = product(getShape(context, alloc)) *
                       getElementBytes(alloc.getType().getElementType());

@@ -1,6 +1,7 @@
 //===- SplitReductions.cpp - Reduce in two stages -------------------------===//
 
 #include "Buffers.h"
+#include "aten-aot/Support/Contraction.h"
 #include "aten-aot/Transforms/Passes.h"
 
 #include <cmath>
@@ -310,7 +311,7 @@ public:
       return signalPassFailure();
     IndexContext context;
     for (GenericOp op : llvm::to_vector(getOperation().getOps<GenericOp>())) {
-      if (!getCombiner(op))
+      if (!getCombiner(op) || isContraction(op) || op->hasAttr(kChainAttr))
         continue;
       Splitter splitter(op, context, forGPU ? kGPULimits : kCPULimits);
       if (Value result = splitter.run()) {

@@ -159,6 +159,9 @@ py::dict summarize(const fb::Program &program, const Signature &signature) {
   walk(*signature.function->body(), [&](const fb::Instruction &instruction) {
     if (const fb::Launch *launch = instruction.operation_as_Launch())
       ++launchesByKernel[launch->kernel()];
+    else if (const fb::Chain *chain = instruction.operation_as_Chain())
+      for (const fb::Launch *link : *chain->launches())
+        ++launchesByKernel[link->kernel()];
     else if (const fb::Call *call = instruction.operation_as_Call())
       calls.append(py::dict("operator"_a = decodeText(operatorName(*call)),
                             "reason"_a = decodeText(textOf(call->reason())),

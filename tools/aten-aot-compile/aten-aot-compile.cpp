@@ -52,6 +52,10 @@ int main(int argc, char **argv) {
       "no-fallback",
       cl::desc("Fail, and list every op that would run in eager"),
       cl::cat(category));
+  cl::opt<bool> noInexactRewrites(
+      "no-inexact-rewrites",
+      cl::desc("Do without rewrites that change rounding, such as Winograd's"),
+      cl::cat(category));
   cl::list<std::string> forceFallback(
       "force-fallback", cl::desc("Run these operators in eager"),
       cl::value_desc("aten.gelu,..."), cl::CommaSeparated, cl::cat(category));
@@ -81,6 +85,7 @@ int main(int argc, char **argv) {
   options.form = form;
   options.allowFallback = !noFallback;
   options.forceFallback = forceFallback;
+  options.inexactRewrites = !noInexactRewrites;
   if (const char *folder = std::getenv("ATEN_AOT_DUMP"))
     options.dumpFolder = folder;
   if (llvm::sys::fs::equivalent(options.input, options.output))

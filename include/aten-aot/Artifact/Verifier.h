@@ -10,6 +10,9 @@
 
 namespace aten_aot {
 
+/// The `tensor` of a pointer into a chain's own memory.
+inline constexpr uint32_t chainBuffer = UINT32_MAX;
+
 namespace limits {
 constexpr uint32_t rank = 64;
 /// In each register file of a function.

@@ -14,6 +14,7 @@ struct CompileOptions {
   Emit form = Emit::Artifact;
   bool allowFallback = true;
   std::vector<std::string> forceFallback;
+  bool inexactRewrites = true;
   /// Each compile gets a numbered folder here, for its input, its IR after each
   /// pass and its artifact.
   std::string dumpFolder;

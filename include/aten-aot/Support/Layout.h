@@ -7,6 +7,15 @@
 
 namespace aten_aot {
 
+/// Marks a generic whose order of dimensions was chosen for its users.
+inline constexpr llvm::StringLiteral kFixedOrderAttr = "aten.fixed_order";
+/// Sets the order, so that no later pass changes it.
+void fixDimOrder(mlir::Value tensor, llvm::ArrayRef<int64_t> order);
+
+/// Generics with the same number here work on the same blocks, which are their
+/// first loop. One thread takes a block through them all.
+inline constexpr llvm::StringLiteral kChainAttr = "aten.chain";
+
 /// Strides without gaps, with `order` outermost first. Empty means contiguous.
 Shape getDenseStrides(IndexRange shape, llvm::ArrayRef<int64_t> order = {});
 

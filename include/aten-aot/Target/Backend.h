@@ -4,6 +4,7 @@
 #define ATEN_AOT_TARGET_BACKEND_H
 
 #include "aten-aot/Artifact/Program_generated.h"
+#include "aten-aot/Support/Processor.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/Support/Error.h"
@@ -24,6 +25,8 @@ public:
   virtual ~Backend() = default;
 
   virtual fb::Device getDevice() const = 0;
+  /// What contractions are tiled for, on a CPU.
+  virtual Processor getProcessor() const { return {}; }
   /// Whether this target has the given form, other than the artifact and
   /// linalg.
   virtual bool canEmit(Emit form) const = 0;

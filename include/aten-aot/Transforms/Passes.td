@@ -21,6 +21,59 @@ def PlaceBoundaries : Pass<"place-boundaries", "::mlir::func::FuncOp"> {
   let dependentDialects = kernelDialects;
 }
 
+defvar processorOptions = [
+  Option<"vectorBits", "vector-bits", "unsigned", "512",
+         "The width of a vector register">,
+  Option<"vectorRegisters", "vector-registers", "unsigned", "32",
+         "The number of vector registers">];
+
+def BlockAttention : Pass<"block-attention", "::mlir::ModuleOp"> {
+  let summary = "Compute attention by blocks of queries, with no scores in memory";
+  let description = [{
+    Takes two contractions with elementwise ops and reductions along the keys
+    between them, if nothing else uses those. The ops are repeated as they are,
+    so masks and NaN behave as they were written. The new generics share an
+    `aten.chain`.
+  }];
+  let dependentDialects = kernelDialects;
+  let options = processorOptions;
+  let statistics = [Statistic<"numBlocked", "blocked", "Attentions found">];
+}
+
+def ApplyWinograd : Pass<"apply-winograd", "::mlir::ModuleOp"> {
+  let summary = "Compute 3x3 convolutions with fewer products";
+  let description = [{
+    Takes those in f32 with constant weights and neither stride, dilation nor
+    groups, where tiles of 2x2 or 4x4 results should be faster. Results round
+    differently, and a value that is not finite spoils its whole tile.
+  }];
+  let dependentDialects = kernelDialects # ["::mlir::math::MathDialect"];
+  let statistics = [
+    Statistic<"numRewritten", "rewritten", "Convolutions rewritten">];
+}
+
+def PackContractions : Pass<"pack-contractions", "::mlir::ModuleOp"> {
+  let summary = "Copy one factor of each contraction into panels";
+  let description = [{
+    A panel is as wide as a register tile. The factor is the one that costs less
+    to copy, and a constant one costs nothing, since its copy is hoisted. A
+    contraction that would gain nothing from tiles becomes a plain reduction.
+  }];
+  let dependentDialects = kernelDialects;
+  let options = processorOptions # [
+    Option<"hasBF16Dot", "bf16-dot", "bool", "false",
+           "Pack bf16 in pairs, for a dot-product instruction">];
+}
+
+def StageOperands : Pass<"stage-operands", "::mlir::func::FuncOp"> {
+  let summary = "Let each contraction read its left factor in place, or a copy";
+  let description = [{
+    It reads through views where register tiles can follow them. Otherwise it
+    gets a copy in the dtype and the order that they need.
+  }];
+  let dependentDialects = kernelDialects;
+}
+
 def HoistConstants : Pass<"hoist-constants", "::mlir::ModuleOp"> {
   let summary = "Move work on weights alone into a function that runs at load";
   let description = [{
@@ -53,8 +106,9 @@ def InlineProducers : Pass<"inline-producers", "::mlir::func::FuncOp"> {
 def AssignLayouts : Pass<"assign-layouts", "::mlir::func::FuncOp"> {
   let summary = "Choose the order in memory of each generic's dimensions";
   let description = [{
-    A tensor that eager has keeps eager's order. Any other follows the largest
-    tensor that it reads.
+    A tensor that leaves linalg keeps eager's order, and one that was laid out
+    for its users keeps that. Any other follows the largest tensor that it reads,
+    which carries a convolution's channels-last result through a network.
   }];
 }
 

@@ -10,7 +10,9 @@ aten_aot_compiler_library(AtenAOTATenToLinalg
   MergeProjections.cpp
   Pipeline.cpp
   Rules/Arithmetic.cpp
+  Rules/Attention.cpp
   Rules/Choices.cpp
+  Rules/Convolution.cpp
   Rules/Creation.cpp
   Rules/Element.cpp
   Rules/Elementwise.cpp
@@ -18,6 +20,7 @@ aten_aot_compiler_library(AtenAOTATenToLinalg
   Rules/Indexing.cpp
   Rules/Interpolation.cpp
   Rules/Lowering.cpp
+  Rules/Matmul.cpp
   Rules/Movement.cpp
   Rules/Norms.cpp
   Rules/Pooling.cpp

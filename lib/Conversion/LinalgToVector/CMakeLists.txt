@@ -1,8 +1,11 @@
 aten_aot_compiler_library(AtenAOTLinalgToVector
+  Blocking.cpp
   ExpandVectorMath.cpp
   LinalgToVector.cpp
   LoopNest.cpp
   Polynomials.cpp
+  RegisterTile.cpp
   Schedule.cpp
   TaskEmitter.cpp
+  TileNest.cpp
   LINK AtenAOTCodegen)

@@ -1,6 +1,7 @@
 //===- LinalgToVector.cpp - Schedule kernels for a CPU --------------------===//
 
 #include "LoopNest.h"
+#include "TileNest.h"
 #include "aten-aot/Conversion/LinalgToVector/Passes.h"
 #include "aten-aot/Support/Verify.h"
 
@@ -24,12 +25,20 @@ static void schedule(func::FuncOp function, ArrayRef<plan::LaunchOp> launches,
   builder.setInsertionPointAfter(function);
   builder.setInsertionPointToEnd(ModuleOp::create(builder).getBody());
 
+  auto emit = [&](TaskEmitter &&nest, StringRef name, const IndexExpr &grain) {
+    IndexExpr tasks = nest.emitFunction();
+    for (plan::LaunchOp launch : launches)
+      kernel.setLaunchSize(launch, tasks, grain);
+    markScheduled(function, name, nest.getErrors());
+  };
+  if (std::optional<TiledProduct> tiled =
+          TiledProduct::match(kernel, processor)) {
+    Blocking blocking = chooseBlocking(kernel, *tiled, processor);
+    return emit(TileNest(kernel, builder, *tiled, blocking), "contraction",
+                blocking.grain);
+  }
   Schedule chosen = chooseSchedule(kernel, processor);
-  LoopNest nest(kernel, builder, chosen);
-  IndexExpr tasks = nest.emitFunction();
-  for (plan::LaunchOp launch : launches)
-    kernel.setLaunchSize(launch, tasks, chosen.grain);
-  markScheduled(function, chosen.name, nest.getErrors());
+  emit(LoopNest(kernel, builder, chosen), chosen.name, chosen.grain);
 }
 
 namespace {

@@ -81,8 +81,8 @@ static double getVectorCost(const Kernel &kernel, unsigned position,
 }
 
 static unsigned chooseVectorLoop(const Kernel &kernel, int64_t width) {
-  auto loops = llvm::to_vector(
-      llvm::reverse(llvm::seq<unsigned>(kernel.getLoops().size())));
+  auto loops = llvm::to_vector(llvm::reverse(
+      llvm::seq<unsigned>(kernel.isBlocked(), kernel.getLoops().size())));
   return *llvm::min_element(loops, [&](unsigned lhs, unsigned rhs) {
     return getVectorCost(kernel, lhs, width) <
            getVectorCost(kernel, rhs, width);
@@ -99,14 +99,13 @@ static bool chooseTranspose(const Kernel &kernel, Schedule &schedule) {
   auto isLong = [&](const Atom *loop) {
     return 2 * loop->lhs.estimate() >= static_cast<double>(schedule.width);
   };
-  for (unsigned position :
-       llvm::reverse(llvm::seq<unsigned>(loops.size() - 1))) {
+  for (unsigned position : llvm::reverse(
+           llvm::seq<unsigned>(kernel.isBlocked(), loops.size() - 1))) {
     const Atom *cross = loops[position].getAtom();
     for (const MemoryAccess &access : kernel.getAccesses()) {
-      std::optional<IndexExpr> stride = access.offset.getCoefficient(last);
       if (!dependsOnData(access.offset) && !access.isWrite &&
-          !access.conditional && isLong(last) && isLong(cross) && stride &&
-          stride->estimate() > 4 &&
+          !access.conditional && isLong(last) && isLong(cross) &&
+          estimateStride(access.offset, last) > 4 &&
           access.offset.getCoefficient(cross) == IndexExpr(1) &&
           schedule.transposed.size() < kMaxTransposed)
         schedule.transposed.push_back(&access);
@@ -144,7 +143,7 @@ static int64_t chooseUnroll(const Kernel &kernel, const Schedule &schedule,
 
 /// Covers inner loops whole, and a piece of the first that is too long for
 /// that.
-static Shape chooseTile(const Kernel &kernel, const Schedule &schedule) {
+static Shape chooseTaskShape(const Kernel &kernel, const Schedule &schedule) {
   IndexRange sizes = kernel.getParallelSizes();
   Shape tile(sizes.size(), 1);
   int64_t step = schedule.width * schedule.unroll;
@@ -212,8 +211,10 @@ static void planTraffic(const Kernel &kernel, Schedule &schedule) {
 Schedule cpu::chooseSchedule(const Kernel &kernel, const Processor &processor) {
   Schedule schedule;
   schedule.name = kernel.isScatter() ? "scatter" : "loop";
-  if (kernel.getLoops().empty())
+  if (kernel.getLoops().size() <= kernel.isBlocked()) {
+    schedule.tile.assign(kernel.getLoops().size(), 1);
     return schedule;
+  }
 
   schedule.width = chooseWidth(kernel, processor.vectorBits);
   if (kernel.isScatter()) {
@@ -221,7 +222,7 @@ Schedule cpu::chooseSchedule(const Kernel &kernel, const Processor &processor) {
       if (kernel.getAccesses().back().offset.getCoefficient(loop.getAtom()) ==
           IndexExpr(1))
         schedule.vectorLoop = position;
-    schedule.tile = chooseTile(kernel, schedule);
+    schedule.tile = chooseTaskShape(kernel, schedule);
   } else if (!chooseTranspose(kernel, schedule)) {
     schedule.vectorLoop = chooseVectorLoop(kernel, schedule.width);
     if (!kernel.getReducedSizes().empty()) {
@@ -229,10 +230,12 @@ Schedule cpu::chooseSchedule(const Kernel &kernel, const Processor &processor) {
       schedule.name = isColumn ? "column reduction" : "row reduction";
       schedule.unroll = chooseUnroll(kernel, schedule, processor);
     }
-    schedule.tile = chooseTile(kernel, schedule);
+    schedule.tile = chooseTaskShape(kernel, schedule);
   }
 
-  if (!kernel.isScatter())
+  if (kernel.isBlocked())
+    schedule.tile.front() = 1;
+  else if (!kernel.isScatter())
     planTraffic(kernel, schedule);
 
   IndexExpr elements = product(kernel.getReducedSizes());

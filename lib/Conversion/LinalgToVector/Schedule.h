@@ -4,13 +4,9 @@
 #define ATEN_AOT_LIB_CONVERSION_LINALGTOVECTOR_SCHEDULE_H
 
 #include "aten-aot/Codegen/Kernel.h"
+#include "aten-aot/Support/Processor.h"
 
 namespace aten_aot::cpu {
-
-struct Processor {
-  unsigned vectorBits;
-  unsigned vectorRegisters;
-};
 
 struct Schedule {
   llvm::StringRef name;

@@ -16,6 +16,21 @@ Buffer TaskEmitter::allocateScratch(Type elementType, int64_t count) {
   return {pointer, elementType, kCacheLine};
 }
 
+Value TaskEmitter::createZeros(int64_t bytes) {
+  // Not a constant, which would take room in the file.
+  OpBuilder outside(function);
+  auto type = LLVM::LLVMArrayType::get(builder.getI8Type(), bytes);
+  auto zeros =
+      LLVM::GlobalOp::create(outside, builder.getLoc(), type,
+                             /*isConstant=*/false, LLVM::Linkage::Internal,
+                             "zeros", Attribute(), kCacheLine);
+  outside.createBlock(&zeros.getInitializerRegion());
+  LLVM::ReturnOp::create(
+      outside, builder.getLoc(),
+      ValueRange{LLVM::ZeroOp::create(outside, builder.getLoc(), type)});
+  return LLVM::AddressOfOp::create(builder, zeros);
+}
+
 void TaskEmitter::prefetch(const Buffer &buffer, const IndexExpr &offset) {
   LLVM::Prefetch::create(builder, builder.getAddress(buffer, offset), /*rw=*/0,
                          /*hint=*/2, /*cache=*/1);

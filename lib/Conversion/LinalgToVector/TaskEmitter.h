@@ -54,6 +54,9 @@ protected:
   /// Memory on the thread's stack, aligned to a cache line.
   Buffer allocateScratch(mlir::Type elementType, int64_t count);
 
+  /// The address of zeros that the kernel may read.
+  mlir::Value createZeros(int64_t bytes);
+
   /// Asks for a cache line, which need not exist.
   void prefetch(const Buffer &buffer, const IndexExpr &offset);
 

@@ -22,13 +22,15 @@ public:
 
   fb::Device getDevice() const override { return fb::Device::CPU; }
 
+  Processor getProcessor() const override { return level.processor; }
+
   bool canEmit(Emit form) const override {
     return form == Emit::LLVM || form == Emit::Assembly;
   }
 
   void addSchedulePasses(OpPassManager &pm) const override {
-    pm.addPass(
-        createConvertLinalgToVector({level.vectorBits, level.vectorRegisters}));
+    pm.addPass(createConvertLinalgToVector(
+        {level.processor.vectorBits, level.processor.vectorRegisters}));
   }
 
   void addLoweringPasses(OpPassManager &pm) const override {
@@ -90,6 +92,11 @@ FailureOr<std::vector<GeneratedCode>> CPUBackend::generate(ModuleOp module,
   code[0].description.format = fb::CodeFormat::SharedObject;
   code[0].description.architecture = level.architecture;
   code[0].description.features = level.features;
+  auto findDot = [](Operation *op) {
+    return isBF16Dot(op) ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  if (!module.walk(findDot).wasInterrupted())
+    llvm::erase(code[0].description.features, kBF16Feature);
   code[0].description.imports = getImports(kernels);
   return code;
 }

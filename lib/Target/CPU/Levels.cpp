@@ -18,9 +18,12 @@ static std::vector<Level> getLevels() {
   std::vector<std::string> v4 = v3;
   v4.insert(v4.end(),
             {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"});
-  return {{"x86-64-v4", "x86_64", "x86-64-v4", v4, 512, 32},
-          {"x86-64-v3", "x86_64", "x86-64-v3", v3, 256, 16},
-          {"armv8-a", "aarch64", "generic", {"neon"}, 128, 32}};
+  std::vector<std::string> bf16 = v4;
+  bf16.emplace_back(kBF16Feature);
+  return {{"x86-64-v4-bf16", "x86_64", "x86-64-v4", bf16, 512, {512, 32, true}},
+          {"x86-64-v4", "x86_64", "x86-64-v4", v4, 512, {512, 32}},
+          {"x86-64-v3", "x86_64", "x86-64-v3", v3, 256, {256, 16}},
+          {"armv8-a", "aarch64", "generic", {"neon"}, 128, {128, 32}}};
 }
 
 static std::string listLevels() {
@@ -31,6 +34,20 @@ static std::string listLevels() {
 }
 
 llvm::Expected<Level> cpu::getLevel(llvm::StringRef name) {
+  // For tests: one level's tiles, in instructions that this machine has.
+  if (name.consume_front("_as-")) {
+    llvm::Expected<Level> model = getLevel(name);
+    if (!model)
+      return model;
+    llvm::Expected<Level> host = getHostLevel();
+    if (host) {
+      host->processor = model->processor;
+      host->processor.hasBF16Dot &=
+          host->vectorBits < 512 ||
+          llvm::is_contained(host->features, kBF16Feature);
+    }
+    return host;
+  }
   for (const Level &level : getLevels())
     if (level.name == name)
       return level;

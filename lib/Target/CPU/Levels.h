@@ -3,6 +3,7 @@
 #ifndef ATEN_AOT_LIB_TARGET_CPU_LEVELS_H
 #define ATEN_AOT_LIB_TARGET_CPU_LEVELS_H
 
+#include "aten-aot/Support/Processor.h"
 #include "llvm/ADT/StringRef.h"
 #include "llvm/Support/Error.h"
 
@@ -18,10 +19,14 @@ struct Level {
   llvm::StringRef baseline;
   std::vector<std::string> features;
   unsigned vectorBits;
-  unsigned vectorRegisters;
+  /// What kernels are tiled for.
+  Processor processor;
   /// The processor to schedule instructions for, if not the baseline.
   llvm::StringRef tune = {};
 };
+
+/// An artifact needs this feature only if a kernel has a use for it.
+inline constexpr llvm::StringLiteral kBF16Feature = "avx512bf16";
 
 llvm::Expected<Level> getLevel(llvm::StringRef name);
 /// The best level that this machine runs, tuned for it.

@@ -110,5 +110,5 @@ TABLES = [
     Table("other_average_pools", tensors, F32, OTHER_AVERAGES),
     Table("dynamic_layers", tensors, F32, NORMS + MAXIMA + AVERAGES, sizes=(19, 12, 64), normwise=True),
     Table("layouts", tensors, F32, LAYOUTS),
-    Table("contractions", tensors, F32, CONTRACTIONS, may_fall_back=True),
+    Table("contractions", tensors, F32, CONTRACTIONS),
 ]

@@ -7,10 +7,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import aten_aot
 from aten_aot import _compiler
 from aten_aot._importer import schemas
-from operators import elementwise, indexing, layers, movement, reductions, resizing, scans
+from operators import contractions, elementwise, indexing, layers, movement, reductions, resizing, scans
 from support import assert_matches
 
-MODULES = (elementwise, movement, indexing, reductions, scans, layers, resizing)
+MODULES = (contractions, elementwise, movement, indexing, reductions, scans, layers, resizing)
 TABLES = [table for module in MODULES for table in module.TABLES]
 
 # The importer rewrites these into other operators, so only a file typed by hand holds them.

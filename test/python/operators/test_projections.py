@@ -5,8 +5,6 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-CONTRACTIONS = ["linear", "addmm", "mm", "scaled_dot_product_attention"]
-
 
 class Attention(nn.Module):
     def __init__(self):
@@ -25,4 +23,4 @@ class Attention(nn.Module):
 def test_merged_projections_match_eager(check, dynamic):
     shapes = ({0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC},)
     options = {"dynamic_shapes": shapes, "more_args": [(torch.randn(3, 7, 12),)]} if dynamic else {}
-    check(Attention().eval(), (torch.randn(2, 5, 12),), may_fall_back=CONTRACTIONS, **options)
+    check(Attention().eval(), (torch.randn(2, 5, 12),), **options)

@@ -23,6 +23,8 @@ ReplaceOp getReplaceOp(mlir::Operation *generic);
 
 /// Marks a function that is a kernel.
 inline constexpr llvm::StringLiteral kKernelAttr = "plan.kernel";
+/// Marks the buffer of a chained launch.
+inline constexpr llvm::StringLiteral kScratchAttr = "plan.scratch";
 /// Marks the function that fills the slots.
 inline constexpr llvm::StringLiteral kInitAttr = "plan.init";
 

@@ -137,12 +137,17 @@ def Plan_LaunchOp : Plan_Op<"launch", [
 
     Once the kernel is scheduled, `tasks` is the number of independent pieces of
     work, and `grain` is the fewest that are worth a thread.
+
+    A `chained` launch runs together with the next one, a block at a time. Its
+    outputs are allocations with `plan.scratch`, whose first dimension is the
+    blocks. Only one block of them exists, for each thread.
   }];
   let arguments = (ins FlatSymbolRefAttr:$kernel,
                        Variadic<AnyRankedTensor>:$inputs,
                        Variadic<AnyTypeOf<[Index, I1, I64, F64]>>:$scalars,
                        Variadic<AnyRankedTensor>:$outputs,
-                       Optional<Index>:$tasks, Optional<Index>:$grain);
+                       Optional<Index>:$tasks, Optional<Index>:$grain,
+                       UnitAttr:$chained);
   let results = (outs Variadic<AnyRankedTensor>:$results);
   let assemblyFormat = [{
     $kernel (`ins` `(` $inputs^ `:` type($inputs) `)`)?

@@ -163,6 +163,24 @@ TensorBuilder::Moments Lowering::moments(IndexRange kept, IndexRange reduced,
                          });
 }
 
+Value Lowering::contract(IndexRange loops, Type dtype,
+                         function_ref<Factors(IndexRange)> factors,
+                         ArrayRef<int64_t> order) {
+  Type wide = getAccumulator(dtype);
+  if (aten::isFloat(dtype) && !isEmpty(loops))
+    return buildContraction(builder, loops, wide, factors, order).getResult(0);
+  return reduce(loops.take_front(kFirstReduced),
+                loops.drop_front(kFirstReduced), Fold::Sum, wide,
+                [&](Body &body, IndexRange kept, IndexRange reduced) {
+                  Indices at(kept);
+                  llvm::append_range(at, reduced);
+                  Factors both = factors(at);
+                  Element left(body, both.left.read(body), dtype);
+                  Element right(body, both.right.read(body), dtype);
+                  return left.to(wide) * right.to(wide);
+                });
+}
+
 Value Lowering::scatter(Value base, IndexRange space,
                         function_ref<Place(Body &, IndexRange)> place,
                         UpdateFn update) {

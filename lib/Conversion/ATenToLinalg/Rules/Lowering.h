@@ -6,6 +6,7 @@
 #include "../Sizes.h"
 #include "Element.h"
 #include "Rule.h"
+#include "aten-aot/Support/Contraction.h"
 
 namespace aten_aot::lowering {
 
@@ -74,6 +75,11 @@ public:
                      mlir::Type dtype, TermFn term);
   TensorBuilder::Moments moments(IndexRange kept, IndexRange reduced,
                                  mlir::Type dtype, TermFn term);
+
+  /// The sums of a contraction of `dtype`, in the dtype that it accumulates in.
+  mlir::Value contract(IndexRange loops, mlir::Type dtype,
+                       llvm::function_ref<Factors(IndexRange)> factors,
+                       llvm::ArrayRef<int64_t> order = {});
 
   /// Where an update goes. It is left out unless `isValid` holds.
   struct Place {

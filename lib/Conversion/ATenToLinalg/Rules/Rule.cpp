@@ -14,7 +14,8 @@ static RuleTable buildRules() {
   for (auto addRules :
        {addArithmeticRules, addChoiceRules, addFunctionRules, addCreationRules,
         addViewRules, addWindowRules, addMovementRules, addIndexingRules,
-        addReductionRules, addSoftmaxRules, addNormRules, addPoolingRules,
+        addReductionRules, addSoftmaxRules, addNormRules, addMatmulRules,
+        addConvolutionRules, addAttentionRules, addPoolingRules,
         addInterpolationRules, addScanRules})
     addRules(rules);
   for (StringRef name : {"linear", "mm", "addmm", "bmm", "baddbmm",
@@ -46,9 +47,7 @@ aten::Objection findObjection(const aten::Invocation &op) {
   if (aten::Objection oddity = op.findOddity())
     return oddity;
   if (!rule.lower)
-    return rule.isContraction
-               ? "matmul, convolution and attention are left to LibTorch"
-               : "the compiler has no lowering for it";
+    return "the compiler has no lowering for it";
   if (aten::Objection objection = checkPlacement(op))
     return objection;
   return rule.check ? rule.check(op) : std::nullopt;

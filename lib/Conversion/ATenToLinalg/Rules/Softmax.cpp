@@ -1,61 +1,59 @@
 //===- Softmax.cpp - Softmax and its logarithm ----------------------------===//
 
-#include "Rows.h"
+#include "Softmax.h"
 
 using namespace mlir;
 
 namespace aten_aot::lowering {
 
-namespace {
-enum class Form {
-  Plain,
-  Logarithm,
-  /// A row of nothing but -inf gives zeros, not NaN.
-  Safe,
-};
-} // namespace
-
-template <Form form>
-static void lowerSoftmax(Lowering &op) {
-  Rows rows(op.shapeOf("self"), aten::getReducedDims(op));
-  Type dtype = op.getDType(), wide = getWidened(dtype);
-  auto readSelf = [&](Body &body, IndexRange at) {
-    return read(body, op["self"], at).to(dtype).widen();
-  };
-  Value peaks = rows.reduce(op, Fold::Max, wide, readSelf);
-  auto readShifted = [&](Body &body, IndexRange at) {
-    Element x = readSelf(body, at);
-    return x - read(body, peaks, rows.getRow(at));
-  };
-
+Softmax::Softmax(Lowering &op, Form form, const Rows &rows, Type dtype,
+                 Lowering::ElementFn input)
+    : form(form), rows(rows), input(input),
+      peaks(rows.reduce(op, Fold::Max, dtype, input)) {
   // A tensor of its own, so that a kernel can keep it between its passes.
-  Value powers = op.map(rows.shape, wide, [&](Body &body, IndexRange at) {
+  powers = op.map(rows.shape, dtype, [&](Body &body, IndexRange at) {
     return exp(readShifted(body, at));
   });
-  Value sums = rows.reduce(op, Fold::Sum, wide, [&](Body &body, IndexRange at) {
-    return read(body, powers, at);
-  });
-  Value scales = op.map(rows.kept, wide, [&](Body &body, IndexRange row) {
+  Value sums =
+      rows.reduce(op, Fold::Sum, dtype, [&](Body &body, IndexRange at) {
+        return read(body, powers, at);
+      });
+  scales = op.map(rows.kept, dtype, [&](Body &body, IndexRange row) {
     Element sum = read(body, sums, row);
-    return form == Form::Logarithm ? log(sum) : 1 / sum;
-  });
-
-  op.result(rows.shape, [&](Body &body, IndexRange at) {
-    Element scale = read(body, scales, rows.getRow(at));
-    if (form == Form::Logarithm)
-      return readShifted(body, at) - scale;
-    Element share = read(body, powers, at) * scale;
-    if (form == Form::Plain)
-      return share;
-    return select(read(body, peaks, rows.getRow(at)) == -INFINITY, 0, share);
+    return form == Logarithm ? log(sum) : 1 / sum;
   });
 }
 
+Element Softmax::readShifted(Body &body, IndexRange at) const {
+  Element x = input(body, at);
+  return x - read(body, peaks, rows.getRow(at));
+}
+
+Element Softmax::operator()(Body &body, IndexRange at) const {
+  Element scale = read(body, scales, rows.getRow(at));
+  if (form == Logarithm)
+    return readShifted(body, at) - scale;
+  Element share = read(body, powers, at) * scale;
+  if (form == Plain)
+    return share;
+  return select(read(body, peaks, rows.getRow(at)) == -INFINITY, 0, share);
+}
+
+template <Softmax::Form form>
+static void lowerSoftmax(Lowering &op) {
+  Rows rows(op.shapeOf("self"), aten::getReducedDims(op));
+  Type dtype = op.getDType();
+  auto readSelf = [&](Body &body, IndexRange at) {
+    return read(body, op["self"], at).to(dtype).widen();
+  };
+  op.result(rows.shape, Softmax(op, form, rows, getWidened(dtype), readSelf));
+}
+
 void addSoftmaxRules(RuleTable &rules) {
-  rules["softmax"] = rules["_softmax"] = {lowerSoftmax<Form::Plain>};
+  rules["softmax"] = rules["_softmax"] = {lowerSoftmax<Softmax::Plain>};
   rules["log_softmax"] =
-      rules["_log_softmax"] = {lowerSoftmax<Form::Logarithm>};
-  rules["_safe_softmax"] = {lowerSoftmax<Form::Safe>};
+      rules["_log_softmax"] = {lowerSoftmax<Softmax::Logarithm>};
+  rules["_safe_softmax"] = {lowerSoftmax<Softmax::Safe>};
 }
 
 } // namespace aten_aot::lowering

@@ -1,0 +1,239 @@
+//===- Blocking.cpp - Cut a contraction up for the caches -----------------===//
+//
+// Costs are in cycles.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Blocking.h"
+
+#include <cmath>
+
+using namespace aten_aot;
+using namespace aten_aot::cpu;
+using namespace mlir;
+
+static double knob(const char *name, double value) {
+  return getenv(name) ? atof(getenv(name)) : value;
+}
+/// The terms that are added in a row, before their sum joins the others.
+static const int64_t kChunk = knob("KC", 256);
+static const int64_t kUnroll = knob("UNROLL", 4);
+/// The channels of a small group are all in one turn.
+static constexpr int64_t kMaxGroup = 16;
+/// What a task may keep on the stack: its sums, and the places of its rows.
+static constexpr int64_t kMaxSumBytes = 96 << 10;
+static constexpr int64_t kMaxPlaces = 4096;
+static const int64_t kMaxRows = knob("MAXROWS", 256);
+static const int64_t kMaxPanels = knob("MAXP", 64);
+/// Less work than this is done before another thread would start.
+static constexpr double kThreadCost = 8000;
+
+std::optional<TiledProduct> TiledProduct::match(Kernel &kernel,
+                                                const Processor &processor) {
+  TiledProduct product;
+  product.stage = &kernel.getStages().front();
+  linalg::GenericOp op = product.stage->op;
+  auto panel = op->getAttrOfType<IntegerAttr>(kPanelAttr);
+  IndexRange parallel = kernel.getLoops().take_front(kernel.getNumParallel());
+  if (!panel || parallel.empty() || parallel.size() > 3 ||
+      llvm::any_of(kernel.getStages().drop_front(), [](const Stage &stage) {
+        return stage.kind != Stage::Outer;
+      }))
+    return std::nullopt;
+  std::optional<Factors> factors =
+      getFactors(kernel.getContext(), op, kernel.getLoops());
+  if (!factors || factors->left.indices.size() != 1 ||
+      factors->right.indices.size() != 1 || !factors->right.margins.empty())
+    return std::nullopt;
+  product.factors = *factors;
+  product.pairs = op->hasAttr(kPairsAttr);
+  product.lanes = processor.getLanes(product.stage->getType());
+  product.panel = panel.getInt();
+
+  product.column = parallel.back();
+  product.columns = kernel.getParallelSizes().back();
+  parallel = parallel.drop_back();
+  if (!parallel.empty() &&
+      !variesAlong(factors->right.indices, parallel.back())) {
+    product.row = parallel.back();
+    product.rows = product.row.getAtom()->lhs;
+    parallel = parallel.drop_back();
+  }
+  if (parallel.size() == 1) {
+    product.batch = parallel.front();
+    product.batches = product.batch.getAtom()->lhs;
+  }
+
+  IndexRange reduced = kernel.getLoops().drop_front(kernel.getNumParallel());
+  std::optional<RowAccess> access =
+      RowAccess::split(factors->left.indices.front(), factors->left.margins,
+                       product.row, product.column, reduced);
+  if (!access || parallel.size() > 1 || product.panel <= 0 ||
+      product.panel % product.lanes != 0)
+    return std::nullopt;
+  product.access = *access;
+  product.isGrouped = variesAlong(access->step, product.column);
+  product.outer = Shape(kernel.getReducedSizes());
+  product.taps =
+      *aten_aot::product(IndexRange(product.outer).take_front(access->tapLoops))
+           .getConstant();
+  product.hasDepthLoop = access->tapLoops < reduced.size();
+  if (product.hasDepthLoop)
+    product.depth = product.outer.pop_back_val();
+  product.tile =
+      chooseTileRows(processor, product.rows, product.panel / product.lanes);
+
+  // A lane reads only if its column exists, and each vector must have one.
+  IndexExpr vectors = ceilDiv(product.columns, product.lanes);
+  if ((product.isGrouped && !exactDiv(vectors, product.tile.vectors)) ||
+      (product.pairs && !exactDiv(product.depth, 2)))
+    return std::nullopt;
+  return product;
+}
+
+static void chooseChunks(const TiledProduct &product, Blocking &blocking) {
+  int64_t step = product.pairs ? 2 : 1;
+  int64_t limit = kChunk * step;
+  std::optional<int64_t> depth = product.depth.getConstant();
+  blocking.unroll = kUnroll * step;
+  blocking.depth = limit;
+  if (!depth)
+    return;
+  if (*depth <= kMaxGroup && (product.isGrouped || *depth < 2 * kUnroll))
+    blocking.unroll = std::max(*depth, step);
+  else if (*depth % blocking.unroll != 0 && *depth % (3 * step) == 0)
+    blocking.unroll = 3 * step;
+
+  // Chunks are equal, and may exceed the limit a little to be fewer.
+  auto share = [](int64_t total, int64_t most) {
+    return llvm::divideCeil(
+        std::max<int64_t>(total, 1),
+        std::max<int64_t>((total + most * 3 / 4) / most, 1));
+  };
+  blocking.depth = llvm::alignTo(share(*depth, limit), blocking.unroll);
+  if (blocking.depth < *depth)
+    return;
+  blocking.depth = *depth;
+  blocking.outer = std::max<int64_t>(limit / std::max<int64_t>(*depth, 1), 1);
+  if (auto outer = aten_aot::product(product.outer).getConstant())
+    blocking.outer = share(*outer, blocking.outer);
+}
+
+namespace {
+/// Estimates the time of a contraction, for each way to cut it into tasks.
+struct CostModel {
+  const TiledProduct &product;
+  const Processor &processor;
+  double terms, chunks, leftBytes, rightBytes;
+
+  double getTaskCost(double rows, double panels) const {
+    double columns = panels * static_cast<double>(product.panel);
+    double vectors = rows * panels * static_cast<double>(product.tile.vectors);
+    double cost = 100 + vectors * (terms / (product.pairs ? 4 : 2) + 3);
+    // What the multiply-adds do not hide of fetching each factor.
+    double allRight = product.columns.estimate() * terms * rightBytes;
+    if (allRight > static_cast<double>(processor.getNearCache()))
+      cost += columns * terms * rightBytes /
+              (allRight > static_cast<double>(processor.getFarCache())
+                   ? knob("BW", 24)
+                   : 128);
+    if (!product.isGrouped)
+      cost += rows * terms * leftBytes / knob("AW", 64);
+    if (rows * columns * 4 > static_cast<double>(processor.getNearCache()))
+      cost += vectors * chunks;
+    return cost + rows * (2 + 2 * static_cast<double>(product.taps));
+  }
+
+  /// The time on each of some numbers of threads, relative to an ideal one.
+  double evaluate(double allRows, const Blocking &blocking,
+                  ArrayRef<std::pair<double, double>> threadWeights) const {
+    auto height = static_cast<double>(product.tile.rows);
+    double blocks = std::ceil(allRows / static_cast<double>(blocking.rows));
+    double rows =
+        std::min(allRows, std::ceil(allRows / blocks / height) * height);
+    double allPanels = std::ceil(product.columns.estimate() /
+                                 static_cast<double>(product.panel));
+    auto panels = static_cast<double>(blocking.panels);
+    auto batches =
+        static_cast<double>(product.batches.getTerms().front().coefficient);
+    double tasks = batches * blocks * std::ceil(allPanels / panels);
+    double total = 0;
+    for (auto [threads, weight] : threadWeights)
+      total += weight * threads * std::ceil(tasks / threads);
+    return total * getTaskCost(rows, panels) / (batches * allRows);
+  }
+};
+} // namespace
+
+Blocking cpu::chooseBlocking(const Kernel &kernel, const TiledProduct &product,
+                             const Processor &processor) {
+  Blocking blocking;
+  chooseChunks(product, blocking);
+  double terms = aten_aot::product(kernel.getReducedSizes()).estimate();
+  auto chunk = static_cast<double>(blocking.depth * blocking.outer);
+  CostModel model{
+      product,
+      processor,
+      terms,
+      std::ceil(terms / chunk),
+      static_cast<double>(getElementBytes(product.factors.left.getType())),
+      static_cast<double>(getElementBytes(product.factors.right.getType()))};
+
+  // Dynamic rows are judged at a few sizes, from the least that is likely.
+  SmallVector<double> rowCounts = {product.rows.estimate()};
+  if (!product.rows.getConstant()) {
+    auto least =
+        std::max<double>(product.rows.getTerms().front().coefficient, 32);
+    rowCounts = {least, 4 * least, 16 * least};
+  }
+  SmallVector<std::pair<double, double>> threadWeights = {
+      {1, 1}, {2, 2}, {4, 0.25}, {8, 0.1}, {16, 0.03}};
+  if (kernel.isBlocked())
+    threadWeights.truncate(1);
+
+  int64_t height = product.tile.rows;
+  int64_t mostRows = std::min(
+      {kMaxRows, kMaxPlaces / product.taps,
+       static_cast<int64_t>(rowCounts.back()) + height - 1,
+       static_cast<int64_t>(static_cast<double>(processor.getFarCache()) / 2 /
+                            chunk / model.leftBytes)});
+  int64_t mostPanels = std::min<int64_t>(
+      kMaxPanels, ceilDiv(product.columns, product.panel).estimate());
+  int64_t sumBytes = getElementBytes(product.stage->getType());
+  Blocking best = blocking;
+  double least = INFINITY;
+  for (blocking.rows = height; blocking.rows <= std::max(mostRows, height);
+       blocking.rows += height) {
+    for (blocking.panels = 1;
+         blocking.panels == 1 ||
+         (blocking.panels <= mostPanels &&
+          blocking.rows * blocking.panels * product.panel * sumBytes <=
+              kMaxSumBytes);
+         ++blocking.panels) {
+      double cost = 0;
+      for (double rows : rowCounts)
+        cost += model.evaluate(rows, blocking, threadWeights);
+      if (cost < least) {
+        least = cost;
+        best = blocking;
+      }
+    }
+  }
+
+  double right = product.columns.estimate() * model.rightBytes;
+  best.sharesPanels = right > rowCounts.front() * model.leftBytes;
+  best.prefetches = !kernel.isBlocked() && knob("PF", 1) &&
+                    right * terms * product.batches.estimate() > (32 << 10);
+  best.grain = static_cast<int64_t>(std::ceil(
+      kThreadCost /
+      model.getTaskCost(std::min<double>(best.rows, rowCounts.front()),
+                        static_cast<double>(best.panels))));
+  if (getenv("SHOW"))
+    llvm::errs() << kernel.getFunction().getName() << " b=" << product.batches
+                 << " m=" << product.rows << " n=" << product.columns
+                 << " k=" << (int)terms << " tile " << height << "x"
+                 << product.tile.vectors << " block " << best.rows << "x"
+                 << best.panels << " chunk " << best.outer << "x" << best.depth
+                 << "\n";
+  return best;
+}

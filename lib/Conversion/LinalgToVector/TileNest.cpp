@@ -1,0 +1,233 @@
+//===- TileNest.cpp - The loops of a task, around its register tiles ------===//
+
+#include "TileNest.h"
+
+using namespace aten_aot;
+using namespace aten_aot::cpu;
+using namespace mlir;
+
+/// The rows whose places are computed at once.
+static constexpr int64_t kPlaceLanes = 8;
+
+IndexExpr TileNest::name(const IndexExpr &limit, const IndexExpr &value) {
+  if (value.getConstant())
+    return value;
+  return builder.createVariable(limit, builder.index(value));
+}
+
+Indices TileNest::getPoint(const IndexExpr &row, const IndexExpr &column,
+                           const IndexExpr &outer, const IndexExpr &depth) {
+  Indices point;
+  if (tiled.batch != 0)
+    point.push_back(batch);
+  if (tiled.row != 0)
+    point.push_back(row);
+  point.push_back(column);
+  point.append(delinearize(outer, tiled.outer));
+  if (tiled.hasDepthLoop)
+    point.push_back(depth);
+  return point;
+}
+
+Shape TileNest::getTaskGrid() {
+  Shape grid = {tiled.batches, asSize(ceilDiv(tiled.rows, blocking.rows)),
+                asSize(ceilDiv(tiled.columns, getPitch()))};
+  if (blocking.sharesPanels)
+    std::swap(grid[1], grid[2]);
+  return grid;
+}
+
+void TileNest::emitTask(IndexRange task) {
+  batch = task[0];
+  const IndexExpr &block = task[blocking.sharesPanels ? 2 : 1];
+  const IndexExpr &group = task[blocking.sharesPanels ? 1 : 2];
+  if (tiled.rows.getConstant()) {
+    rows = getPiece(tiled.rows, minOf(tiled.rows, blocking.rows), block);
+  } else {
+    // Blocks are as equal as whole tiles allow.
+    IndexExpr tiles = ceilDiv(tiled.rows, tiled.tile.rows);
+    IndexExpr blocks = asSize(ceilDiv(tiled.rows, blocking.rows));
+    auto getStart = [&](const IndexExpr &number) {
+      return name(tiles + 1, floorDiv(number * tiles, blocks)) *
+             tiled.tile.rows;
+    };
+    rows.begin = getStart(block);
+    rows.count = name(blocking.rows + 1,
+                      minOf(getStart(block + 1), tiled.rows) - rows.begin);
+  }
+  columns = getPiece(tiled.columns, getPitch(), group, tiled.lanes);
+  Range panels = getPiece(asSize(ceilDiv(tiled.columns, tiled.panel)),
+                          blocking.panels, group);
+  firstPanel = panels.begin;
+  panelCount = panels.count;
+
+  sums = allocateScratch(tiled.stage->getType(), blocking.rows * getPitch());
+  emitPlaces();
+  IndexExpr chunks = countChunks();
+  builder.forEach(chunks, [&](const IndexExpr &chunk) {
+    Tile tile{};
+    tile.chunk = getChunk(chunk);
+    if (chunks != 1)
+      tile.isFirstChunk = builder.isZero(chunk);
+    builder.forEach(panelCount, [&](const IndexExpr &panel) {
+      tile.panel = panel;
+      emitTiles(tile, chunk);
+    });
+  });
+  emitEpilogue();
+}
+
+//===----------------------------------------------------------------------===//
+// The places of rows
+//===----------------------------------------------------------------------===//
+
+Value TileNest::getPlaceOfZeros() {
+  const Buffer &left = getInput(tiled.factors.left.tensor);
+  int64_t bytes = getElementBytes(left.elementType);
+  Value zeros = createZeros((tiled.access.zeros + tiled.panel) * bytes);
+  auto getAddress = [&](Value pointer) -> Value {
+    return LLVM::PtrToIntOp::create(builder, builder.getI64Type(), pointer);
+  };
+  Value distance = arith::SubIOp::create(builder, getAddress(zeros),
+                                         getAddress(left.pointer));
+  return arith::ShRSIOp::create(
+      builder, distance,
+      builder.constant(builder.getI64Type(), llvm::Log2_64(bytes)));
+}
+
+/// Rows past the end repeat the last, for a tile that is taller than they are.
+void TileNest::emitPlaces() {
+  placePitch = llvm::alignTo(blocking.rows, kPlaceLanes);
+  places = allocateScratch(builder.getI64Type(), tiled.taps * placePitch);
+  IndexRange margins = tiled.factors.left.margins;
+  Value zeros = margins.empty() ? Value() : getPlaceOfZeros();
+  IndexExpr outerPerTap =
+      product(IndexRange(tiled.outer).drop_front(tiled.access.tapLoops));
+  IndexExpr count = ceilDiv(rows.count, tiled.tile.rows) * tiled.tile.rows;
+
+  builder.forEach(ceilDiv(count, kPlaceLanes), [&](const IndexExpr &vector) {
+    Lanes lanes = builder.createLanes(kPlaceLanes);
+    IndexExpr position = vector * kPlaceLanes + lanes.getIndex();
+    IndexExpr row = minOf(rows.begin + position, tiled.rows - 1);
+    builder.forEach(tiled.taps, [&](const IndexExpr &tap) {
+      Indices point = getPoint(row, 0, tap * outerPerTap);
+      Value place =
+          builder.index(kernel.getValueAt(tiled.access.place, point), lanes);
+      Value isOutside = builder.constant(builder.getI1Type(), 0);
+      for (const IndexExpr &margin : margins)
+        isOutside = builder.combine(
+            Combiner::ori, isOutside,
+            builder.isNegative(kernel.getValueAt(margin, point), lanes));
+      if (zeros)
+        place = arith::SelectOp::create(builder, isOutside,
+                                        builder.spread(zeros, kPlaceLanes),
+                                        builder.spread(place, kPlaceLanes));
+      builder.store(place, places, tap * placePitch + position, lanes);
+    });
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// Chunks and tiles
+//===----------------------------------------------------------------------===//
+
+/// A sum of no terms has a chunk too, which writes its zeros.
+IndexExpr TileNest::countChunks() const {
+  IndexExpr outer = product(tiled.outer);
+  if (tiled.depth == blocking.depth)
+    return asSize(maxOf(ceilDiv(outer, blocking.outer), 1));
+  return asSize(maxOf(outer * ceilDiv(tiled.depth, blocking.depth), 1));
+}
+
+TileNest::Chunk TileNest::getChunk(const IndexExpr &number) {
+  IndexExpr outer = product(tiled.outer);
+  if (tiled.depth == blocking.depth)
+    return {getPiece(outer, blocking.outer, number), {0, tiled.depth}};
+  IndexExpr pieces = asSize(maxOf(ceilDiv(tiled.depth, blocking.depth), 1));
+  IndexExpr first = outer == 1 ? 0 : name(outer, floorDiv(number, pieces));
+  int64_t step = tiled.pairs && !exactDiv(tiled.depth, blocking.unroll)
+                     ? 2
+                     : blocking.unroll;
+  return {{first, minOf(outer, 1)},
+          getPiece(tiled.depth, blocking.depth,
+                   name(pieces, number - first * pieces), step)};
+}
+
+void TileNest::emitTiles(Tile tile, const IndexExpr &chunk) {
+  int64_t height = tiled.tile.rows;
+  IndexExpr next, turns;
+  if (blocking.prefetches) {
+    // The tiles share out the fetching of what the next panel will need.
+    IndexExpr step = chunk * panelCount + tile.panel + 1;
+    IndexExpr round = name(countChunks() + 1, floorDiv(step, panelCount));
+    IndexExpr later = name(2, floorDiv(round, countChunks()));
+    IndexExpr panel = name(2 * blocking.panels,
+                           step - round * panelCount + later * panelCount);
+    Chunk ahead = getChunk(name(countChunks(), round - later * countChunks()));
+    IndexExpr offset =
+        kernel.getValueAt(tiled.factors.right.indices.front(),
+                          getPoint(0, 0, ahead.outer.begin, ahead.depth.begin));
+    next = builder.createVariable(
+        INT64_MAX >> 8,
+        builder.index(offset +
+                      getColumn(panel) * product(tiled.outer) * tiled.depth));
+    int64_t terms = blocking.unroll * tiled.panel;
+    tile.aheadStep =
+        name(terms + 1, ceilDiv(terms, ceilDiv(rows.count, height)));
+    turns = llvm::divideCeil(blocking.depth, blocking.unroll) * blocking.outer;
+  }
+  auto run = [&](int64_t tileRows, const IndexExpr &number) {
+    tile.height = tileRows;
+    tile.firstRow = number * height;
+    tile.ahead = next + number * turns * tile.aheadStep;
+    emitTile(tile);
+  };
+
+  // What a static size leaves has a tile of its own height. Otherwise it takes
+  // the lowest of a few that covers it.
+  SmallVector<int64_t> lower;
+  if (std::optional<int64_t> count = tiled.rows.getConstant())
+    lower = {*count % height};
+  else
+    lower = {height / 2, height > 3};
+  llvm::erase(lower, 0);
+  IndexExpr whole =
+      name(blocking.rows / height + 1,
+           floorDiv(rows.count + (lower.empty() ? 0 : height - 1 - lower[0]),
+                    height));
+  if (!tiled.rows.getConstant() && lower.empty())
+    whole = ceilDiv(rows.count, height);
+  builder.forEach(whole, [&](const IndexExpr &number) { run(height, number); });
+
+  IndexExpr left = rows.count - whole * height;
+  for (auto [position, tileRows] : llvm::enumerate(lower)) {
+    int64_t above = position + 1 < lower.size() ? lower[position + 1] : 0;
+    Value applies = builder.isNegative(above - left);
+    if (position > 0)
+      applies = builder.combine(Combiner::andi, applies,
+                                builder.isNegative(left - tileRows - 1));
+    builder.when(applies, {}, [&, tileRows = tileRows] {
+      run(tileRows, whole);
+      return Values();
+    });
+  }
+}
+
+void TileNest::emitEpilogue() {
+  builder.forEach(rows.count, [&](const IndexExpr &row) {
+    forEachVector(
+        columns.count, tiled.lanes, {},
+        [&](const IndexExpr &column, const Lanes &lanes, const Values &) {
+          Point point{getPoint(rows.begin + row, columns.begin + column),
+                      lanes};
+          point.loops.truncate(kernel.getNumParallel());
+          StageValues known;
+          known[tiled.stage] =
+              builder.load(sums, row * getPitch() + column, {lanes.lane, {}});
+          for (const Stage &stage : kernel.getStages())
+            if (stage.result)
+              storeResult(stage, emit(stage, point, known), point);
+          return Values();
+        });
+  });
+}

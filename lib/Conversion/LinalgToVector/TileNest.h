@@ -1,0 +1,80 @@
+//===- TileNest.h - Contractions in register tiles --------------*- C++ -*-===//
+
+#ifndef ATEN_AOT_LIB_CONVERSION_LINALGTOVECTOR_TILENEST_H
+#define ATEN_AOT_LIB_CONVERSION_LINALGTOVECTOR_TILENEST_H
+
+#include "Blocking.h"
+#include "TaskEmitter.h"
+
+namespace aten_aot::cpu {
+
+/// Emits the loops that Blocking.h draws. A table gives each row of a task its
+/// place in the left factor, so that one tile serves strides, padding and rows
+/// that run on into the next line of an image.
+class TileNest : public TaskEmitter {
+public:
+  TileNest(Kernel &kernel, LaneBuilder &builder, const TiledProduct &product,
+           const Blocking &blocking)
+      : TaskEmitter(kernel, builder), tiled(product), blocking(blocking) {}
+
+private:
+  struct Chunk {
+    Range outer, depth;
+  };
+
+  /// One run of the register tile.
+  struct Tile {
+    int64_t height;
+    /// Within the task.
+    IndexExpr firstRow, panel;
+    Chunk chunk;
+    /// Null if there is only one chunk.
+    mlir::Value isFirstChunk;
+    /// What to prefetch of the right factor: from here, by this much a turn.
+    IndexExpr ahead, aheadStep;
+  };
+
+  Shape getTaskGrid() override;
+  void emitTask(IndexRange task) override;
+
+  IndexExpr name(const IndexExpr &limit, const IndexExpr &value);
+  /// The kernel's loops, from their values by role.
+  Indices getPoint(const IndexExpr &row, const IndexExpr &column,
+                   const IndexExpr &outer = 0, const IndexExpr &depth = 0);
+  IndexExpr getColumn(const IndexExpr &panel) const {
+    return (firstPanel + panel) * tiled.panel;
+  }
+  int64_t getPitch() const { return blocking.panels * tiled.panel; }
+
+  mlir::Value getPlaceOfZeros();
+  void emitPlaces();
+  IndexExpr countChunks() const;
+  Chunk getChunk(const IndexExpr &number);
+  void emitTiles(Tile tile, const IndexExpr &chunk);
+  void emitTile(const Tile &tile);
+  void emitTerm(const Tile &tile, llvm::ArrayRef<Buffer> rows,
+                const IndexExpr &outer, const IndexExpr &depth,
+                Values &products);
+  mlir::Value loadFactor(const Buffer &buffer, const IndexExpr &offset,
+                         const Lanes &lanes);
+  mlir::Value loadGrouped(const Buffer &row, const IndexExpr &column,
+                          const IndexExpr &outer, const IndexExpr &depth,
+                          const Lanes &lanes);
+  void emitEpilogue();
+
+  const TiledProduct &tiled;
+  const Blocking &blocking;
+
+  /// The task.
+  IndexExpr batch, firstPanel, panelCount;
+  Range rows, columns;
+  /// [tap][row], in elements from the start of the left factor.
+  Buffer places;
+  int64_t placePitch = 0;
+  /// [row][column]
+  Buffer sums;
+};
+
+} // namespace aten_aot::cpu
+
+#endif // ATEN_AOT_LIB_CONVERSION_LINALGTOVECTOR_TILENEST_H

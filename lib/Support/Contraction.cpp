@@ -1,0 +1,166 @@
+//===- Contraction.cpp - Sums of products, in one form --------------------===//
+
+#include "aten-aot/Support/Contraction.h"
+
+#include "aten-aot/Support/Layout.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace aten_aot;
+using namespace mlir;
+using linalg::GenericOp;
+
+/// The longest row that zeros stand in for.
+static constexpr int64_t kMaxZeros = 1 << 20;
+
+Value Factor::read(Body &body) const {
+  Value isInside = body.boolean(true);
+  for (const IndexExpr &margin : margins)
+    isInside = body.both(isInside, body.less(-1, margin));
+  return body.ifElse(
+      isInside, [&] { return body.read(tensor, indices); },
+      [&] {
+        return arith::ConstantOp::create(
+            body, body.getZeroAttr(getSignless(getType())));
+      });
+}
+
+GenericOp aten_aot::buildContraction(TensorBuilder &builder, IndexRange sizes,
+                                     Type type,
+                                     function_ref<Factors(IndexRange)> factors,
+                                     ArrayRef<int64_t> order) {
+  auto term = [&](Body &body, IndexRange loops) -> Value {
+    auto widen = [&](const Factor &factor) -> Value {
+      Value value = factor.read(body);
+      if (value.getType() == type)
+        return value;
+      return arith::ExtFOp::create(body, type, value, /*fastmath=*/nullptr);
+    };
+    Factors both = factors(loops);
+    Value left = widen(both.left);
+    return arith::MulFOp::create(body, left, widen(both.right));
+  };
+  GenericOp op = builder.generic(sizes, {kBatch, kRow, kColumn}, Combiner::addf,
+                                 type, term);
+  if (getCombiner(op)) {
+    op->setAttr(kContractionAttr, builder.getUnitAttr());
+    fixDimOrder(op.getResult(0), order);
+  }
+  return op;
+}
+
+GenericOp
+aten_aot::rebuildContraction(IndexContext &context, GenericOp op,
+                             function_ref<Factors(IndexRange)> factors) {
+  TensorBuilder builder(op, context);
+  GenericOp rebuilt =
+      buildContraction(builder, getLoopSizes(context, op),
+                       getElementTypeOrSelf(op.getResult(0)), factors);
+  rebuilt->setDiscardableAttrs(op->getDiscardableAttrDictionary());
+  op->replaceAllUsesWith(rebuilt);
+  return rebuilt;
+}
+
+void aten_aot::unmarkContraction(Operation *op) {
+  for (StringRef name :
+       {kContractionAttr, kPanelAttr, kPairsAttr, kFixedOrderAttr})
+    op->removeAttr(name);
+}
+
+static bool collectMargins(IndexEvaluator &evaluator, Value condition,
+                           Indices &margins) {
+  if (auto both = condition.getDefiningOp<arith::AndIOp>())
+    return collectMargins(evaluator, both.getLhs(), margins) &&
+           collectMargins(evaluator, both.getRhs(), margins);
+  auto less = condition.getDefiningOp<arith::CmpIOp>();
+  if (!less || !isIndexComparison(less) ||
+      less.getPredicate() != arith::CmpIPredicate::slt)
+    return false;
+  margins.push_back(evaluator.evaluate(less.getRhs()) -
+                    evaluator.evaluate(less.getLhs()) - 1);
+  return true;
+}
+
+static std::optional<Factor> getFactor(IndexEvaluator &evaluator, GenericOp op,
+                                       Value value) {
+  Factor factor;
+  if (auto widened = value.getDefiningOp<arith::ExtFOp>())
+    value = widened.getIn();
+  if (auto branch = value.getDefiningOp<scf::IfOp>()) {
+    if (!matchPattern(branch.elseYield().getOperand(0), m_PosZeroFloat()) ||
+        !collectMargins(evaluator, branch.getCondition(), factor.margins))
+      return std::nullopt;
+    value = branch.thenYield().getOperand(0);
+  }
+  if (auto extract = value.getDefiningOp<tensor::ExtractOp>()) {
+    factor.tensor = extract.getTensor();
+    factor.indices = evaluator.evaluate(extract.getIndices());
+    return factor;
+  }
+  auto argument = dyn_cast<BlockArgument>(value);
+  if (!argument || argument.getOwner() != op.getBody())
+    return std::nullopt;
+  OpOperand *operand = op.getMatchingOpOperand(argument);
+  factor.tensor = operand->get();
+  factor.indices = evaluator.getIndices(*operand);
+  return factor;
+}
+
+std::optional<Factors> aten_aot::getFactors(IndexContext &context, GenericOp op,
+                                            IndexRange loops) {
+  auto product = getElement(op).getDefiningOp<arith::MulFOp>();
+  if (getCombiner(op) != Combiner::addf || !product)
+    return std::nullopt;
+  bool usesData = false;
+  IndexEvaluator evaluator(context, op, loops, [&](Value index) {
+    usesData = true;
+    return context.getDataDependent(index);
+  });
+  std::optional<Factor> left = getFactor(evaluator, op, product.getLhs());
+  std::optional<Factor> right = getFactor(evaluator, op, product.getRhs());
+  if (!left || !right || usesData)
+    return std::nullopt;
+  return Factors{*left, *right};
+}
+
+std::optional<RowAccess> RowAccess::split(const IndexExpr &offset,
+                                          IndexRange margins,
+                                          const IndexExpr &row,
+                                          const IndexExpr &column,
+                                          IndexRange reduced) {
+  RowAccess access;
+  IndexExpr taps = 1;
+  for (auto [position, loop] : llvm::enumerate(reduced))
+    if (variesAlong(margins, loop))
+      access.tapLoops = position + 1;
+  Indices placed = {row}, stepped = {column};
+  for (const IndexExpr &loop : reduced.take_front(access.tapLoops)) {
+    placed.push_back(loop);
+    taps = taps * (loop.getAtom() ? loop.getAtom()->lhs : 1);
+  }
+  llvm::append_range(stepped, reduced.drop_front(access.tapLoops));
+  if (variesAlong(margins, column) ||
+      taps.getConstant().value_or(INT64_MAX) > kMaxTaps)
+    return std::nullopt;
+
+  for (const IndexExpr::Term &term : offset.getTerms()) {
+    auto isUsed = [&](const IndexExpr &loop) {
+      return variesAlong(IndexExpr(term), loop);
+    };
+    if (llvm::none_of(stepped, isUsed))
+      continue;
+    if (llvm::any_of(placed, isUsed))
+      return std::nullopt;
+    access.step = access.step + IndexExpr(term);
+  }
+  access.place = offset - access.step;
+  if (margins.empty())
+    return access;
+
+  std::optional<IndexExpr> last = getUpperBound(access.step);
+  access.zeros = last ? last->getConstant().value_or(kMaxZeros) + 1 : INT64_MAX;
+  if (access.zeros > kMaxZeros || !isKnownNonNegative(access.step))
+    return std::nullopt;
+  return access;
+}

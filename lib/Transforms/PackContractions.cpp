@@ -1,0 +1,225 @@
+//===- PackContractions.cpp - Lay one factor out for register tiles -------===//
+//
+// Costs are in multiply-adds of a vector.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Copies.h"
+#include "RewriteContractions.h"
+#include "aten-aot/Support/Contraction.h"
+#include "aten-aot/Support/Processor.h"
+#include "aten-aot/Transforms/Passes.h"
+
+namespace aten_aot {
+#define GEN_PASS_DEF_PACKCONTRACTIONS
+#include "aten-aot/Transforms/Passes.h.inc"
+} // namespace aten_aot
+
+using namespace aten_aot;
+using namespace mlir;
+using linalg::GenericOp;
+
+/// Moving a vector to another layout, through memory.
+static constexpr double kCopyCost = 8;
+/// A vector of products without register tiles, and a result that is summed
+/// across lanes.
+static constexpr double kPlainCost = 3;
+static constexpr double kPlainResultCost = 8;
+
+namespace {
+class Packer {
+public:
+  Packer(GenericOp op, IndexContext &context, const Constants &constants,
+         const Processor &processor)
+      : op(op), context(context), builder(op, context), constants(constants),
+        processor(processor), sizes(getLoopSizes(context, op)),
+        type(getElementTypeOrSelf(op.getResult(0))),
+        lanes(processor.getLanes(type)) {}
+
+  /// What replaces the result, or null if the op stays as a plain reduction.
+  Value run();
+
+private:
+  struct Choice {
+    /// Whether rows and columns trade places.
+    bool swaps;
+    int64_t panel;
+    double cost;
+  };
+
+  /// With the loops and the factors in their new roles.
+  Factors getFactorsAt(IndexRange loops, bool swaps);
+  Shape getSizes(bool swaps) const;
+  Choice evaluate(bool swaps);
+  double getPlainCost() const;
+  bool canPair(const Choice &choice);
+  Value pack(const Choice &choice, bool hasBatch, bool pairs);
+
+  GenericOp op;
+  IndexContext &context;
+  TensorBuilder builder;
+  const Constants &constants;
+  const Processor &processor;
+  Shape sizes;
+  Type type;
+  int64_t lanes;
+};
+} // namespace
+
+Shape Packer::getSizes(bool swaps) const {
+  Shape shape = sizes;
+  if (swaps)
+    std::swap(shape[kRow], shape[kColumn]);
+  return shape;
+}
+
+Factors Packer::getFactorsAt(IndexRange loops, bool swaps) {
+  Indices own(loops);
+  if (swaps)
+    std::swap(own[kRow], own[kColumn]);
+  Factors factors = *getFactors(context, op, own);
+  if (swaps)
+    std::swap(factors.left, factors.right);
+  return factors;
+}
+
+Packer::Choice Packer::evaluate(bool swaps) {
+  Shape shape = getSizes(swaps);
+  Indices loops = context.createLoops(shape);
+  Factors factors = getFactorsAt(loops, swaps);
+  RegisterTile tile =
+      chooseTile(processor, shape[kRow], shape[kColumn], lanes,
+                 variesAlong(factors.left.indices, loops[kColumn]));
+  double terms =
+      product(IndexRange(shape).drop_front(kFirstReduced)).estimate();
+  double vectors = shape[kColumn].estimate() / static_cast<double>(lanes);
+  double cost = tile.cost * terms;
+  if (!constants.contains(factors.right.tensor))
+    cost += kCopyCost * std::max(vectors, 1.0) * terms;
+  // The result comes out transposed.
+  if (swaps)
+    cost += 2 * kCopyCost * vectors * shape[kRow].estimate();
+  return {swaps, tile.vectors * lanes, cost};
+}
+
+double Packer::getPlainCost() const {
+  double terms =
+      product(IndexRange(sizes).drop_front(kFirstReduced)).estimate();
+  return (sizes[kRow] * sizes[kColumn]).estimate() *
+         (kPlainCost * std::ceil(terms / static_cast<double>(lanes)) +
+          kPlainResultCost);
+}
+
+bool Packer::canPair(const Choice &choice) {
+  Indices loops = context.createLoops(getSizes(choice.swaps));
+  Factors factors = getFactorsAt(loops, choice.swaps);
+  return processor.hasBF16Dot && factors.left.getType().isBF16() &&
+         factors.right.getType().isBF16() && exactDiv(sizes.back(), 2) &&
+         !variesAlong(factors.left.indices, loops[kColumn]) &&
+         !variesAlong(factors.left.margins, loops.back());
+}
+
+/// The shape is [batch, panel, reduced..., column, term of the pair].
+Value Packer::pack(const Choice &choice, bool hasBatch, bool pairs) {
+  Shape own = getSizes(choice.swaps);
+  IndexExpr columns = own[kColumn];
+  Shape shape = {hasBatch ? own[kBatch] : 1, ceilDiv(columns, choice.panel)};
+  shape.append(own.begin() + kFirstReduced, own.end());
+  if (pairs)
+    shape.back() = *exactDiv(shape.back(), 2);
+  shape.append({choice.panel, pairs ? 2 : 1});
+
+  Indices loops = context.createLoops(own);
+  Factor right = getFactorsAt(loops, choice.swaps).right;
+  IndexExpr offset = getOffset(
+      context, lookThroughCopies(context, {right.tensor, right.indices}));
+  bool isAdjacent = !loops[kColumn].getAtom() ||
+                    estimateStride(offset, loops[kColumn].getAtom()) <= 1;
+
+  Value packed =
+      builder.map(shape, right.getType(), [&](Body &body, IndexRange at) {
+        IndexExpr column = at[1] * choice.panel + at.end()[-2];
+        // Padding may hold anything. A mask keeps adjacent reads in vectors,
+        // and a clamp keeps the others fit for a transposed tile.
+        Indices source = {at[0], 0,
+                          isAdjacent ? column : minOf(column, columns - 1)};
+        llvm::append_range(source, at.drop_front(2).drop_back(2));
+        if (pairs)
+          source.back() = source.back() * 2 + at.back();
+        Factor factor = getFactorsAt(source, choice.swaps).right;
+        if (isAdjacent)
+          factor.margins.push_back(columns - 1 - column);
+        return factor.read(body);
+      });
+  fixDimOrder(packed, {});
+  return packed;
+}
+
+Value Packer::run() {
+  Indices loops = context.createLoops(sizes);
+  std::optional<Factors> factors = getFactors(context, op, loops);
+  if (!factors || variesAlong(factors->right.indices, loops[kRow]))
+    return {};
+
+  Choice choice = evaluate(/*swaps=*/false);
+  bool hasTaps =
+      llvm::any_of(IndexRange(sizes).drop_front(kFirstReduced).drop_back(),
+                   [](const IndexExpr &size) { return size != 1; });
+  if (!hasTaps && factors->left.margins.empty() &&
+      !variesAlong(factors->left.indices, loops[kColumn])) {
+    if (Choice other = evaluate(/*swaps=*/true); other.cost < 0.9 * choice.cost)
+      choice = other;
+    if (getPlainCost() < choice.cost)
+      return {};
+  }
+
+  const Factor &right = choice.swaps ? factors->left : factors->right;
+  bool hasBatch = variesAlong(right.indices, loops[kBatch]);
+  bool pairs = canPair(choice);
+  Value packed = pack(choice, hasBatch, pairs);
+  auto readPacked = [&](IndexRange at) {
+    IndexExpr panel = floorDiv(at[kColumn], choice.panel);
+    Indices indices = {hasBatch ? at[kBatch] : 0, panel};
+    llvm::append_range(indices, at.drop_front(kFirstReduced));
+    if (pairs)
+      indices.back() = floorDiv(at.back(), 2);
+    indices.append({at[kColumn] - panel * choice.panel,
+                    pairs ? floorMod(at.back(), 2) : 0});
+    return Factors{getFactorsAt(at, choice.swaps).left, {packed, indices}};
+  };
+  GenericOp tiled = buildContraction(
+      builder, getSizes(choice.swaps), type, readPacked,
+      choice.swaps ? SmallVector<int64_t>() : *getDimOrder(op));
+  tiled->setAttr(kPanelAttr, builder.getI64IntegerAttr(choice.panel));
+  if (pairs)
+    tiled->setAttr(kPairsAttr, builder.getUnitAttr());
+
+  Value result = tiled.getResult(0);
+  if (choice.swaps)
+    result = builder.view(result, IndexRange(sizes).take_front(kFirstReduced),
+                          [](IndexRange at) {
+                            return Indices{at[kBatch], at[kColumn], at[kRow]};
+                          });
+  return result;
+}
+
+namespace {
+class PackContractionsPass
+    : public aten_aot::impl::PackContractionsBase<PackContractionsPass> {
+public:
+  using Base::Base;
+
+  void runOnOperation() override {
+    Processor processor{vectorBits, vectorRegisters, hasBF16Dot};
+    if (failed(rewriteContractions(
+            getOperation(), [&](GenericOp op, IndexContext &context,
+                                const Constants &constants) {
+              Value tiled = Packer(op, context, constants, processor).run();
+              if (!tiled)
+                unmarkContraction(op);
+              return tiled;
+            })))
+      signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,43 @@
+//===- RewriteContractions.h - The loop that several passes share -*- C++ -*-=//
+
+#ifndef ATEN_AOT_LIB_TRANSFORMS_REWRITECONTRACTIONS_H
+#define ATEN_AOT_LIB_TRANSFORMS_REWRITECONTRACTIONS_H
+
+#include "Buffers.h"
+#include "Constants.h"
+#include "aten-aot/Support/Contraction.h"
+
+namespace aten_aot {
+
+/// Offers each contraction that has no panels yet to `rewrite`, which gives a
+/// replacement for its result, or null.
+inline mlir::LogicalResult rewriteContractions(
+    mlir::ModuleOp module,
+    llvm::function_ref<mlir::Value(mlir::linalg::GenericOp, IndexContext &,
+                                   const Constants &)>
+        rewrite) {
+  mlir::SymbolTable symbols(module);
+  for (auto function : module.getOps<mlir::func::FuncOp>()) {
+    if (!isHostFunction(function))
+      continue;
+    if (failed(verifyHostFunction(function, Needs::Strides)))
+      return mlir::failure();
+    auto ops = llvm::filter_to_vector(
+        function.getOps<mlir::linalg::GenericOp>(), [](mlir::Operation *op) {
+          return isContraction(op) && !op->hasAttr(kPanelAttr);
+        });
+    if (ops.empty())
+      continue;
+    IndexContext context;
+    Constants constants(function.front(), symbols);
+    for (mlir::linalg::GenericOp op : ops)
+      if (mlir::Value replacement = rewrite(op, context, constants))
+        op.getResult(0).replaceAllUsesWith(replacement);
+    eraseDeadOps(function.front());
+  }
+  return mlir::success();
+}
+
+} // namespace aten_aot
+
+#endif // ATEN_AOT_LIB_TRANSFORMS_REWRITECONTRACTIONS_H
