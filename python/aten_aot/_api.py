@@ -30,13 +30,15 @@ def compile(
     target: str | None = None,
     fallback: bool = True,
     force_fallback: Iterable[str] = (),
+    inexact_rewrites: bool = True,
 ) -> CompiledModel:
     """Compile a module, an exported program, or a dict of programs that share weights and state.
 
     `args`, `kwargs`, `dynamic_shapes` and `strict` are those of `torch.export.export`, and only go with a
     module. `target` is "cpu", "cpu:LEVEL", "cuda" or "cuda:ARCH,...", and follows the example's device by
     default. With `fallback=False`, an operator that would run in eager is an error. Those named in
-    `force_fallback`, as in "aten.gelu", always run in eager.
+    `force_fallback`, as in "aten.gelu", always run in eager. `inexact_rewrites=False` does without rewrites
+    that change rounding, such as Winograd's convolution.
     """
     if not isinstance(target, str | None):
         raise TypeError(f'target must be a string such as "cpu" or "cuda:sm_90", but is {target!r}')
@@ -44,7 +46,7 @@ def compile(
     with tempfile.TemporaryDirectory(prefix="aten-aot-") as folder:
         source, artifact = Path(folder, "model.mlir"), Path(folder, "model.aot")
         target, device = _export(model, args, kwargs, dynamic_shapes, strict, source, target)
-        _compiler.compile_file(source, artifact, target, fallback, forced)
+        _compiler.compile_file(source, artifact, target, fallback, forced, inexact_rewrites)
         # An artifact for another machine can still be saved and reported on.
         gpu = str(device) if device.type == "cuda" and target.startswith("cuda") else None
         return CompiledModel(_open(artifact, device=gpu, defer=target != "cpu"))

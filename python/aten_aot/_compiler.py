@@ -65,11 +65,18 @@ def declared_operators() -> dict[str, str]:
 
 
 def compile_file(
-    source: Path, output: Path, target: str, fallback: bool, force_fallback: Sequence[str]
+    source: Path,
+    output: Path,
+    target: str,
+    fallback: bool,
+    force_fallback: Sequence[str],
+    inexact_rewrites: bool = True,
 ) -> None:
     options = [f"--target={target}"]
     if not fallback:
         options.append("--no-fallback")
+    if not inexact_rewrites:
+        options.append("--no-inexact-rewrites")
     if force_fallback:
         options.append(f"--force-fallback={','.join(force_fallback)}")
     _run(str(source), "-o", str(output), *options)
