@@ -1,8 +1,12 @@
 // DEFINE: %{refuses} = aten-opt %s --split-input-file --verify-diagnostics -o /dev/null
 // RUN: %{refuses} --place-boundaries
+// RUN: %{refuses} --block-attention
+// RUN: %{refuses} --apply-winograd
+// RUN: %{refuses} --pack-contractions
 // RUN: %{refuses} --hoist-constants
 // RUN: %{refuses} --inline-producers
 // RUN: %{refuses} --assign-layouts
+// RUN: %{refuses} --stage-operands
 // RUN: %{refuses} --split-reductions
 // RUN: %{refuses} --form-kernels
 // RUN: %{refuses} --plan-arena

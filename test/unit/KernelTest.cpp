@@ -3,6 +3,7 @@
 #include "Testing.h"
 
 #include "Runtime/CPUFeatures.h"
+#include "aten-aot/Artifact/Verifier.h"
 
 #include <thread>
 
@@ -128,6 +129,82 @@ TEST(Kernels, ReportErrorsFromAnyThread) {
   EXPECT_ERROR(model.run({{"status", 3}}),
                "kernel 'failAt' failed with status 3");
   EXPECT_NO_THROW(model.run({{"status", 0}}));
+}
+
+/// `out = 5 x`, through two buffers of the chain's own. A row of `x` is a
+/// block.
+fb::ChainT &addChain(ProgramBuilder &builder, FunctionBuilder f) {
+  uint32_t x = f.tensorInput("x", {{0, INT64_MAX}, {0, INT64_MAX}});
+  uint32_t rows = f.size(x, 0), columns = f.size(x, 1);
+  uint32_t tasks = f.compute(fb::ScalarOpcode::MulI, rows, columns);
+  uint32_t bytes = f.compute(fb::ScalarOpcode::MulI, tasks, f.scalar(4));
+  uint32_t out = f.allocate({rows, columns}, {columns, f.scalar(1)});
+  fb::Pointer input(x, f.scalar(0), bytes), output(out, f.scalar(0), bytes);
+  fb::Pointer twice(chainBuffer, 0, bytes), thrice(chainBuffer, 1, bytes);
+
+  auto &chain = f.emit<fb::ChainT>();
+  chain.blocks = rows;
+  uint32_t add = builder.kernel("add");
+  for (const auto &pointers :
+       {std::vector{input, input, twice}, std::vector{input, twice, thrice},
+        std::vector{twice, thrice, output}}) {
+    fb::LaunchT &launch =
+        *chain.launches.emplace_back(std::make_unique<fb::LaunchT>());
+    launch.kernel = add;
+    launch.pointers = pointers;
+    launch.tasks = launch.grain = tasks;
+  }
+  f.output("out", tensor(out));
+  return chain;
+}
+
+TEST(Chains, RunBlockByBlock) {
+  ProgramBuilder builder;
+  addChain(builder, builder.entryPoint());
+  Model model = builder.load();
+  for (int64_t blocks : {0, 1, 2, 301}) {
+    for (int64_t width : {0, 1, 1003}) {
+      at::Tensor x = iota({blocks, width});
+      EXPECT_TRUE(resultOf(model, {{"x", x}}).equal(x.mul(5))) << x.sizes();
+    }
+  }
+}
+
+TEST(Chains, ReportTheErrorOfALink) {
+  ProgramBuilder builder;
+  FunctionBuilder f = builder.entryPoint();
+  fb::LaunchT &link = *addChain(builder, f).launches[1];
+  link.kernel = builder.kernel("failAt");
+  link.pointers.clear();
+  link.scalars = f.scalars({25, 7});
+  Model model = builder.load();
+  EXPECT_ERROR(model.run({{"x", iota({9, 3})}}), "failed with status 7");
+  EXPECT_NO_THROW(model.run({{"x", iota({8, 3})}}));
+}
+
+TEST(Chains, AreVerified) {
+  auto errorWith = [](const auto &spoil) {
+    ProgramBuilder builder;
+    spoil(builder, addChain(builder, builder.entryPoint()));
+    return errorOf([&] { builder.load(); });
+  };
+  EXPECT_THAT(errorWith([](auto &, auto &chain) { chain.blocks = 99; }),
+              HasSubstr("scalar register 99"));
+  EXPECT_THAT(errorWith([](auto &, auto &chain) {
+                chain.launches[0]->pointers[2] = {chainBuffer, 1, 0};
+              }),
+              HasSubstr("buffer 1 is out of range"));
+  EXPECT_THAT(
+      errorWith([](auto &, auto &chain) { chain.launches[2]->kernel = 5; }),
+      HasSubstr("kernel 5 is out of range"));
+  EXPECT_THAT(errorWith([](auto &builder, auto &) {
+                builder.program.device = fb::Device::CUDA;
+              }),
+              HasSubstr("a chain of launches needs a CPU"));
+  EXPECT_THAT(errorWith([](ProgramBuilder &builder, auto &) {
+                builder.entryPoint("other").launch(0, {chainBuffer}, {}, 0);
+              }),
+              HasSubstr("value register 4294967295"));
 }
 
 TEST(Kernels, DeviceMustFitTheArtifact) {

@@ -6,6 +6,8 @@ import torch.nn.functional as F
 from .table import F32, FLOATS, NAN, Table, random
 
 HALVES = (torch.bfloat16, torch.float16)
+# Each level's tiles, in the instructions of whatever CPU runs the tests.
+LEVELS = [f"cpu:_as-{level}" for level in ("x86-64-v3", "x86-64-v4", "x86-64-v4-bf16", "armv8-a")]
 
 
 def matrices(dtype, n=37):

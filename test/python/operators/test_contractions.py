@@ -1,0 +1,202 @@
+"""Contractions on a CPU: constant weights, each level's tiles, threads, and sizes at their limits."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+from torch.export import Dim
+
+import aten_aot
+from support import Function, assert_matches, check, fresh_statistics
+
+from . import contractions
+from .contractions import LEVELS, attend
+from .table import F32, INF, NAN, Table, random
+
+V3, V4, V4_BF16, ARM = LEVELS
+BF16 = (torch.bfloat16,)
+
+
+class Branches(nn.ModuleDict):
+    """Gives each module the same input, so that one compile holds many cases."""
+
+    def forward(self, x):
+        return {name: module(x) for name, module in self.items()}
+
+
+class Residual(nn.Sequential):
+    def forward(self, x):
+        return (super().forward(x) + x).relu()
+
+
+class TiedHead(nn.Linear):
+    def forward(self, x):
+        return super().forward(x), super().forward(x) @ self.weight, self.weight[x[..., 0].long().abs()]
+
+
+def normed(inputs, outputs, *args, **options):
+    return nn.Conv2d(inputs, outputs, *args, bias=False, **options), fresh_statistics(nn.BatchNorm2d(outputs))
+
+
+def linears():
+    return Branches(
+        {
+            "narrow": nn.Linear(40, 3),
+            "one column": nn.Linear(40, 1),
+            "long sums": nn.Sequential(nn.Linear(40, 1102), nn.GELU(), nn.Linear(1102, 70, bias=False)),
+            "residual": Residual(nn.Linear(40, 40)),
+            "tied": TiedHead(40, 50),
+        }
+    ).eval()
+
+
+def convolutions():
+    return Branches(
+        {
+            "residual": Residual(*normed(24, 24, 3, padding=1)),
+            "inverted": Residual(
+                *normed(24, 40, 1), nn.ReLU6(), *normed(40, 40, 3, padding=1, groups=40), nn.Conv2d(40, 24, 1)
+            ),
+            "small groups": nn.Conv2d(24, 24, 3, stride=2, padding=1, groups=6),
+            "large groups": nn.Conv2d(24, 38, 5, padding=2, groups=2),
+            "transposed": nn.ConvTranspose2d(24, 5, 4, stride=2, padding=1),
+            "one channel": nn.Conv2d(24, 1, 2),
+        }
+    ).eval()
+
+
+@pytest.mark.parametrize(
+    ("level", "dtype", "rows"),
+    [
+        (V3, torch.float32, 1),
+        (V4, torch.float32, 301),
+        (V4_BF16, torch.bfloat16, 13),
+        (ARM, torch.float16, 13),
+    ],
+)
+def test_constant_matrices(level, dtype, rows):
+    check(linears().to(dtype), (torch.randn(rows, 40, dtype=dtype),), target=level, normwise=True)
+
+
+def test_constant_matrices_with_any_number_of_rows():
+    first, *more = ((torch.randn(rows, 40),) for rows in (20, *range(10), 257, 1000))
+    check(
+        linears(), first, dynamic_shapes=({0: Dim("rows", min=0)},), more_args=more, target=V4, normwise=True
+    )
+
+
+@pytest.mark.parametrize(("level", "dtype"), [(V4, torch.float32), (V4_BF16, torch.bfloat16)])
+def test_constant_filters(level, dtype):
+    check(convolutions().to(dtype), (torch.randn(2, 24, 13, 11, dtype=dtype),), target=level, normwise=True)
+
+
+def test_constant_filters_with_any_image():
+    first, *more = ((torch.randn(n, 24, h, w),) for n, h, w in [(2, 9, 12), (1, 5, 5), (3, 30, 7)])
+    dims = {0: Dim("batch", min=1), 2: Dim.DYNAMIC, 3: Dim.DYNAMIC}
+    check(convolutions(), first, dynamic_shapes=(dims,), more_args=more, target=ARM, normwise=True)
+
+
+def test_one_pixel_of_one_channel_in_each_group():
+    check(nn.Conv2d(15, 5, 3, groups=5), (torch.randn(1, 15, 3, 3),), normwise=True)
+
+
+@pytest.mark.parametrize(
+    ("level", "inputs", "dtypes", "cases"),
+    [
+        *((level, contractions.matrices, F32, contractions.PRODUCTS) for level in (V4, ARM)),
+        *((level, contractions.images, F32, contractions.CONVOLUTIONS) for level in (V4, ARM)),
+        *((level, contractions.heads, F32, contractions.ATTENTION) for level in (V4, ARM)),
+        (V4_BF16, contractions.matrices, BF16, contractions.PRODUCTS + contractions.RARER_PRODUCTS[:4]),
+        (V4_BF16, contractions.images, BF16, contractions.CONVOLUTIONS),
+    ],
+    ids=lambda value: value if isinstance(value, str) else getattr(value, "__name__", ""),
+)
+def test_tiles_of_other_levels(level, inputs, dtypes, cases):
+    function, (args,), _ = Table("", inputs, dtypes, cases).build()
+    check(function, args, target=level, normwise=True)
+
+
+def winograd_layers():
+    return Branches(
+        {str(padding): nn.Conv2d(64, 72, 3, padding=padding) for padding in (0, 1, (3, 1))}
+    ).eval()
+
+
+def spread_of_an_infinity(compiled, x):
+    """How many pixels of each result one infinite input spoils. Only Winograd's tiles take it past 9."""
+    x = x.clone()
+    x[0, 0, 5, 5] = INF
+    return [(~y[0, 0].isfinite()).sum().item() for y in compiled(x).values()]
+
+
+@pytest.mark.parametrize("is_dynamic", [False, True])
+def test_winograd(is_dynamic):
+    x, options = torch.randn(2, 64, 29, 31), {}
+    if is_dynamic:
+        options["dynamic_shapes"] = ({0: Dim("batch", min=1), 2: Dim.DYNAMIC, 3: Dim.DYNAMIC},)
+        options["more_args"] = [(torch.randn(n, 64, h, w),) for n, h, w in [(1, 4, 4), (3, 8, 13)]]
+    compiled = check(winograd_layers(), (x,), normwise=True, **options)
+    assert min(spread_of_an_infinity(compiled, x)) > 9
+
+
+def test_inexact_rewrites_can_be_refused():
+    model, x = winograd_layers().requires_grad_(False), random(torch.float32, 2, 64, 29, 31)
+    for parameter in model.parameters():
+        parameter.copy_(random(torch.float32, *parameter.shape))
+    compiled = aten_aot.compile(model, (x,), inexact_rewrites=False)
+    assert spread_of_an_infinity(compiled, x) == [9, 9, 9]
+    for name, wide in model.double()(x.double()).items():
+        assert_matches(compiled(x)[name], wide.float(), exact=True)
+
+
+def test_attention_with_constant_operands():
+    q, k, v = torch.randn(3, 1, 4, 40, 8)
+    cases = {
+        "queries": lambda x: attend(q, x, x),
+        "keys": lambda x: attend(x, k, x),
+        "values": lambda x: attend(x, x, v),
+        "scores": lambda x: attend(q, k, x),
+        "everything": lambda x: attend(q, k, v) + x,
+    }
+    model = Branches({f"constant {name}": Function(case) for name, case in cases.items()})
+    check(model, (torch.randn(1, 4, 40, 8),), normwise=True)
+
+
+def test_sizes_of_0_and_1_at_run_time():
+    def run(a, b):
+        return torch.bmm(a, b), torch.bmm(torch.bmm(a, b).softmax(-1), b.mT)
+
+    sizes = [(3, 9, 20, 11)]
+    sizes += [(*sizes[0][:dim], size, *sizes[0][dim + 1 :]) for dim in range(4) for size in (0, 1)]
+    first, *more = ((torch.randn(n, m, k), torch.randn(n, k, c)) for n, m, k, c in sizes)
+    n, m, k, c = (Dim(name, min=0) for name in "nmkc")
+    check(run, first, dynamic_shapes=({0: n, 1: m, 2: k}, {0: n, 1: k, 2: c}), more_args=more, normwise=True)
+
+
+def test_what_is_not_finite_stays_in_its_row_or_column():
+    def run(a, b, q, image, filters):
+        return a @ b, attend(q, a[None], a[None]), F.conv2d(image, filters, padding=1, groups=2)
+
+    a, b, q = torch.randn(13, 21), torch.randn(21, 19), torch.randn(4, 19, 21)
+    image, filters = torch.randn(1, 20, 5, 5), torch.randn(6, 10, 3, 3)
+    b[-1, -1], q[0, -1, 0], image[0, 0, 0, 0], image[0, -1, -1, -1] = INF, NAN, NAN, -INF
+    check(run, (a, b, q, image, filters), target=V4, normwise=True)
+
+
+def test_threads_do_not_change_a_bit():
+    layer, filters = nn.Linear(600, 200), nn.Conv2d(64, 64, 3, padding=1)
+    cases = {
+        "linear": nn.Sequential(nn.Flatten(2), layer),
+        "convolution": filters,
+        "attention": Function(lambda x: attend(x.transpose(1, 2), x.transpose(1, 2), x.transpose(1, 2))),
+    }
+    x = torch.randn(2, 64, 20, 30)
+    compiled, threads = aten_aot.compile(Branches(cases), (x,)), torch.get_num_threads()
+    try:
+        torch.set_num_threads(1)
+        alone = compiled(x)
+        torch.set_num_threads(3)
+        for name, result in compiled(x).items():
+            assert_matches(result, alone[name], exact=True)
+    finally:
+        torch.set_num_threads(threads)
