@@ -12,7 +12,7 @@ from benchmarks import workloads
 
 @pytest.fixture
 def check_model(check):
-    return partial(check, normwise=True, may_fall_back=True)
+    return partial(check, normwise=True)
 
 
 def tokens(*size):

@@ -359,7 +359,7 @@ def test_one_conv_feeds_two_batch_norms(check):
             raw = self.conv(x)
             return self.second(self.conv(self.first(raw))), raw
 
-    check(Shared().eval(), (torch.randn(2, 4, 5, 7),), may_fall_back=["conv2d", "convolution"])
+    check(Shared().eval(), (torch.randn(2, 4, 5, 7),))
 
 
 def test_attention_with_fully_masked_row(check):
@@ -375,7 +375,7 @@ def test_attention_with_fully_masked_row(check):
     keep = torch.ones(5, 7, dtype=torch.bool).triu(1)
     keep[2] = False
     q, k, v = torch.randn(2, 3, 5, 8), torch.randn(2, 3, 7, 8), torch.randn(2, 3, 7, 8)
-    check(fn, (q, k, v, keep), may_fall_back=True)
+    check(fn, (q, k, v, keep))
 
 
 # Vector tails and dynamic shapes

@@ -107,7 +107,7 @@ def test_autocast_and_grad_regions(check):
                 z = x @ x.t()
         return y, z
 
-    check(fn, (torch.randn(3, 4),), normwise=True, may_fall_back=True)
+    check(fn, (torch.randn(3, 4),), normwise=True)
 
 
 def test_autocast_around_the_compile():

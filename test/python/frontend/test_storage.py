@@ -190,7 +190,7 @@ def test_norm_updates_its_statistics(norm):
 
 def test_weight_keeps_its_layout(check):
     model = nn.Conv2d(3, 4, 3).to(memory_format=torch.channels_last)
-    check(model, (torch.randn(2, 3, 5, 6),), may_fall_back=True)
+    check(model, (torch.randn(2, 3, 5, 6),))
 
 
 @pytest.mark.parametrize("fn", [lambda x: x.contiguous().add_(1), lambda x: x.contiguous()[0]])
