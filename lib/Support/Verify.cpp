@@ -5,6 +5,7 @@
 #include "aten-aot/Dialect/ATen/ATenOps.h"
 #include "aten-aot/Dialect/ATen/Operator.h"
 #include "aten-aot/Dialect/Plan/PlanOps.h"
+#include "aten-aot/Support/Contraction.h"
 #include "aten-aot/Support/Generic.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -82,11 +83,37 @@ static LogicalResult verifyAccumulator(GenericOp op) {
   return success();
 }
 
+/// Later passes trust these marks.
+static LogicalResult verifyContraction(GenericOp op) {
+  constexpr int64_t kMaxPanel = 256;
+  Type type = getElementTypeOrSelf(op.getResult(0));
+  bool hasPairs = op->hasAttr(kPairsAttr);
+  Attribute panel = op->getAttr(kPanelAttr);
+  if (!isContraction(op) && !panel && !hasPairs)
+    return success();
+  if (getCombiner(op) != Combiner::addf || !(type.isF32() || type.isF64()))
+    return op.emitError("expected a contraction to be a sum in f32 or f64");
+  if (isContraction(op) && (op.getNumParallelLoops() != kFirstReduced ||
+                            !llvm::is_sorted(op.getIteratorTypesArray())))
+    return op.emitError("expected a contraction's loops to be a batch, a row, "
+                        "a column and then the reduced ones");
+  auto width = dyn_cast_if_present<IntegerAttr>(panel);
+  if (panel && (!width || !width.getType().isSignlessInteger(64) ||
+                width.getInt() < 1 || width.getInt() > kMaxPanel))
+    return op.emitError("expected a panel of 1 to ")
+           << kMaxPanel << " columns, got " << panel;
+  auto isBF16 = [](Value read) { return getElementTypeOrSelf(read).isBF16(); };
+  if (hasPairs && (!type.isF32() || !llvm::all_of(getReadTensors(op), isBF16)))
+    return op.emitError("expected pairs to be of bf16, and summed in f32");
+  return success();
+}
+
 static LogicalResult verifyGeneric(GenericOp op) {
   if (op.getNumResults() != 1 ||
       !llvm::all_of(op.getOperandTypes(), llvm::IsaPred<RankedTensorType>))
     return op.emitError("expected a generic on tensors, with one result");
-  if (failed(verifyMaps(op)) || failed(verifyAccumulator(op)))
+  if (failed(verifyMaps(op)) || failed(verifyAccumulator(op)) ||
+      failed(verifyContraction(op)))
     return failure();
   plan::ReplaceOp replace = plan::getReplaceOp(op);
   if (replace &&

@@ -9,6 +9,14 @@
 
 namespace aten_aot {
 
+inline mlir::LogicalResult verifyVectorBits(mlir::ModuleOp module,
+                                            unsigned bits) {
+  if (llvm::is_contained({128U, 256U, 512U}, bits))
+    return mlir::success();
+  return module.emitError("expected vector-bits of 128, 256 or 512, got ")
+         << bits;
+}
+
 /// Offers each contraction that has no panels yet to `rewrite`, which gives a
 /// replacement for its result, or null.
 inline mlir::LogicalResult rewriteContractions(
