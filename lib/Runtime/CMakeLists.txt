@@ -19,6 +19,7 @@ add_library(AtenAOTRuntime STATIC
   SimulatedDevice.cpp
   TensorChecks.cpp
   Tensors.cpp
+  Threads.cpp
   Values.cpp
   Weights.cpp)
 add_library(AtenAOT::Runtime ALIAS AtenAOTRuntime)

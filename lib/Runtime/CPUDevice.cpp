@@ -3,14 +3,14 @@
 #include "CPUFeatures.h"
 #include "Device.h"
 #include "SharedObject.h"
+#include "Threads.h"
 #include "aten-aot/Artifact/Message.h"
 
-#include <ATen/Parallel.h>
 #include <c10/core/CPUAllocator.h>
-#include <torch/csrc/stable/c/shim.h>
+
+#include <sys/mman.h>
 
 #include <algorithm>
-#include <atomic>
 
 namespace aten_aot {
 namespace {
@@ -18,31 +18,16 @@ namespace {
 using KernelFunction = int32_t (*)(const void *arguments, int64_t begin,
                                    int64_t end);
 
-/// Shares [0, tasks) out among PyTorch's threads, and passes on an exception.
-template <typename Run>
-void runInParallel(int64_t tasks, int64_t grain, const Run &run) {
-  if (tasks <= grain || at::get_num_threads() == 1)
-    return run(0, tasks);
-  struct Job {
-    const Run &run;
-    std::atomic_flag hasFailed = {};
-    std::exception_ptr failure = nullptr;
-  } job = {run};
-
-  auto runRange = [](int64_t begin, int64_t end, void *context) {
-    auto &job = *static_cast<Job *>(context);
-    try {
-      job.run(begin, end);
-    } catch (...) {
-      if (!job.hasFailed.test_and_set())
-        job.failure = std::current_exception();
-    }
-  };
-  // at::parallel_for is inline, so it would use our OpenMP runtime, or none.
-  if (torch_parallel_for(0, tasks, grain, runRange, &job) != AOTI_TORCH_SUCCESS)
-    fail("PyTorch's thread pool failed to run a kernel");
-  if (job.failure)
-    std::rethrow_exception(job.failure);
+/// Large buffers then miss the TLB and fault far less often. It is only advice,
+/// so a refusal does not matter.
+void preferHugePages(void *data, int64_t bytes) {
+  constexpr uintptr_t page = 2 << 20;
+  auto address = reinterpret_cast<uintptr_t>(data);
+  uintptr_t begin = (address + page - 1) / page * page;
+  uintptr_t end = (address + bytes) / page * page;
+  if (begin < end && bytes >= static_cast<int64_t>(2 * page))
+    ::madvise(static_cast<char *>(data) + (begin - address), end - begin,
+              MADV_HUGEPAGE);
 }
 
 class CPUDevice final : public Device {
@@ -61,8 +46,10 @@ public:
   }
 
   c10::Storage allocate(int64_t bytes) const override {
-    return {c10::Storage::use_byte_size_t(), bytes, c10::GetCPUAllocator(),
-            /*resizable=*/true};
+    c10::Storage storage(c10::Storage::use_byte_size_t(), bytes,
+                         c10::GetCPUAllocator(), /*resizable=*/true);
+    preferHugePages(storage.mutable_data(), bytes);
+    return storage;
   }
 
   void launch(const KernelLaunch &launch) const override {

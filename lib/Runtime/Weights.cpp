@@ -71,6 +71,10 @@ Weights::Weights(const std::shared_ptr<const Artifact> &artifact,
     InitSlots slots(artifact, device, tensors);
     Registers registers = init.newRegisters();
     interpret(init, device, slots, registers, {});
+    // A call may need little of what init has read, as with a tied embedding.
+    for (const fb::Slot *slot : *program.slots())
+      if (slot->kind() == fb::SlotKind::Weight)
+        artifact->releaseBlob(slot->blob());
   }
 
   // Calls may come on other streams.

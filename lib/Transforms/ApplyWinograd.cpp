@@ -27,8 +27,9 @@ static constexpr int64_t kWindow = 3;
 /// Costs are in multiply-adds. One element of a transform takes a load for each
 /// of its terms, and a store.
 static constexpr double kTransformCost = 1.5;
-/// A weight that comes from memory takes as long as this many products with it.
-static constexpr double kWeightCost = 20;
+/// A weight that comes from memory takes as long as this many vectors of
+/// products with it.
+static constexpr double kWeightCost = 1.4;
 /// A smaller gain is not worth the rounding error.
 static constexpr double kLeastGain = 1.2;
 
@@ -50,7 +51,7 @@ public:
 
   bool match(const Constants &constants);
   /// The side of the best tile, or 0 if the convolution should stay direct.
-  int64_t chooseTile() const;
+  int64_t chooseTile(unsigned lanes) const;
   Value rewrite(int64_t tile);
 
 private:
@@ -132,12 +133,15 @@ bool Winograd::match(const Constants &constants) {
                      pixel[2] + loops[kFirstReduced + 1] - padding[1]};
 }
 
-int64_t Winograd::chooseTile() const {
+int64_t Winograd::chooseTile(unsigned lanes) const {
   // A dynamic batch may well be 1.
   double images = pixels[0].getConstant().value_or(1);
   double inputs = sizes.back().estimate(), outputs = sizes[kColumn].estimate();
   auto getProductCost = [&](double rows, double weights) {
-    return weights * inputs * outputs * std::hypot(rows, kWeightCost);
+    // The two overlap, though not perfectly.
+    double fetch = kWeightCost * lanes;
+    return weights * inputs * outputs *
+           (std::max(rows, fetch) + std::min(rows, fetch) / 8);
   };
   double best = getProductCost(images * (pixels[1] * pixels[2]).estimate(),
                                kWindow * kWindow) /
@@ -278,11 +282,15 @@ Value Winograd::rewrite(int64_t tile) {
 namespace {
 class ApplyWinogradPass
     : public aten_aot::impl::ApplyWinogradBase<ApplyWinogradPass> {
+public:
+  using Base::Base;
+
   void runOnOperation() override {
     auto rewrite = [&](GenericOp op, IndexContext &context,
                        const Constants &constants) -> Value {
       Winograd winograd(op, context);
-      int64_t tile = winograd.match(constants) ? winograd.chooseTile() : 0;
+      int64_t tile =
+          winograd.match(constants) ? winograd.chooseTile(vectorBits / 32) : 0;
       if (tile == 0)
         return {};
       ++numRewritten;

@@ -298,8 +298,11 @@ Value AttentionBlocker::buildStep(const Step &step) {
 Value AttentionBlocker::rewrite(const Processor &processor) {
   Type type = getElementTypeOrSelf(last.getResult(0));
   int64_t lanes = processor.getLanes(type);
+  // Maths functions take a power of two of lanes.
   panel =
-      lanes * chooseTile(processor, sizes[kColumn], sizes[kRow], lanes).vectors;
+      lanes *
+      llvm::bit_floor<uint64_t>(
+          chooseTile(processor, sizes[kColumn], sizes[kRow], lanes).vectors);
   blocksPerHead = asSize(ceilDiv(sizes[kRow], panel));
   blocks = sizes[kBatch] * blocksPerHead;
 
@@ -341,7 +344,8 @@ public:
       ++numBlocked;
       return blocker.rewrite({vectorBits, vectorRegisters});
     };
-    if (failed(rewriteContractions(getOperation(), rewrite)))
+    if (failed(verifyVectorBits(getOperation(), vectorBits)) ||
+        failed(rewriteContractions(getOperation(), rewrite)))
       signalPassFailure();
   }
 };

@@ -87,9 +87,13 @@ Packer::Choice Packer::evaluate(bool swaps) {
   Shape shape = getSizes(swaps);
   Indices loops = context.createLoops(shape);
   Factors factors = getFactorsAt(loops, swaps);
+  bool isGrouped = variesAlong(factors.left.indices, loops[kColumn]);
   RegisterTile tile =
-      chooseTile(processor, shape[kRow], shape[kColumn], lanes,
-                 variesAlong(factors.left.indices, loops[kColumn]));
+      chooseTile(processor, shape[kRow], shape[kColumn], lanes, isGrouped);
+  // Groups that share a vector keep a register for each of their channels.
+  if (int64_t group = shape.back().getConstant().value_or(0);
+      isGrouped && group > 1 && group < lanes)
+    tile = chooseTileRows(processor, shape[kRow], 1);
   double terms =
       product(IndexRange(shape).drop_front(kFirstReduced)).estimate();
   double vectors = shape[kColumn].estimate() / static_cast<double>(lanes);
@@ -173,6 +177,10 @@ Value Packer::run() {
       return {};
   }
 
+  // A kernel has no loop of size 1, so tiles would take another for the column.
+  if (getSizes(choice.swaps)[kColumn] == 1)
+    return {};
+
   const Factor &right = choice.swaps ? factors->left : factors->right;
   bool hasBatch = variesAlong(right.indices, loops[kBatch]);
   bool pairs = canPair(choice);
@@ -189,7 +197,8 @@ Value Packer::run() {
   };
   GenericOp tiled = buildContraction(
       builder, getSizes(choice.swaps), type, readPacked,
-      choice.swaps ? SmallVector<int64_t>() : *getDimOrder(op));
+      choice.swaps ? SmallVector<int64_t>()
+                   : getDimOrder(op).value_or(SmallVector<int64_t>()));
   tiled->setAttr(kPanelAttr, builder.getI64IntegerAttr(choice.panel));
   if (pairs)
     tiled->setAttr(kPairsAttr, builder.getUnitAttr());
@@ -211,7 +220,8 @@ public:
 
   void runOnOperation() override {
     Processor processor{vectorBits, vectorRegisters, hasBF16Dot};
-    if (failed(rewriteContractions(
+    if (failed(verifyVectorBits(getOperation(), vectorBits)) ||
+        failed(rewriteContractions(
             getOperation(), [&](GenericOp op, IndexContext &context,
                                 const Constants &constants) {
               Value tiled = Packer(op, context, constants, processor).run();

@@ -19,7 +19,7 @@ void aten_aot::buildFusionPipeline(OpPassManager &pm,
     const Processor &cpu = options.processor;
     pm.addPass(createBlockAttention({cpu.vectorBits, cpu.vectorRegisters}));
     if (options.inexactRewrites)
-      pm.addPass(createApplyWinograd());
+      pm.addPass(createApplyWinograd({cpu.vectorBits}));
     // What these do to weights is hoisted next.
     pm.addPass(createPackContractions(
         {cpu.vectorBits, cpu.vectorRegisters, cpu.hasBF16Dot}));

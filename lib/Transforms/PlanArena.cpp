@@ -100,6 +100,18 @@ static Operation *getLastLaunch(Value buffer) {
   return isa<plan::LaunchOp>(last) ? last : nullptr;
 }
 
+/// Init frees its temporaries as it goes. What it stores lives on in the arena,
+/// which is then large enough for huge pages.
+static Operation *getEndIfStored(plan::AllocOp alloc) {
+  for (OpOperand &use : alloc->getUses())
+    if (auto launch = dyn_cast<plan::LaunchOp>(use.getOwner()))
+      if (launch.isDpsInit(&use) &&
+          llvm::any_of(launch.getTiedOpResult(&use).getUsers(),
+                       llvm::IsaPred<plan::StoreOp>))
+        return alloc->getBlock()->getTerminator();
+  return nullptr;
+}
+
 static bool isKnownBefore(const IndexExpr &size, Operation *op) {
   bool known = true;
   size.walk([&](const Atom *atom) {
@@ -120,9 +132,8 @@ static std::pair<int64_t, IndexExpr> splitSize(const IndexExpr &bytes) {
 }
 
 void PlanArenaPass::runOnOperation() {
-  // Init frees each buffer as it goes, which an arena would prevent.
   func::FuncOp function = getOperation();
-  if (!isHostFunction(function) || function->hasAttr(plan::kInitAttr))
+  if (!isHostFunction(function))
     return;
   if (failed(verifyHostFunction(function, Needs::Strides)))
     return signalPassFailure();
@@ -137,7 +148,10 @@ void PlanArenaPass::runOnOperation() {
       pools[buffer.pool].release(buffer.start, buffer.length);
     }
     auto alloc = dyn_cast<plan::AllocOp>(op);
-    Operation *last = alloc ? getLastLaunch(alloc) : nullptr;
+    Operation *last = !alloc ? nullptr
+                      : function->hasAttr(plan::kInitAttr)
+                          ? getEndIfStored(alloc)
+                          : getLastLaunch(alloc);
     if (!last || alloc->hasAttr(plan::kScratchAttr))
       continue;
     IndexExpr bytes = product(getShape(context, alloc)) *

@@ -54,6 +54,9 @@ public:
   const Buffer &getInput(mlir::Value argument) const {
     return inputs[mlir::cast<mlir::BlockArgument>(argument).getArgNumber()];
   }
+  const Buffer &getResult(const Stage &stage) const {
+    return results[*stage.result];
+  }
   /// The message of each check, by the number given to reportFailure.
   llvm::ArrayRef<llvm::StringRef> getErrors() const {
     return errors.getArrayRef();

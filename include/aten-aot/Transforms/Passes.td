@@ -48,6 +48,7 @@ def ApplyWinograd : Pass<"apply-winograd", "::mlir::ModuleOp"> {
     differently, and a value that is not finite spoils its whole tile.
   }];
   let dependentDialects = kernelDialects # ["::mlir::math::MathDialect"];
+  let options = [processorOptions[0]];
   let statistics = [
     Statistic<"numRewritten", "rewritten", "Convolutions rewritten">];
 }

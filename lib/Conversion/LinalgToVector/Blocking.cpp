@@ -12,19 +12,16 @@ using namespace aten_aot;
 using namespace aten_aot::cpu;
 using namespace mlir;
 
-static double knob(const char *name, double value) {
-  return getenv(name) ? atof(getenv(name)) : value;
-}
 /// The terms that are added in a row, before their sum joins the others.
-static const int64_t kChunk = knob("KC", 256);
-static const int64_t kUnroll = knob("UNROLL", 4);
+static constexpr int64_t kChunk = 384;
+static constexpr int64_t kUnroll = 4;
 /// The channels of a small group are all in one turn.
 static constexpr int64_t kMaxGroup = 16;
 /// What a task may keep on the stack: its sums, and the places of its rows.
 static constexpr int64_t kMaxSumBytes = 96 << 10;
 static constexpr int64_t kMaxPlaces = 4096;
-static const int64_t kMaxRows = knob("MAXROWS", 256);
-static const int64_t kMaxPanels = knob("MAXP", 64);
+static constexpr int64_t kMaxRows = 256;
+static constexpr int64_t kMaxPanels = 64;
 /// Less work than this is done before another thread would start.
 static constexpr double kThreadCost = 8000;
 
@@ -95,7 +92,10 @@ static void chooseChunks(const TiledProduct &product, Blocking &blocking) {
   int64_t step = product.pairs ? 2 : 1;
   int64_t limit = kChunk * step;
   std::optional<int64_t> depth = product.depth.getConstant();
-  blocking.unroll = kUnroll * step;
+  // With NEON, LLVM moves the loads of later terms up until the sums spill.
+  bool isNarrow =
+      product.lanes * getElementBytes(product.stage->getType()) == 16;
+  blocking.unroll = isNarrow ? step : kUnroll * step;
   blocking.depth = limit;
   if (!depth)
     return;
@@ -133,12 +133,11 @@ struct CostModel {
     // What the multiply-adds do not hide of fetching each factor.
     double allRight = product.columns.estimate() * terms * rightBytes;
     if (allRight > static_cast<double>(processor.getNearCache()))
-      cost += columns * terms * rightBytes /
-              (allRight > static_cast<double>(processor.getFarCache())
-                   ? knob("BW", 24)
-                   : 128);
+      cost +=
+          columns * terms * rightBytes /
+          (allRight > static_cast<double>(processor.getFarCache()) ? 24 : 128);
     if (!product.isGrouped)
-      cost += rows * terms * leftBytes / knob("AW", 64);
+      cost += rows * terms * leftBytes / 64;
     if (rows * columns * 4 > static_cast<double>(processor.getNearCache()))
       cost += vectors * chunks;
     return cost + rows * (2 + 2 * static_cast<double>(product.taps));
@@ -164,6 +163,32 @@ struct CostModel {
   }
 };
 } // namespace
+
+/// Memory would idle during the tiles, and the multipliers outside them.
+static void choosePrefetches(const Kernel &kernel, const TiledProduct &product,
+                             const Processor &processor, Blocking &blocking) {
+  auto isFar = [&](const IndexExpr &offset, Value tensor) {
+    return variesAlong(offset, product.row) && !dependsOnData(offset) &&
+           estimateFootprint(offset) *
+                   getElementBytes(getElementTypeOrSelf(tensor)) >
+               static_cast<double>(processor.getFarCache()) / 2;
+  };
+  const Factors &factors = product.factors;
+  const IndexExpr &left = factors.left.indices.front();
+  // With many columns, the wait for a row is a small part of its time.
+  if (isFar(left, factors.left.tensor) &&
+      (product.isGrouped ||
+       (product.columns.estimate() <= 8 * static_cast<double>(product.lanes) &&
+        left.getCoefficient(kernel.getLoops().back().getAtom()) ==
+            IndexExpr(1))))
+    blocking.rowStride =
+        std::lround(estimateStride(left, product.row.getAtom()));
+  for (const MemoryAccess &access : kernel.getAccesses())
+    if (access.tensor != factors.left.tensor &&
+        isFar(access.offset, access.tensor) &&
+        access.offset.getCoefficient(product.column.getAtom()) == IndexExpr(1))
+      blocking.prefetched.push_back(&access);
+}
 
 Blocking cpu::chooseBlocking(const Kernel &kernel, const TiledProduct &product,
                              const Processor &processor) {
@@ -222,18 +247,13 @@ Blocking cpu::chooseBlocking(const Kernel &kernel, const TiledProduct &product,
 
   double right = product.columns.estimate() * model.rightBytes;
   best.sharesPanels = right > rowCounts.front() * model.leftBytes;
-  best.prefetches = !kernel.isBlocked() && knob("PF", 1) &&
+  best.prefetches = !kernel.isBlocked() &&
                     right * terms * product.batches.estimate() > (32 << 10);
+  if (!kernel.isBlocked())
+    choosePrefetches(kernel, product, processor, best);
   best.grain = static_cast<int64_t>(std::ceil(
       kThreadCost /
       model.getTaskCost(std::min<double>(best.rows, rowCounts.front()),
                         static_cast<double>(best.panels))));
-  if (getenv("SHOW"))
-    llvm::errs() << kernel.getFunction().getName() << " b=" << product.batches
-                 << " m=" << product.rows << " n=" << product.columns
-                 << " k=" << (int)terms << " tile " << height << "x"
-                 << product.tile.vectors << " block " << best.rows << "x"
-                 << best.panels << " chunk " << best.outer << "x" << best.depth
-                 << "\n";
   return best;
 }

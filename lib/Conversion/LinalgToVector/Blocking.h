@@ -45,6 +45,12 @@ struct TiledProduct {
   /// Whether each lane has a left factor of its own.
   bool isGrouped = false;
 
+  /// Whether a vector holds several groups, of several channels each.
+  bool sharesLoads() const {
+    int64_t size = depth.getConstant().value_or(0);
+    return isGrouped && size > 1 && size < lanes;
+  }
+
   int64_t lanes, panel;
   RegisterTile tile;
 };
@@ -60,6 +66,10 @@ struct Blocking {
   bool sharesPanels = false;
   /// Whether the right factor comes from beyond the caches.
   bool prefetches = false;
+  /// How far apart rows of the left factor are, if it does too. Otherwise 0.
+  int64_t rowStride = 0;
+  /// The same for the accesses of the other stages.
+  llvm::SmallVector<const MemoryAccess *> prefetched;
   /// The fewest tasks that are worth a thread.
   int64_t grain = 1;
 };

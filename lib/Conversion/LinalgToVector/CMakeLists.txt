@@ -3,6 +3,7 @@ aten_aot_compiler_library(AtenAOTLinalgToVector
   ExpandVectorMath.cpp
   LinalgToVector.cpp
   LoopNest.cpp
+  Pieces.cpp
   Polynomials.cpp
   RegisterTile.cpp
   Schedule.cpp

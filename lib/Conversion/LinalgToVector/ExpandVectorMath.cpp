@@ -1,5 +1,6 @@
 //===- ExpandVectorMath.cpp - Replace maths functions by vector code ------===//
 
+#include "Pieces.h"
 #include "Polynomials.h"
 #include "aten-aot/Codegen/LaneBuilder.h"
 #include "aten-aot/Conversion/LinalgToVector/Passes.h"
@@ -13,12 +14,15 @@ namespace aten_aot {
 using namespace aten_aot;
 using namespace mlir;
 
+static constexpr int64_t kMaxAbreast = 4;
+
 namespace {
 struct Function {
   StringLiteral op;
   /// SLEEF's name, and its suffix for the accuracy that eager uses.
   StringLiteral name, accuracy;
-  Value (*buildInline)(ImplicitLocOpBuilder &, Value) = nullptr;
+  Value (*buildInline)(ImplicitLocOpBuilder &, Value,
+                       unsigned vectorBits) = nullptr;
 };
 
 constexpr Function kFunctions[] = {
@@ -90,42 +94,23 @@ Value ExpandVectorMathPass::callSleef(ImplicitLocOpBuilder &builder,
   return LLVM::CallOp::create(builder, signature, arguments).getResult();
 }
 
-/// The lanes [start, start + count) of `value`, repeated where it has fewer.
-static Value takeLanes(ImplicitLocOpBuilder &builder, Value value,
-                       int64_t start, int64_t count) {
-  if (!isa<VectorType>(value.getType()))
-    return vector::BroadcastOp::create(
-        builder, VectorType::get(count, value.getType()), value);
-  if (getWidth(value) == count)
-    return value;
-  SmallVector<int64_t> lanes;
-  for (int64_t lane : llvm::seq(count))
-    lanes.push_back((start + lane) % getWidth(value));
-  return vector::ShuffleOp::create(builder, value, value, lanes);
-}
-
-/// Applies the function to one register at a time.
 Value ExpandVectorMathPass::expand(Operation *op, const Function &function) {
   ImplicitLocOpBuilder builder(op->getLoc(), op);
   Value result = op->getResult(0);
   Type element = getElementTypeOrSelf(result);
   int64_t native = vectorBits / element.getIntOrFloatBitWidth();
-  SmallVector<Value> pieces;
-  for (int64_t start = 0; start < getWidth(result); start += native) {
-    auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
-      return takeLanes(builder, operand, start, native);
-    });
-    pieces.push_back(function.buildInline && element.isF32()
-                         ? function.buildInline(builder, operands.front())
-                         : callSleef(builder, function, operands));
-  }
-  for (size_t next = 0; next + 1 < pieces.size(); next += 2)
-    pieces.push_back(vector::ShuffleOp::create(
-        builder, pieces[next], pieces[next + 1],
-        llvm::to_vector(llvm::seq(2 * getWidth(pieces[next])))));
-  if (!isa<VectorType>(result.getType()))
-    return vector::ExtractOp::create(builder, pieces.back(), 0);
-  return takeLanes(builder, pieces.back(), 0, getWidth(result));
+  if (!function.buildInline || !element.isF32())
+    return cpu::mapPieces(builder, op->getOperands(), native,
+                          [&](ValueRange operands) {
+                            return callSleef(builder, function, operands);
+                          });
+  // A polynomial is one long chain, so a few registers go through it abreast.
+  return cpu::mapPieces(
+      builder, op->getOperands(),
+      std::clamp(getWidth(result), native, kMaxAbreast * native),
+      [&](ValueRange operands) {
+        return function.buildInline(builder, operands.front(), vectorBits);
+      });
 }
 
 static constexpr StringLiteral kBF16Dot = "llvm.x86.avx512bf16.dpbf16ps.512";

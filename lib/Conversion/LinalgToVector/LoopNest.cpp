@@ -319,7 +319,9 @@ LoopNest::Values LoopNest::emitRowVectors(const Point &point, Values sums) {
     return emitReducedLoops(inner, std::move(values));
   };
   if (sums.empty())
-    return forEachVector(size, schedule.width, sums, descend);
+    return forEachVector(
+        size, schedule.width * chooseAbreast(kernel, size, schedule.width),
+        sums, descend);
 
   int64_t step = schedule.width * schedule.unroll;
   IndexExpr steps = floorDiv(size, step);

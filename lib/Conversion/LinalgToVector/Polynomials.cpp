@@ -6,6 +6,7 @@
 
 #include "Polynomials.h"
 
+#include "Pieces.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -14,6 +15,7 @@
 #include <numbers>
 
 using namespace aten_aot;
+using namespace aten_aot::cpu;
 using namespace mlir;
 using Predicate = arith::CmpFPredicate;
 
@@ -81,49 +83,61 @@ struct Floats {
 };
 } // namespace
 
-/// `x * 2^n` for a whole `n`, rounded once even if the result is subnormal.
-static Value scale(Floats &f, Value x, Value n) {
-  if (f.type.getNumElements() == 16) {
-    // Only AVX-512 has registers this wide. The last operands are the mask and
-    // "round as usual".
-    auto constant = [&](int64_t value, unsigned bits) -> Value {
-      return arith::ConstantIntOp::create(f.builder, value, bits);
-    };
+/// `x * 2^n` for a whole `n`, in AVX-512's instruction for it.
+static Value scaleWithAVX512(Floats &f, Value x, Value n) {
+  auto constant = [&](int64_t value, unsigned bits) -> Value {
+    return arith::ConstantIntOp::create(f.builder, value, bits);
+  };
+  return mapPieces(f.builder, {x, n}, 16, [&](ValueRange piece) {
+    // The last operands are the mask and "round as usual".
     return LLVM::CallIntrinsicOp::create(
-               f.builder, f.type,
+               f.builder, piece[0].getType(),
                f.builder.getStringAttr("llvm.x86.avx512.mask.scalef.ps.512"),
-               {x, n, x, constant(-1, 16), constant(4, 32)})
+               {piece[0], piece[1], piece[0], constant(-1, 16),
+                constant(4, 32)})
         .getResult(0);
-  }
-  Value exponent =
-      f.apply<LLVM::FreezeOp>(f.apply<arith::FPToSIOp>(f.integers, n));
-  Value half = f.apply<arith::ShRSIOp>(exponent, f.integer(1));
-  for (Value part : {half, f.apply<arith::SubIOp>(exponent, half)}) {
-    Value biased = f.apply<arith::AddIOp>(part, f.integer(kExponentBias));
-    Value bits = f.apply<arith::ShLIOp>(biased, f.integer(kMantissaBits));
-    x = f.multiply(x, f.apply<arith::BitcastOp>(f.type, bits));
-  }
-  return x;
+  });
 }
 
-Value cpu::buildExp(ImplicitLocOpBuilder &builder, Value x) {
+Value cpu::buildExp(ImplicitLocOpBuilder &builder, Value x,
+                    unsigned vectorBits) {
   Floats f(builder, x);
   // Below the limit the result is 0. Reaching that by underflow is slow.
   constexpr float kZeroBelow = -104;
+  // Adding this rounds to a whole n, and leaves n + 2 * bias in the low bits.
+  constexpr float kRounder = 1.5F * (1 << kMantissaBits) + 2 * kExponentBias;
   Value reduced = f.choose(x, Predicate::OGT, 89, f.number(89), x);
   reduced = f.choose(x, Predicate::OLT, kZeroBelow, f.number(0), reduced);
-  Value n = f.apply<math::RoundEvenOp>(
-      f.multiply(reduced, f.number(std::numbers::log2e_v<float>)));
+  Value shifted = f.fma(reduced, f.number(std::numbers::log2e_v<float>),
+                        f.number(kRounder));
+  Value n = f.apply<arith::SubFOp>(shifted, f.number(kRounder));
   reduced = f.fma(n, f.number(-kLn2High), reduced);
   reduced = f.fma(n, f.number(-kLn2Low), reduced);
-  Value mantissa =
+  Value result =
       f.polynomial(reduced, {0.00138146256F, 0.00836873706F, 0.041668389F,
                              0.166665211F, 0.49999994F, 1, 1});
-  return f.choose(x, Predicate::OLT, kZeroBelow, f.number(0),
-                  scale(f, mantissa, n));
+  if (vectorBits == 512) {
+    result = scaleWithAVX512(f, result, n);
+  } else {
+    // 2^n may be out of range, so it comes as two factors. Only the second
+    // rounds.
+    auto getBits = [&](Value value) {
+      return f.apply<arith::BitcastOp>(f.integers, value);
+    };
+    Value isNegative = f.apply<arith::CmpIOp>(arith::CmpIPredicate::slt,
+                                              getBits(n), f.integer(0));
+    Value second =
+        f.apply<arith::SelectOp>(isNegative, f.number(0x1p-64F), f.number(2));
+    Value first = f.apply<arith::SubIOp>(
+        f.apply<arith::ShLIOp>(getBits(shifted), f.integer(kMantissaBits)),
+        getBits(second));
+    result = f.multiply(
+        f.multiply(result, f.apply<arith::BitcastOp>(f.type, first)), second);
+  }
+  return f.choose(x, Predicate::OLT, kZeroBelow, f.number(0), result);
 }
 
-Value cpu::buildLog(ImplicitLocOpBuilder &builder, Value x) {
+Value cpu::buildLog(ImplicitLocOpBuilder &builder, Value x, unsigned) {
   using Limits = std::numeric_limits<float>;
   Floats f(builder, x);
   auto ifSubnormal = [&](Value chosen, Value otherwise) {
@@ -156,7 +170,7 @@ Value cpu::buildLog(ImplicitLocOpBuilder &builder, Value x) {
   return f.choose(x, Predicate::OLT, 0, f.number(Limits::quiet_NaN()), result);
 }
 
-Value cpu::buildErf(ImplicitLocOpBuilder &builder, Value x) {
+Value cpu::buildErf(ImplicitLocOpBuilder &builder, Value x, unsigned) {
   return Floats(builder, x)
       .saturatingOdd(x, 3.92F,
                      {2.05008428e-06F, 0.000284883776F, 0.00376565265F,
@@ -165,7 +179,7 @@ Value cpu::buildErf(ImplicitLocOpBuilder &builder, Value x) {
                       0.114109449F, 0.502076805F, 1});
 }
 
-Value cpu::buildTanh(ImplicitLocOpBuilder &builder, Value x) {
+Value cpu::buildTanh(ImplicitLocOpBuilder &builder, Value x, unsigned) {
   return Floats(builder, x)
       .saturatingOdd(
           x, 9.02F,

@@ -12,10 +12,14 @@
 
 namespace aten_aot::cpu {
 
-mlir::Value buildExp(mlir::ImplicitLocOpBuilder &builder, mlir::Value x);
-mlir::Value buildLog(mlir::ImplicitLocOpBuilder &builder, mlir::Value x);
-mlir::Value buildErf(mlir::ImplicitLocOpBuilder &builder, mlir::Value x);
-mlir::Value buildTanh(mlir::ImplicitLocOpBuilder &builder, mlir::Value x);
+mlir::Value buildExp(mlir::ImplicitLocOpBuilder &builder, mlir::Value x,
+                     unsigned vectorBits);
+mlir::Value buildLog(mlir::ImplicitLocOpBuilder &builder, mlir::Value x,
+                     unsigned vectorBits);
+mlir::Value buildErf(mlir::ImplicitLocOpBuilder &builder, mlir::Value x,
+                     unsigned vectorBits);
+mlir::Value buildTanh(mlir::ImplicitLocOpBuilder &builder, mlir::Value x,
+                      unsigned vectorBits);
 
 } // namespace aten_aot::cpu
 

@@ -41,7 +41,7 @@ Value TileNest::loadGrouped(const Buffer &row, const IndexExpr &column,
   int64_t size = tiled.depth.getConstant().value_or(0);
   std::optional<int64_t> term = depth.getConstant();
   SmallVector<int64_t> picks;
-  if (term && size > 1 && size < tiled.lanes)
+  if (term && tiled.sharesLoads())
     for (int64_t lane : llvm::seq(tiled.lanes))
       if (getOffset(lane, lane % size) == getOffset(0, 0) + lane &&
           getOffset(lane, *term) ==
@@ -55,7 +55,7 @@ Value TileNest::loadGrouped(const Buffer &row, const IndexExpr &column,
 
 void TileNest::emitTerm(const Tile &tile, ArrayRef<Buffer> lefts,
                         const IndexExpr &outer, const IndexExpr &depth,
-                        Values &products) {
+                        Value *sum) {
   const Factor &right = tiled.factors.right;
   Lanes all = builder.createLanes(tiled.lanes);
   auto getStart = [&](int64_t vector) {
@@ -78,7 +78,6 @@ void TileNest::emitTerm(const Tile &tile, ArrayRef<Buffer> lefts,
   IndexExpr step =
       kernel.getValueAt(tiled.access.step, getPoint(0, 0, outer, depth));
 
-  Value *sum = products.begin();
   for (const Buffer &row : lefts) {
     Value left = tiled.isGrouped ? Value() : loadFactor(row, step, all);
     for (auto [vector, factor] : llvm::enumerate(rights)) {
@@ -93,7 +92,6 @@ void TileNest::emitTerm(const Tile &tile, ArrayRef<Buffer> lefts,
 }
 
 void TileNest::emitTile(const Tile &tile) {
-  const Buffer &left = getInput(tiled.factors.left.tensor);
   const Buffer &right = getInput(tiled.factors.right.tensor);
   const Chunk &chunk = tile.chunk;
   int64_t step = tiled.pairs ? 2 : 1;
@@ -109,21 +107,19 @@ void TileNest::emitTile(const Tile &tile) {
   auto addOuter = [&](const IndexExpr &index, Values products) {
     IndexExpr outer = chunk.outer.begin + index;
     IndexExpr tap = tiled.taps == 1 ? 0 : floorDiv(outer, outerPerTap);
-    SmallVector<Buffer> lefts(tile.height, left);
-    for (auto [row, buffer] : llvm::enumerate(lefts))
-      buffer.pointer = LLVM::GEPOp::create(
-          builder, left.pointer.getType(),
-          builder.getMemoryType(left.elementType), left.pointer,
-          builder.load(places,
-                       tap * placePitch + tile.firstRow +
-                           static_cast<int64_t>(row),
-                       {}));
+    SmallVector<Buffer> lefts;
+    for (int64_t row : llvm::seq(tile.height))
+      lefts.push_back(getRow(tap, tile.firstRow + row));
 
     products = builder.forEach(
         turns, products, [&](const IndexExpr &turn, Values values) {
           IndexExpr first = chunk.depth.begin + turn * blocking.unroll;
-          for (int64_t term = 0; term < blocking.unroll; term += step)
-            emitTerm(tile, lefts, outer, first + term, values);
+          // Terms that share a load follow each other, a row at a time.
+          int64_t band = tiled.sharesLoads() ? 1 : tile.height;
+          for (int64_t row = 0; row < tile.height; row += band)
+            for (int64_t term = 0; term < blocking.unroll; term += step)
+              emitTerm(tile, ArrayRef(lefts).slice(row, band), outer,
+                       first + term, &values[row * tiled.tile.vectors]);
           IndexExpr ahead =
               tile.ahead + (index * turns + turn) * tile.aheadStep;
           for (int64_t line : llvm::seq(blocking.prefetches ? lines : 0))
@@ -137,7 +133,7 @@ void TileNest::emitTile(const Tile &tile) {
                            [&](const IndexExpr &term, Values values) {
                              emitTerm(tile, lefts, outer,
                                       chunk.depth.begin + done + term * step,
-                                      values);
+                                      values.data());
                              return values;
                            });
   };

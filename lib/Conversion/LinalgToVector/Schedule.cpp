@@ -7,6 +7,7 @@
 #include "Schedule.h"
 
 #include "aten-aot/Support/Layout.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 
 #include <cmath>
 
@@ -123,6 +124,24 @@ static bool chooseTranspose(const Kernel &kernel, Schedule &schedule) {
   return false;
 }
 
+int64_t cpu::chooseAbreast(const Kernel &kernel, const IndexExpr &size,
+                           int64_t lanes) {
+  int64_t polynomials = 0;
+  kernel.getFunction().walk([&](Operation *op) {
+    polynomials += isa<math::ExpOp, math::LogOp, math::ErfOp, math::TanhOp>(op);
+  });
+  // Several of them already overlap each other.
+  int64_t count = polynomials == 0 || polynomials > 2 ? 1 : 4 / polynomials;
+  if (!size.getConstant())
+    count = std::min<int64_t>(count, 2);
+  auto leavesLongTail = [&](int64_t known) {
+    return known % (count * lanes) != 0 && known < 16 * count * lanes;
+  };
+  while (count > 1 && size.getConstant() && leavesLongTail(*size.getConstant()))
+    count /= 2;
+  return count;
+}
+
 /// Independent accumulators hide the latency of the combiner.
 static int64_t chooseUnroll(const Kernel &kernel, const Schedule &schedule,
                             const Processor &processor) {
@@ -138,7 +157,13 @@ static int64_t chooseUnroll(const Kernel &kernel, const Schedule &schedule,
                         static_cast<double>(unroll * schedule.width) > size ||
                         static_cast<double>(unroll) * cost > 64))
     unroll /= 2;
-  return unroll;
+  // A block is one step.
+  if (kernel.isBlocked() && isColumn &&
+      llvm::isPowerOf2_64(static_cast<int64_t>(size) / schedule.width))
+    return static_cast<int64_t>(size) / schedule.width;
+  return std::max(unroll,
+                  chooseAbreast(kernel, kernel.getSizes()[*schedule.vectorLoop],
+                                schedule.width));
 }
 
 /// Covers inner loops whole, and a piece of the first that is too long for
@@ -229,6 +254,9 @@ Schedule cpu::chooseSchedule(const Kernel &kernel, const Processor &processor) {
       bool isColumn = *schedule.vectorLoop < kernel.getNumParallel();
       schedule.name = isColumn ? "column reduction" : "row reduction";
       schedule.unroll = chooseUnroll(kernel, schedule, processor);
+    } else {
+      schedule.unroll = chooseAbreast(
+          kernel, kernel.getSizes()[*schedule.vectorLoop], schedule.width);
     }
     schedule.tile = chooseTaskShape(kernel, schedule);
   }

@@ -33,6 +33,11 @@ struct Schedule {
   unsigned crossLoop = 0;
 };
 
+/// How many registers of a loop of `size` go through the kernel's maths
+/// functions abreast, which hides their latency.
+int64_t chooseAbreast(const Kernel &kernel, const IndexExpr &size,
+                      int64_t lanes);
+
 Schedule chooseSchedule(const Kernel &kernel, const Processor &processor);
 
 } // namespace aten_aot::cpu

@@ -2,12 +2,16 @@
 
 #include "TileNest.h"
 
+#include "Schedule.h"
+
 using namespace aten_aot;
 using namespace aten_aot::cpu;
 using namespace mlir;
 
 /// The rows whose places are computed at once.
 static constexpr int64_t kPlaceLanes = 8;
+/// A limit for what is only prefetched.
+static constexpr int64_t kAnyOffset = int64_t{1} << 48;
 
 IndexExpr TileNest::name(const IndexExpr &limit, const IndexExpr &value) {
   if (value.getConstant())
@@ -69,6 +73,7 @@ void TileNest::emitTask(IndexRange task) {
     tile.chunk = getChunk(chunk);
     if (chunks != 1)
       tile.isFirstChunk = builder.isZero(chunk);
+    tile.isLastChunk = builder.isZero(chunks - 1 - chunk);
     builder.forEach(panelCount, [&](const IndexExpr &panel) {
       tile.panel = panel;
       emitTiles(tile, chunk);
@@ -153,6 +158,58 @@ TileNest::Chunk TileNest::getChunk(const IndexExpr &number) {
                    name(pieces, number - first * pieces), step)};
 }
 
+Buffer TileNest::getRow(const IndexExpr &tap, const IndexExpr &row) {
+  Buffer left = getInput(tiled.factors.left.tensor);
+  left.pointer = LLVM::GEPOp::create(
+      builder, left.pointer.getType(), builder.getMemoryType(left.elementType),
+      left.pointer, builder.load(places, tap * placePitch + row, {}));
+  return left;
+}
+
+/// Asks for the tile's share of the next chunk of the left factor, and of what
+/// the other stages will touch.
+void TileNest::prefetchAround(const Tile &tile) {
+  auto prefetchRun = [&](const Buffer &buffer, const IndexExpr &start,
+                         int64_t count) {
+    int64_t line = kCacheLine / getElementBytes(buffer.elementType);
+    for (int64_t offset = 0; offset < count; offset += line)
+      prefetch(buffer, start + offset);
+  };
+  if (blocking.rowStride != 0) {
+    int64_t share = llvm::divideCeil(blocking.depth, blocking.panels);
+    IndexExpr start = tile.panel * share;
+    if (tiled.isGrouped) {
+      share = tiled.panel;
+      start = getColumn(tile.panel);
+    }
+    // After the last piece of these rows comes the first of the next task's.
+    IndexExpr piece = tile.chunk.depth.begin + blocking.depth;
+    Value ahead = builder.index(rows.count * blocking.rowStride);
+    if (tiled.depth != blocking.depth)
+      ahead = arith::SelectOp::create(builder,
+                                      builder.isNegative(piece - tiled.depth),
+                                      builder.index(piece), ahead);
+    start = start + builder.createVariable(kAnyOffset, ahead);
+    builder.forEach(tile.height, [&](const IndexExpr &row) {
+      prefetchRun(getRow(tiled.taps - 1, tile.firstRow + row), start, share);
+    });
+  }
+  if (blocking.prefetched.empty())
+    return;
+  builder.when(tile.isLastChunk, {}, [&] {
+    builder.forEach(tile.height, [&](const IndexExpr &row) {
+      Indices point =
+          getPoint(rows.begin + tile.firstRow + row, getColumn(tile.panel));
+      for (const MemoryAccess *access : blocking.prefetched)
+        prefetchRun(access->isWrite
+                        ? getResult(*kernel.getStage(access->tensor))
+                        : getInput(access->tensor),
+                    kernel.getValueAt(access->offset, point), tiled.panel);
+    });
+    return Values();
+  });
+}
+
 void TileNest::emitTiles(Tile tile, const IndexExpr &chunk) {
   int64_t height = tiled.tile.rows;
   IndexExpr next, turns;
@@ -168,7 +225,7 @@ void TileNest::emitTiles(Tile tile, const IndexExpr &chunk) {
         kernel.getValueAt(tiled.factors.right.indices.front(),
                           getPoint(0, 0, ahead.outer.begin, ahead.depth.begin));
     next = builder.createVariable(
-        INT64_MAX >> 8,
+        kAnyOffset,
         builder.index(offset +
                       getColumn(panel) * product(tiled.outer) * tiled.depth));
     int64_t terms = blocking.unroll * tiled.panel;
@@ -180,6 +237,7 @@ void TileNest::emitTiles(Tile tile, const IndexExpr &chunk) {
     tile.height = tileRows;
     tile.firstRow = number * height;
     tile.ahead = next + number * turns * tile.aheadStep;
+    prefetchAround(tile);
     emitTile(tile);
   };
 
@@ -214,9 +272,13 @@ void TileNest::emitTiles(Tile tile, const IndexExpr &chunk) {
 }
 
 void TileNest::emitEpilogue() {
+  // Whole steps must fit the rows of the sums, since those are read unmasked.
+  int64_t step = tiled.lanes * chooseAbreast(kernel, getPitch(), tiled.lanes);
+  if (getPitch() % step != 0)
+    step = tiled.lanes;
   builder.forEach(rows.count, [&](const IndexExpr &row) {
     forEachVector(
-        columns.count, tiled.lanes, {},
+        columns.count, step, {},
         [&](const IndexExpr &column, const Lanes &lanes, const Values &) {
           Point point{getPoint(rows.begin + row, columns.begin + column),
                       lanes};

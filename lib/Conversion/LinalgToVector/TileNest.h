@@ -29,7 +29,7 @@ private:
     IndexExpr firstRow, panel;
     Chunk chunk;
     /// Null if there is only one chunk.
-    mlir::Value isFirstChunk;
+    mlir::Value isFirstChunk, isLastChunk;
     /// What to prefetch of the right factor: from here, by this much a turn.
     IndexExpr ahead, aheadStep;
   };
@@ -51,10 +51,12 @@ private:
   IndexExpr countChunks() const;
   Chunk getChunk(const IndexExpr &number);
   void emitTiles(Tile tile, const IndexExpr &chunk);
+  void prefetchAround(const Tile &tile);
+  Buffer getRow(const IndexExpr &tap, const IndexExpr &row);
   void emitTile(const Tile &tile);
   void emitTerm(const Tile &tile, llvm::ArrayRef<Buffer> rows,
                 const IndexExpr &outer, const IndexExpr &depth,
-                Values &products);
+                mlir::Value *sum);
   mlir::Value loadFactor(const Buffer &buffer, const IndexExpr &offset,
                          const Lanes &lanes);
   mlir::Value loadGrouped(const Buffer &row, const IndexExpr &column,
