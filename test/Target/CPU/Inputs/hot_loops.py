@@ -1,4 +1,4 @@
-"""Reads assembly, and describes the loop of each kernel that has the most multiply-adds and no other in it."""
+"""Reads assembly, and describes the innermost loop of each kernel that has the most multiply-adds."""
 
 import re
 import sys
