@@ -103,6 +103,9 @@ Packer::Choice Packer::evaluate(bool swaps) {
   // The result comes out transposed.
   if (swaps)
     cost += 2 * kCopyCost * vectors * shape[kRow].estimate();
+  // Tiles adapt to few rows at run time, but not to few columns.
+  if (!shape[kColumn].getConstant() && shape[kRow].getConstant())
+    cost *= 2;
   return {swaps, tile.vectors * lanes, cost};
 }
 
