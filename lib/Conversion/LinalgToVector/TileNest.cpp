@@ -145,16 +145,24 @@ IndexExpr TileNest::countChunks() const {
 }
 
 TileNest::Chunk TileNest::getChunk(const IndexExpr &number) {
+  // Where a tile divides the size, only the size tells that a piece is empty.
+  auto getTerms = [&](const IndexExpr &size, int64_t tile,
+                      const IndexExpr &piece, int64_t step) {
+    Range terms = getPiece(size, tile, piece, step);
+    if (exactDiv(size, tile))
+      terms.count = terms.count * minOf(*exactDiv(size, tile), 1);
+    return terms;
+  };
   IndexExpr outer = product(tiled.outer);
   if (tiled.depth == blocking.depth)
-    return {getPiece(outer, blocking.outer, number), {0, tiled.depth}};
+    return {getTerms(outer, blocking.outer, number, 1), {0, tiled.depth}};
   IndexExpr pieces = asSize(maxOf(ceilDiv(tiled.depth, blocking.depth), 1));
   IndexExpr first = outer == 1 ? 0 : name(outer, floorDiv(number, pieces));
   int64_t step = tiled.pairs && !exactDiv(tiled.depth, blocking.unroll)
                      ? 2
                      : blocking.unroll;
   return {{first, minOf(outer, 1)},
-          getPiece(tiled.depth, blocking.depth,
+          getTerms(tiled.depth, blocking.depth,
                    name(pieces, number - first * pieces), step)};
 }
 

@@ -173,6 +173,16 @@ def test_sizes_of_0_and_1_at_run_time():
     check(run, first, dynamic_shapes=({0: n, 1: m, 2: k}, {0: n, 1: k, 2: c}), more_args=more, normwise=True)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_no_terms_where_chunks_divide_the_inner_size(dtype):
+    def gram(a):
+        x = a.flatten(0, 1)
+        return x.T @ x
+
+    first, *more = [(torch.randn(n, 768, 16, dtype=dtype),) for n in (2, 0, 1)]
+    check(gram, first, dynamic_shapes=({0: Dim("n", min=0)},), more_args=more, normwise=True)
+
+
 def test_what_is_not_finite_stays_in_its_row_or_column():
     def run(a, b, q, image, filters):
         return a @ b, attend(q, a[None], a[None]), F.conv2d(image, filters, padding=1, groups=2)
