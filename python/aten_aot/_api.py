@@ -87,6 +87,7 @@ def _export(
     """Write the module. Return the target that it is meant for, and where the example ran."""
     # The importer needs sympy and much of torch.export, which a process that only loads can do without.
     from aten_aot import _files, _importer
+    from aten_aot._importer.recurrent import sequences_of_any_length
 
     autocast = []
     if isinstance(model, torch.nn.Module):
@@ -95,7 +96,8 @@ def _export(
         if not isinstance(args, tuple | None):
             raise TypeError(f"`args` must be a tuple of example inputs, but is a {type(args).__name__}")
         args, kwargs = _with_distinct_tensors((args or (), kwargs))
-        program = torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes, strict=strict)
+        with sequences_of_any_length():
+            program = torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes, strict=strict)
         programs = {"main": program}
         autocast = _importer.current_autocast()
     else:

@@ -1,0 +1,140 @@
+"""Lets export trace recurrent layers over sequences of any length, packed ones included.
+
+To find the shape of a layer's results, export runs it step by step on fake tensors, which fixes the length.
+The graph holds the layer as one call all the same, so a rule for its shapes is all that export needs.
+"""
+
+import contextlib
+import warnings
+from collections.abc import Callable, Iterator, MutableMapping
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._C import DispatchKey
+from torch._decomp import decomposition_table
+from torch._ops import OpOverload
+from torch._subclasses.fake_impls import op_implementations_dict
+from torch._subclasses.fake_tensor import FakeTensor
+from torch.fx.experimental.symbolic_shapes import statically_known_true
+from torch.nn import LSTM, RNNBase
+
+from aten_aot._importer import decompositions, schemas
+from aten_aot._importer.meta import leaves
+from aten_aot._importer.schemas import Arguments
+
+aten = torch.ops.aten
+
+# Each call of a layer lists its parameters again, which export takes for state that it will lose.
+_FLAT_WEIGHTS_WARNING = r"The tensor attributes? (\S*\._flat_weights\[\d+\],? )+(was|were) assigned"
+
+
+def _layer_results(arguments: Arguments) -> tuple[Tensor, ...]:
+    sequence = arguments["input"] if "input" in arguments else arguments["data"]
+    states = list(leaves(arguments["hx"]))
+    width = states[0].size(-1) * (2 if arguments["bidirectional"] else 1)
+    if arguments.get("batch_first"):  # in memory, time comes first either way
+        output = sequence.new_empty(sequence.size(1), sequence.size(0), width).transpose(0, 1)
+    else:
+        output = sequence.new_empty(*sequence.shape[:-1], width)
+    return output, *(state.new_empty(state.shape) for state in states)
+
+
+def _size_from_data(tensor: FakeTensor) -> Any:
+    """Eager refuses to pack an empty batch or an empty sequence."""
+    assert tensor.fake_mode.shape_env is not None
+    size = tensor.fake_mode.shape_env.create_unbacked_symint()
+    torch._check(size >= 1)
+    return size
+
+
+def _packed_results(arguments: Arguments) -> tuple[Tensor, ...]:
+    padded = arguments["input"]
+    rows, steps = _size_from_data(padded), _size_from_data(padded)
+    torch._check(steps <= padded.size(1 if arguments["batch_first"] else 0))
+    return padded.new_empty(rows, *padded.shape[2:]), arguments["lengths"].new_empty(steps)
+
+
+def _padded_results(arguments: Arguments) -> tuple[Tensor, ...]:
+    data, batch_sizes = arguments["data"], arguments["batch_sizes"]
+    batch = _size_from_data(data)
+    padded = data.new_empty(arguments["total_length"] or batch_sizes.size(0), batch, *data.shape[1:])
+    return padded.transpose(0, 1) if arguments["batch_first"] else padded, batch_sizes.new_empty(batch)
+
+
+def _pad_packed(data: Tensor, batch_sizes: Tensor, batch_first: bool, value: float, length: Any) -> Any:
+    """The operator takes the length as a plain number. With 0, it pads to the longest sequence."""
+    padded, lengths = aten._pad_packed_sequence.default(data, batch_sizes, False, value, 0)
+    missing = length - batch_sizes.size(0)
+    if not statically_known_true(missing == 0):
+        padded = torch.cat([padded, padded.new_full((missing, *padded.shape[1:]), value)])
+    return padded.transpose(0, 1) if batch_first else padded, lengths
+
+
+def _checking_at_run_time(original: Callable[..., None]) -> Callable[..., None]:
+    """A layer holds its state against the size of a packed batch, which only a run can tell."""
+
+    def check_forward_args(layer: RNNBase, input: Tensor, hidden: Any, batch_sizes: Tensor | None) -> None:
+        if batch_sizes is None:
+            return original(layer, input, hidden, None)
+        batch = next(leaves(hidden)).size(1)
+        torch._check(batch_sizes[0].item() == batch)
+        layer.check_input(input, batch_sizes)
+        sizes = (batch, 1) if layer.batch_first else (1, batch)
+        return original(layer, input[:1, None].expand(*sizes, -1), hidden, None)
+
+    return check_forward_args
+
+
+def _kernel(op: OpOverload, rule: Callable[[Arguments], Any]) -> Callable[..., Any]:
+    original = op.py_kernels.get(DispatchKey.CompositeImplicitAutograd)
+
+    def kernel(*args: Any, **kwargs: Any) -> Any:
+        # Under autocast the dtypes depend on the steps, and the importer follows them.
+        if isinstance(args[0], FakeTensor) and not torch._C._is_any_autocast_enabled():
+            return rule(schemas.bind(op, args, kwargs))
+        if original is None:
+            return op._op_dk(DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
+        return original(*args, **kwargs)
+
+    return kernel
+
+
+def _override(stack: contextlib.ExitStack, table: MutableMapping[Any, Any], key: Any, value: Any) -> None:
+    if key in table:
+        stack.callback(table.__setitem__, key, table[key])
+    else:
+        stack.callback(table.pop, key)
+    table[key] = value
+
+
+@contextlib.contextmanager
+def sequences_of_any_length() -> Iterator[None]:
+    """Replace PyTorch's shape rules for the length of an export, as export itself does with others."""
+    rules = {
+        getattr(layer, name): _layer_results
+        for layer in decompositions.RECURRENT
+        for name in ("input", "data")
+    }
+    rules[aten._pad_packed_sequence.default] = _padded_results
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(warnings.catch_warnings())
+        warnings.filterwarnings("ignore", _FLAT_WEIGHTS_WARNING)
+        for op, rule in rules.items():
+            kernel = _kernel(op, rule)
+            stack.callback(op._dispatch_cache.clear)
+            _override(stack, op.py_kernels, DispatchKey.CompositeImplicitAutograd, kernel)
+            _override(stack, op.py_kernels, DispatchKey.Autograd, kernel)
+            _override(stack, decomposition_table, op, kernel)
+            op._dispatch_cache.clear()
+        _override(
+            stack,
+            op_implementations_dict,
+            aten._pack_padded_sequence.default,
+            lambda mode, op, *args, **kwargs: _packed_results(schemas.bind(op, args, kwargs)),
+        )
+        _override(stack, vars(torch._VF), "_pad_packed_sequence", _pad_packed)
+        for cls in (RNNBase, LSTM):
+            stack.callback(setattr, cls, "check_forward_args", cls.check_forward_args)
+            cls.check_forward_args = _checking_at_run_time(cls.check_forward_args)  # type: ignore[method-assign]
+        yield
