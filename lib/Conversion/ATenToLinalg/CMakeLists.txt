@@ -1,4 +1,5 @@
 aten_aot_compiler_library(AtenAOTATenToLinalg
+  Bodies.cpp
   CheckModule.cpp
   ChooseFallbacks.cpp
   ChooseLibraryCalls.cpp
@@ -9,6 +10,7 @@ aten_aot_compiler_library(AtenAOTATenToLinalg
   LowerScalars.cpp
   MergeProjections.cpp
   Pipeline.cpp
+  Rules/Antialiasing.cpp
   Rules/Arithmetic.cpp
   Rules/Attention.cpp
   Rules/Choices.cpp
@@ -17,6 +19,7 @@ aten_aot_compiler_library(AtenAOTATenToLinalg
   Rules/Element.cpp
   Rules/Elementwise.cpp
   Rules/Functions.cpp
+  Rules/GridSampling.cpp
   Rules/Indexing.cpp
   Rules/Interpolation.cpp
   Rules/Lowering.cpp
@@ -27,10 +30,15 @@ aten_aot_compiler_library(AtenAOTATenToLinalg
   Rules/Reductions.cpp
   Rules/Rows.cpp
   Rules/Rule.cpp
+  Rules/Scanner.cpp
   Rules/Scans.cpp
   Rules/Softmax.cpp
+  Rules/Special.cpp
+  Rules/Strides.cpp
   Rules/Subscripts.cpp
   Rules/Views.cpp
   Rules/Windows.cpp
   Sizes.cpp
+  SpecializeBodies.cpp
+  Updates.cpp
   LINK AtenAOTATen AtenAOTSupport)

@@ -79,6 +79,15 @@ static void lowerArange(Lowering &op) {
   });
 }
 
+static void lowerAssert(Lowering &op) {
+  op.requireEqual(product(op.shapeOf("self")), IndexExpr(1), "one element");
+  op.result(op.shapeOf("dep_token"), [&](Body &body, IndexRange at) {
+    Element holds = read(body, op["self"], Indices(op["self"].getRank()));
+    body.check(holds.toBool().getValue(), op["assert_msg"].getString());
+    return read(body, op["dep_token"], at);
+  });
+}
+
 void addCreationRules(RuleTable &rules) {
   // Zeros serve for `empty`, whose content nobody may rely on.
   for (StringRef name : {"zeros", "zeros_like", "new_zeros", "zero", "empty",
@@ -93,6 +102,7 @@ void addCreationRules(RuleTable &rules) {
   rules["scalar_tensor"] = copyOf("s");
   rules["fill"] = copyOf("value");
   rules["copy"] = copyOf("src");
+  rules["_functional_assert_async"] = {lowerAssert};
   rules["arange"] = {lowerArange, checkArange};
 }
 

@@ -6,7 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Lowering.h"
+#include "Interpolation.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -14,19 +14,8 @@ using namespace mlir;
 
 namespace aten_aot::lowering {
 
-/// Indices are i32, which every vector unit converts from and to floats.
-constexpr int64_t longestAxis = 1 << 30;
-
 namespace {
 enum class Mode : uint8_t { Nearest, NearestExact, Linear, Cubic };
-
-struct Axis {
-  IndexExpr from, to;
-  /// The factor that the caller gave, which `to / from` may round down.
-  std::optional<double> factor;
-  /// `to / from`, if that is the factor and a power of two, and otherwise 0.
-  int64_t exactFactor = 0;
-};
 
 struct Tap {
   IndexExpr index;
@@ -41,22 +30,21 @@ struct Sampler {
   Taps getCubic() const;
 
   Body &body;
-  const Axis &axis;
+  const ResizedAxis &axis;
   IndexExpr at;
   Type dtype;
-  bool alignsCorners;
 
 private:
   Element real(const IndexExpr &expr, Type type) const {
     return integer(expr).to(type);
   }
   Element integer(const IndexExpr &expr) const {
-    return Element(body, body.integer(expr)).to(body.getI32Type());
+    return getAxisIndex(body, expr);
   }
   Element hasSize(const IndexExpr &size) const {
     return {body, body.equal(axis.to, size)};
   }
-  Element getStep(Type type) const;
+  Element getStep(Type type) const { return axis.getStep(body, type); }
   Element getPosition() const;
   Element roundDown(Element position) const;
   IndexExpr clamp(Element index) const;
@@ -70,18 +58,17 @@ static Element getFraction(Element position, Element index) {
   return select(part < 1, part, 1);
 }
 
-/// The distance in the source between neighbours in the result.
-Element Sampler::getStep(Type type) const {
+Element ResizedAxis::getStep(Body &body, Type type) const {
+  if (factor && !alignsCorners)
+    return Element::constant(body, 1 / *factor, type);
   // With a single element, any step will do.
-  if (alignsCorners)
-    return real(axis.from - 1, type) / real(maxOf(axis.to - 1, 1), type);
-  if (axis.factor)
-    return Element::constant(body, 1 / *axis.factor, type);
-  return real(axis.from, type) / real(axis.to, type);
+  Element distance = getAxisIndex(body, alignsCorners ? from - 1 : from);
+  Element steps = getAxisIndex(body, alignsCorners ? maxOf(to - 1, 1) : to);
+  return distance.to(type) / steps.to(type);
 }
 
 Element Sampler::getPosition() const {
-  if (alignsCorners)
+  if (axis.alignsCorners)
     return getStep(dtype) * real(at, dtype);
   return multiplyAdd(getStep(dtype), real(at, dtype) + 0.5,
                      Element::constant(body, -0.5, dtype));
@@ -90,9 +77,8 @@ Element Sampler::getPosition() const {
 /// Eager rounds through f32, whatever the dtype.
 Element Sampler::roundDown(Element position) const {
   Element whole = position.to(body.getF32Type()).apply<math::FloorOp>();
-  Value bounded = select(whole < longestAxis, whole, longestAxis).getValue();
-  Element index(body,
-                arith::FPToSIOp::create(body, body.getI32Type(), bounded));
+  Element index =
+      truncatePosition(select(whole < longestAxis, whole, longestAxis));
   return minimum(index, integer(axis.from - 1));
 }
 
@@ -127,26 +113,16 @@ Taps Sampler::getLinear() const {
   return {{clamp(first), 1 - part}, {clamp(second), part}};
 }
 
-/// Keys' cubic convolution, with a = -0.75.
 Taps Sampler::getCubic() const {
   if (axis.exactFactor == 1)
     return {{at}};
-  constexpr double a = -0.75;
-  auto inner = [](Element x) { return ((a + 2) * x - (a + 3)) * x * x + 1; };
-  auto outer = [](Element x) {
-    return ((a * x - 5 * a) * x + 8 * a) * x - 4 * a;
-  };
   Element position = getPosition();
   Element base = roundDown(position);
-  Element part = getFraction(position, base);
-  return {{clamp(base - 1), outer(part + 1)},
-          {clamp(base), inner(part)},
-          {clamp(base + 1), inner(1 - part)},
-          {clamp(base + 2), outer(1 - part + 1)}};
-}
-
-static Argument getInput(const aten::Invocation &op) {
-  return op[op.has("self") ? "self" : "input"];
+  auto weights = CubicFilter().getWeights(getFraction(position, base));
+  return {{clamp(base - 1), weights[0]},
+          {clamp(base), weights[1]},
+          {clamp(base + 1), weights[2]},
+          {clamp(base + 2), weights[3]}};
 }
 
 static IndexExpr scaleSize(Lowering &op, const IndexExpr &size, double factor) {
@@ -166,8 +142,8 @@ static IndexExpr scaleSize(Lowering &op, const IndexExpr &size, double factor) {
       arith::FPToSIOp::create(builder, builder.getI64Type(), scaled)));
 }
 
-static SmallVector<Axis, 3> getAxes(Lowering &op) {
-  Shape source = op.shapeOf(getInput(op));
+SmallVector<ResizedAxis, 3> getResizedAxes(Lowering &op) {
+  Shape source = op.shapeOf(getImage(op));
   size_t rank = source.size() - 2;
   Indices sizes = op.getIndices("output_size", rank);
   auto factors = op["scale_factors"].getItems();
@@ -175,9 +151,10 @@ static SmallVector<Axis, 3> getAxes(Lowering &op) {
     for (size_t back : llvm::reverse(llvm::seq(rank)))
       factors.push_back(op[op.getSchema().parameters.size() - 1 - back]);
 
-  SmallVector<Axis, 3> axes(rank);
+  SmallVector<ResizedAxis, 3> axes(rank);
   for (auto [dim, axis] : llvm::enumerate(axes)) {
     axis.from = source[dim + 2];
+    axis.alignsCorners = op["align_corners"].getBool();
     if (!factors.empty() && factors[dim].getNumber() > 0)
       axis.factor = factors[dim].getNumber();
     axis.to =
@@ -226,15 +203,15 @@ static Element blend(Body &body, const Argument &input, const Indices &at,
 }
 
 static void lowerResize(Lowering &op, Mode mode) {
-  SmallVector<Axis, 3> axes = getAxes(op);
-  Shape shape = op.shapeOf(getInput(op));
+  SmallVector<ResizedAxis, 3> axes = getResizedAxes(op);
+  Shape shape = op.shapeOf(getImage(op));
   for (auto [size, axis] : llvm::zip(llvm::drop_begin(shape, 2), axes))
     size = axis.to;
   op.result(shape, [&](Body &body, IndexRange at) {
     Type dtype = op.getDType().isF64() ? op.getDType() : body.getF32Type();
     SmallVector<Taps, 3> taps;
     for (auto [axis, index] : llvm::zip(axes, at.drop_front(2))) {
-      Sampler sampler{body, axis, index, dtype, op["align_corners"].getBool()};
+      Sampler sampler{body, axis, index, dtype};
       if (mode == Mode::Linear)
         taps.push_back(sampler.getLinear());
       else if (mode == Mode::Cubic)
@@ -243,20 +220,20 @@ static void lowerResize(Lowering &op, Mode mode) {
         taps.push_back(sampler.getNearest(mode == Mode::NearestExact,
                                           usesPixelKernel(op, body, shape)));
     }
-    return blend(body, getInput(op), Indices(at.take_front(2)), taps);
+    return blend(body, getImage(op), Indices(at.take_front(2)), taps);
   });
 }
 
 static aten::Objection checkAxes(const aten::Invocation &op) {
   for (ArrayRef shape :
-       {getInput(op).getShape(), op.getResultType().getShape()})
+       {getImage(op).getShape(), op.getResultType().getShape()})
     if (*llvm::max_element(shape.drop_front(2)) > longestAxis)
       return "an axis is longer than 2^30";
   return std::nullopt;
 }
 
-static aten::Objection checkInterpolation(const aten::Invocation &op) {
-  if (!aten::isFloat(getInput(op).getDType()))
+aten::Objection checkInterpolation(const aten::Invocation &op) {
+  if (!aten::isFloat(getImage(op).getDType()))
     return "it interpolates integers";
   return checkAxes(op);
 }

@@ -34,6 +34,17 @@ static void lowerLinear(Lowering &op) {
   });
 }
 
+/// With an `alpha` of 0, eager's BLAS reads no factor, and so sees no NaN. It
+/// serves f32 and f64, except in a batch of small matrices.
+static Element skipIfUnscaled(Lowering &op, Element sum, IndexRange loops) {
+  if (op["alpha"].getNumber() != 0 || aten::isHalf(op.getDType()))
+    return sum;
+  Body &body = sum.getBody();
+  Value isSmall = op.getName() == "baddbmm" ? body.less(product(loops), 400)
+                                            : body.boolean(false);
+  return select({body, isSmall}, sum, 0);
+}
+
 /// `beta * self + alpha * sum`, where a `beta` of 0 hides even a NaN.
 static Element addScaled(Lowering &op, Element sum, IndexRange at) {
   Body &body = sum.getBody();
@@ -79,7 +90,10 @@ static void lowerMatmul(Lowering &op) {
   op.result(shape, [&](Body &body, IndexRange at) {
     Element sum =
         read(body, sums, {rank == 3 ? at[0] : 0, at[rank - 2], at.back()});
-    return hasAddend ? addScaled(op, sum, at) : sum;
+    if (!hasAddend)
+      return sum;
+    sum = skipIfUnscaled(op, sum, {shape[rank - 2], shape.back(), depth});
+    return addScaled(op, sum, at);
   });
 }
 

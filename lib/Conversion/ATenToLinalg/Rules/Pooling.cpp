@@ -98,8 +98,7 @@ static Value foldSelf(Lowering &op, const Windows &windows, Fold fold) {
                      });
 }
 
-static void lowerMaxPool(Lowering &op) {
-  Windows windows = getSlidingWindows(op);
+static void takeMaxima(Lowering &op, const Windows &windows) {
   Value maxima = foldSelf(op, windows, Fold::Max);
   op.result(windows.shape,
             [&](Body &body, IndexRange at) { return read(body, maxima, at); });
@@ -125,6 +124,10 @@ static void lowerMaxPool(Lowering &op) {
     Element key = read(body, keys, at);
     return maximum(key, ~key);
   });
+}
+
+static void lowerMaxPool(Lowering &op) {
+  takeMaxima(op, getSlidingWindows(op));
 }
 
 /// `getCount` gives what a window counts as, along one pooled dimension.
@@ -159,7 +162,7 @@ static void lowerAveragePool(Lowering &op) {
 }
 
 /// Window i of m, over n elements, is [floor(i n / m), ceil((i + 1) n / m)).
-static void lowerAdaptiveAveragePool(Lowering &op) {
+static Windows getAdaptiveWindows(Lowering &op) {
   size_t rank = op.getSchema().find("output_size")->length;
   Shape self = op.shapeOf("self");
   Shape sizes(IndexRange(self).take_back(rank));
@@ -174,11 +177,24 @@ static void lowerAdaptiveAveragePool(Lowering &op) {
     windows.extent.push_back(asSize(even ? *even : ceilDiv(size, count) + 1));
   }
   windows.shape = op.getResultShape(windows.shape);
-  windows.getSpan = [&](size_t dim, const IndexExpr &index) -> Windows::Span {
+  windows.getSpan = [=](size_t dim, const IndexExpr &index) -> Windows::Span {
     return {floorDiv(index * sizes[dim], counts[dim]), 1,
             ceilDiv((index + 1) * sizes[dim], counts[dim])};
   };
-  average(op, windows, [](size_t, const Windows::Span &span) {
+  return windows;
+}
+
+static void lowerAdaptiveMaxPool(Lowering &op) {
+  Windows windows = getAdaptiveWindows(op);
+  Shape self = op.shapeOf("self");
+  for (const IndexExpr &size :
+       IndexRange(self).take_back(windows.extent.size()))
+    op.requireAtMost(1, size, "sizes above 0");
+  takeMaxima(op, windows);
+}
+
+static void lowerAdaptiveAveragePool(Lowering &op) {
+  average(op, getAdaptiveWindows(op), [](size_t, const Windows::Span &span) {
     return span.end - span.begin;
   });
 }
@@ -196,6 +212,8 @@ void addPoolingRules(RuleTable &rules) {
     rules["avg_pool" + rank] = {lowerAveragePool, checkAveragePool};
     rules["adaptive_avg_pool" + rank] = {lowerAdaptiveAveragePool};
   }
+  for (StringRef name : {"adaptive_max_pool2d", "adaptive_max_pool3d"})
+    rules[name] = {lowerAdaptiveMaxPool};
   for (StringRef name : {"_adaptive_avg_pool2d", "_adaptive_avg_pool3d"})
     rules[name] = {lowerAdaptiveAveragePool};
 }

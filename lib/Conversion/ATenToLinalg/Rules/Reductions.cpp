@@ -108,6 +108,10 @@ static void lowerExtreme(Lowering &op) {
 
 static void lowerVariance(Lowering &op) {
   Reduction rows(op);
+  // A deviation can fit in an f32 where its square does not.
+  bool takesRoot = op.getName().starts_with("std");
+  if (takesRoot && rows.dtype.isF32())
+    rows.accumulator = Float64Type::get(op.getContext());
   TensorBuilder::Moments moments =
       rows.moments(op, rows.accumulator, [&](Body &body, IndexRange at) {
         return rows.readSelf(body, at);
@@ -119,7 +123,7 @@ static void lowerVariance(Lowering &op) {
                              : 1;
     Element freedom = rows.getLength(body, rows.accumulator) - correction;
     Element variance = deviations / maximum(freedom, 0);
-    return op.getName().starts_with("std") ? sqrt(variance) : variance;
+    return takesRoot ? sqrt(variance) : variance;
   });
   if (op.needsMoreResults())
     rows.result(moments.sum, [&](Element sum) { return rows.average(sum); });

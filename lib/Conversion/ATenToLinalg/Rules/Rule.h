@@ -19,6 +19,11 @@ struct Rule {
   bool isView = false;
   /// Whether the operator is a matmul, a convolution or an attention.
   bool isContraction = false;
+  /// Whether a view may show one element in several places.
+  bool repeatsElements = false;
+  /// Whether the result is `self` with some elements replaced, and is built on
+  /// Lowering::copySelf.
+  bool updatesSelf = false;
 };
 
 /// Rules by the operator's name, such as "add".
@@ -40,7 +45,11 @@ void addConvolutionRules(RuleTable &rules);
 void addAttentionRules(RuleTable &rules);
 void addPoolingRules(RuleTable &rules);
 void addInterpolationRules(RuleTable &rules);
+void addAntialiasingRules(RuleTable &rules);
+void addGridSamplingRules(RuleTable &rules);
 void addScanRules(RuleTable &rules);
+void addSpecialRules(RuleTable &rules);
+void addStrideRules(RuleTable &rules);
 
 /// An operator without a lowering has a rule with no `lower`.
 const Rule &getRule(const aten::Invocation &op);

@@ -1,134 +1,189 @@
-//===- Scans.cpp - Running sums and products ------------------------------===//
-//
-// A scan works by blocks, so that no loop waits for its previous iteration. An
-// element is the carry into its block, folded with the block's terms up to its
-// own. The carries are a scan of the blocks' totals.
-//
-//   terms     a  b   c  | d  e  f | g  h
-//   totals      abc     |   def   |  gh
-//   carries             |   abc   | abcdef
-//
-//===----------------------------------------------------------------------===//
+//===- Scans.cpp - Running sums, products and extremes --------------------===//
 
-#include "Lowering.h"
+#include "Rows.h"
+#include "Scanner.h"
+
+#include <numbers>
 
 using namespace mlir;
 
 namespace aten_aot::lowering {
 
-/// An element costs as many steps as its block is long. Each level has far
-/// fewer elements than the one before, and so can afford longer blocks.
-constexpr int64_t blockLengths[] = {8, 32, 512};
-/// Up to this length a block is straight-line code.
-constexpr int64_t longestUnrolledBlock = 16;
-
 namespace {
-/// Scans along one dimension with an associative and commutative fold.
-struct Scanner {
-  Value scan(const Shape &shape, Lowering::ElementFn term, size_t level = 0);
+/// The op that is being lowered, as a scan of `self` along `dim`.
+struct Scan {
+  explicit Scan(Lowering &op)
+      : op(op), shape(op.shapeOf("self")),
+        dim(wrapDim(op["dim"].getInt(), shape.size())) {}
+
+  /// Gives the results if there is nothing to fold.
+  bool lowerIfTrivial() const {
+    if (!shape.empty() && !llvm::is_contained(shape, 0))
+      return false;
+    op.result(shape, [&](Body &body, IndexRange at) { return self(body, at); });
+    if (op.needsMoreResults())
+      op.result(shape, [&](Body &body, IndexRange) {
+        return Element::constant(body, 0, op.getDType());
+      });
+    return true;
+  }
+
+  Element self(Body &body, IndexRange at) const {
+    return read(body, op["self"], at).to(op.getResultType().getElementType());
+  }
+  Element getPosition(Body &body, IndexRange at) const {
+    return {body, body.integer(at[dim])};
+  }
+  Value run(Fold fold, Type dtype, Lowering::ElementFn term) const {
+    return Scanner(op, dim, fold, dtype).scan(shape, term);
+  }
+  Value runOnSelf(Scanner &&scanner) const {
+    return scanner.scan(
+        shape, [&](Body &body, IndexRange at) { return self(body, at); });
+  }
+  Value runOnSelf(Fold fold, Type dtype) const {
+    return runOnSelf(Scanner(op, dim, fold, dtype));
+  }
+  void result(Value scanned) const {
+    op.result(shape, [&](Body &body, IndexRange at) {
+      return read(body, scanned, at);
+    });
+  }
 
   Lowering &op;
+  Shape shape;
   size_t dim;
-  Fold fold;
-  Type dtype;
+};
+
+/// Folds with log(exp(a) + exp(b)), whose identity is that of a maximum.
+class LogSumScanner : public Scanner {
+public:
+  LogSumScanner(Lowering &op, size_t dim, Type dtype)
+      : Scanner(op, dim, Fold::Max, dtype) {}
 
 private:
-  Indices moveTo(IndexRange at, const IndexExpr &position) const {
-    Indices moved(at);
-    moved[dim] = position;
-    return moved;
+  /// Subtracting an infinite peak would give NaN.
+  static Element getShift(Element peak) {
+    return select(isInfinite(peak), 0, peak);
   }
-  Element termIf(Body &body, Value condition, Lowering::ElementFn term,
-                 IndexRange at) const {
-    return ifElse(
-        body, condition, dtype, [&] { return term(body, at).to(dtype); },
-        [&] { return getIdentity(body, fold, dtype); });
+
+  Value reduce(IndexRange kept, const IndexExpr &length,
+               Lowering::TermFn term) const override {
+    Value peaks = Scanner::reduce(kept, length, term);
+    Value sums = op.reduce(kept, length, Fold::Sum, dtype,
+                           [&](Body &body, IndexRange at, IndexRange place) {
+                             Element x = term(body, at, place);
+                             return exp(x - getShift(read(body, peaks, at)));
+                           });
+    return op.map(kept, dtype, [&](Body &body, IndexRange at) {
+      Element logarithm = log(read(body, sums, at));
+      return logarithm + getShift(read(body, peaks, at));
+    });
   }
-  Value getCarries(const Shape &shape, Lowering::ElementFn term, size_t level);
+
+  Element combineAll(ArrayRef<Element> terms) const override {
+    Element shift = getShift(Scanner::combineAll(terms));
+    Element sum = exp(terms.front() - shift);
+    for (const Element &term : terms.drop_front())
+      sum = sum + exp(term - shift);
+    return log(sum) + shift;
+  }
 };
 } // namespace
 
-Value Scanner::getCarries(const Shape &shape, Lowering::ElementFn term,
-                          size_t level) {
-  IndexExpr block = blockLengths[level];
-  // Only the last block can be short, and nothing needs its total.
-  Shape blocks = moveTo(shape, asSize(floorDiv(shape[dim] - 1, block)));
-  Value totals =
-      op.reduce(blocks, block, fold, dtype,
-                [&](Body &body, IndexRange at, IndexRange in) {
-                  return term(body, moveTo(at, at[dim] * block + in[0]));
-                });
-  return scan(
-      blocks, [&](Body &body, IndexRange at) { return read(body, totals, at); },
-      level + 1);
+static void lowerRunningSum(const Scan &scan) {
+  // Eager's CPU kernel accumulates f32 in f64.
+  Type dtype = scan.op.getDType();
+  scan.result(scan.runOnSelf(
+      Fold::Sum, dtype.isF32() ? Float64Type::get(dtype.getContext())
+                               : getAccumulator(dtype)));
 }
 
-Value Scanner::scan(const Shape &shape, Lowering::ElementFn term,
-                    size_t level) {
-  bool isOneBlock =
-      level == std::size(blockLengths) ||
-      isKnownLess(shape[dim],
-                  std::max(blockLengths[level], longestUnrolledBlock) + 1);
-  IndexExpr block = isOneBlock ? shape[dim] : blockLengths[level];
-  Value carries = isOneBlock ? Value() : getCarries(shape, term, level);
-
-  // Neighbours in a block read the same terms, and ignore the later ones.
-  auto getTerm = [&](Body &body, IndexRange at, IndexRange place) {
-    IndexExpr position =
-        place[0] + (isOneBlock ? 0 : floorDiv(at[dim], block) * block);
-    Element value = term(body, moveTo(at, minOf(position, shape[dim] - 1)));
-    return select({body, body.less(position, at[dim] + 1)}, value.to(dtype),
-                  getIdentity(body, fold, dtype));
-  };
-  int64_t unrolled = block.getConstant().value_or(INT64_MAX);
-  Value partials;
-  if (unrolled > longestUnrolledBlock)
-    partials = op.reduce(shape, asSize(minOf(block, shape[dim])), fold, dtype,
-                         getTerm);
-
-  return op.map(shape, dtype, [&](Body &body, IndexRange at) {
-    Element total = getIdentity(body, fold, dtype);
-    if (carries)
-      total = termIf(
-          body, body.less(block - 1, at[dim]),
-          [&](Body &, IndexRange from) { return read(body, carries, from); },
-          moveTo(at, floorDiv(at[dim], block) - 1));
-    if (partials)
-      return combine(fold, total, read(body, partials, at));
-    // Counting back from each element keeps neighbouring lanes adjacent.
-    IndexExpr place = isOneBlock ? at[dim] : floorMod(at[dim], block);
-    for (int64_t distance : llvm::reverse(llvm::seq(unrolled)))
-      total = combine(fold, total,
-                      termIf(body, body.less(distance, place + 1), term,
-                             moveTo(at, at[dim] - distance)));
-    return total;
+/// For each row, the first position at which the running product, as an f64, is
+/// 0 or not finite. `logarithms` are those of its size.
+static Value findSaturation(const Scan &scan, const Rows &rows,
+                            Value logarithms) {
+  Type i64 = IntegerType::get(scan.op.getContext(), 64);
+  return rows.reduce(scan.op, Fold::Min, i64, [&](Body &body, IndexRange at) {
+    Element size = read(body, logarithms, at);
+    Element isInRange =
+        (size > -1075 * std::numbers::ln2) & (size < 1024 * std::numbers::ln2);
+    return select(isInRange, INFINITY, scan.getPosition(body, at));
   });
 }
 
-static void lowerScan(Lowering &op, Fold fold) {
-  Shape shape = op.shapeOf("self");
-  Type dtype = op.getDType();
-  auto term = [&](Body &body, IndexRange at) {
-    return read(body, op["self"], at).to(dtype);
-  };
-  if (shape.empty() || llvm::is_contained(shape, 0))
-    return op.result(shape, term);
+/// A running product that has become 0 or infinite stays so, but the product of
+/// a later block could overflow the other way, and make a NaN of it. So finite
+/// factors count only for their signs from there on.
+static void lowerRunningProduct(const Scan &scan) {
+  Type dtype = scan.op.getDType();
+  if (!aten::isFloat(dtype))
+    return scan.result(scan.runOnSelf(Fold::Product, getAccumulator(dtype)));
+  Type f64 = Float64Type::get(dtype.getContext());
+  if (Scanner::isSerial(scan.shape[scan.dim]))
+    return scan.result(scan.runOnSelf(Fold::Product, f64));
 
-  // Eager's CPU kernel accumulates f32 in f64. Products need that range too,
-  // since a block's may be far larger than any running product.
-  Type accumulator = getAccumulator(dtype);
-  if (dtype.isF32() || (aten::isFloat(dtype) && fold == Fold::Product))
-    accumulator = Float64Type::get(op.getContext());
-  Scanner scanner{op, wrapDim(op["dim"].getInt(), shape.size()), fold,
-                  accumulator};
-  Value scanned = scanner.scan(shape, term);
-  op.result(shape,
-            [&](Body &body, IndexRange at) { return read(body, scanned, at); });
+  Value sizes = scan.op.map(scan.shape, getWidened(dtype),
+                            [&](Body &body, IndexRange at) {
+                              return log(abs(scan.self(body, at).widen()));
+                            });
+  Value logarithms = scan.run(Fold::Sum, f64, [&](Body &body, IndexRange at) {
+    return read(body, sizes, at);
+  });
+  SmallVector<bool> isScanned(scan.shape.size());
+  isScanned[scan.dim] = true;
+  Rows rows(scan.shape, isScanned);
+  Value ends = findSaturation(scan, rows, logarithms);
+  Value factors = scan.op.map(
+      scan.shape, getWidened(dtype), [&](Body &body, IndexRange at) {
+        Element x = scan.self(body, at).widen();
+        Element end = read(body, ends, rows.getRow(at));
+        Element position = scan.getPosition(body, at);
+        Element last =
+            select(read(body, logarithms, at) > 0, x * INFINITY, x * 0);
+        Element sign = select((x == 0) | isInfinite(x), x, x / abs(x));
+        return select(position < end, x, select(position == end, last, sign));
+      });
+  scan.result(scan.run(Fold::Product, f64, [&](Body &body, IndexRange at) {
+    return read(body, factors, at);
+  }));
+}
+
+/// Eager moves on to each element that equals the extreme, and to each NaN.
+template <Fold fold>
+static void lowerRunningExtreme(const Scan &scan) {
+  Lowering &op = scan.op;
+  Type i64 = IntegerType::get(op.getContext(), 64);
+  Value extremes = scan.runOnSelf(fold, getAccumulator(op.getDType()));
+  Value marks = op.map(scan.shape, i64, [&](Body &body, IndexRange at) {
+    Element best = read(body, extremes, at);
+    Element x = scan.self(body, at).to(best.getDType());
+    return select((x == best) | isNan(x), scan.getPosition(body, at), 0);
+  });
+  Value positions = scan.run(Fold::Max, i64, [&](Body &body, IndexRange at) {
+    return read(body, marks, at);
+  });
+  scan.result(extremes);
+  scan.result(positions);
+}
+
+static void lowerRunningLogSum(const Scan &scan) {
+  scan.result(scan.runOnSelf(
+      LogSumScanner(scan.op, scan.dim, getWidened(scan.op.getDType()))));
 }
 
 void addScanRules(RuleTable &rules) {
-  rules["cumsum"] = {[](Lowering &op) { lowerScan(op, Fold::Sum); }};
-  rules["cumprod"] = {[](Lowering &op) { lowerScan(op, Fold::Product); }};
+  auto add = [&](StringRef name, void (*lower)(const Scan &)) {
+    rules[name] = {[lower](Lowering &op) {
+      if (Scan scan(op); !scan.lowerIfTrivial())
+        lower(scan);
+    }};
+  };
+  add("cumsum", lowerRunningSum);
+  add("cumprod", lowerRunningProduct);
+  add("cummax", lowerRunningExtreme<Fold::Max>);
+  add("cummin", lowerRunningExtreme<Fold::Min>);
+  add("logcumsumexp", lowerRunningLogSum);
 }
 
 } // namespace aten_aot::lowering

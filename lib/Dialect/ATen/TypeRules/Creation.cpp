@@ -59,4 +59,11 @@ void checkArange(TypeChecker &op) {
   op.result(length, dtype);
 }
 
+void checkAssert(TypeChecker &op) {
+  Shape shape = op.shape("self");
+  op.require(mayEqual(op.product(shape), 1),
+             "expected one element to assert, got shape {0}", describe(shape));
+  op.result(op.shape("dep_token"), op["dep_token"].getDType());
+}
+
 } // namespace aten_aot::aten

@@ -1,7 +1,8 @@
-//===- Interpolation.cpp - The type rule for resizing ---------------------===//
+//===- Interpolation.cpp - Type rules for resizing and sampling -----------===//
 
 #include "TypeChecker.h"
 #include "TypeRules.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 
@@ -15,9 +16,13 @@ static int64_t scaleSize(TypeChecker &op, int64_t size, double factor) {
   return isStatic(size) ? static_cast<int64_t>(scaled) : size;
 }
 
+/// Each name has one digit, in "1d", "2d" or "3d".
+static int64_t countAxes(TypeChecker &op) {
+  return op.getName().drop_until(llvm::isDigit).front() - '0';
+}
+
 void checkResize(TypeChecker &op) {
-  // Each name ends in "1d", "2d" or "3d".
-  int64_t rank = op.getName().drop_back().back() - '0';
+  int64_t rank = countAxes(op);
   StringRef input = op.has("self") ? "self" : "input";
   Shape shape = op.shape(input, rank + 2, rank + 2);
   auto factors = op["scale_factors"].getItems();
@@ -40,6 +45,30 @@ void checkResize(TypeChecker &op) {
     size = resized;
   }
   op.result(shape, op[input].getDType());
+}
+
+void checkGridSampler(TypeChecker &op) {
+  int64_t rank = countAxes(op);
+  Shape image = op.shape("input", rank + 2, rank + 2);
+  Shape shape = op.shape("grid", rank + 2, rank + 2);
+  Type dtype = op["input"].getDType();
+  op.requireFloat(dtype);
+  op.requireDType("grid", dtype);
+  // Only images have a cubic mode.
+  for (auto [name, last] : {std::pair("interpolation_mode", rank == 2 ? 2 : 1),
+                            std::pair("padding_mode", 2)})
+    op.require(0 <= op[name].getInt() && op[name].getInt() <= last,
+               "expected '{0}' from 0 to {1}, got {2}", name, last,
+               op[name].getInt());
+  op.require(
+      mayEqual(shape.back(), rank) && mayEqual(shape[0], image[0]),
+      "expected a grid of {0} coordinates for each image of {1}, got {2}", rank,
+      describe(image), describe(shape));
+  op.require(!llvm::is_contained(ArrayRef(image).drop_front(2), 0),
+             "expected sizes above 0, got {0}", describe(image));
+  shape.pop_back();
+  shape.insert(shape.begin() + 1, image[1]);
+  op.result(shape, dtype);
 }
 
 } // namespace aten_aot::aten

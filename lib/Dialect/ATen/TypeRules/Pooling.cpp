@@ -65,6 +65,8 @@ void checkAdaptivePool(TypeChecker &op) {
   llvm::copy(getWindowList(op, "output_size", rank, 0), shape.end() - rank);
   op.requireFloat(op["self"].getDType());
   op.result(shape, op["self"].getDType());
+  if (op.getSchema().resultCount == 2)
+    op.result(shape, Type(IntegerType::get(op.getContext(), 64)));
 }
 
 } // namespace aten_aot::aten

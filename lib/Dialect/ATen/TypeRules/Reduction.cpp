@@ -49,10 +49,22 @@ static Type getSumDType(TypeChecker &op) {
 
 void checkSum(TypeChecker &op) { op.result(reduce(op), getSumDType(op)); }
 
-void checkScan(TypeChecker &op) {
+static void scan(TypeChecker &op, Type dtype) {
   Shape shape = op.shape("self");
   op.dim(op["dim"].getInt(), shape.size());
-  op.result(shape, getSumDType(op));
+  op.result(shape, dtype);
+}
+
+void checkScan(TypeChecker &op) { scan(op, getSumDType(op)); }
+
+void checkRunningExtreme(TypeChecker &op) {
+  scan(op, op["self"].getDType());
+  scan(op, getI64(op));
+}
+
+void checkRunningLogSum(TypeChecker &op) {
+  op.requireFloat(op["self"].getDType());
+  scan(op, op["self"].getDType());
 }
 
 void checkMean(TypeChecker &op) {

@@ -36,6 +36,7 @@ void checkElementwise(TypeChecker &op) {
 
 void checkCreation(TypeChecker &op);
 void checkArange(TypeChecker &op);
+void checkAssert(TypeChecker &op);
 
 void checkAlias(TypeChecker &op);
 void checkReshape(TypeChecker &op);
@@ -49,10 +50,11 @@ void checkUnfold(TypeChecker &op);
 void checkSplit(TypeChecker &op);
 void checkSplitWithSizes(TypeChecker &op);
 void checkUnbind(TypeChecker &op);
-/// These three serve the view and its `_scatter` form.
+/// These four serve the view and its `_scatter` form.
 void checkSlice(TypeChecker &op);
 void checkSelect(TypeChecker &op);
 void checkDiagonal(TypeChecker &op);
+void checkStrided(TypeChecker &op);
 
 void checkCat(TypeChecker &op);
 void checkStack(TypeChecker &op);
@@ -72,6 +74,8 @@ void checkScatter(TypeChecker &op);
 
 void checkSum(TypeChecker &op);
 void checkScan(TypeChecker &op);
+void checkRunningExtreme(TypeChecker &op);
+void checkRunningLogSum(TypeChecker &op);
 void checkMean(TypeChecker &op);
 void checkLogsumexp(TypeChecker &op);
 void checkMax(TypeChecker &op);
@@ -89,6 +93,7 @@ void checkBatchNorm(TypeChecker &op);
 void checkPool(TypeChecker &op);
 void checkAdaptivePool(TypeChecker &op);
 void checkResize(TypeChecker &op);
+void checkGridSampler(TypeChecker &op);
 
 void checkLinear(TypeChecker &op);
 void checkMatmul(TypeChecker &op, int rank);

@@ -206,4 +206,12 @@ void checkUnbind(TypeChecker &op) {
     view(op, shape);
 }
 
+void checkStrided(TypeChecker &op) {
+  Shape shape = op.sizes("size"), strides = op.sizes("stride");
+  op.require(strides.size() == shape.size(),
+             "expected a stride for each size, got {0} for {1}",
+             describe(strides), describe(shape));
+  viewOrScatter(op, shape);
+}
+
 } // namespace aten_aot::aten

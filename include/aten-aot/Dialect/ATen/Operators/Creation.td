@@ -61,3 +61,7 @@ def ToCopyOp : Creation<"_to_copy", [
 def ToOp : ATen_Operator<"to", "checkCreation", [
   !strconcat(".dtype(Tensor(a) self, ScalarType dtype, bool non_blocking=False, ",
              "bool copy=False, ", memoryFormat, ") -> Tensor(a)")]>;
+
+// A copy of `dep_token`, whose use fails the call unless `self` is true.
+def FunctionalAssertOp : ATen_Operator<"_functional_assert_async", "checkAssert",
+  [".msg(Tensor self, str assert_msg, Tensor dep_token) -> Tensor"]>;

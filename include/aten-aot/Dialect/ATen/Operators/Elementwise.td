@@ -39,6 +39,8 @@ def FloorDivideOp : Binary<"floor_divide", "Number", [
   "(Tensor self, Tensor other)", ".Scalar(Tensor self, Scalar other)"]>;
 def RemainderOp : Binary<"remainder", "Number", withEitherScalar>;
 def FmodOp : Binary<"fmod", "Number", withScalar>;
+def GcdOp : Binary<"gcd", "Integer">;
+def LcmOp : Binary<"lcm", "Integer">;
 def PowOp : Elementwise<"pow", "Any", [
   ".Tensor_Tensor(Tensor self, Tensor exponent)",
   ".Tensor_Scalar(Tensor self, Scalar exponent)",
@@ -140,6 +142,7 @@ def ExpOp : Function<"exp">;
 def Exp2Op : Function<"exp2">;
 def Expm1Op : Function<"expm1">;
 def LogOp : Function<"log">;
+def LgammaOp : Function<"lgamma">;
 def Log10Op : Function<"log10">;
 def Log1pOp : Function<"log1p">;
 def Log2Op : Function<"log2">;
@@ -153,6 +156,7 @@ def TanOp : Function<"tan">;
 def TanhOp : Function<"tanh">;
 def LogitOp : Unary<"logit", "ToFloat", ", float? eps=None">;
 def Atan2Op : Binary<"atan2", "ToFloat">;
+def HypotOp : Binary<"hypot", "Float">;
 
 // Activations
 

@@ -37,3 +37,5 @@ def SliceScatterOp : Scatter<"slice", "checkSlice",
 def SelectScatterOp : Scatter<"select", "checkSelect", "int dim, SymInt index">;
 def DiagonalScatterOp : Scatter<"diagonal", "checkDiagonal",
   "int offset=0, int dim1=0, int dim2=1">;
+def AsStridedScatterOp : Scatter<"as_strided", "checkStrided",
+  "SymInt[] size, SymInt[] stride, SymInt? storage_offset=None">;

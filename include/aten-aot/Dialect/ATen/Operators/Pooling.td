@@ -26,6 +26,10 @@ foreach rank = [1, 2, 3] in {
 class AdaptivePool<string name, string size>
     : ATen_Operator<name, "checkAdaptivePool",
         ["(Tensor self, " # size # " output_size) -> Tensor"]>;
+foreach rank = [2, 3] in
+  def AdaptiveMaxPool # rank # dOp
+      : ATen_Operator<"adaptive_max_pool" # rank # "d", "checkAdaptivePool",
+          ["(Tensor self, int[" # rank # "] output_size) -> (Tensor, Tensor)"]>;
 def AdaptiveAvgPool1dOp : AdaptivePool<"adaptive_avg_pool1d", "int[1]">;
 def AdaptiveAvgPool2dOp : AdaptivePool<"adaptive_avg_pool2d", "SymInt[2]">;
 def AdaptiveAvgPool3dOp : AdaptivePool<"adaptive_avg_pool3d", "SymInt[3]">;

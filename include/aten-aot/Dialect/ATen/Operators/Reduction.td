@@ -18,6 +18,8 @@ def VectorNormOp : Accumulation<"linalg_vector_norm", "checkMean",
 
 def CumsumOp : Accumulation<"cumsum", "checkScan", ["(Tensor self, int dim"]>;
 def CumprodOp : Accumulation<"cumprod", "checkScan", ["(Tensor self, int dim"]>;
+def LogcumsumexpOp : ATen_Operator<"logcumsumexp", "checkRunningLogSum",
+  ["(Tensor self, int dim) -> Tensor"]>;
 
 def LogsumexpOp : ATen_Operator<"logsumexp", "checkLogsumexp",
   ["(Tensor self, int[1] dim, bool keepdim=False) -> Tensor"]>;
@@ -30,6 +32,8 @@ foreach side = ["max", "min"] in {
     # "(Tensor values, Tensor indices)"]>;
   def A # side # Op : ATen_Operator<"a" # side, "checkAmax",
     ["(Tensor self, int[1] dim=[], bool keepdim=False) -> Tensor"]>;
+  def Cum # side # Op : ATen_Operator<"cum" # side, "checkRunningExtreme",
+    ["(Tensor self, int dim) -> (Tensor values, Tensor indices)"]>;
   def Arg # side # Op : ATen_Operator<"arg" # side, "checkArgmax",
     ["(Tensor self, int? dim=None, bool keepdim=False) -> Tensor"]>;
 }

@@ -33,6 +33,8 @@ def DiagonalOp : View<"diagonal", "checkDiagonal",
   ", int offset=0, int dim1=0, int dim2=1">;
 def UnfoldOp
     : View<"unfold", "checkUnfold", ", int dimension, int size, int step">;
+def AsStridedOp : View<"as_strided", "checkStrided",
+  ", SymInt[] size, SymInt[] stride, SymInt? storage_offset=None">;
 
 class Pieces<string name, string rule, string arguments, string overload = "">
     : ATen_Operator<name, rule, [overload # "(Tensor(a -> *) self" # arguments
