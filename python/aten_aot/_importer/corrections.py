@@ -8,6 +8,7 @@ from torch import Tensor
 from torch._ops import OpOverload
 from torch._prims_common import suggest_memory_format
 
+from aten_aot._importer.formulas.elementwise import ldexp
 from aten_aot._importer.meta import meta_of
 from aten_aot._importer.schemas import Arguments
 
@@ -45,6 +46,10 @@ def _laid_out_as_product(arguments: Arguments, result: Tensor) -> Tensor:
     return torch.empty_like(torch.mul(left, right), dtype=result.dtype)
 
 
+def _ldexp(arguments: Arguments, result: Tensor) -> Tensor:
+    return ldexp(arguments["self"], arguments["other"])
+
+
 def _batch_norm_with_updates(arguments: Arguments, results: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
     """The new statistics keep the dtype of the old ones."""
     *own, mean, variance = _keeps_memory_format_on_cpu(arguments, results)
@@ -62,6 +67,7 @@ _OPERATORS: dict[Callable[[Arguments, Any], Any], str] = {
     _laid_out_as_product: """
         copysign.Tensor copysign.Scalar div.Tensor_mode floor_divide.default heaviside.default
         logaddexp.default logaddexp2.default logical_and.default logical_or.default logical_xor.default""",
+    _ldexp: "ldexp.Tensor",
     _batch_norm_with_updates: "_native_batch_norm_legit_functional.default",
 }
 _CORRECTIONS = {f"aten.{name}": correct for correct, names in _OPERATORS.items() for name in names.split()}

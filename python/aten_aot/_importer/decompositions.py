@@ -1,4 +1,4 @@
-"""Chooses among PyTorch's decompositions for operators that eager has a kernel for."""
+"""Chooses a decomposition, ours or PyTorch's, for an operator that eager has a kernel for."""
 
 import functools
 from collections.abc import Callable
@@ -9,6 +9,7 @@ from torch._decomp import decomposition_table
 from torch._ops import OpOverload
 
 from aten_aot._importer import schemas
+from aten_aot._importer.formulas import FORMULAS
 from aten_aot._importer.meta import map_leaves
 
 aten = torch.ops.aten
@@ -34,4 +35,4 @@ def find(op: OpOverload) -> Callable[..., Any] | None:
         view = schemas.overload_named(op, schemas.base_name(op).removesuffix("_copy"))
         if view is not None:
             return _copy_of_view(view)
-    return decomposition_table.get(op)
+    return FORMULAS.get(op) or decomposition_table.get(op)

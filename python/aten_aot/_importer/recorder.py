@@ -78,6 +78,9 @@ class Recorder(TorchDispatchMode):
         kwargs = kwargs or {}
         if op.namespace == "prim":
             return op(*args, **kwargs)
+        if op.namespace == "prims" and hasattr(op, "impl_aten") and not op._schema.is_mutable:
+            with self:
+                return op.impl_aten(*args, **kwargs)  # what eager runs for a primitive
         op = schemas.with_declared_aliasing(op)
         if schemas.is_composite(op) and (str(op) not in self._declared or schemas.viewed_argument(op)):
             # Autocast applies to what a composite calls.

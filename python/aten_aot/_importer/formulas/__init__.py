@@ -1,0 +1,10 @@
+"""Our own decompositions, for operators where PyTorch has none, or one that differs from eager.
+
+A formula takes every argument of the schema, by position. It may return NotImplemented, which leaves the call
+to eager. It must not branch on a size that may be dynamic.
+"""
+
+from aten_aot._importer.formulas import bags, creation, elementwise, indexing, patches, products, searches
+from aten_aot._importer.formulas.common import FORMULAS
+
+__all__ = ["FORMULAS", "bags", "creation", "elementwise", "indexing", "patches", "products", "searches"]

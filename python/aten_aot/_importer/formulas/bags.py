@@ -1,0 +1,82 @@
+"""embedding_bag, as a scatter of the rows that the indices pick."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._ops import OpOverload
+
+from aten_aot._importer.formulas.common import aten, checked, computes, number_segments, widened
+
+_SUM, _MEAN, _MAX = range(3)
+
+
+@dataclass(frozen=True)
+class _Bags:
+    count: int
+    # The bag of each index. An index that counts for none has the number `count`.
+    owners: Tensor
+
+    def fold(self, terms: Tensor, reduce: str) -> Tensor:
+        """An empty bag gives 0."""
+        owners = (self.owners if terms.dim() == 1 else self.owners.unsqueeze(1)).expand(terms.shape)
+        zeros = terms.new_zeros(self.count + 1, *terms.shape[1:])
+        folded = zeros.scatter_reduce(0, owners, terms, reduce, include_self=reduce == "sum")
+        return folded.narrow(0, 0, self.count)
+
+    def spread(self, values: Tensor) -> Tensor:
+        """Return for each index the value of its bag."""
+        return aten.constant_pad_nd(values, [0, 0] * (values.dim() - 1) + [0, 1]).index_select(0, self.owners)
+
+
+def _find_maxima(bags: _Bags, rows: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
+    """Eager starts from a bag's first row, and takes what is greater. So only a NaN in that row counts."""
+    length = indices.shape[0]
+    positions = torch.arange(length, device=indices.device)
+    is_later = (positions != bags.spread(bags.fold(positions, "amin"))).unsqueeze(1)
+    rows = rows.masked_fill(rows.isnan() & is_later, -torch.inf)
+    maxima = bags.fold(rows, "amax")
+    wins = (rows == bags.spread(maxima)) | rows.isnan()
+    # Counting from 1 leaves 0 to an empty bag.
+    winners = bags.fold(torch.where(wins, positions.unsqueeze(1) + 1, length), "amin")
+    return maxima, aten.constant_pad_nd(indices, [1, 0])[winners]
+
+
+def _embedding_bag(op: OpOverload, *arguments: Any) -> Any:
+    weight, indices, offsets, _, mode, _, scales, includes_end, padding_idx = arguments
+    _, *extras = op(*arguments)  # only for their shapes, which depend on the kernel that eager takes
+    if not weight.is_cpu or indices.dim() != 1:
+        return NotImplemented
+    length, count = indices.shape[0], offsets.shape[0] - includes_end
+    ends = aten.constant_pad_nd(offsets, [0, 1], length).narrow(0, 1, offsets.shape[0])
+    message = "aten.embedding_bag: expected offsets that rise from 0 to at most the number of indices"
+    offsets = checked(offsets, (offsets[:1] == 0).all() & (offsets <= ends).all(), message).clamp(0, length)
+    segments = number_segments(offsets, length).long()
+    numbers = segments.clamp(0, count - 1)
+
+    # Where the last offset falls short, only eager's fast kernel for sums leaves out the rest.
+    is_fast = weight.dtype != torch.float64 and weight.stride(1) == 1 and padding_idx < 0
+    bags = _Bags(count, numbers.masked_fill(indices == padding_idx, count))
+    rows = widened(torch.embedding(weight, indices))
+    sizes = bags.fold(torch.ones_like(indices), "sum")
+    if mode == _MAX:
+        output, winners = _find_maxima(bags, rows, indices)
+    else:
+        terms = rows if scales is None else rows * widened(scales).unsqueeze(1)
+        output = (_Bags(count, segments.clamp_min(0)) if is_fast else bags).fold(terms, "sum")
+        if mode == _MEAN:
+            output = widened(output.to(weight.dtype)) / sizes.clamp_min(1).unsqueeze(1)
+        else:
+            sizes = torch.zeros_like(sizes)
+        winners = sizes
+
+    def like(extra: Tensor, value: Tensor) -> Tensor:
+        return aten.constant_pad_nd(value, [0, extra.shape[-1] - value.shape[-1]]).to(extra.dtype)
+
+    return output.to(weight.dtype), *map(like, extras, (numbers, sizes, winners))
+
+
+for _op in (aten._embedding_bag.default, aten._embedding_bag_forward_only.default):
+    computes(_op)(functools.partial(_embedding_bag, _op))

@@ -1,0 +1,94 @@
+"""Gathers and scatters, in terms of the few that the compiler declares."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._decomp import decomposition_table
+
+from aten_aot._importer.formulas.common import aten, checked, computes, number_segments
+
+
+def _without_wrapping(index: Tensor) -> Tensor:
+    """A subscript counts a negative index from the end, where these operators refuse it."""
+    return index.masked_fill(index < 0, torch.iinfo(index.dtype).min)
+
+
+@computes(aten.index_add.default)
+def index_add(self: Tensor, dim: int, index: Tensor, source: Tensor, alpha: Any) -> Any:
+    index = _without_wrapping(index)
+    return decomposition_table[aten.index_add.default](self, dim, index, source, alpha=alpha)
+
+
+@computes(aten.index_copy.default)
+def index_copy(self: Tensor, dim: int, index: Tensor, source: Tensor) -> Any:
+    index = _without_wrapping(index)
+    return decomposition_table[aten.index_copy.default](self, dim, index, source)
+
+
+@computes(aten.index_fill.int_Scalar, aten.index_fill.int_Tensor)
+def index_fill(self: Tensor, dim: int, index: Tensor, value: Any) -> Tensor:
+    if self.dim() == 0:
+        return index_fill(self.unsqueeze(0), 0, index, value).squeeze(0)
+    value = value.to(self.dtype) if isinstance(value, Tensor) else self.new_full((), value)
+    result: Tensor = aten.index_put(self, [None] * (dim % self.dim()) + [index.reshape(-1)], value)
+    return result
+
+
+@computes(aten.index_reduce.default)
+def index_reduce(
+    self: Tensor, dim: int, index: Tensor, source: Tensor, reduce: str, include_self: bool
+) -> Tensor:
+    if self.dim() == 0:
+        return index_reduce(self.unsqueeze(0), 0, index, source, reduce, include_self).squeeze(0)
+    source = torch.atleast_1d(source)
+    shape = [1] * self.dim()
+    shape[dim] = index.numel()
+    index = index.reshape(shape).expand(source.shape)
+    message = "index out of range in aten.index_reduce"
+    index = checked(index, (index >= 0) & (index < self.shape[dim]), message)
+    return self.scatter_reduce(dim, index, source, reduce, include_self=include_self)
+
+
+@computes(aten.take.default)
+def take(self: Tensor, index: Tensor) -> Tensor:
+    result: Tensor = aten.index(self.reshape(-1), [index])
+    return result
+
+
+@computes(aten.put.default)
+def put(self: Tensor, index: Tensor, source: Tensor, accumulate: bool) -> Tensor:
+    return self.reshape(-1).index_put((index.reshape(-1),), source.reshape(-1), accumulate).view(self.shape)
+
+
+@computes(aten.masked_scatter.default)
+def masked_scatter(self: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    self, mask = torch.broadcast_tensors(self, mask)
+    counts = mask.reshape(-1).cumsum(0)
+    message = "aten.masked_scatter: 'source' has fewer elements than the mask selects"
+    counts = checked(counts, counts[-1:] <= source.numel(), message)
+    # The extra element stands before the first that is selected, and lets the source be empty.
+    padded = aten.constant_pad_nd(source.reshape(-1), [1, 0])
+    return torch.where(mask, padded.gather(0, counts.clamp_max(source.numel())).view(self.shape), self)
+
+
+@computes(aten.max_unpool2d.default, aten.max_unpool3d.default)
+def max_unpool(self: Tensor, indices: Tensor, output_size: list[int], *_: Any) -> Tensor:
+    rank = len(output_size)
+    zeros = self.new_zeros(*self.shape[:-rank], *output_size)
+    return zeros.flatten(-rank).scatter(-1, indices.flatten(-rank), self.flatten(-rank)).view(zeros.shape)
+
+
+@computes(aten.repeat_interleave.Tensor)
+def repeat_interleave(repeats: Tensor, output_size: int | None) -> Any:
+    if output_size is None:
+        return NotImplemented
+    message = "aten.repeat_interleave: expected counts that are not negative, and add up to 'output_size'"
+    repeats = checked(repeats, (repeats >= 0).all() & (repeats.sum() == output_size), message)
+    starts = repeats.cumsum(0, dtype=repeats.dtype) - repeats
+    return number_segments(starts.clamp(0, output_size), output_size)
+
+
+@computes(aten.native_channel_shuffle.default)
+def native_channel_shuffle(self: Tensor, groups: int) -> Tensor:
+    return torch.channel_shuffle(self, groups)

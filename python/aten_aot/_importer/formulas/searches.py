@@ -1,0 +1,53 @@
+"""Finding the bin of each element."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from aten_aot._importer.formulas.common import aten, checked, computes
+
+
+@computes(aten.searchsorted.Tensor, aten.searchsorted.Scalar)
+def searchsorted(
+    sequence: Tensor, self: Any, out_int32: bool, right: bool, side: str | None, sorter: Tensor | None
+) -> Any:
+    """A bisection, with as many steps as the longest one takes."""
+    length = sequence.shape[-1]
+    if not isinstance(length, int):
+        return NotImplemented
+    if sorter is not None:
+        sequence = sequence.gather(-1, sorter)
+    dtype = torch.result_type(sequence, self)
+    values = self.to(dtype) if isinstance(self, Tensor) else sequence.new_full((), self, dtype=dtype)
+    low = torch.zeros_like(values, dtype=torch.int64)
+    high = low + length
+    for _ in range(length.bit_length()):
+        middle = (low + high) >> 1
+        place = middle.clamp_max(length - 1)
+        pivot = (sequence.take(place) if sequence.dim() == 1 else sequence.gather(-1, place)).to(dtype)
+        goes_left = (pivot > values if right or side == "right" else pivot >= values) | (low == high)
+        low, high = torch.where(goes_left, low, middle + 1), torch.where(goes_left, middle, high)
+    return low.int() if out_int32 else low
+
+
+@computes(aten.bucketize.Tensor, aten.bucketize.Scalar)
+def bucketize(self: Any, boundaries: Tensor, out_int32: bool, right: bool) -> Any:
+    return searchsorted(boundaries, self, out_int32, right, None, None)
+
+
+@computes(aten.histc.default)
+def histc(self: Tensor, bins: int, start: float, end: float) -> Any:
+    if self.dtype not in (torch.float32, torch.float64):
+        return NotImplemented
+    values = self.reshape(-1)
+    low, high = (self.new_full((), edge, dtype=torch.float64) for edge in (start, end))
+    if start == end and self.numel() > 0:
+        low, high = values.amin().double(), values.amax().double()
+    margin = (low == high).double()
+    message = "aten.histc: expected a finite range, whose end is above its start"
+    low = checked(low, low.isfinite() & high.isfinite() & (low <= high), message)
+    low, high = (low - margin).to(self.dtype), (high + margin).to(self.dtype)
+    places = ((values - low) * bins / (high - low)).long().clamp(0, bins - 1)
+    is_inside = (values >= low) & (values <= high)
+    return self.new_zeros(bins).scatter_add(0, places, is_inside.to(self.dtype))
