@@ -6,6 +6,8 @@
 #include "aten-aot/Transforms/Passes.h"
 #include "mlir/IR/IRMapping.h"
 
+#include <unordered_map>
+
 namespace aten_aot {
 #define GEN_PASS_DEF_HOISTCONSTANTS
 #include "aten-aot/Transforms/Passes.h.inc"
@@ -44,7 +46,41 @@ private:
   /// For each constant op, the elements of the weights that it comes from.
   DenseMap<Operation *, double> sourceElements;
 };
+
+/// Tells which ops compute the same from the same weights, in any entry point.
+class Identities {
+public:
+  /// An op that stands for all that are equal to `op`. The producers of what
+  /// `op` uses must have been identified.
+  Operation *identify(Operation &op);
+
+private:
+  Block representatives;
+  IRMapping mapping;
+  std::unordered_multimap<size_t, Operation *> byHash;
+};
 } // namespace
+
+Operation *Identities::identify(Operation &op) {
+  constexpr auto flags = OperationEquivalence::IgnoreLocations;
+  Operation *clone = op.clone(mapping);
+  size_t hash =
+      llvm::hash_combine(OperationEquivalence::computeHash(
+                             clone, OperationEquivalence::ignoreHashValue,
+                             OperationEquivalence::ignoreHashValue, flags),
+                         llvm::hash_combine_range(getUsedValues(clone)));
+  for (Operation *known :
+       llvm::make_second_range(llvm::make_range(byHash.equal_range(hash)))) {
+    if (OperationEquivalence::isEquivalentTo(clone, known, flags)) {
+      mapping.map(op.getResults(), known->getResults());
+      clone->erase();
+      return known;
+    }
+  }
+  representatives.push_back(clone);
+  byHash.emplace(hash, clone);
+  return clone;
+}
 
 bool ConstantFinder::isWorthHoisting(Value value, bool readByKernels) {
   Operation *op = value.getDefiningOp();
@@ -132,7 +168,8 @@ void HoistConstantsPass::runOnOperation() {
   init->setAttr(plan::kInitAttr, builder.getUnitAttr());
   OpBuilder initBuilder = OpBuilder::atBlockEnd(init.addEntryBlock());
 
-  unsigned slotCount = 0;
+  Identities identities;
+  DenseMap<Operation *, StringAttr> slots;
   for (auto entry : llvm::to_vector(module.getOps<func::FuncOp>())) {
     if (!isHostFunction(entry))
       continue;
@@ -142,6 +179,7 @@ void HoistConstantsPass::runOnOperation() {
     for (Operation &op : entry.front()) {
       if (!finder.needed.contains(&op))
         continue;
+      Operation *identity = identities.identify(op);
       Value value = op.getNumResults() == 1 ? op.getResult(0) : Value();
       if (!finder.hoisted.contains(value)) {
         initBuilder.clone(op, mapping);
@@ -149,14 +187,17 @@ void HoistConstantsPass::runOnOperation() {
       }
       SmallVector<int64_t> order = getStoredOrder(value);
       initBuilder.clone(op, mapping);
-      builder.clearInsertionPoint();
-      StringAttr slot = symbols.insert(
-          plan::SlotOp::create(builder, op.getLoc(),
-                               "derived_" + std::to_string(slotCount++),
-                               value.getType()),
-          entry->getIterator());
-      plan::StoreOp::create(initBuilder, op.getLoc(), mapping.lookup(value),
-                            slot);
+      StringAttr &slot = slots[identity];
+      if (!slot) {
+        builder.clearInsertionPoint();
+        slot = symbols.insert(
+            plan::SlotOp::create(builder, op.getLoc(),
+                                 "derived_" + std::to_string(slots.size() - 1),
+                                 value.getType()),
+            entry->getIterator());
+        plan::StoreOp::create(initBuilder, op.getLoc(), mapping.lookup(value),
+                              slot);
+      }
       builder.setInsertionPoint(&op);
       replacements.emplace_back(
           value, plan::LoadOp::create(builder, op.getLoc(), value.getType(),
@@ -171,9 +212,10 @@ void HoistConstantsPass::runOnOperation() {
     eraseDeadOps(entry.front());
   }
 
-  numHoisted += slotCount;
+  numHoisted += slots.size();
   func::ReturnOp::create(initBuilder, module.getLoc());
-  if (slotCount == 0)
+  eraseDeadOps(init.front());
+  if (slots.empty())
     init.erase();
   else
     symbols.insert(init);

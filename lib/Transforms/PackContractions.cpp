@@ -6,6 +6,7 @@
 
 #include "Copies.h"
 #include "RewriteContractions.h"
+#include "aten-aot/Dialect/ATen/ATenOps.h"
 #include "aten-aot/Support/Contraction.h"
 #include "aten-aot/Support/Processor.h"
 #include "aten-aot/Transforms/Passes.h"
@@ -26,16 +27,42 @@ static constexpr double kCopyCost = 8;
 static constexpr double kPlainCost = 3;
 static constexpr double kPlainResultCost = 8;
 
+/// A weight that a constant comes from, or null.
+static Attribute findWeight(Value constant) {
+  SetVector<Value> sources;
+  sources.insert(constant);
+  for (size_t next = 0; next < sources.size(); ++next) {
+    Operation *op = sources[next].getDefiningOp();
+    if (auto load = dyn_cast<aten::LoadOp>(op))
+      return load.getGlobalAttr();
+    sources.insert_range(getUsedValues(op));
+  }
+  return {};
+}
+
 namespace {
+/// Contractions with the same weight all take the panels of the one with the
+/// most rows, so that it is packed once. With few rows, as in decoding, memory
+/// sets the pace whatever the panel.
+struct SharedPanel {
+  double rows = -1;
+  int64_t width = 0;
+};
+/// By the weight and the number of columns.
+using SharedPanels = DenseMap<std::pair<Attribute, int64_t>, SharedPanel>;
+
 class Packer {
 public:
   Packer(GenericOp op, IndexContext &context, const Constants &constants,
-         const Processor &processor)
+         const Processor &processor, SharedPanels &sharedPanels)
       : op(op), context(context), builder(op, context), constants(constants),
-        processor(processor), sizes(getLoopSizes(context, op)),
+        processor(processor), sharedPanels(sharedPanels),
+        sizes(getLoopSizes(context, op)),
         type(getElementTypeOrSelf(op.getResult(0))),
         lanes(processor.getLanes(type)) {}
 
+  /// Has its say on the panel of its weight. All do before any runs.
+  void proposePanel();
   /// What replaces the result, or null if the op stays as a plain reduction.
   Value run();
 
@@ -52,6 +79,8 @@ private:
   Shape getSizes(bool swaps) const;
   Choice evaluate(bool swaps);
   double getPlainCost() const;
+  std::optional<Choice> choose();
+  SharedPanel *findSharedPanel(const Choice &choice);
   bool canPair(const Choice &choice);
   Value pack(const Choice &choice, bool hasBatch, bool pairs);
 
@@ -60,6 +89,7 @@ private:
   TensorBuilder builder;
   const Constants &constants;
   const Processor &processor;
+  SharedPanels &sharedPanels;
   Shape sizes;
   Type type;
   int64_t lanes;
@@ -162,7 +192,7 @@ Value Packer::pack(const Choice &choice, bool hasBatch, bool pairs) {
   return packed;
 }
 
-Value Packer::run() {
+std::optional<Packer::Choice> Packer::choose() {
   Indices loops = context.createLoops(sizes);
   std::optional<Factors> factors = getFactors(context, op, loops);
   if (!factors || variesAlong(factors->right.indices, loops[kRow]))
@@ -183,9 +213,43 @@ Value Packer::run() {
   // A kernel has no loop of size 1, so tiles would take another for the column.
   if (getSizes(choice.swaps)[kColumn] == 1)
     return {};
+  return choice;
+}
 
-  const Factor &right = choice.swaps ? factors->left : factors->right;
-  bool hasBatch = variesAlong(right.indices, loops[kBatch]);
+SharedPanel *Packer::findSharedPanel(const Choice &choice) {
+  Shape shape = getSizes(choice.swaps);
+  Indices loops = context.createLoops(shape);
+  Factors factors = getFactorsAt(loops, choice.swaps);
+  // The panels of small groups have to suit the groups.
+  if (!constants.contains(factors.right.tensor) ||
+      variesAlong(factors.left.indices, loops[kColumn]))
+    return nullptr;
+  Attribute weight = findWeight(factors.right.tensor);
+  std::optional<int64_t> columns = shape[kColumn].getConstant();
+  return weight && columns ? &sharedPanels[{weight, *columns}] : nullptr;
+}
+
+void Packer::proposePanel() {
+  std::optional<Choice> choice = choose();
+  SharedPanel *shared = choice ? findSharedPanel(*choice) : nullptr;
+  if (!shared)
+    return;
+  if (double rows = getSizes(choice->swaps)[kRow].estimate();
+      rows > shared->rows)
+    *shared = {rows, choice->panel};
+}
+
+Value Packer::run() {
+  std::optional<Choice> chosen = choose();
+  if (!chosen)
+    return {};
+  Choice choice = *chosen;
+  if (SharedPanel *shared = findSharedPanel(choice); shared && shared->width)
+    choice.panel = shared->width;
+
+  Indices loops = context.createLoops(getSizes(choice.swaps));
+  bool hasBatch = variesAlong(getFactorsAt(loops, choice.swaps).right.indices,
+                              loops[kBatch]);
   bool pairs = canPair(choice);
   Value packed = pack(choice, hasBatch, pairs);
   auto readPacked = [&](IndexRange at) {
@@ -223,15 +287,22 @@ public:
 
   void runOnOperation() override {
     Processor processor{vectorBits, vectorRegisters, hasBF16Dot};
+    SharedPanels panels;
+    auto propose = [&](GenericOp op, IndexContext &context,
+                       const Constants &constants) {
+      Packer(op, context, constants, processor, panels).proposePanel();
+      return Value();
+    };
+    auto pack = [&](GenericOp op, IndexContext &context,
+                    const Constants &constants) {
+      Value tiled = Packer(op, context, constants, processor, panels).run();
+      if (!tiled)
+        unmarkContraction(op);
+      return tiled;
+    };
     if (failed(verifyVectorBits(getOperation(), vectorBits)) ||
-        failed(rewriteContractions(
-            getOperation(), [&](GenericOp op, IndexContext &context,
-                                const Constants &constants) {
-              Value tiled = Packer(op, context, constants, processor).run();
-              if (!tiled)
-                unmarkContraction(op);
-              return tiled;
-            })))
+        failed(rewriteContractions(getOperation(), propose)) ||
+        failed(rewriteContractions(getOperation(), pack)))
       signalPassFailure();
   }
 };

@@ -5,6 +5,8 @@
 #include "aten-aot/Conversion/ATenToLinalg/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
+#include <map>
+
 using namespace mlir;
 using namespace aten_aot::lowering;
 
@@ -110,6 +112,21 @@ static void merge(ArrayRef<Projection> group) {
     projection.op->erase();
 }
 
+/// The globals that the group's weights and biases are views of.
+static SmallVector<StringRef> getGlobals(ArrayRef<Projection> group) {
+  SmallVector<StringRef> globals;
+  for (const Projection &projection : group) {
+    for (Value constant : {projection.weight, projection.bias}) {
+      if (!constant)
+        continue;
+      while (!constant.getDefiningOp<aten::LoadOp>())
+        constant = constant.getDefiningOp()->getOperand(0);
+      globals.push_back(constant.getDefiningOp<aten::LoadOp>().getGlobal());
+    }
+  }
+  return globals;
+}
+
 namespace {
 struct MergeATenProjectionsPass
     : impl::MergeATenProjectionsPassBase<MergeATenProjectionsPass> {
@@ -144,7 +161,7 @@ bool MergeATenProjectionsPass::isOwnConstant(Value tensor) const {
       !cast<RankedTensorType>(tensor.getType()).hasStaticShape())
     return false;
   if (auto load = dyn_cast<aten::LoadOp>(op))
-    return loadCounts.lookup(load.getGlobal()) == 1;
+    return loadCounts.contains(load.getGlobal());
   return isCompiled(op) && getRule(aten::Invocation(op)).isView &&
          op->getNumOperands() == 1 && op->getNumResults() == 1 &&
          isOwnConstant(op->getOperand(0));
@@ -226,6 +243,8 @@ void MergeATenProjectionsPass::runOnOperation() {
         ++loadCounts[load.getGlobal()];
   }
 
+  SmallVector<SmallVector<Projection, 3>> candidates;
+  std::map<SmallVector<StringRef>, unsigned> occurrences;
   for (func::FuncOp function : functions) {
     using Key = std::tuple<Value, OperationName, unsigned>;
     llvm::MapVector<Key, SmallVector<Projection, 3>> groups;
@@ -236,9 +255,20 @@ void MergeATenProjectionsPass::runOnOperation() {
     for (ArrayRef<Projection> group : llvm::make_second_range(groups)) {
       if (group.size() < 2)
         continue;
-      merge(group);
-      mergedCount += group.size();
+      candidates.emplace_back(group);
+      ++occurrences[getGlobals(group)];
     }
+  }
+
+  // Entry points share the joined weight, if all that load it join it alike.
+  for (ArrayRef<Projection> group : candidates) {
+    SmallVector<StringRef> globals = getGlobals(group);
+    if (llvm::any_of(globals, [&](StringRef global) {
+          return loadCounts.lookup(global) != occurrences[globals];
+        }))
+      continue;
+    merge(group);
+    mergedCount += group.size();
   }
 }
 

@@ -64,3 +64,54 @@ func.func @each_has_a_reason_to_stay(%x: !t) -> (!t, !t, !t, !t, tensor<4x3xf32>
   %4 = aten.mm %fine, %misaligned : (!t, tensor<4x3xf32>) -> tensor<4x3xf32>
   return %0, %1, %2, %3, %4 : !t, !t, !t, !t, tensor<4x3xf32>
 }
+
+// -----
+
+aten.global @wq = dense<1.0> : tensor<4x4xf32>
+aten.global @wk = dense<2.0> : tensor<4x4xf32>
+!t = tensor<4x4xf32>
+
+// CHECK-LABEL: func.func @entry_points_that_join_weights_alike
+// CHECK:         aten.cat
+func.func @entry_points_that_join_weights_alike(%x: !t) -> !t {
+  %wq = aten.load @wq : !t
+  %q = aten.linear %x, %wq : !t
+  %wk = aten.load @wk : !t
+  %k = aten.linear %x, %wk : !t
+  %0 = aten.mm %q, %k : !t
+  return %0 : !t
+}
+
+// CHECK-LABEL: func.func @both_merge
+// CHECK:         aten.cat
+func.func @both_merge(%x: !t) -> !t {
+  %wq = aten.load @wq : !t
+  %q = aten.linear %x, %wq : !t
+  %wk = aten.load @wk : !t
+  %k = aten.linear %x, %wk : !t
+  %0 = aten.mm %k, %q : !t
+  return %0 : !t
+}
+
+// -----
+
+aten.global @wq = dense<1.0> : tensor<4x4xf32>
+aten.global @wk = dense<2.0> : tensor<4x4xf32>
+!t = tensor<4x4xf32>
+
+// CHECK-LABEL: func.func @another_entry_point_needs_a_weight_apart
+// CHECK-NOT:     aten.cat
+func.func @another_entry_point_needs_a_weight_apart(%x: !t) -> !t {
+  %wq = aten.load @wq : !t
+  %q = aten.linear %x, %wq : !t
+  %wk = aten.load @wk : !t
+  %k = aten.linear %x, %wk : !t
+  %0 = aten.mm %q, %k : !t
+  return %0 : !t
+}
+
+func.func @queries(%x: !t) -> !t {
+  %wq = aten.load @wq : !t
+  %q = aten.linear %x, %wq : !t
+  return %q : !t
+}
