@@ -235,6 +235,11 @@ private:
       check(*source, /*mayDiscard=*/false);
   }
 
+  void check(const fb::IsTrue &op) {
+    scalar(op.result());
+    value(op.tensor());
+  }
+
   void check(const fb::If &op) {
     scalar(op.condition());
     check(*op.then_region());
@@ -264,7 +269,7 @@ private:
       checkAsOneOf<fb::Compute, fb::GetSize, fb::Check, fb::Conform,
                    fb::Allocate, fb::View, fb::Launch, fb::Call, fb::Copy,
                    fb::LoadSlot, fb::StoreSlot, fb::Release, fb::Move, fb::If,
-                   fb::While, fb::Chain>(*instruction);
+                   fb::While, fb::Chain, fb::IsTrue>(*instruction);
     --depth;
   }
 

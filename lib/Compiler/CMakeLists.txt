@@ -4,6 +4,7 @@ aten_aot_compiler_library(AtenAOTCompiler
   FunctionBuilder.cpp
   Literals.cpp
   Registration.cpp
+  SerializeControlFlow.cpp
   SerializeFunction.cpp
   SerializeProgram.cpp
   SerializeScalars.cpp

@@ -10,6 +10,12 @@ using namespace mlir;
 FunctionBuilder::FunctionBuilder() {
   // Unused operands of an instruction name register 0.
   scalar(0);
+  beginRegion();
+}
+
+void FunctionBuilder::touch(uint32_t value) {
+  Position &last = lastUse[value];
+  last.index = regions[last.depth].instructions.size();
 }
 
 uint32_t FunctionBuilder::newScalar(int64_t initial) {
@@ -49,7 +55,8 @@ fb::Register FunctionBuilder::define(Value value) {
   fb::RegisterKind kind = getRegisterKind(value.getType());
   if (kind != fb::RegisterKind::Value)
     return registers[value] = {newScalar(), kind};
-  lastUse.push_back(instructions.size());
+  lastUse.push_back({regions.size() - 1, regions.back().instructions.size()});
+  regions.back().values.push_back(function->value_count);
   return registers[value] = {function->value_count++, kind};
 }
 
@@ -63,7 +70,7 @@ void FunctionBuilder::alias(Value value, Value original) {
 fb::Register FunctionBuilder::use(Value value) {
   fb::Register found = registers.at(value);
   if (found.kind() == fb::RegisterKind::Value)
-    lastUse[found.index()] = instructions.size();
+    touch(found.index());
   return found;
 }
 
@@ -76,22 +83,28 @@ FunctionBuilder::Address FunctionBuilder::usePointer(Value tensor) {
   auto found = pointers.find(tensor);
   if (found == pointers.end())
     return {use(tensor).index(), scalar(0)};
-  lastUse[found->second.tensor] = instructions.size();
+  touch(found->second.tensor);
   return found->second;
 }
 
-std::unique_ptr<fb::FunctionT> FunctionBuilder::finish() {
+std::unique_ptr<fb::RegionT> FunctionBuilder::endRegion() {
+  auto instructions = std::exchange(regions.back().instructions, {});
   std::vector<std::vector<uint32_t>> endingAt(instructions.size());
-  for (auto [value, position] : llvm::enumerate(lastUse))
-    if (position < endingAt.size())
-      endingAt[position].push_back(value);
-  for (auto [instruction, ending] :
-       llvm::zip_equal(std::exchange(instructions, {}), endingAt)) {
-    instructions.push_back(std::move(instruction));
+  for (uint32_t value : regions.back().values)
+    if (lastUse[value].index < endingAt.size())
+      endingAt[lastUse[value].index].push_back(value);
+  for (auto [instruction, ending] : llvm::zip_equal(instructions, endingAt)) {
+    regions.back().instructions.push_back(std::move(instruction));
     if (!ending.empty())
       append(fb::ReleaseT{{}, ending});
   }
-  function->body = std::make_unique<fb::RegionT>();
-  function->body->instructions = std::move(instructions);
+  auto region = std::make_unique<fb::RegionT>();
+  region->instructions = std::move(regions.back().instructions);
+  regions.pop_back();
+  return region;
+}
+
+std::unique_ptr<fb::FunctionT> FunctionBuilder::finish() {
+  function->body = endRegion();
   return std::move(function);
 }

@@ -27,6 +27,7 @@ public:
   std::unique_ptr<fb::FunctionT> finish();
 
   /// These give scalar registers.
+  uint32_t newScalar(int64_t initial = 0);
   uint32_t scalar(int64_t constant);
   uint32_t scalar(mlir::OpFoldResult value);
   template <typename Range>
@@ -58,21 +59,38 @@ public:
 
   template <typename Instruction>
   void append(Instruction instruction) {
-    instructions.emplace_back(std::make_unique<fb::InstructionT>())
+    regions.back()
+        .instructions.emplace_back(std::make_unique<fb::InstructionT>())
         ->operation.Set(std::move(instruction));
   }
 
+  /// What is appended between these two goes into a region of the instruction
+  /// that comes next.
+  void beginRegion() { regions.emplace_back(); }
+  std::unique_ptr<fb::RegionT> endRegion();
+
 private:
-  uint32_t newScalar(int64_t initial = 0);
+  struct Region {
+    std::vector<std::unique_ptr<fb::InstructionT>> instructions;
+    /// The value registers that it defines.
+    std::vector<uint32_t> values;
+  };
+  /// An instruction of the region that defines a register.
+  struct Position {
+    size_t depth, index;
+  };
+
+  void touch(uint32_t value);
 
   std::unique_ptr<fb::FunctionT> function = std::make_unique<fb::FunctionT>();
-  std::vector<std::unique_ptr<fb::InstructionT>> instructions;
+  /// Those that are open, outermost first.
+  std::vector<Region> regions;
   llvm::DenseMap<mlir::Value, fb::Register> registers;
   /// Buffers in the arena, which need no tensor.
   llvm::DenseMap<mlir::Value, Address> pointers;
   std::map<int64_t, uint32_t> constants;
   /// For each value register, the last instruction that touches it.
-  std::vector<size_t> lastUse;
+  std::vector<Position> lastUse;
 };
 
 } // namespace aten_aot

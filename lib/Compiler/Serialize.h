@@ -35,9 +35,23 @@ mlir::LogicalResult serializeScalarOp(FunctionBuilder &builder,
 /// The number of each slot and each kernel in the program.
 using SymbolNumbers = llvm::StringMap<uint32_t>;
 
+/// What all the functions of a program refer to.
+struct ProgramContext {
+  const SymbolNumbers &numbers;
+  const mlir::SymbolTable &symbols;
+  fb::Device device;
+};
+
+/// Appends the instructions of a block, whose arguments have their registers.
+mlir::LogicalResult serializeBlock(FunctionBuilder &builder, mlir::Block &block,
+                                   const ProgramContext &program);
+/// Appends an `aten.if` or an `aten.while`, with its bodies.
+mlir::LogicalResult serializeControlFlow(FunctionBuilder &builder,
+                                         mlir::Operation *op,
+                                         const ProgramContext &program);
+
 mlir::FailureOr<std::unique_ptr<fb::FunctionT>>
-serializeFunction(mlir::func::FuncOp function, const SymbolNumbers &numbers,
-                  fb::Device device);
+serializeFunction(mlir::func::FuncOp function, const ProgramContext &program);
 
 /// Collects what an artifact holds, and owns or maps its blobs.
 class ProgramWriter {

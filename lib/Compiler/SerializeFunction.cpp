@@ -3,7 +3,6 @@
 #include "BufferSizes.h"
 #include "Serialize.h"
 #include "aten-aot/Artifact/Verifier.h"
-#include "aten-aot/Conversion/ATenToLinalg/Passes.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
 #include "aten-aot/Dialect/Plan/PlanOps.h"
 #include "aten-aot/Support/Generic.h"
@@ -16,26 +15,24 @@ using namespace mlir;
 static constexpr uint32_t kCUDAAlignment = 16;
 
 namespace {
-class FunctionSerializer {
+class BlockSerializer {
 public:
-  FunctionSerializer(const SymbolNumbers &numbers, fb::Device device)
-      : numbers(numbers), device(device) {}
+  BlockSerializer(FunctionBuilder &builder, const ProgramContext &program)
+      : builder(builder), program(program) {}
 
-  FailureOr<std::unique_ptr<fb::FunctionT>> run(func::FuncOp function);
+  LogicalResult addOp(Operation *op);
 
 private:
   template <typename Instruction, typename Op>
   Instruction describeStrided(Op op);
 
-  LogicalResult addOp(Operation *op);
   void addCall(aten::CallOp op);
   fb::LaunchT describeLaunch(plan::LaunchOp op);
   LogicalResult addLaunch(plan::LaunchOp op);
   void addView(plan::ViewOp op);
 
-  const SymbolNumbers &numbers;
-  fb::Device device;
-  FunctionBuilder builder;
+  FunctionBuilder &builder;
+  const ProgramContext &program;
   BufferSizes bufferSizes{builder};
   /// The scalar register of each buffer's bytes.
   DenseMap<Value, uint32_t> lengths;
@@ -53,7 +50,7 @@ static std::string describeLocation(Location loc) {
              : "";
 }
 
-void FunctionSerializer::addCall(aten::CallOp op) {
+void BlockSerializer::addCall(aten::CallOp op) {
   fb::CallT call;
   auto [space, rest] = op.getCallee().split('.');
   auto [name, overload] = rest.split('.');
@@ -85,7 +82,7 @@ void FunctionSerializer::addCall(aten::CallOp op) {
                                ? fb::Register(0, fb::RegisterKind::Discard)
                                : builder.define(output));
   call.reason = op.getReason().value_or("").str();
-  call.library = op->hasAttr(kLibraryAttr);
+  call.library = op->hasAttr(aten::kLibraryAttr);
   call.location = describeLocation(op.getLoc());
   builder.append(std::move(call));
 }
@@ -94,9 +91,9 @@ static SmallVector<Value> getBuffers(plan::LaunchOp op) {
   return llvm::to_vector(llvm::concat<Value>(op.getInputs(), op.getOutputs()));
 }
 
-fb::LaunchT FunctionSerializer::describeLaunch(plan::LaunchOp op) {
+fb::LaunchT BlockSerializer::describeLaunch(plan::LaunchOp op) {
   fb::LaunchT launch;
-  launch.kernel = numbers.at(op.getKernel());
+  launch.kernel = program.numbers.at(op.getKernel());
   launch.input_count = op.getInputs().size();
   for (Value buffer : getBuffers(op)) {
     FunctionBuilder::Address address{chainBuffer, chainBuffers.lookup(buffer)};
@@ -115,7 +112,7 @@ fb::LaunchT FunctionSerializer::describeLaunch(plan::LaunchOp op) {
   return launch;
 }
 
-LogicalResult FunctionSerializer::addLaunch(plan::LaunchOp op) {
+LogicalResult BlockSerializer::addLaunch(plan::LaunchOp op) {
   // Measuring adds instructions, so it comes before the launch's own uses.
   for (Value buffer : getBuffers(op)) {
     std::optional<uint32_t> bytes = bufferSizes.measure(buffer);
@@ -152,7 +149,7 @@ LogicalResult FunctionSerializer::addLaunch(plan::LaunchOp op) {
 }
 
 template <typename Instruction, typename Op>
-Instruction FunctionSerializer::describeStrided(Op op) {
+Instruction BlockSerializer::describeStrided(Op op) {
   Instruction instruction;
   instruction.result = builder.define(op.getResult()).index();
   instruction.dtype = getDType(getElementTypeOrSelf(op.getResult()));
@@ -161,7 +158,7 @@ Instruction FunctionSerializer::describeStrided(Op op) {
   return instruction;
 }
 
-void FunctionSerializer::addView(plan::ViewOp op) {
+void BlockSerializer::addView(plan::ViewOp op) {
   auto isKernelOutput = [](OpOperand &use) {
     auto launch = dyn_cast<plan::LaunchOp>(use.getOwner());
     return launch && launch.isDpsInit(&use) &&
@@ -185,10 +182,12 @@ void FunctionSerializer::addView(plan::ViewOp op) {
   builder.append(std::move(view));
 }
 
-LogicalResult FunctionSerializer::addOp(Operation *op) {
+LogicalResult BlockSerializer::addOp(Operation *op) {
   LogicalResult status = success();
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](aten::CallOp call) { addCall(call); })
+      .Case<aten::IfOp, aten::WhileOp>(
+          [&](auto) { status = serializeControlFlow(builder, op, program); })
       .Case([&](plan::LaunchOp launch) { status = addLaunch(launch); })
       .Case([&](plan::ViewOp view) { addView(view); })
       .Case([&](plan::AllocOp alloc) {
@@ -200,7 +199,8 @@ LogicalResult FunctionSerializer::addOp(Operation *op) {
         conform.source = builder.use(checked.getSource()).index();
         auto input = dyn_cast<aten::InputOp>(op);
         conform.exact = input && input.getExact();
-        conform.alignment = device == fb::Device::CUDA ? kCUDAAlignment : 1;
+        conform.alignment =
+            program.device == fb::Device::CUDA ? kCUDAAlignment : 1;
         builder.append(std::move(conform));
       })
       .Case([&](aten::ShareOp share) {
@@ -221,16 +221,18 @@ LogicalResult FunctionSerializer::addOp(Operation *op) {
                                  builder.use(write.getValue()).index()});
       })
       .Case([&](aten::LoadOp load) {
-        builder.append(fb::LoadSlotT{
-            {}, builder.define(load).index(), numbers.at(load.getGlobal())});
+        builder.append(fb::LoadSlotT{{},
+                                     builder.define(load).index(),
+                                     program.numbers.at(load.getGlobal())});
       })
       .Case([&](plan::LoadOp load) {
-        builder.append(fb::LoadSlotT{
-            {}, builder.define(load).index(), numbers.at(load.getSlot())});
+        builder.append(fb::LoadSlotT{{},
+                                     builder.define(load).index(),
+                                     program.numbers.at(load.getSlot())});
       })
       .Case([&](plan::StoreOp store) {
         builder.append(fb::StoreSlotT{{},
-                                      numbers.at(store.getSlot()),
+                                      program.numbers.at(store.getSlot()),
                                       builder.use(store.getValue()).index()});
       })
       .Case([&](aten::SymSizeOp size) {
@@ -256,24 +258,28 @@ LogicalResult FunctionSerializer::addOp(Operation *op) {
   return status;
 }
 
+LogicalResult aten_aot::serializeBlock(FunctionBuilder &builder, Block &block,
+                                       const ProgramContext &program) {
+  BlockSerializer serializer(builder, program);
+  for (Operation &op : block.without_terminator())
+    if (failed(serializer.addOp(&op)))
+      return failure();
+  return success();
+}
+
 FailureOr<std::unique_ptr<fb::FunctionT>>
-FunctionSerializer::run(func::FuncOp function) {
+aten_aot::serializeFunction(func::FuncOp function,
+                            const ProgramContext &program) {
+  FunctionBuilder builder;
   builder.getFunction().name = function.getSymName();
   if (auto nesting =
           function->getAttrOfType<StringAttr>("aten.python_signature"))
     builder.getFunction().python_signature = nesting.str();
   for (BlockArgument argument : function.getArguments())
     serializeInput(builder, function, argument);
-  for (Operation &op : function.front().without_terminator())
-    if (failed(addOp(&op)))
-      return failure();
+  if (failed(serializeBlock(builder, function.front(), program)))
+    return failure();
   for (OpOperand &returned : function.front().getTerminator()->getOpOperands())
     serializeOutput(builder, function, returned);
   return builder.finish();
-}
-
-FailureOr<std::unique_ptr<fb::FunctionT>>
-aten_aot::serializeFunction(func::FuncOp function, const SymbolNumbers &numbers,
-                            fb::Device device) {
-  return FunctionSerializer(numbers, device).run(function);
 }

@@ -109,10 +109,11 @@ LogicalResult ProgramWriter::addPlan(ModuleOp module, StringRef target,
       kernel.threads = threads.getInt();
   }
 
+  SymbolTable symbols(module);
   for (auto function : module.getOps<func::FuncOp>()) {
-    if (function.isExternal())
+    if (function.isPrivate() && !function->hasAttr(plan::kInitAttr))
       continue;
-    auto serialized = serializeFunction(function, numbers, device);
+    auto serialized = serializeFunction(function, {numbers, symbols, device});
     if (failed(serialized))
       return failure();
     if (function->hasAttr(plan::kInitAttr))

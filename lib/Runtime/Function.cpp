@@ -71,6 +71,8 @@ private:
       return {decode(*instruction.operation_as_Release())};
     case fb::Operation::Move:
       return {decode(*instruction.operation_as_Move())};
+    case fb::Operation::IsTrue:
+      return {decode(*instruction.operation_as_IsTrue())};
     case fb::Operation::If:
       return {decode(*instruction.operation_as_If())};
     case fb::Operation::While:
@@ -161,6 +163,11 @@ private:
     for (const fb::Register *destination : *op.destinations())
       name(*destination, "a value of a branch or loop");
     return {structsOf(op.destinations()), structsOf(op.sources())};
+  }
+
+  op::IsTrue decode(const fb::IsTrue &op) {
+    hasCalled = true;
+    return {op.result(), op.tensor()};
   }
 
   op::If decode(const fb::If &op) {

@@ -100,6 +100,10 @@ struct Move {
   std::span<const fb::Register> destinations, sources;
 };
 
+struct IsTrue {
+  uint32_t result, tensor;
+};
+
 struct If {
   uint32_t condition;
   Region thenRegion, elseRegion;
@@ -112,7 +116,8 @@ struct While {
 
 struct Instruction {
   std::variant<Compute, GetSize, Check, Conform, Allocate, View, Launch, Call,
-               Copy, LoadSlot, StoreSlot, Release, Move, If, While, Chain>
+               Copy, LoadSlot, StoreSlot, Release, Move, If, While, Chain,
+               IsTrue>
       operation;
 };
 

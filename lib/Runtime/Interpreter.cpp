@@ -149,6 +149,15 @@ private:
     }
   }
 
+  void run(const op::IsTrue &op) {
+    const at::Tensor &tensor = tensorIn(op.tensor);
+    // The dispatcher would take a fair share of a short loop's time.
+    bool isAtHand = tensor.is_cpu() && isPlain(tensor) &&
+                    tensor.scalar_type() == c10::kBool && tensor.numel() == 1;
+    scalars[op.result] =
+        isAtHand ? *tensor.const_data_ptr<bool>() : tensor.item().toBool();
+  }
+
   void run(const op::If &op) {
     run(scalars[op.condition] != 0 ? op.thenRegion : op.elseRegion);
   }

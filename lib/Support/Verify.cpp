@@ -168,11 +168,12 @@ static LogicalResult verifyRead(Operation *user, Value tensor, Needs needs) {
   if (!source)
     return user->emitError("expected an argument to be read through its "
                            "aten.input");
-  if (isa<aten::CallOp>(source) &&
+  if (aten::isCall(source) &&
       !cast<ShapedType>(tensor.getType()).hasStaticShape())
     return user->emitError("expected a dynamic result to be read through its "
                            "aten.bind_sizes");
-  if (isa<aten::CallOp, aten::BindSizesOp>(source) && needs == Needs::Strides)
+  if ((aten::isCall(source) || isa<aten::BindSizesOp>(source)) &&
+      needs == Needs::Strides)
     return user->emitError("expected known strides for the result of an eager "
                            "call; run --place-boundaries first");
   if (isa<tensor::EmptyOp, linalg::FillOp>(source) ||

@@ -3,7 +3,7 @@
 #ifndef ATEN_AOT_LIB_TRANSFORMS_COPIES_H
 #define ATEN_AOT_LIB_TRANSFORMS_COPIES_H
 
-#include "Divisions.h"
+#include "aten-aot/Support/Divisions.h"
 #include "aten-aot/Support/IndexIR.h"
 #include "aten-aot/Support/Layout.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"

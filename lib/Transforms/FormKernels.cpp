@@ -99,8 +99,23 @@ static void linkChain(ArrayRef<plan::LaunchOp> launches) {
 static bool isFresh(Value tensor) {
   if (auto launch = tensor.getDefiningOp<plan::LaunchOp>())
     return isFresh(launch.getTiedOpOperand(cast<OpResult>(tensor))->get());
+  if (auto input = tensor.getDefiningOp<aten::InputOp>())
+    return aten::isCarried(input);
   return isa<plan::AllocOp, plan::CopyOp, plan::ConformOp>(
       tensor.getDefiningOp());
+}
+
+/// Whether a loop would update memory that something else may still see.
+static bool isSharedWithLoop(aten::AllocateOp op) {
+  Value storage = op.getSource();
+  bool entersLoop = llvm::any_of(op->getUsers(), llvm::IsaPred<aten::WhileOp>);
+  if (entersLoop && !storage.hasOneUse())
+    return true;
+  auto conform = storage.getDefiningOp<plan::ConformOp>();
+  return (entersLoop || op->getParentOp()->hasAttr(aten::kCarriedAttr)) &&
+         conform &&
+         (entersLoop ||
+          !conform.getSource().getDefiningOp()->hasAttr(aten::kLibraryAttr));
 }
 
 /// A buffer that was just computed serves as the first allocation of its value.
@@ -109,7 +124,7 @@ void KernelFormer::resolveAllocations() {
   for (auto op : llvm::make_early_inc_range(block.getOps<aten::AllocateOp>())) {
     TensorBuilder builder(op, context);
     Value storage = op.getSource();
-    if (!isFresh(storage) ||
+    if (!isFresh(storage) || isSharedWithLoop(op) ||
         !isSameLayout(builder.shapeOf(storage), getStrides(context, storage),
                       getStrides(context, op)) ||
         !taken.insert(storage).second)

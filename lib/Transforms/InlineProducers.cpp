@@ -84,10 +84,10 @@ Inliner::Inliner(Block &block) {
       node.divisionDepth =
           std::max(node.divisionDepth, getDivisionDepth(read.indices));
     node.iterations = product(sizes).estimate();
-    node.needsMemory =
-        getCombiner(op) || llvm::any_of(op->getUsers(), [](Operation *user) {
-          return !isa<GenericOp, tensor::ExtractOp>(user);
-        });
+    node.needsMemory = getCombiner(op) || op->hasAttr(kStoredAttr) ||
+                       llvm::any_of(op->getUsers(), [](Operation *user) {
+                         return !isa<GenericOp, tensor::ExtractOp>(user);
+                       });
   }
 }
 

@@ -9,8 +9,10 @@
 
 #include "Partition.h"
 
+#include "ScatterBuffers.h"
 #include "Sorting.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
+#include "aten-aot/Dialect/Plan/PlanOps.h"
 #include "aten-aot/Support/Contraction.h"
 
 using namespace aten_aot;
@@ -76,6 +78,10 @@ Partitioner::Partitioner(IndexContext &context, Block &block)
     for (Value used : getUsedValues(&op))
       if (Operation *producer = used.getDefiningOp())
         node.predecessors.insert(nodeOf.lookup(producer));
+    if (auto scatter = dyn_cast<plan::ScatterOp>(op))
+      for (Operation *reader : getReaders(scatter.getBase()))
+        if (reader->isBeforeInBlock(&op))
+          node.predecessors.insert(nodeOf.lookup(reader));
     // Kernels rely on the checks of sizes that come before them.
     if (lastCheck)
       node.predecessors.insert(lastCheck);
@@ -83,7 +89,7 @@ Partitioner::Partitioner(IndexContext &context, Block &block)
       if (lastEffect)
         node.predecessors.insert(lastEffect);
       lastEffect = &node;
-      if (!isa<aten::CallOp>(op))
+      if (!aten::isCall(&op))
         lastCheck = &node;
     }
     node.position = order.size();

@@ -1,9 +1,9 @@
 //===- PlaceBoundaries.cpp - Strides where tensors leave or enter linalg --===//
 
 #include "Buffers.h"
-#include "Divisions.h"
 #include "Sorting.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
+#include "aten-aot/Support/Divisions.h"
 #include "aten-aot/Support/Layout.h"
 #include "aten-aot/Transforms/Passes.h"
 
@@ -95,8 +95,9 @@ class PlaceBoundariesPass
 
 class BoundaryPlacer {
 public:
-  void conformResults(aten::CallOp call);
-  void passOperands(aten::CallOp call);
+  void ownCarried(aten::WhileOp loop);
+  void conformResults(Operation *call);
+  void passOperands(Operation *call);
   void placeResults(Block &block);
 
 private:
@@ -109,8 +110,18 @@ private:
 };
 } // namespace
 
-void BoundaryPlacer::conformResults(aten::CallOp call) {
-  for (OpResult result : call.getOutputs()) {
+/// A loop may update what it carries, and returns it if it never runs.
+void BoundaryPlacer::ownCarried(aten::WhileOp loop) {
+  OpBuilder builder(loop);
+  for (auto [first, result] :
+       llvm::zip(loop->getOpOperands(), loop->getOpResults()))
+    if (isa<RankedTensorType>(result.getType()))
+      first.set(aten::AllocateOp::create(builder, loop.getLoc(), first.get(),
+                                         aten::getResultDimOrder(result)));
+}
+
+void BoundaryPlacer::conformResults(Operation *call) {
+  for (OpResult result : call->getResults()) {
     if (!isa<RankedTensorType>(result.getType()))
       continue;
     SmallVector<Value> bound;
@@ -129,15 +140,17 @@ void BoundaryPlacer::conformResults(aten::CallOp call) {
           getDenseStrides(shape, aten::getResultDimOrder(result)), result);
       // Other eager calls take the tensor as it comes.
       for (OpOperand &use : llvm::make_early_inc_range(tensor.getUses()))
-        use.set(isa<aten::CallOp, aten::SymSizeOp, aten::BindSizesOp,
-                    plan::ConformOp>(use.getOwner())
-                    ? result
-                    : conformed);
+        use.set(
+            aten::isCall(use.getOwner()) ||
+                    isa<aten::SymSizeOp, aten::BindSizesOp, plan::ConformOp>(
+                        use.getOwner())
+                ? result
+                : conformed);
     }
   }
 }
 
-void BoundaryPlacer::passOperands(aten::CallOp call) {
+void BoundaryPlacer::passOperands(Operation *call) {
   for (OpOperand &operand : call->getOpOperands()) {
     Value tensor = operand.get();
     if (!getView(tensor))
@@ -149,7 +162,7 @@ void BoundaryPlacer::passOperands(aten::CallOp call) {
       if (std::optional<Window> window = getWindow(context, tensor))
         replacement = buildStrided<plan::ViewOp>(
             builder, tensor.getType(), builder.shapeOf(tensor), window->strides,
-            window->base, buildIndex(builder, call.getLoc(), window->offset));
+            window->base, buildIndex(builder, call->getLoc(), window->offset));
       else
         replacement = buildCopy(builder, tensor, {});
     }
@@ -180,10 +193,16 @@ Value BoundaryPlacer::allocate(Operation *user, Value tensor) {
 
 void BoundaryPlacer::placeResults(Block &block) {
   Operation *terminator = block.getTerminator();
-  for (OpOperand &result : terminator->getOpOperands())
-    if (isa_and_present<GenericOp, plan::ConformOp, plan::ScatterOp>(
-            result.get().getDefiningOp()))
+  // Only an entry point may return the storage that it was given.
+  bool isBody = cast<func::FuncOp>(block.getParentOp()).isPrivate();
+  for (OpOperand &result : terminator->getOpOperands()) {
+    Operation *source = result.get().getDefiningOp();
+    if (isa_and_present<GenericOp, plan::ConformOp, plan::ScatterOp>(source) ||
+        (isBody &&
+         isa_and_present<aten::InputOp, aten::LoadOp, aten::AllocateOp>(
+             source)))
       result.set(allocate(terminator, result.get()));
+  }
 
   // A value that is not computed by a kernel may share storage with a tensor
   // that is written, so it is set aside before the first write.
@@ -218,9 +237,13 @@ void PlaceBoundariesPass::runOnOperation() {
     }
   }
   BoundaryPlacer placer;
-  for (aten::CallOp call : block.getOps<aten::CallOp>()) {
-    placer.passOperands(call);
-    placer.conformResults(call);
+  for (aten::WhileOp loop : block.getOps<aten::WhileOp>())
+    placer.ownCarried(loop);
+  for (Operation &op : block) {
+    if (!aten::isCall(&op))
+      continue;
+    placer.passOperands(&op);
+    placer.conformResults(&op);
   }
   placer.placeResults(block);
   eraseDeadOps(block);

@@ -28,41 +28,69 @@ static Value getCopied(IndexContext &context, Value value) {
   return isCopy ? read.tensor : Value();
 }
 
-/// The last of the scatters that update `op`'s result, each the next one's.
-static plan::ScatterOp getLastScatter(plan::ScatterOp op,
-                                      IndexContext &context) {
-  while (op->hasOneUse()) {
-    Operation *user = *op->user_begin();
-    if (isa<GenericOp>(user) && getCopied(context, user->getResult(0)) &&
-        user->hasOneUse())
-      user = *user->user_begin();
-    auto next = dyn_cast<plan::ScatterOp>(user);
-    if (!next || next.getUpdates().getDefiningOp() == *op->user_begin())
-      break;
-    op = next;
+SmallVector<Operation *> aten_aot::getReaders(Value tensor) {
+  SmallVector<Operation *> readers;
+  for (Operation *user : tensor.getUsers()) {
+    user = tensor.getParentBlock()->findAncestorOpInBlock(*user);
+    if (isa<plan::ViewOp>(user))
+      llvm::append_range(readers, getReaders(user->getResult(0)));
+    else if (plan::getReplaceOp(user))
+      llvm::append_range(readers, user->getUsers());
+    else if (!isa<aten::SymSizeOp>(user))
+      readers.push_back(user);
   }
-  return op;
+  return readers;
 }
 
-/// Whether nothing but `copy` sees the old content of `storage`, because it is
-/// replaced by `updated`.
-static bool isWrittenBack(Value storage, Operation *copy, Value updated) {
-  if (auto load = storage.getDefiningOp<aten::LoadOp>())
-    for (auto other : load->getBlock()->getOps<aten::LoadOp>())
-      if (other != load && other.getGlobal() == load.getGlobal())
-        return false;
-  bool isWritten = false;
-  for (Operation *user : storage.getUsers()) {
-    auto write = dyn_cast<aten::WriteOp>(user);
-    if (write && write.getValue() == updated)
-      isWritten = true;
-    else if (user != copy && !isa<aten::ShareOp, func::ReturnOp>(user))
-      return false;
+/// The first of the scatters that take the destination of `write` to its value.
+static Operation *getFirstScatter(IndexContext &context, aten::WriteOp write) {
+  Value content = write.getValue();
+  while (auto op = content.getDefiningOp<plan::ScatterOp>()) {
+    Value copied = getCopied(context, op.getBase());
+    if (copied == write.getDestination())
+      return op;
+    content = copied ? copied : op.getBase();
   }
-  return isWritten;
+  return nullptr;
+}
+
+static bool isLoadedTwice(Value storage) {
+  auto load = storage.getDefiningOp<aten::LoadOp>();
+  return load && llvm::any_of(load->getBlock()->getOps<aten::LoadOp>(),
+                              [&](aten::LoadOp other) {
+                                return other != load &&
+                                       other.getGlobal() == load.getGlobal();
+                              });
+}
+
+/// Whether all that reads the old content of `tensor` has done so before `op`.
+static bool isFreeAt(plan::ScatterOp op, Value tensor) {
+  bool isStorage = isa<aten::InputOp, aten::LoadOp>(tensor.getDefiningOp());
+  return llvm::all_of(getReaders(tensor), [&](Operation *reader) {
+    if (auto write = dyn_cast<aten::WriteOp>(reader))
+      return write.getValue() != tensor;
+    if (auto other = dyn_cast<plan::ScatterOp>(reader);
+        other && other.getBase() == tensor)
+      return false;
+    // These show the caller the new content.
+    if (isa<aten::ShareOp, func::ReturnOp>(reader))
+      return isStorage;
+    // The launches of a chain wait for its last one, and the result of an
+    // eager call may be a view.
+    bool isImmediate = isa<GenericOp, plan::ScatterOp>(reader)
+                           ? !reader->hasAttr(kChainAttr)
+                           : reader->hasAttr(aten::kLibraryAttr);
+    return isImmediate && reader->isBeforeInBlock(op);
+  });
 }
 
 void aten_aot::assignScatterBuffers(IndexContext &context, Block &block) {
+  DenseSet<Operation *> writtenBack;
+  for (aten::WriteOp write : block.getOps<aten::WriteOp>())
+    if (Operation *first = getFirstScatter(context, write);
+        first && !isLoadedTwice(write.getDestination()))
+      writtenBack.insert(first);
+
   for (plan::ScatterOp op : block.getOps<plan::ScatterOp>()) {
     Value base = op.getBase();
     if (!base.hasOneUse() ||
@@ -75,10 +103,11 @@ void aten_aot::assignScatterBuffers(IndexContext &context, Block &block) {
     Value copied = getCopied(context, base);
     if (!copied)
       continue;
-    bool isSpare =
-        copied.hasOneUse() && copied.getDefiningOp<plan::ScatterOp>();
-    if (isSpare || isWrittenBack(copied, base.getDefiningOp(),
-                                 getLastScatter(op, context))) {
+    auto input = copied.getDefiningOp<aten::InputOp>();
+    bool isSpare = copied.getDefiningOp<plan::ScatterOp>() ||
+                   (input && aten::isCarried(input)) ||
+                   writtenBack.contains(op);
+    if (isSpare && isFreeAt(op, copied)) {
       op.getBaseMutable().assign(copied);
       base.getDefiningOp()->erase();
     }

@@ -12,6 +12,9 @@ namespace aten_aot {
 /// the state that the base copies, that tensor itself becomes the base.
 void assignScatterBuffers(IndexContext &context, mlir::Block &block);
 
+/// The ops of its block at which the elements of `tensor` are read.
+llvm::SmallVector<mlir::Operation *> getReaders(mlir::Value tensor);
+
 } // namespace aten_aot
 
 #endif // ATEN_AOT_LIB_TRANSFORMS_SCATTERBUFFERS_H

@@ -51,6 +51,8 @@ std::optional<llvm::SmallVector<int64_t>> getDimOrder(mlir::Operation *op);
 
 /// Marks the result of TensorBuilder::view.
 inline constexpr llvm::StringLiteral kViewAttr = "aten.view";
+/// Marks a generic that is never inlined into its readers.
+inline constexpr llvm::StringLiteral kStoredAttr = "aten.stored";
 /// Marks Moments::squaredDeviations, whose element ends in
 /// `d = x - sum / count; d * d`.
 inline constexpr llvm::StringLiteral kDeviationsAttr = "aten.deviations";

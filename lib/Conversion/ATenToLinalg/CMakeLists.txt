@@ -10,11 +10,13 @@ aten_aot_compiler_library(AtenAOTATenToLinalg
   LowerScalars.cpp
   MergeProjections.cpp
   Pipeline.cpp
+  Rules/ActivationGradients.cpp
   Rules/Antialiasing.cpp
   Rules/Arithmetic.cpp
   Rules/Attention.cpp
   Rules/Choices.cpp
   Rules/Convolution.cpp
+  Rules/ConvolutionSums.cpp
   Rules/Creation.cpp
   Rules/Element.cpp
   Rules/Elementwise.cpp
@@ -22,18 +24,24 @@ aten_aot_compiler_library(AtenAOTATenToLinalg
   Rules/GridSampling.cpp
   Rules/Indexing.cpp
   Rules/Interpolation.cpp
+  Rules/Losses.cpp
   Rules/Lowering.cpp
   Rules/Matmul.cpp
   Rules/Movement.cpp
+  Rules/NormGradients.cpp
   Rules/Norms.cpp
+  Rules/PadGradients.cpp
   Rules/Pooling.cpp
+  Rules/PoolingGradients.cpp
   Rules/Reductions.cpp
+  Rules/ResizeGradients.cpp
   Rules/Rows.cpp
   Rules/Rule.cpp
   Rules/Scanner.cpp
   Rules/Scans.cpp
   Rules/Softmax.cpp
   Rules/Special.cpp
+  Rules/Stencil.cpp
   Rules/Strides.cpp
   Rules/Subscripts.cpp
   Rules/Views.cpp

@@ -27,6 +27,9 @@ static LogicalResult checkInput(aten::InputOp input) {
 static LogicalResult checkFunction(func::FuncOp function) {
   if (!function.getBody().hasOneBlock())
     return function.emitError("expected a function with one block");
+  if (function->hasAttr(aten::kCarriedAttr))
+    return function.emitError("expected no ")
+           << aten::kCarriedAttr << ", which the compiler sets";
   for (TypeRange types :
        {function.getArgumentTypes(), function.getResultTypes()})
     for (Type type : types)

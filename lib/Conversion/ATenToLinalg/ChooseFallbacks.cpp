@@ -41,7 +41,8 @@ struct ChooseATenFallbacksPass
   void choose(Block &block) {
     eraseDeadOps(block);
     for (Operation &op : llvm::make_early_inc_range(block)) {
-      if (!isa<aten::Operator, aten::CallOp>(op) || op.hasAttr(kLibraryAttr))
+      if (!isa<aten::Operator, aten::CallOp>(op) ||
+          op.hasAttr(aten::kLibraryAttr))
         continue;
       aten::Objection reason = findFallbackReason(&op, forceFallback);
       if (!reason)

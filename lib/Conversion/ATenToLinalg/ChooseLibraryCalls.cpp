@@ -222,7 +222,7 @@ struct ChooseATenLibraryCallsPass
       ++movedCount;
     }
     call.removeReasonAttr();
-    call->setAttr(kLibraryAttr, UnitAttr::get(&getContext()));
+    call->setAttr(aten::kLibraryAttr, UnitAttr::get(&getContext()));
     ++libraryCount;
   }
 };

@@ -1,5 +1,6 @@
 //===- InlineDecompositions.cpp - Replace calls by their parts ------------===//
 
+#include "Bodies.h"
 #include "Fallbacks.h"
 #include "Rules/Rule.h"
 #include "aten-aot/Conversion/ATenToLinalg/Passes.h"
@@ -140,13 +141,19 @@ struct InlineATenDecompositionsPass
 
   void runOnOperation() override {
     auto functions = llvm::to_vector(getOperation().getOps<func::FuncOp>());
+    auto bodies = collectBodies(getOperation());
+    if (failed(bodies))
+      return signalPassFailure();
+    auto stays = [&](func::FuncOp function) {
+      return function.isPublic() || bodies->contains(function);
+    };
     Inliner inliner(getOperation(), forceFallback);
     for (func::FuncOp function : functions)
-      if (function.isPublic())
+      if (stays(function))
         inliner.inlineCalls(function);
     inlinedCount += inliner.inlinedCount;
     for (func::FuncOp function : functions)
-      if (!function.isPublic())
+      if (!stays(function))
         function.erase();
   }
 };

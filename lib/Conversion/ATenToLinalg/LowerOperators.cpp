@@ -61,16 +61,16 @@ static void describeArgument(OpBuilder &builder, IndexContext &context,
   redirectUses(argument, input);
 }
 
-static void describeResults(aten::CallOp call) {
-  OpBuilder builder(call.getContext());
+static void describeResults(Operation *call) {
+  OpBuilder builder(call->getContext());
   builder.setInsertionPointAfter(call);
-  for (Value result : call.getResults()) {
+  for (Value result : call->getResults()) {
     auto type = dyn_cast<RankedTensorType>(result.getType());
     if (!type || type.hasStaticShape())
       continue;
     Operation *bind = getFirstUser(result);
     if (!isa_and_present<aten::BindSizesOp>(bind))
-      bind = aten::BindSizesOp::create(builder, call.getLoc(), result,
+      bind = aten::BindSizesOp::create(builder, call->getLoc(), result,
                                        readSizes(builder, result));
     redirectUses(result, bind);
   }
@@ -78,7 +78,7 @@ static void describeResults(aten::CallOp call) {
 
 /// Whether only the running program knows the sizes of `tensor`.
 static bool isRaw(Value tensor) {
-  return isa<BlockArgument>(tensor) || tensor.getDefiningOp<aten::CallOp>();
+  return isa<BlockArgument>(tensor) || aten::isCall(tensor.getDefiningOp());
 }
 
 static void resolveSize(aten::SymSizeOp op, Sizes &sizes) {
@@ -117,12 +117,16 @@ static void resolveBinding(aten::BindSizesOp op, Sizes &sizes) {
   op.erase();
 }
 
-static LogicalResult lowerOperator(Operation *op, Sizes &sizes) {
-  Lowering lowering(op, sizes);
+static LogicalResult lowerOperator(Operation *op, Sizes &sizes,
+                                   Updates &updates) {
+  Lowering lowering(op, sizes, updates);
   if (aten::Objection objection = findObjection(lowering))
     return op->emitOpError("cannot be lowered: ") << *objection;
   getRule(lowering).lower(lowering);
-  op->replaceAllUsesWith(lowering.getResults());
+  op->replaceAllUsesWith(
+      llvm::map_to_vector(lowering.getResults(), [&](Value result) {
+        return updates.follow(op, result);
+      }));
   op->erase();
   return success();
 }
@@ -132,7 +136,8 @@ struct LowerATenOperatorsPass
     : impl::LowerATenOperatorsPassBase<LowerATenOperatorsPass> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
-    if (!function.isPublic() || !function.getBody().hasOneBlock())
+    if (function->hasAttr(plan::kKernelAttr) ||
+        !function.getBody().hasOneBlock())
       return;
     if (failed(lowerBody(function.front())))
       return signalPassFailure();
@@ -148,9 +153,10 @@ struct LowerATenOperatorsPass
       if (isa<RankedTensorType>(argument.getType()))
         describeArgument(builder, sizes.getContext(), argument);
 
+    Updates updates(getOperation(), sizes.getContext());
     for (Operation *op : ops) {
-      if (auto call = dyn_cast<aten::CallOp>(op)) {
-        describeResults(call);
+      if (aten::isCall(op)) {
+        describeResults(op);
       } else if (auto size = dyn_cast<aten::SymSizeOp>(op)) {
         resolveSize(size, sizes);
       } else if (auto bind = dyn_cast<aten::BindSizesOp>(op)) {
@@ -159,11 +165,12 @@ struct LowerATenOperatorsPass
         requireSameShape(op, write.getDestination(), write.getValue(), sizes,
                          "aten.write: expected tensors of one shape");
       } else if (isa<aten::Operator>(op)) {
-        if (failed(lowerOperator(op, sizes)))
+        if (failed(lowerOperator(op, sizes, updates)))
           return failure();
         ++loweredCount;
       }
     }
+    updates.pinReaders();
     return success();
   }
 };

@@ -17,6 +17,7 @@ void buildATenToLinalgPipeline(OpPassManager &modulePM,
   // A decomposition is judged by its ops, so those are declared first.
   modulePM.addPass(createDeclareATenCallsPass());
   modulePM.addPass(createInlineATenDecompositionsPass({forced}));
+  modulePM.addPass(createSpecializeATenBodiesPass());
   // Merging is cheapest here, where one op stands for many loops.
   modulePM.addPass(createCSEPass());
   modulePM.addPass(createMergeATenProjectionsPass({forced, forGPU}));

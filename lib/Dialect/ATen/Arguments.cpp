@@ -82,7 +82,7 @@ LogicalResult verifyDimOrder(Operation *op, ArrayRef<int64_t> order,
          << rank << " dimensions, got [" << order << "]";
 }
 
-static LogicalResult verifyDimOrders(Operation *op, Attribute dimOrders) {
+LogicalResult verifyDimOrders(Operation *op, Attribute dimOrders) {
   auto orders = dyn_cast<ArrayAttr>(dimOrders);
   if (!orders || orders.size() != op->getNumResults())
     return op->emitOpError("expected a dim order for each of ")

@@ -50,6 +50,10 @@ mlir::LogicalResult verifyArguments(mlir::Operation *op,
                                     mlir::DictionaryAttr arguments,
                                     mlir::Attribute dimOrders);
 
+/// Checks that there is an order for each result.
+mlir::LogicalResult verifyDimOrders(mlir::Operation *op,
+                                    mlir::Attribute dimOrders);
+
 /// Checks that `order` is empty or a permutation of `rank` dimensions.
 mlir::LogicalResult verifyDimOrder(mlir::Operation *op,
                                    llvm::ArrayRef<int64_t> order, int64_t rank);

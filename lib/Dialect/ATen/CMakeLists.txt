@@ -4,12 +4,14 @@ aten_aot_compiler_library(AtenAOTATen
   ATenDialect.cpp
   BoundaryOps.cpp
   CallOp.cpp
+  ControlOps.cpp
   DTypes.cpp
   Invocation.cpp
   Operator.cpp
   Operators.cpp
   ScalarOps.cpp
   Schema.cpp
+  TypeRules/Backward.cpp
   TypeRules/Contraction.cpp
   TypeRules/Creation.cpp
   TypeRules/Elementwise.cpp

@@ -80,17 +80,30 @@ class Builder:
         if decomposition:
             attributes.append(f"decomposition = {syntax.symbol(decomposition)}")
         if not schemas.viewed_argument(op):
-            orders = [dim_order(r, self.environment.hints) if isinstance(r, Meta) else [] for r in results]
-            if any(orders):
-                attributes.append(f"dim_orders = {orders}")
+            attributes += self._dim_orders(results)
         if effectful:
             attributes.append("effectful")
         if mutated:
             attributes.append(f"mutated = {syntax.literal(mutated)}")
+        operands = [leaf for leaf in leaves(arguments) if isinstance(leaf, Value)]
+        return self._add(text, attributes, operands, results)
+
+    def control_flow(self, start: str, operands: Sequence[Value], results: Sequence[Any]) -> list[Value]:
+        """Write a branch or a loop, whose text up to its operands is `start`."""
+        return self._add(
+            f"{start}({', '.join(map(str, operands))})", self._dim_orders(results), operands, results
+        )
+
+    def _dim_orders(self, results: Sequence[Any]) -> list[str]:
+        orders = [dim_order(r, self.environment.hints) if isinstance(r, Meta) else [] for r in results]
+        return [f"dim_orders = {orders}"] if any(orders) else []
+
+    def _add(
+        self, text: str, attributes: Sequence[str], operands: Sequence[Value], results: Sequence[Any]
+    ) -> list[Value]:
         if attributes:
             text += f" {{{', '.join(attributes)}}}"
-
-        operand_types = ", ".join(leaf.type for leaf in leaves(arguments) if isinstance(leaf, Value))
+        operand_types = ", ".join(operand.type for operand in operands)
         types = [syntax.type_of(result) for result in results]
         result_types = types[0] if len(types) == 1 else f"({', '.join(types)})"
         values = self.block.add(f"{text} : ({operand_types}) -> {result_types}", types).results

@@ -8,14 +8,15 @@ from typing import Any
 
 import sympy
 import torch
+from torch._C import DispatchKey
 from torch._higher_order_ops import auto_functionalize
 from torch._ops import HigherOrderOperator, OpOverload
 from torch.fx import GraphModule, Node
 
 from aten_aot._errors import CompileError
-from aten_aot._importer import schemas
+from aten_aot._importer import control_flow, schemas
 from aten_aot._importer.interpreter import Interpreter, tensors
-from aten_aot._importer.meta import Scalar, describe, leaves, map_leaves
+from aten_aot._importer.meta import Scalar, describe, leaves, map_leaves, refill
 from aten_aot._importer.schemas import Arguments
 from aten_aot._importer.storage import metas
 from aten_aot._importer.syntax import Location
@@ -68,10 +69,21 @@ class GraphWalker:
         """`device_type` is where the artifact will run, which need not be where the example did."""
         self._interpreter = interpreter
         self._builder = interpreter.builder
+        self._device_type = device_type
         self._moves_device = device_type != self._builder.environment.device.type
         self._higher_order: dict[str, Callable[..., Any]] = {
             "wrap_with_set_grad_enabled": lambda node, enabled, graph, *args: self.run(graph, args),
             "wrap_with_autocast": self._autocast,
+            "invoke_subgraph": lambda node, graph, name, *args: self.run(graph, args),
+            "hints_wrapper": lambda node, graph, args, kwargs, hints: self.run(
+                graph, [*args, *kwargs.values()]
+            ),
+            "strict_mode": lambda node, graph, args: self.run(graph, args),
+            "cond": self._cond,
+            "switch": self._switch,
+            "while_loop": self._while_loop,
+            "scan": self._scan,
+            "map_impl": lambda node, graph, *args, **options: self._scan(node, graph, [], *args),
             "with_effects": self._with_effects,
             "auto_functionalized": self._auto_functionalized,
             "auto_functionalized_v2": self._auto_functionalized,
@@ -86,7 +98,7 @@ class GraphWalker:
 
         for node in module.graph.nodes:
             if node.op == "placeholder":
-                values[node] = next(remaining)
+                values[node] = self._argument(node, next(remaining))
             elif node.op == "get_attr":
                 values[node] = operator.attrgetter(node.target)(module)
             elif node.op == "output":
@@ -97,17 +109,21 @@ class GraphWalker:
                 )
         return None
 
+    def _argument(self, placeholder: Node, value: Any) -> Any:
+        """A body may have a symbol of its own for a number that it is given."""
+        own, scalars = describe(placeholder.meta.get("val")), self._builder.scalars
+        if not isinstance(own, Scalar) or scalars.knows(own.expr):
+            return value
+        scalars.define(own.expr, scalars.get(value.expr if isinstance(value, Scalar) else value))
+        return own
+
     def _visit(self, node: Node, args: list[Any], kwargs: dict[str, Any]) -> Any:
         target = node.target
         if target is operator.getitem:
             return args[0][args[1]]
         if isinstance(target, HigherOrderOperator):
-            if target.name() not in self._higher_order:
-                where = Location(f"torch.ops.higher_order.{target.name()}", *_source(node)[:2])
-                raise CompileError(
-                    f"{where}: control flow and other higher-order operators are not supported"
-                )
-            return self._higher_order[target.name()](node, *args, **kwargs)
+            self._builder.block.location = Location(f"higher_order.{target.name()}", *_source(node)[:2])
+            return self._higher_order.get(target.name(), self._by_definition)(node, *args, **kwargs)
 
         recorded = map_leaves(describe, node.meta.get("val"))
         if isinstance(target, OpOverload):
@@ -153,6 +169,46 @@ class GraphWalker:
             self._builder.check_bounds(
                 self._builder.scalar(arguments["size"]), name, low, arguments.get("max")
             )
+
+    def _function(self, graph: GraphModule) -> control_flow.Function:
+        return lambda interpreter, args: list(
+            leaves(GraphWalker(interpreter, self._device_type).run(graph, args))
+        )
+
+    def _control_flow(self, node: Node, write: Callable[..., list[Any]], *args: Any) -> Any:
+        recorded, location = map_leaves(describe, node.meta["val"]), self._builder.block.location
+        try:
+            return refill(recorded, write(self._interpreter, *args, list(leaves(recorded))))
+        except CompileError as error:
+            raise CompileError(f"{location}: {error}") from None
+
+    def _cond(self, node: Node, condition: Any, first: GraphModule, second: GraphModule, args: Any) -> Any:
+        sides = self._function(first), self._function(second)
+        return self._control_flow(node, control_flow.branch, condition, sides, args)
+
+    def _switch(self, node: Node, index: Any, graphs: Sequence[GraphModule], args: Any) -> Any:
+        return self._control_flow(node, control_flow.switch, index, [*map(self._function, graphs)], args)
+
+    def _while_loop(
+        self, node: Node, test: GraphModule, step: GraphModule, *args: Any, **options: Any
+    ) -> Any:
+        return self._control_flow(node, control_flow.loop, self._function(test), self._function(step), *args)
+
+    def _scan(
+        self, node: Node, step: GraphModule, first: Any, sequences: Any, shared: Any, **options: Any
+    ) -> Any:
+        return self._control_flow(node, control_flow.scan, self._function(step), first, sequences, shared)
+
+    def _by_definition(self, node: Node, *args: Any, **kwargs: Any) -> Any:
+        """Trace what eager does for a higher-order operator. That may fix no size that is dynamic."""
+        assert isinstance(node.target, HigherOrderOperator)
+        definition = node.target.py_kernels.get(DispatchKey.CompositeExplicitAutograd)
+        trace = definition and self._interpreter.tracer.inline(
+            definition, metas(args), metas(kwargs), may_guard=False
+        )
+        if not trace:
+            raise CompileError(f"{self._builder.block.location}: this higher-order operator is not supported")
+        return self._interpreter.replay(trace, tensors([args, kwargs]))
 
     def _autocast(
         self,

@@ -53,8 +53,15 @@ class Interpreter:
         self.builder = builder
         self.tracer = tracer
         self.autocast: tuple[Autocast, ...] = ()
-        self._outliner = outliner
+        self.outliner = outliner
         self._hints = tracer.hints
+
+    def nested(self) -> "Interpreter":
+        """Return an interpreter for another function, which is called from this place."""
+        nested = Interpreter(Builder(self.builder.environment), self.tracer, self.outliner)
+        nested.autocast = self.autocast
+        nested.builder.block.location = self.builder.block.location
+        return nested
 
     # Calls
 
@@ -66,10 +73,10 @@ class Interpreter:
         results = _described(trace.results)
         if self._can_stay_whole(op, trace):
             if trace.effectful:
-                return self._compute(op, arguments, results, effectful=True)
-            name = self._outliner.outline(op, metas(arguments), trace, results)
+                return self.compute(op, arguments, results, effectful=True)
+            name = self.outliner.outline(op, metas(arguments), trace, results)
             if name is not None:
-                return self._compute(op, arguments, results, decomposition=name)
+                return self.compute(op, arguments, results, decomposition=name)
         outcome = self.replay(trace, tensors(arguments))
         if not trace.steps and isinstance(outcome, Tensor):
             return self._view(aten.alias.default, {"self": outcome}, outcome.meta)  # reports list the call
@@ -102,7 +109,7 @@ class Interpreter:
         source = schemas.viewed_argument(op)
         if not (source and schemas.is_composite(op)):
             return self._apply(op, arguments, recorded)
-        results = self._compute(op, arguments, recorded)
+        results = self.compute(op, arguments, recorded)
         for tensor in tensors([results, arguments[source]]):
             tensor.storage.unwritable = f"only a run can tell whether {self.builder.block.location} copies it"
         return results
@@ -120,11 +127,12 @@ class Interpreter:
         if schemas.viewed_argument(op) and not any(meta.opaque for meta in leaves(results)):
             return self._view(op, arguments, results)
         if schemas.is_effectful(op, arguments):
-            return self._compute(op, arguments, results, effectful=True)
-        name = self._outliner.decompose(op, metas(arguments), results)
-        return self._compute(op, arguments, results, decomposition=name)
+            return self.compute(op, arguments, results, effectful=True)
+        name = self.outliner.decompose(op, metas(arguments), results)
+        return self.compute(op, arguments, results, decomposition=name)
 
-    def _compute(self, op: OpOverload, arguments: Arguments, results: Any, **attributes: Any) -> Any:
+    def compute(self, op: OpOverload, arguments: Arguments, results: Any, **attributes: Any) -> Any:
+        """Write a call as it is, and take its results for new tensors."""
         flat = _flat_results(op, results)
         values = self.builder.call(op, self._operands(arguments), flat, **attributes)
         return refill(results, list(map(_fresh, flat, values))) if flat else results
@@ -140,7 +148,7 @@ class Interpreter:
         if view is None:
             return tensor.storage.value
         if view.version != tensor.storage.version:
-            name = self._outliner.decompose(view.op, metas(view.arguments), view.results)
+            name = self.outliner.decompose(view.op, metas(view.arguments), view.results)
             operands = self._operands(view.arguments)
             view.values = self.builder.call(view.op, operands, view.results, decomposition=name)
             source = view.source.meta

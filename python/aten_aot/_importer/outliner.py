@@ -1,19 +1,20 @@
-"""Writes the private functions that aten.call names as decompositions."""
+"""Writes private functions, above all those that aten.call names as decompositions."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from torch._ops import OpOverload
 
 from aten_aot._errors import CompileError
 from aten_aot._importer import schemas, syntax
+from aten_aot._importer.block import Block
 from aten_aot._importer.builder import Builder, Environment
 from aten_aot._importer.interpreter import Interpreter
 from aten_aot._importer.meta import Meta, Scalar, densified, dim_order, leaves, map_leaves
 from aten_aot._importer.recorder import Trace
 from aten_aot._importer.schemas import Arguments
 from aten_aot._importer.storage import Storage, Tensor
-from aten_aot._importer.syntax import Location
+from aten_aot._importer.syntax import Location, Value
 from aten_aot._importer.tracer import Tracer
 
 
@@ -77,13 +78,16 @@ class Outliner:
             if not schemas.viewed_argument(op) and dim_order(result.meta, hints) != dim_order(wanted, hints):
                 value = builder.with_layout(value, wanted)
             values.append(value)
-        builder.block.add_return(values)
+        return self.add_function(str(op), builder.block, values)
 
-        name = f"{op}.{len(self._functions)}"
-        listed = ", ".join(f"{parameter}: {parameter.type}" for parameter in builder.block.parameters)
+    def add_function(self, prefix: str, block: Block, values: Sequence[Value]) -> str:
+        """Make a private function of a block that returns these values, and return its name."""
+        block.add_return(values)
+        name = f"{prefix}.{len(self._functions)}"
+        listed = ", ".join(f"{parameter}: {parameter.type}" for parameter in block.parameters)
         types = ", ".join(value.type for value in values)
         header = f"func.func private {syntax.symbol(name)}({listed}) -> ({types})"
-        self._functions[name] = builder.block.render(header)
+        self._functions[name] = block.render(header)
         return name
 
 

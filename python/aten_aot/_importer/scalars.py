@@ -77,6 +77,10 @@ class Scalars:
     def unknown_symbols(self, expr: Size) -> list[sympy.Symbol]:
         return [symbol for symbol in getattr(expr, "free_symbols", ()) if symbol not in self._known]
 
+    def roots(self) -> dict[Any, Value]:
+        """Return the expressions from which all that is known here follows."""
+        return {e: value for e, value in self._known.items() if e.is_Symbol or self.unknown_symbols(e)}
+
     def solve(self, expr: Size, value: Value) -> bool:
         """Define the one unknown symbol in `expr` so that it equals `value`, if it is linear in it."""
         unknown = self.unknown_symbols(expr)

@@ -48,7 +48,7 @@ def _key(value: Any) -> Hashable:
     if isinstance(value, list | tuple):
         return tuple(map(_key, value))
     # 1, 1.0 and True are equal, as are 0.0 and -0.0, but they are different arguments.
-    return value if isinstance(value, Meta | Scalar) else repr(value)
+    return value if isinstance(value, Meta | Scalar | torch.nn.Module) else repr(value)
 
 
 def _invoke(op: OpOverload, function: Callable[..., Any], arguments: Arguments) -> Any:
@@ -109,9 +109,11 @@ class Tracer:
             return None
         return self._trace(("expand", op), lambda a: _invoke(op, op, a), arguments, autocast=autocast)
 
-    def inline(self, function: Callable[..., Any], args: list[Any], kwargs: Arguments) -> Trace | None:
+    def inline(
+        self, function: Callable[..., Any], args: list[Any], kwargs: Arguments, *, may_guard: bool = True
+    ) -> Trace | None:
         """Trace a Python function."""
-        return self._trace(function, lambda a: function(*a[0], **a[1]), [args, kwargs])
+        return self._trace(function, lambda a: function(*a[0], **a[1]), [args, kwargs], may_guard=may_guard)
 
     def decompose(self, op: OpOverload, arguments: Arguments) -> Trace | None:
         """Trace a decomposition, which must hold for all the sizes that the program accepts."""

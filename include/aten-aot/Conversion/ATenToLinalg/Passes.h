@@ -10,9 +10,6 @@ namespace aten_aot {
 #define GEN_PASS_DECL
 #include "aten-aot/Conversion/ATenToLinalg/Passes.h.inc"
 
-/// Marks an `aten.call` that is meant for a GPU's library, and is no fallback.
-constexpr llvm::StringLiteral kLibraryAttr = "aten.library";
-
 /// Takes an exported model to linalg.generic ops and eager calls.
 /// `forceFallback` names operators, as "aten.gelu" or "aten.gelu.default".
 void buildATenToLinalgPipeline(mlir::OpPassManager &modulePM,

@@ -42,11 +42,30 @@ def InlineATenDecompositionsPass
   let description = [{
     One eager call is better than several with kernels between them, so a
     decomposition that holds a fallback is dropped, and the call gets a `reason`.
-    Inlined ops take the call's location, and their results its layouts. Leaves no
-    private function.
+    Inlined ops take the call's location, and their results its layouts. Of the
+    private functions, leaves only the bodies of branches and loops.
   }];
   let options = [forceFallback];
   let statistics = [Statistic<"inlinedCount", "inlined", "Calls inlined">];
+}
+
+def SpecializeATenBodiesPass : Pass<"specialize-aten-bodies", "::mlir::ModuleOp"> {
+  let summary = "Let the bodies of branches and loops load their own weights";
+  let description = [{
+    A weight that is passed to a body would be packed on each call. The step of a
+    loop also learns how many of its arguments are carried.
+
+    Before:
+
+        %w = aten.load @w : ...
+        %y = aten.while @test do @step(%x, %w) : ...
+
+    After:
+
+        %y = aten.while @test do @step(%x) : ...
+        func.func private @step(%x: ...) attributes {aten.carried = 1} {
+          %w = aten.load @w : ...
+  }];
 }
 
 def MergeATenProjectionsPass : Pass<"merge-aten-projections", "::mlir::ModuleOp"> {

@@ -37,7 +37,25 @@ constexpr int64_t formatVersion = 1;
 /// Checks that `type` stands for something that PyTorch has.
 mlir::LogicalResult verifyValueType(mlir::Operation *op, mlir::Type type);
 
-/// Eager's layout of a tensor result of an `aten.call` or a declared operator,
+/// Whether the results of `op` are computed out of the function's sight, and so
+/// come with any strides.
+inline bool isCall(mlir::Operation *op) {
+  return llvm::isa_and_present<CallOp, IfOp, WhileOp>(op);
+}
+
+/// The functions that a branch or a loop calls. Other ops have none.
+llvm::SmallVector<mlir::StringAttr, 2> getBodies(mlir::Operation *op);
+
+/// On the step of a loop: how many of its arguments are carried. Nothing else
+/// sees their storage, so the step may update it.
+constexpr llvm::StringLiteral kCarriedAttr = "aten.carried";
+bool isCarried(InputOp input);
+
+/// Marks an `aten.call` that is meant for a GPU's library, and is no fallback.
+/// Its results are new tensors.
+constexpr llvm::StringLiteral kLibraryAttr = "aten.library";
+
+/// Eager's layout of a tensor result of a call or a declared operator,
 /// outermost dimension first.
 llvm::SmallVector<int64_t> getResultDimOrder(mlir::OpResult result);
 

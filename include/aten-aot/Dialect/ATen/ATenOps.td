@@ -40,6 +40,49 @@ def ATen_CallOp : ATen_Op<"call", [
 }
 
 //===----------------------------------------------------------------------===//
+// Control flow
+//===----------------------------------------------------------------------===//
+
+// A body is a private function, and is compiled as an entry point is. It may
+// hold checks and draws, or never end, so both ops have an effect.
+class ATen_ControlOp<string mnemonic, dag leading, string prefix>
+    : ATen_Op<mnemonic, [MemoryEffects<[MemWrite]>,
+                         DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let arguments = !con(leading, (ins Variadic<AnyType>:$inputs,
+                                     OptionalAttr<ArrayAttr>:$dim_orders));
+  let results = (outs Variadic<AnyType>:$outputs);
+  let assemblyFormat = prefix # [{
+    `(` $inputs `)` attr-dict `:` functional-type($inputs, $outputs)
+  }];
+  let hasVerifier = 1;
+}
+
+def ATen_IfOp : ATen_ControlOp<"if",
+    (ins AnyType:$condition, FlatSymbolRefAttr:$then_body,
+         FlatSymbolRefAttr:$else_body),
+    "$condition `:` type($condition) `then` $then_body `else` $else_body"> {
+  let summary = "Call one of two bodies";
+  let description = [{
+    The condition is an i1, or a tensor of one element.
+
+        %y = aten.if %p : tensor<i1> then @a else @b(%x)
+            : (tensor<8xf32>) -> tensor<8xf32>
+  }];
+}
+
+def ATen_WhileOp : ATen_ControlOp<"while",
+    (ins FlatSymbolRefAttr:$test, FlatSymbolRefAttr:$step), "$test `do` $step"> {
+  let summary = "Call a body for as long as another returns true";
+  let description = [{
+    Both take all the operands. Each step replaces the first of them by its
+    results, which in the end are the op's.
+
+        %y = aten.while @test do @step(%x, %w)
+            : (tensor<8xf32>, tensor<8x8xf32>) -> tensor<8xf32>
+  }];
+}
+
+//===----------------------------------------------------------------------===//
 // Sizes and other scalars
 //===----------------------------------------------------------------------===//
 

@@ -42,12 +42,6 @@ static void lowerIndexSelect(Lowering &op) {
   });
 }
 
-static Value copySelf(Lowering &op) {
-  return op.draft(op.shapeOf("self"), [&](Body &body, IndexRange at) {
-    return read(body, op["self"], at);
-  });
-}
-
 /// The dimension at which the mask begins, if this is `self[mask] = number`.
 static std::optional<size_t> matchMaskedFill(const aten::Invocation &op) {
   auto indices = op["indices"].getItems();
@@ -91,7 +85,7 @@ static void lowerIndexPut(Lowering &op) {
   Selection selection = Selection::subscript(op);
   op.requireBroadcastsTo(op["values"], selection.shape);
   op.result(
-      op.scatter(copySelf(op), selection.shape, selection.locate, update));
+      op.scatter(op.copySelf(), selection.shape, selection.locate, update));
 }
 
 static std::optional<Fold> getFold(const aten::Invocation &op) {
@@ -135,7 +129,7 @@ static void lowerScatter(Lowering &op) {
 
   std::optional<Fold> fold = getFold(op);
   bool includesSelf = !op.has("include_self") || op["include_self"].getBool();
-  Value result = copySelf(op);
+  Value result = op.copySelf();
   if (!includesSelf)
     result = scatter(result, [&](Element old, IndexRange) {
       return getIdentity(old.getBody(), *fold, dtype);
@@ -172,10 +166,11 @@ void addIndexingRules(RuleTable &rules) {
   rules["index"] = rules["_unsafe_index"] = {
       [](Lowering &op) { gather(op, op["self"], Selection::subscript(op)); },
       checkSelection};
-  rules["index_put"] =
-      rules["_unsafe_index_put"] = {lowerIndexPut, checkIndexPut};
+  rules["index_put"] = rules["_unsafe_index_put"] = {
+      .lower = lowerIndexPut, .check = checkIndexPut, .updatesSelf = true};
   for (StringRef name : {"scatter", "scatter_add", "scatter_reduce"})
-    rules[name] = {lowerScatter, checkScatter};
+    rules[name] = {
+        .lower = lowerScatter, .check = checkScatter, .updatesSelf = true};
 }
 
 } // namespace aten_aot::lowering

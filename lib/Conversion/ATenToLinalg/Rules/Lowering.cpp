@@ -186,6 +186,21 @@ Value Lowering::scatter(Value base, IndexRange space,
                         UpdateFn update) {
   if (isEmpty(space) || isEmpty(builder.shapeOf(base)))
     return base;
+  if (!updates.find(base))
+    return buildScatter(base, space, place, update);
+  Window window = *updates.find(base);
+  auto placeInWhole = [&](Body &body, IndexRange at) {
+    Place target = place(body, at);
+    return Place{window.locate(target.at), target.isValid};
+  };
+  window.whole = buildScatter(updates.copyWhole(builder, window), space,
+                              placeInWhole, update);
+  return updates.build(builder, window);
+}
+
+Value Lowering::buildScatter(Value base, IndexRange space,
+                             function_ref<Place(Body &, IndexRange)> place,
+                             UpdateFn update) {
   auto earlier = base.getDefiningOp<plan::ScatterOp>();
   SmallVector<int64_t> order =
       earlier
@@ -195,14 +210,49 @@ Value Lowering::scatter(Value base, IndexRange space,
     setDimOrder(base, order);
   Shape strides = getDenseStrides(builder.shapeOf(base), order);
   Type dtype = getElementTypeOrSelf(base);
-  Value updates = map(space, dtype, [&](Body &body, IndexRange at) {
+  Value values = map(space, dtype, [&](Body &body, IndexRange at) {
     Place target = place(body, at);
     Value old = plan::ReplaceOp::create(body, getSignless(dtype),
                                         body.index(dot(target.at, strides)),
                                         target.isValid);
     return update({body, old, dtype}, at);
   });
-  return plan::ScatterOp::create(builder, base.getType(), updates, base, order);
+  return plan::ScatterOp::create(builder, base.getType(), values, base, order);
+}
+
+const Window *Lowering::getUpdatedWindow() {
+  const Window *window = updates.getSource(getOp());
+  return window && window->shape == getResultShape(shapeOf("self")) ? window
+                                                                    : nullptr;
+}
+
+Value Lowering::copySelf() {
+  if (const Window *window = getUpdatedWindow())
+    return updates.build(builder, Window(*window));
+  return draft(shapeOf("self"), [&](Body &body, IndexRange at) {
+    return read(body, (*this)["self"], at);
+  });
+}
+
+bool Lowering::updateInPlace(IndexRange shape, Updates::Locator locate) {
+  const Window *window = getUpdatedWindow();
+  if (!window)
+    return false;
+  Argument source = (*this)["src"];
+  if (std::optional<Window> merged =
+          updates.putBack(*window, source.getValue(), locate)) {
+    result(updates.build(builder, *merged));
+    return true;
+  }
+  result(scatter(
+      copySelf(), shape,
+      [&](Body &body, IndexRange at) {
+        return Place{locate(at), body.boolean(true)};
+      },
+      [&](Element old, IndexRange at) {
+        return read(old.getBody(), source, at);
+      }));
+  return true;
 }
 
 Value Lowering::draft(IndexRange shape, ElementFn element) {

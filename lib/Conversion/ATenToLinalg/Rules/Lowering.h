@@ -4,6 +4,7 @@
 #define ATEN_AOT_CONVERSION_ATENTOLINALG_RULES_LOWERING_H
 
 #include "../Sizes.h"
+#include "../Updates.h"
 #include "Element.h"
 #include "Rule.h"
 #include "aten-aot/Support/Contraction.h"
@@ -36,8 +37,9 @@ public:
   using TermFn =
       llvm::function_ref<Element(Body &, IndexRange kept, IndexRange reduced)>;
 
-  Lowering(mlir::Operation *op, Sizes &sizes)
-      : Invocation(op), builder(op, sizes.getContext()), sizes(sizes) {}
+  Lowering(mlir::Operation *op, Sizes &sizes, Updates &updates)
+      : Invocation(op), builder(op, sizes.getContext()), sizes(sizes),
+        updates(updates) {}
 
   /// A number has the shape of a 0-d tensor.
   Shape shapeOf(const Argument &argument);
@@ -94,6 +96,12 @@ public:
                       llvm::function_ref<Place(Body &, IndexRange)> place,
                       UpdateFn update);
 
+  /// The base of scatters whose outcome is the next result.
+  mlir::Value copySelf();
+  /// If `self` is part of storage that is written back, gives the next result
+  /// by a scatter of `src`, whose elements go where `locate` says.
+  bool updateInPlace(IndexRange shape, Updates::Locator locate);
+
   /// A tensor with the dtype and the layout of the next result.
   mlir::Value draft(IndexRange shape, ElementFn element);
   /// The next result: a draft, or what scatters have made of one.
@@ -114,12 +122,17 @@ public:
   mlir::ValueRange getResults() const { return results; }
 
 private:
+  const Window *getUpdatedWindow();
+  mlir::Value buildScatter(mlir::Value base, IndexRange space,
+                           llvm::function_ref<Place(Body &, IndexRange)> place,
+                           UpdateFn update);
   mlir::OpResult getNextResult() const {
     return getOp()->getResult(results.size());
   }
 
   TensorBuilder builder;
   Sizes &sizes;
+  Updates &updates;
   llvm::SmallVector<mlir::Value> results;
 };
 

@@ -48,6 +48,12 @@ void addInterpolationRules(RuleTable &rules);
 void addAntialiasingRules(RuleTable &rules);
 void addGridSamplingRules(RuleTable &rules);
 void addScanRules(RuleTable &rules);
+void addActivationGradientRules(RuleTable &rules);
+void addNormGradientRules(RuleTable &rules);
+void addPoolingGradientRules(RuleTable &rules);
+void addPadGradientRules(RuleTable &rules);
+void addResizeGradientRules(RuleTable &rules);
+void addLossRules(RuleTable &rules);
 void addSpecialRules(RuleTable &rules);
 void addStrideRules(RuleTable &rules);
 

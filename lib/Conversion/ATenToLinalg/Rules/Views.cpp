@@ -125,6 +125,7 @@ void addViewRules(RuleTable &rules) {
   add("unsqueeze", lowerUnsqueeze);
   add("squeeze", lowerSqueeze);
   add("expand", lowerExpand);
+  rules["expand"].repeatsElements = true;
   add("permute", [](Lowering &op) { permute(op, op["dims"].getInts()); });
   add("t", [](Lowering &op) { transpose(op, 0, -1); });
   add("transpose", [](Lowering &op) {

@@ -20,6 +20,12 @@ static Indices withIndex(IndexRange at, size_t dim, const IndexExpr &index) {
   return indices;
 }
 
+static Indices withNewDim(IndexRange at, size_t dim, const IndexExpr &index) {
+  Indices indices(at);
+  indices.insert(indices.begin() + dim, index);
+  return indices;
+}
+
 static Indices withoutDim(IndexRange at, size_t dim) {
   Indices indices(at);
   indices.erase(indices.begin() + dim);
@@ -30,11 +36,15 @@ static size_t getDim(Lowering &op, StringRef name = "dim") {
   return wrapDim(op[name].getInt(), op["self"].getRank());
 }
 
-/// The result is `src` where `isInside` holds, and `self` elsewhere.
+/// The result is `src` where `isInside` holds, and `self` elsewhere. `locate`
+/// and `windowIndices` are each other's inverse there.
 static void scatter(Lowering &op, IndexRange windowShape,
+                    Updates::Locator locate,
                     function_ref<Value(Body &, IndexRange)> isInside,
                     function_ref<Indices(IndexRange)> windowIndices) {
   op.requireShape("src", windowShape);
+  if (op.updateInPlace(windowShape, locate))
+    return;
   Type dtype = op.getDType();
   op.result(op.shapeOf("self"), [&](Body &body, IndexRange at) {
     auto keep = [&] { return read(body, op["self"], at); };
@@ -55,11 +65,8 @@ static void viewRange(Lowering &op, size_t dim, const IndexExpr &start,
 }
 
 static void viewIndex(Lowering &op, size_t dim, const IndexExpr &index) {
-  op.view(withoutDim(op.shapeOf("self"), dim), [&](IndexRange at) {
-    Indices source(at);
-    source.insert(source.begin() + dim, index);
-    return source;
-  });
+  op.view(withoutDim(op.shapeOf("self"), dim),
+          [&](IndexRange at) { return withNewDim(at, dim, index); });
 }
 
 /// A bound of a slice, counted from the front. It may lie beyond the end.
@@ -86,6 +93,7 @@ static void lowerSlice(Lowering &op) {
     return viewRange(op, dim, start, length, step);
   scatter(
       op, withIndex(self, dim, length),
+      [&](IndexRange at) { return withIndex(at, dim, start + at[dim] * step); },
       [&](Body &body, IndexRange at) {
         Value isBetween = body.within(at[dim], start, end);
         return body.both(isBetween,
@@ -106,6 +114,7 @@ static void lowerSelect(Lowering &op) {
     return viewIndex(op, dim, index);
   scatter(
       op, withoutDim(self, dim),
+      [&](IndexRange at) { return withNewDim(at, dim, index); },
       [&](Body &body, IndexRange at) { return body.equal(at[dim], index); },
       [&](IndexRange at) { return withoutDim(at, dim); });
 }
@@ -123,20 +132,20 @@ static void lowerDiagonal(Lowering &op) {
   };
   Shape shape =
       moveToEnd(self, asSize(minOf(self[row] - top, self[column] - left)));
+  auto locate = [&](IndexRange at) {
+    Indices source(at.drop_back());
+    for (size_t dim : {std::min(row, column), std::max(row, column)})
+      source = withNewDim(source, dim, at.back() + (dim == row ? top : left));
+    return source;
+  };
   if (op.has("src"))
     return scatter(
-        op, shape,
+        op, shape, locate,
         [&](Body &body, IndexRange at) {
           return body.equal(at[column] - at[row], offset);
         },
         [&](IndexRange at) { return moveToEnd(at, at[row] - top); });
-  op.view(shape, [&](IndexRange at) {
-    Indices source(at.drop_back());
-    for (size_t dim : {std::min(row, column), std::max(row, column)})
-      source.insert(source.begin() + dim,
-                    at.back() + (dim == row ? top : left));
-    return source;
-  });
+  op.view(shape, locate);
 }
 
 static void lowerUnfold(Lowering &op) {
@@ -196,6 +205,7 @@ void addWindowRules(RuleTable &rules) {
   add("select", lowerSelect);
   add("diagonal", lowerDiagonal);
   add("unfold", lowerUnfold);
+  rules["unfold"].repeatsElements = true;
   add("unbind", lowerUnbind);
   for (StringRef name : {"split", "unsafe_split"})
     add(name, lowerSplit);
@@ -203,9 +213,9 @@ void addWindowRules(RuleTable &rules) {
     add(name,
         [](Lowering &op) { viewPieces(op, op.getIndices("split_sizes")); });
 
-  rules["slice_scatter"] = {lowerSlice};
-  rules["select_scatter"] = {lowerSelect};
-  rules["diagonal_scatter"] = {lowerDiagonal};
+  rules["slice_scatter"] = {.lower = lowerSlice, .updatesSelf = true};
+  rules["select_scatter"] = {.lower = lowerSelect, .updatesSelf = true};
+  rules["diagonal_scatter"] = {.lower = lowerDiagonal, .updatesSelf = true};
 }
 
 } // namespace aten_aot::lowering

@@ -1,7 +1,7 @@
 //===- Divisions.h - How tangled an index may become ------------*- C++ -*-===//
 
-#ifndef ATEN_AOT_LIB_TRANSFORMS_DIVISIONS_H
-#define ATEN_AOT_LIB_TRANSFORMS_DIVISIONS_H
+#ifndef ATEN_AOT_SUPPORT_DIVISIONS_H
+#define ATEN_AOT_SUPPORT_DIVISIONS_H
 
 #include "aten-aot/Support/Generic.h"
 
@@ -33,4 +33,4 @@ inline unsigned getDivisionDepth(IndexRange indices) {
 
 } // namespace aten_aot
 
-#endif // ATEN_AOT_LIB_TRANSFORMS_DIVISIONS_H
+#endif // ATEN_AOT_SUPPORT_DIVISIONS_H
