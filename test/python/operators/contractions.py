@@ -41,6 +41,7 @@ RARER_PRODUCTS = [
     lambda a, b: a[:, :1] @ b[:1],
     lambda a, b, bias: (a[:0] @ b, torch.addmm(bias, a[:, :0], b[:0])),
     lambda a, b, bias: torch.addmm(bias * NAN, a, b, beta=0),
+    lambda a, b, bias: torch.addmm(bias, a * NAN, b, alpha=0),
     lambda a, b: (a[::2, 1::3] @ b[::3][:7, 2:]).t().contiguous(),
     lambda stack, w: F.linear(stack.transpose(0, 1), w) + 1,
     lambda stack, b: torch.bmm(stack, b.expand(3, -1, -1)),

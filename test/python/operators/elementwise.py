@@ -133,6 +133,18 @@ FUNCTIONS = [
     *each("atan2 pow", "moderate divisor"),
 ]
 
+SPECIAL_FUNCTIONS = [
+    *each("lgamma", "x"),
+    lambda x: (x + 1).abs().lgamma(),
+    *each("hypot", "column x"),
+]
+
+# The sign that eager gives with the lowest integer is an accident.
+COMMON_FACTORS = [
+    lambda x: torch.gcd(x | 2, x.flip(0) * 6 | 2),
+    lambda a, b: torch.lcm(a * (b > -50), b * (a > -50)),
+]
+
 POWERS = [
     lambda x: (x**1, x**3, x**-1, x**-2),
     lambda x: (x**0.5, x**-0.5, x**1.7),
@@ -188,6 +200,8 @@ TABLES = [
     Table("with_numbers", values, NUMBERS, WITH_NUMBERS, exact=True),
     Table("other_overloads", values, (torch.float32, torch.int32), OTHER_OVERLOADS, exact=True),
     Table("functions", values, FLOATS, FUNCTIONS + POWERS, relative=True, or_f64=True),
+    Table("special_functions", values, FLOATS[:3], SPECIAL_FUNCTIONS, relative=True, or_f64=True),
+    Table("common_factors", values, INTEGERS[::3], COMMON_FACTORS),
     Table("functions_of_integers", values, (torch.uint8,), each("sqrt log sigmoid", "x"), relative=True),
     Table("activations", values, FLOATS, ACTIVATIONS, or_f64=True),
     Table("promotion", mixed, KINDS, PROMOTION, exact=True),

@@ -67,6 +67,7 @@ NORMS = [
     lambda special: (norm(special, 3, 1), norm(special, -1.5, 1), norm(special, 0.5, 0, True)),
     lambda x: norm(x[:1] * 1e30, dim=0),
     lambda x: x.var(1, correction=0.5),
+    lambda x: ((x * 1e30).std(2), (x * 1e-30).std(2) * 1e30),
 ]
 
 LONG = [

@@ -14,9 +14,9 @@ def test_integer_division_by_zero(target, divide):
     compiled = runnable(Function(divide), (x, divisor), target=target, fallback=False)
     # The lanes beyond the tail must not count as zeros.
     assert torch.equal(compiled(x, divisor), divide(x, divisor))
-    divisor[-1] = 0
     with pytest.raises(RuntimeError, match="ZeroDivisionError"):
-        compiled(x, divisor)
+        compiled(x, divisor * (x < 18))
+    assert torch.equal(compiled(x, divisor), divide(x, divisor))
 
 
 def test_lowest_integer_over_minus_one_wraps(target):
@@ -41,3 +41,33 @@ def test_size_that_eager_refuses(target, function, size):
     for model in (function, compiled):
         with pytest.raises((RuntimeError, IndexError, ValueError)):
             model(torch.randn(3, size))
+
+
+def _bag(x, offsets):
+    return F.embedding_bag(torch.arange(3), x, offsets)
+
+
+@pytest.mark.parametrize(
+    ("function", "good", "bad", "message"),
+    [
+        pytest.param(lambda x, i: x.index_add(0, i, x), [0, 1, 1], [0, -1, 1], "range", id="index_add"),
+        pytest.param(lambda x, i: x.index_copy(0, i, x), [0, 2, 1], [0, -1, 1], "range", id="index_copy"),
+        pytest.param(lambda x, i: x.index_reduce(0, i, x, "amin"), [0] * 3, [3] * 3, "range", id="reduce"),
+        pytest.param(lambda x, i: x.put(i, x[0]), [-6, 5], [0, 6], "range", id="put"),
+        pytest.param(lambda x, m: x.masked_scatter(m > 0, x[:2]), [0, 1], [1, 1], "fewer", id="mask"),
+        pytest.param(_bag, [0, 3], [1, 2], "offsets", id="first_offset"),
+        pytest.param(_bag, [0, 3], [0, 4], "offsets", id="last_offset"),
+        pytest.param(
+            lambda x, n: x.repeat_interleave(n, 1, output_size=3), [1, 2], [2, 2], "add up", id="repeats"
+        ),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:index_reduce")
+def test_data_that_eager_refuses(target, function, good, bad, message):
+    x, good, bad = torch.arange(6.0).view(3, 2), torch.tensor(good), torch.tensor(bad)
+    compiled = runnable(Function(function), (x, good), target=target, fallback=False)
+    with pytest.raises((RuntimeError, IndexError)):
+        function(x, bad)
+    with pytest.raises((RuntimeError, IndexError), match=message):
+        compiled(x, bad)
+    assert torch.equal(compiled(x, good), function(x, good))

@@ -1,3 +1,5 @@
+import functools
+import operator
 import subprocess
 
 import pytest
@@ -7,10 +9,33 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import aten_aot
 from aten_aot import _compiler
 from aten_aot._importer import schemas
-from operators import contractions, elementwise, indexing, layers, movement, reductions, resizing, scans
+from aten_aot._importer.formulas import FORMULAS
+from operators import (
+    contractions,
+    elementwise,
+    formulas,
+    indexing,
+    layers,
+    movement,
+    reductions,
+    resizing,
+    sampling,
+    scans,
+)
 from support import assert_matches
 
-MODULES = (contractions, elementwise, movement, indexing, reductions, scans, layers, resizing)
+MODULES = (
+    sampling,
+    formulas,
+    contractions,
+    elementwise,
+    movement,
+    indexing,
+    reductions,
+    scans,
+    layers,
+    resizing,
+)
 TABLES = [table for module in MODULES for table in module.TABLES]
 
 # The importer rewrites these into other operators, so only a file typed by hand holds them.
@@ -55,22 +80,48 @@ class DeclaredCalls(TorchDispatchMode):
 
     def __torch_dispatch__(self, op, types, args=(), kwargs=None):
         is_declared = str(op) in _compiler.declared_operators()
+        self.seen.add(str(schemas.with_declared_aliasing(op)))
         if schemas.is_composite(op) and (not is_declared or schemas.viewed_argument(op)):
             with self:
                 return op.decompose(*args, **kwargs or {})
-        self.seen.add(str(schemas.with_declared_aliasing(op)))
         return op(*args, **kwargs or {})
 
 
-def test_every_declared_overload_has_a_case():
+@functools.cache
+def overloads_in_tables():
     calls = DeclaredCalls()
     with torch.inference_mode():  # autograd would expand composites
         for table in TABLES:
             function, (args, *_), _ = table.build()
             with calls:
                 function(*args)
-    declared = _compiler.declared_operators()
-    missing = [
-        name for name, op in declared.items() if name not in calls.seen and f"{op} " not in TYPED_BY_HAND
-    ]
-    assert not missing
+    return calls.seen
+
+
+def test_every_declared_overload_and_formula_has_a_case():
+    declared = [name for name, op in _compiler.declared_operators().items() if f"{op} " not in TYPED_BY_HAND]
+    assert not {*declared, *map(str, FORMULAS)} - overloads_in_tables()
+
+
+CORE_OPERATORS_WITHOUT_KERNELS = {
+    "they draw from eager's random stream": "native_dropout rand randn randperm",
+    "a library does them better": "sort topk _fft_c2r _fft_r2c",
+    "a size or a number depends on data": "nonzero _local_scalar_dense",
+    "they only read sizes": "sym_is_contiguous sym_numel sym_size sym_storage_offset sym_stride",
+    "the importer rewrites what writes an argument": "atan2.out resize_ _native_batch_norm_legit.default",
+}
+
+
+def test_core_operators_compile():
+    """A table's case passes only if nothing in it falls back."""
+    names = (
+        name.removeprefix("aten::") for name in torch._C._dispatch_get_all_op_names() if "aten::" in name
+    )
+    overloads = (
+        operator.attrgetter(name if "." in name else f"{name}.default")(torch.ops.aten) for name in names
+    )
+    core = {str(op) for op in overloads if torch.Tag.core in op.tags}
+    assert len(core) > 150
+    missing = {name.removeprefix("aten.") for name in core - overloads_in_tables()}
+    excused = " ".join(CORE_OPERATORS_WITHOUT_KERNELS.values()).split()
+    assert {name if name in excused else name.partition(".")[0] for name in missing} == set(excused)

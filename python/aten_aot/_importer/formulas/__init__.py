@@ -4,7 +4,26 @@ A formula takes every argument of the schema, by position. It may return NotImpl
 to eager. It must not branch on a size that may be dynamic.
 """
 
-from aten_aot._importer.formulas import bags, creation, elementwise, indexing, patches, products, searches
+from aten_aot._importer.formulas import (
+    bags,
+    creation,
+    elementwise,
+    indexing,
+    patches,
+    products,
+    searches,
+    special,
+)
 from aten_aot._importer.formulas.common import FORMULAS
 
-__all__ = ["FORMULAS", "bags", "creation", "elementwise", "indexing", "patches", "products", "searches"]
+__all__ = [
+    "FORMULAS",
+    "bags",
+    "creation",
+    "elementwise",
+    "indexing",
+    "patches",
+    "products",
+    "searches",
+    "special",
+]

@@ -44,9 +44,9 @@ def index_reduce(
     source = torch.atleast_1d(source)
     shape = [1] * self.dim()
     shape[dim] = index.numel()
+    inside = index.clamp(0, self.shape[dim] - 1)
+    index = checked(inside, inside == index, "index out of range in aten.index_reduce")
     index = index.reshape(shape).expand(source.shape)
-    message = "index out of range in aten.index_reduce"
-    index = checked(index, (index >= 0) & (index < self.shape[dim]), message)
     return self.scatter_reduce(dim, index, source, reduce, include_self=include_self)
 
 

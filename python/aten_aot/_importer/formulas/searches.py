@@ -1,5 +1,6 @@
-"""Finding the bin of each element."""
+"""Searches: for the bin of each element, and for the elements that are not zero."""
 
+import math
 from typing import Any
 
 import torch
@@ -51,3 +52,18 @@ def histc(self: Tensor, bins: int, start: float, end: float) -> Any:
     places = ((values - low) * bins / (high - low)).long().clamp(0, bins - 1)
     is_inside = (values >= low) & (values <= high)
     return self.new_zeros(bins).scatter_add(0, places, is_inside.to(self.dtype))
+
+
+@computes(aten.nonzero_static.default)
+def nonzero_static(self: Tensor, size: int, fill_value: int) -> Any:
+    if self.dim() == 0 or self.numel() == 0:
+        return NotImplemented
+    is_set = self.reshape(-1) != 0
+    # What is zero, or finds no room, goes to an extra place at the end.
+    places = (is_set.cumsum(0) - 1).clamp_max(size).masked_fill(~is_set, size)
+    positions = torch.arange(self.numel(), device=self.device)
+    found = places.new_full((size + 1,), -1).scatter(0, places, positions).narrow(0, 0, size)
+    coordinates = [
+        found // math.prod(self.shape[dim + 1 :]) % length for dim, length in enumerate(self.shape)
+    ]
+    return torch.stack(coordinates, 1).masked_fill(found.unsqueeze(1) < 0, fill_value)
