@@ -61,7 +61,10 @@ class Builder:
     ) -> list[Value]:
         """Write a call whose tensors are Values, and return a Value for each description in `results`."""
         arguments = map_leaves(self._operand, self._with_explicit_options(op, arguments, results))
-        declared = None if effectful or mutated else self.environment.declared.get(str(op))
+        operands = [leaf for leaf in leaves(arguments) if isinstance(leaf, Value)]
+        # A declared op would choose its own overload, which need not take a sparse tensor.
+        is_opaque = syntax.OPAQUE in (*(operand.type for operand in operands), *map(syntax.type_of, results))
+        declared = None if effectful or mutated or is_opaque else self.environment.declared.get(str(op))
 
         positional: list[str] = []
         keywords: list[str] = []
@@ -85,7 +88,6 @@ class Builder:
             attributes.append("effectful")
         if mutated:
             attributes.append(f"mutated = {syntax.literal(mutated)}")
-        operands = [leaf for leaf in leaves(arguments) if isinstance(leaf, Value)]
         return self._add(text, attributes, operands, results)
 
     def control_flow(self, start: str, operands: Sequence[Value], results: Sequence[Any]) -> list[Value]:
@@ -147,7 +149,7 @@ class Builder:
         """A factory must not depend on the default dtype and device of the process that runs it."""
         if not results or not isinstance(results[0], Meta):
             return arguments
-        if any(isinstance(leaf, Value) for leaf in leaves(arguments)):
+        if any(isinstance(leaf, Value) for leaf in leaves(arguments | {"generator": None})):
             return arguments
         options = {"dtype": results[0].dtype, "device": results[0].device}
         merged = arguments | options

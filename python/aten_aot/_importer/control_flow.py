@@ -9,10 +9,10 @@ import torch
 
 from aten_aot._errors import CompileError
 from aten_aot._importer import syntax
-from aten_aot._importer.interpreter import Interpreter, tensors
+from aten_aot._importer.interpreter import Interpreter
 from aten_aot._importer.meta import Meta, Scalar, dense_strides, dim_order, is_dense, scalar_of
 from aten_aot._importer.scalars import INT
-from aten_aot._importer.storage import Storage, Tensor
+from aten_aot._importer.storage import Storage, Tensor, tensors
 from aten_aot._importer.syntax import Value
 
 aten = torch.ops.aten

@@ -15,10 +15,10 @@ from torch.fx import GraphModule, Node
 
 from aten_aot._errors import CompileError
 from aten_aot._importer import control_flow, schemas
-from aten_aot._importer.interpreter import Interpreter, tensors
+from aten_aot._importer.interpreter import Interpreter
 from aten_aot._importer.meta import Scalar, describe, leaves, map_leaves, refill
 from aten_aot._importer.schemas import Arguments
-from aten_aot._importer.storage import metas
+from aten_aot._importer.storage import metas, tensors
 from aten_aot._importer.syntax import Location
 from aten_aot._importer.tracer import Autocast
 

@@ -36,6 +36,8 @@ class Meta:
     is_neg: bool = False
     # Sparse, quantized or nested: only eager calls can read it, and it has no strides.
     opaque: bool = False
+    # Opaque, although export took it for a plain tensor (opaque.py).
+    misjudged: bool = False
 
     @property
     def dynamic_sizes(self) -> list[Size]:
@@ -172,3 +174,23 @@ def extent(meta: Meta, hints: Hints) -> int:
     if any(estimate(size, hints) == 0 for size in meta.sizes):
         return 0
     return 1 + sum(stride * (size - 1) for stride, size in _steps(meta, hints))
+
+
+def share_memory(left: Meta, right: Meta, hints: Hints) -> bool:
+    """Tell whether two windows on one storage have a byte in common, in the example."""
+    starts = [estimate(meta.offset, hints) * meta.dtype.itemsize for meta in (left, right)]
+    ends = [
+        at + extent(meta, hints) * meta.dtype.itemsize for at, meta in zip(starts, (left, right), strict=True)
+    ]
+    if max(starts) >= min(ends):
+        return False
+    marks = torch.zeros(max(ends) - min(starts), dtype=torch.bool, device="cpu")
+
+    def bytes_of(meta: Meta, start: int) -> torch.Tensor:
+        (sizes, strides), width = _example(meta, hints), meta.dtype.itemsize
+        return marks.as_strided(
+            [*sizes, width], [*(step * width for step in strides), 1], start - min(starts)
+        )
+
+    bytes_of(left, starts[0]).fill_(True)
+    return bool(bytes_of(right, starts[1]).any())

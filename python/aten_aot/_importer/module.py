@@ -1,5 +1,6 @@
 """Imports exported programs as the entry points of one module."""
 
+import functools
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,18 +13,19 @@ from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
 from aten_aot import _signature
 from aten_aot._errors import CompileError
-from aten_aot._importer import syntax
+from aten_aot._importer import packing, syntax, windows
 from aten_aot._importer.builder import Builder, Environment
 from aten_aot._importer.graph import GraphWalker, calls_python
 from aten_aot._importer.inputs import Input, Inputs
-from aten_aot._importer.interpreter import Interpreter, tensors
+from aten_aot._importer.interpreter import Interpreter
 from aten_aot._importer.meta import describe, dim_order, leaves, meta_of
 from aten_aot._importer.outliner import Outliner
+from aten_aot._importer.recurrent import sequences_of_any_length
 from aten_aot._importer.results import Results, write_back
-from aten_aot._importer.storage import Storage, Tensor
+from aten_aot._importer.storage import Storage, Tensor, tensors
 from aten_aot._importer.syntax import Location
 from aten_aot._importer.tracer import Autocast, Tracer
-from aten_aot._importer.weights import Global, Weights
+from aten_aot._importer.weights import Global, Weights, is_wrapper
 
 VERSION = 1
 
@@ -46,18 +48,32 @@ def import_programs(
     autocast: Sequence[Autocast] = (),
 ) -> ImportedModule:
     """`declared` maps overloads to the ops that cover them, and `autocast` was in force during export."""
-    weights = Weights()
-    decompositions: dict[str, str] = {}
-    entry_points = []
-    for name, program in programs.items():
-        if calls_python(program.graph_module):
-            program = program.run_decompositions({})  # only a trace of the whole graph can resolve these
-        importer = _EntryPointImporter(name, program, declared, weights, decompositions)
-        entry_points.append(importer.run(device_type, autocast))
-    weights.check_writes()
-    declarations = "\n".join(f"  {item.declaration()}" for item in weights.globals)
-    parts = filter(None, [declarations, *entry_points, *decompositions.values()])
-    return ImportedModule("\n\n".join(parts), weights.stored())
+    programs = {name: _resolved(program) for name, program in programs.items()}
+
+    def run(weights: Weights) -> ImportedModule:
+        decompositions: dict[str, str] = {}
+        entry_points = [
+            _EntryPointImporter(name, program, declared, weights, decompositions).run(device_type, autocast)
+            for name, program in programs.items()
+        ]
+        declarations = "\n".join(f"  {item.declaration()}" for item in weights.globals)
+        parts = filter(None, [declarations, *entry_points, *decompositions.values()])
+        return ImportedModule("\n\n".join(parts), weights.stored())
+
+    module = run(weights := Weights({}))
+    if wholes := weights.shared_storages():  # only an import tells which buffers are written
+        module = run(weights := Weights(wholes))
+    weights.warn_of_split_state()
+    return module
+
+
+def _resolved(program: ExportedProgram) -> ExportedProgram:
+    """Only a trace of the whole graph resolves Python functions, and what a tensor subclass does."""
+    weights = *program.state_dict.values(), *program.constants.values()
+    if not calls_python(program.graph_module) and not any(map(is_wrapper, weights)):
+        return program
+    with sequences_of_any_length():
+        return program.run_decompositions({})
 
 
 def _examples(program: ExportedProgram) -> list[Any]:
@@ -124,6 +140,7 @@ class _EntryPointImporter:
         block.location = Location()
 
         user_outputs = self._apply_mutations(arguments, outputs)
+        windows.keep_changes(self._interpreter, tensors(user_outputs))
         home = self._builder.environment.device.type
         for away in {t.meta.device.type for t in tensors(user_outputs)} - {home, "meta"}:
             warnings.warn(
@@ -152,6 +169,18 @@ class _EntryPointImporter:
         name, program = str(spec.target), self._program
         tensor: Any = program.state_dict[name] if name in program.state_dict else program.constants[name]
         is_literal = spec.kind == InputKind.CONSTANT_TENSOR and "lifted_tensor_" in name
+        if isinstance(tensor, torch.Generator):
+            tensor = self._weights.generator_state(name, tensor)
+        if tensor is None:
+            return None
+        load_plain = functools.partial(self._load_plain, is_literal=is_literal)
+        return packing.load(self._interpreter, name, tensor, load_plain)
+
+    def _load_plain(self, name: str, tensor: Any, is_literal: bool) -> Tensor:
+        whole = self._weights.whole_of(tensor)
+        if whole is not None and meta_of(whole[1]) != meta_of(tensor):
+            storage = self._load_plain(*whole, is_literal=False).storage
+            return windows.window(self._interpreter, storage, meta_of(tensor))
         item = self._weights.add(self._name, name, tensor, is_literal)
         if item not in self._globals:
             meta = meta_of(tensor)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import sympy
+import torch
 
 from aten_aot._errors import CompileError
 from aten_aot._importer import syntax
@@ -16,7 +17,12 @@ from aten_aot._importer.syntax import Value
 
 def write_back(interpreter: Interpreter, storages: Sequence[Storage]) -> None:
     for storage in storages:
-        if storage.version and storage.owner is not None:
+        if not storage.version or storage.owner is None:
+            continue
+        if storage.owner.type == syntax.OPAQUE:
+            arguments = {"self": storage.owner, "src": storage.value}
+            interpreter.builder.call(torch.ops.aten.copy_.default, arguments, [storage.meta], effectful=True)
+        else:
             interpreter.builder.block.add(
                 f"aten.write {storage.owner}, {storage.value} : {storage.owner.type}"
             )
@@ -27,6 +33,7 @@ class Results:
         self._interpreter = interpreter
         self._builder = interpreter.builder
         self._hints = interpreter.builder.environment.hints
+        results = [interpreter.current(item) if isinstance(item, Tensor) else item for item in results]
         self._uses = Counter(result.storage for result in results if isinstance(result, Tensor))
         self._bases: dict[Storage, Value] = {}
         self._tensors: dict[Tensor, Value] = {}
@@ -58,7 +65,9 @@ class Results:
 
         storage.layout_matters = True
         if storage not in self._bases:
-            self._bases[storage] = storage.owner or self._allocate(storage.root)
+            # A global is stored contiguous, so one with another layout is returned as a copy.
+            owner = storage.owner if storage.is_input or not dim_order(storage.meta, self._hints) else None
+            self._bases[storage] = owner or self._allocate(storage.root)
         base = self._bases[storage]
         if tensor.view is None:
             return base
@@ -78,10 +87,7 @@ class Results:
         storage = tensor.storage
         if tensor.view is not None and any(m.is_conj or m.is_neg for m in (tensor.meta, storage.meta)):
             return False
-        if storage.is_input:
-            return True
-        is_reordered_global = storage.owner is not None and bool(dim_order(storage.meta, self._hints))
-        return is_dense(storage.meta, self._hints) and not is_reordered_global
+        return storage.is_input or is_dense(storage.meta, self._hints)
 
     def _allocate(self, tensor: Tensor) -> Value:
         value = self._interpreter.read(tensor)

@@ -6,12 +6,25 @@ from typing import Any, TypeAlias
 
 import torch
 from torch._C import DispatchKey
+from torch._decomp import decomposition_table
 from torch._higher_order_ops.effects import _get_effect
 from torch._ops import OpOverload
 
+from aten_aot._importer.meta import leaves
+
 Arguments: TypeAlias = dict[str, Any]  # by their names in the schema, and in its order
 
-_COLLECTIVES = {"c10d", "_c10d_functional", "c10d_functional", "_c10d_functional_autograd", "_dtensor"}
+# Operators from elsewhere may draw random numbers or keep state, and need not declare it.
+_DECLARES_EFFECTS = {
+    "aten",
+    "prim",
+    "prims",
+    "quantized",
+    "quantized_decomposed",
+    "mkldnn",
+    "onednn",
+    "torchvision",
+}
 # An operator that is tagged as random draws nothing when one of these arguments is false or zero.
 _RANDOM_SWITCHES = ("train", "training", "dropout", "dropout_p")
 
@@ -75,6 +88,10 @@ def with_declared_aliasing(op: OpOverload) -> OpOverload:
     return safe if safe is not None and viewed_argument(safe) else op
 
 
+def flat_results(op: OpOverload, results: Any) -> list[Any]:
+    return list(leaves(results)) if op._schema.returns else []
+
+
 def returned_arguments(op: OpOverload) -> list[str | None]:
     """For each result, return the written argument that it is, if it is one."""
     written = {
@@ -88,7 +105,11 @@ def returned_arguments(op: OpOverload) -> list[str | None]:
 
 @functools.cache
 def _declared_writes(op: OpOverload) -> tuple[str, ...]:
-    return tuple(p.name for p in op._schema.arguments if p.alias_info and p.alias_info.is_write)
+    """A generator counts, since a tensor that holds its state stands for it."""
+    parameters = op._schema.arguments
+    return tuple(
+        p.name for p in parameters if (p.alias_info and p.alias_info.is_write) or "Generator" in str(p.type)
+    )
 
 
 @functools.cache
@@ -120,7 +141,7 @@ def is_effectful(op: OpOverload, arguments: Arguments) -> bool:
     return (
         draws_random_numbers(op, arguments)
         or not (op._schema.returns or op._schema.is_mutable)
-        or op.namespace in _COLLECTIVES
+        or (op.namespace not in _DECLARES_EFFECTS and op not in decomposition_table)
         or _get_effect(op) is not None
     )
 

@@ -5,12 +5,13 @@ that call when it is read after a write. A write to a view goes the other way, t
 call, and gives the root a new value.
 """
 
+import functools
 from dataclasses import dataclass, field
 from typing import Any
 
 from torch._ops import OpOverload
 
-from aten_aot._importer.meta import Meta, map_leaves
+from aten_aot._importer.meta import Meta, leaves, map_leaves
 from aten_aot._importer.schemas import Arguments
 from aten_aot._importer.syntax import Value
 
@@ -27,8 +28,10 @@ class Storage:
     layout_matters: bool = False
     # Why a write could not reach all tensors that may see it, if that is so.
     unwritable: str = ""
+    # The larger storage that took its place when resize_ needed more room.
+    moved_to: "Storage | None" = None
 
-    @property
+    @functools.cached_property
     def root(self) -> "Tensor":
         return Tensor(self.meta, self)
 
@@ -50,6 +53,15 @@ class Tensor:
     storage: Storage
     view: ViewCall | None = None
     index: int = 0  # among the results of `view`
+
+
+def fresh(description: Any, value: Value) -> Any:
+    """Return a tensor with storage of its own. A scalar result is found by its expression instead."""
+    return Storage(description, value).root if isinstance(description, Meta) else description
+
+
+def tensors(value: Any) -> list[Tensor]:
+    return [leaf for leaf in leaves(value) if isinstance(leaf, Tensor)]
 
 
 def metas(value: Any) -> Any:

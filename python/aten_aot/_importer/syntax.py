@@ -84,12 +84,6 @@ def bracketed(items: Any) -> str:
     return f"[{', '.join(map(str, items))}]"
 
 
-def element_type(dtype: torch.dtype) -> str:
-    if dtype not in _ELEMENT_TYPES:
-        raise CompileError(f"the dtype {dtype} is not supported")
-    return _ELEMENT_TYPES[dtype]
-
-
 def type_of(value: Any) -> str:
     """Return the type of an SSA value that holds what `describe` returned."""
     if isinstance(value, Meta):
@@ -126,9 +120,9 @@ def literal(value: Any) -> str:
         return quote(value)
     if isinstance(value, list | tuple):
         return bracketed(map(literal, value))
-    if isinstance(value, torch.dtype):
-        return element_type(value)
-    if isinstance(value, torch.memory_format | torch.layout):
+    if isinstance(value, torch.dtype) and value in _ELEMENT_TYPES:
+        return _ELEMENT_TYPES[value]
+    if isinstance(value, torch.dtype | torch.memory_format | torch.layout):
         return quote(str(value).removeprefix("torch."))
     raise CompileError(f"a value of type {type(value).__name__} cannot be stored in a compiled model")
 

@@ -162,7 +162,10 @@ class Tracer:
         if key not in self._traces:
             for prefer_python in (False, True):
                 trace = self._record(function, arguments, autocast, prefer_python)
-                if self._env is not None and self._env.guards:
+                if self._env is not None and self._env.unbacked_symint_counter:
+                    self._reset()  # its new symbols have names that the program uses for other sizes
+                    trace = None
+                elif self._env is not None and self._env.guards:
                     self._reset()
                     trace = trace if prefer_python and may_guard else None
                 if trace is not None:

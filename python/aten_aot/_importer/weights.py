@@ -1,14 +1,18 @@
 """The parameters, buffers and constants of all entry points, each stored once."""
 
-from collections.abc import Hashable
+import warnings
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import torch
 from torch._subclasses.fake_tensor import FakeTensor
 
 from aten_aot._errors import CompileError
 from aten_aot._importer import syntax
-from aten_aot._importer.meta import extent, meta_of
+from aten_aot._importer.meta import extent, is_dense, meta_of, share_memory
+
+NamedTensor: TypeAlias = tuple[str, torch.Tensor]
 
 # A literal with at most this many elements is written into the module itself.
 _INLINE_LIMIT = 16
@@ -50,20 +54,51 @@ def _byte_range(tensor: torch.Tensor) -> range:
     return range(tensor.data_ptr(), tensor.data_ptr() + extent(meta_of(tensor), {}) * tensor.element_size())
 
 
+def _overlap(left: torch.Tensor, right: torch.Tensor) -> bool:
+    first, second = _byte_range(left), _byte_range(right)
+    if max(first.start, second.start) >= min(first.stop, second.stop):
+        return False
+    return _memory(left) != _memory(right) or share_memory(meta_of(left), meta_of(right), {})
+
+
+def _memory(tensor: torch.Tensor) -> int:
+    return tensor.untyped_storage().data_ptr()
+
+
+def _whole(members: Mapping[str, torch.Tensor]) -> NamedTensor:
+    """Return a tensor that covers the storage of all these: one of them, if one does."""
+    first = next(iter(members.values()))
+    size = first.untyped_storage().nbytes()
+    for name, tensor in members.items():
+        if tensor.nbytes == size and is_dense(meta_of(tensor), {}):
+            return name, tensor
+    return "+".join(members), first.detach().as_strided([size // first.itemsize], [1], 0)
+
+
+def is_wrapper(tensor: object) -> bool:
+    """Tell whether this is a tensor subclass that is made of other tensors."""
+    return hasattr(tensor, "__tensor_flatten__")
+
+
 def _check_storable(name: str, tensor: object) -> None:
     if not isinstance(tensor, torch.Tensor):
-        raise CompileError(f"'{name}' is a {type(tensor).__name__}, and only tensors can be stored")
+        raise CompileError(
+            f"'{name}' is a {type(tensor).__name__}, and only tensors and generators can be stored"
+        )
     if isinstance(tensor, FakeTensor) or tensor.is_meta:
         raise CompileError(f"'{name}' has no data. Load the model's weights before compiling it")
-    is_wrapper = hasattr(tensor, "__tensor_flatten__")
-    if is_wrapper or syntax.type_of(meta_of(tensor)) == syntax.OPAQUE:
+    if is_wrapper(tensor) or syntax.type_of(meta_of(tensor)) == syntax.OPAQUE:
         kind = f"{type(tensor).__name__} of {tensor.dtype} with layout {tensor.layout}"
-        raise CompileError(f"'{name}' is a {kind}, and only plain strided tensors can be stored")
+        raise CompileError(f"'{name}' is a {kind}, which cannot be stored")
 
 
 class Weights:
-    def __init__(self) -> None:
+    def __init__(self, wholes: Mapping[int, NamedTensor]) -> None:
+        """`wholes` is what `shared_storages` found in an earlier import of the same programs."""
         self.globals: list[Global] = []
+        self._wholes = wholes
+        self._added: list[tuple[str, torch.Tensor, Global]] = []  # also keeps addresses from being reused
+        self._generators: dict[int, torch.Tensor] = {}
         self._by_identity: dict[Hashable, Global] = {}
         self._by_name: dict[str, Global] = {}
 
@@ -82,6 +117,7 @@ class Weights:
             found = Global(f"w{len(self.globals)}", tensor, is_literal)
             self.globals.append(found)
         self._by_identity[_identity(tensor)] = found
+        self._added.append((name, tensor, found))
         found.is_literal &= is_literal
 
         while self._by_name.setdefault(name, found) is not found:
@@ -90,17 +126,48 @@ class Weights:
             found.names.append(name)
         return found
 
-    def check_writes(self) -> None:
-        """Globals are stored apart, so a write to one would not reach another that overlaps it."""
+    def generator_state(self, name: str, generator: torch.Generator) -> torch.Tensor | None:
+        """Return the tensor that stands for a generator, or None for the default one."""
+        if generator._cdata in (g._cdata for g in (torch.default_generator, *torch.cuda.default_generators)):
+            return None
+        if generator.device.type != "cpu":
+            raise CompileError(f"'{name}' is a generator on {generator.device}. Use the default one there")
+        return self._generators.setdefault(generator._cdata, generator.get_state())
+
+    def whole_of(self, tensor: object) -> NamedTensor | None:
+        """Return the tensor that is stored in place of this one, which is then a window on it."""
+        has_memory = isinstance(tensor, torch.Tensor) and not meta_of(tensor).opaque
+        return self._wholes.get(_memory(tensor)) if self._wholes and has_memory else None  # type: ignore[arg-type]
+
+    def shared_storages(self) -> dict[int, NamedTensor]:
+        """Globals are stored apart, so a write to one would not reach another that overlaps it.
+
+        Return what to store instead, by the address of its memory.
+        """
+        clashing: set[Global] = set()
         for written in (item for item in self.globals if item.mutable):
-            mine = _byte_range(written.tensor)
             for other in self.globals:
-                theirs = _byte_range(other.tensor)
-                if other is not written and max(mine.start, theirs.start) < min(mine.stop, theirs.stop):
+                if other is written or not _overlap(written.tensor, other.tensor):
+                    continue
+                if _memory(written.tensor) != _memory(other.tensor):
                     names = f"'{written.names[0]}', which overlaps '{other.names[0]}'"
-                    raise CompileError(
-                        f"the model writes {names} in memory. Make one a view inside forward()"
-                    )
+                    raise CompileError(f"the model writes {names} in memory. Make one a view of the other")
+                clashing.add(written)
+        members: dict[int, dict[str, torch.Tensor]] = {
+            _memory(tensor): {} for _, tensor, item in self._added if item in clashing
+        }
+        for name, tensor, _ in self._added:
+            members.get(_memory(tensor), {})[name] = tensor
+        return {address: _whole(tensors) for address, tensors in members.items()}
+
+    def warn_of_split_state(self) -> None:
+        for name, item in {(name, item): None for name, _, item in self._added}:
+            namesake = self._by_name[name]
+            if namesake is not item and (item.mutable or namesake.mutable) and not item.is_literal:
+                warnings.warn(
+                    f"entry points have different values for the buffer '{name}', so they do not share it",
+                    stacklevel=2,
+                )
 
     def stored(self) -> dict[str, torch.Tensor]:
         """Return what the safetensors file holds."""

@@ -10,7 +10,7 @@ from torch import nn
 
 import aten_aot
 from benchmarks.workloads import Function
-from support import fresh_statistics
+from support import assert_matches, fresh_statistics
 
 
 def view_taken_before_the_write(x):
@@ -57,6 +57,54 @@ def metadata_changed_in_place(x):
 def resized(x):
     smaller = (x + 1).resize_(3, 3)
     return smaller.add_(1) * 2, (x * 2).resize_(30)[:24] + 1
+
+
+def grown_storage_keeps_its_views(x):
+    y = x * 2
+    row = y[0]
+    y.resize_(30)[24:] = 0
+    return y.add_(1) * 1, row * 1
+
+
+def storage_replaced(x):
+    y, first, second = x * 2, torch.empty(0), torch.empty(0)
+    first.set_(y).add_(1)
+    second.set_(y, 2, (2, 2), (3, 1)).mul_(2)
+    return first, second, y, (x + 1).set_()
+
+
+def input_reshaped_and_restored(x):
+    y = x.unsqueeze_(0) + 1
+    return y, x.squeeze_(0) * 2, x.detach().t_() + 1
+
+
+def views_that_overlap_themselves(x):
+    y, z = x * 2, x[0] * 3
+    y.unfold(1, 3, 1)[:, 1].add_(1)
+    y.unfold(1, 2, 3).neg_()
+    y[0].unfold(0, 3, 2).fill_(7)
+    y.as_strided((3, 3), (1, 1), 8)[1].mul_(2)
+    z.expand(3, 6)[1].add_(0.1)
+    z[:2].expand(3, 2).fill_(4)
+    return y, z
+
+
+def window_of_another_dtype(x):
+    y = x * 2
+    y.view(torch.int16).as_strided((2, 2), (3, 1), 1).add_(1)
+    return y.view(torch.int32), x.view(torch.int64).as_strided((2,), (5,), 1) + 1
+
+
+def out_argument_is_a_view_that_grows(x):
+    y = torch.zeros(24)
+    return y, torch.add(x[0], 1, out=y[2:2])
+
+
+def list_steps_see_earlier_ones(x):
+    u, v = x * 2, x * 3
+    torch._foreach_add_([u, u], 1)
+    torch._foreach_add_([u, v], [v, u])
+    return u, v
 
 
 def in_place_keeps_dtype_and_layout(x):
@@ -120,6 +168,13 @@ def custom_operator_writes_a_view(x):
         window,
         metadata_changed_in_place,
         resized,
+        grown_storage_keeps_its_views,
+        storage_replaced,
+        input_reshaped_and_restored,
+        views_that_overlap_themselves,
+        window_of_another_dtype,
+        out_argument_is_a_view_that_grows,
+        list_steps_see_earlier_ones,
         in_place_keeps_dtype_and_layout,
         out_arguments,
         list_written_in_place,
@@ -133,6 +188,52 @@ def custom_operator_writes_a_view(x):
 )
 def test_matches_eager(check, fn):
     check(fn, (torch.randn(4, 6),), more_args=((torch.randn(4, 6),),), exact=True, may_fall_back=True)
+
+
+def test_storage_grows_by_a_dynamic_size(check):
+    def fn(x):
+        y = (x * 2).resize_(x.size(0) * 2, 6)
+        y[x.size(0) :] = 1
+        return y
+
+    shapes = ({0: torch.export.Dim.DYNAMIC},)
+    check(
+        fn, (torch.randn(4, 6),), dynamic_shapes=shapes, more_args=[(torch.randn(7, 6),)], may_fall_back=True
+    )
+
+
+def test_view_of_a_reordered_buffer_has_its_strides():
+    model = nn.Module()
+    model.table, model.forward = nn.Buffer(torch.randn(4, 6).t()), lambda x: model.table[1]
+    assert_matches(aten_aot.compile(model, (torch.ones(1),))(torch.ones(1)), model.table[1])
+
+
+def test_reshaped_input_is_reported():
+    with pytest.warns(UserWarning, match="the caller's tensor keeps its shape"):
+        compiled = aten_aot.compile(Function(lambda x: x.t_() + 1), (torch.ones(2, 3),))
+    x = torch.randn(2, 3)
+    assert_matches(compiled(x), x.t() + 1)
+
+
+@pytest.mark.parametrize(
+    ("fn", "x", "message"),
+    [
+        (lambda x: x.set_(x + 1) * 2, torch.ones(2), "cannot be given other storage"),
+        (lambda x: x.resize_(3)[:2] * 2, torch.ones(2), "cannot grow"),
+        (lambda x: x[0].add_(1), torch.ones(2).expand(3, 2), "elements overlap"),
+    ],
+)
+def test_change_that_cannot_reach_the_caller_is_refused(fn, x, message):
+    with pytest.raises(aten_aot.CompileError, match=message):
+        aten_aot.compile(Function(fn), (x,))
+
+
+def test_inputs_may_overlap_unless_one_is_written():
+    compiled = aten_aot.compile(Function(lambda a, b, c: a.add_(b * c)), tuple(torch.ones(3, 4).unbind()))
+    x = torch.arange(8.0)
+    assert compiled(x[:4], x[4:], x[4:]).tolist() == [16, 26, 38, 52]
+    with pytest.raises(ValueError, match="'args_2' overlaps input 'args_0'"):
+        compiled(x[:4], x[4:], x[3:7])
 
 
 def random_view(rng, x):
@@ -203,18 +304,3 @@ def test_other_strides_are_refused_where_they_would_show(fn):
 def test_result_that_begins_before_its_input_is_refused():
     with pytest.raises(aten_aot.CompileError, match="begins before its input"):
         aten_aot.compile(Function(lambda x: x.as_strided((2,), (1,), 0)), (torch.ones(8)[4:],))
-
-
-def test_written_buffer_that_overlaps_another_is_refused():
-    class Model(nn.Module):
-        def __init__(self):
-            super().__init__()
-            self.whole = nn.Buffer(torch.zeros(4))
-            self.part = nn.Buffer(self.whole[2:])
-
-        def forward(self, x):
-            self.whole.add_(x)
-            return self.part * 2
-
-    with pytest.raises(aten_aot.CompileError, match="'whole', which overlaps 'part'"):
-        aten_aot.compile(Model(), (torch.ones(4),))

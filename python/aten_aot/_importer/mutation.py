@@ -1,0 +1,136 @@
+"""Calls that write their arguments, as pure calls whose results are then written."""
+
+import dataclasses
+import itertools
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch._ops import OpOverload
+
+from aten_aot._errors import CompileError
+from aten_aot._importer import schemas, windows
+from aten_aot._importer.meta import densified, is_dense, map_leaves, may_overlap, refill, share_memory
+from aten_aot._importer.schemas import Arguments
+from aten_aot._importer.storage import Tensor, fresh, metas, tensors
+
+if TYPE_CHECKING:
+    from aten_aot._importer.interpreter import Interpreter
+
+aten = torch.ops.aten
+
+
+def mutate(interpreter: "Interpreter", op: OpOverload, arguments: Arguments, results: Any) -> Any:
+    targets = tensors([arguments[name] for name in schemas.written_arguments(op, arguments)])
+    storages = [tensor.storage for tensor in tensors(arguments)]
+    if any(storages.count(target.storage) > 1 for target in targets):
+        if op.namespace != "aten":
+            return _mutate_once(interpreter, op, _without_aliases(interpreter, op, arguments), results)
+        if schemas.base_name(op).startswith("_foreach_") and len(targets) > 1 and _has_no_columns(arguments):
+            for index in range(len(targets)):  # each step sees what the earlier ones wrote
+                step = {name: [v[index]] if isinstance(v, list) else v for name, v in arguments.items()}
+                _mutate_once(interpreter, op, step, results)
+            return results
+    return _mutate_once(interpreter, op, arguments, results)
+
+
+def _has_no_columns(arguments: Arguments) -> bool:
+    """Some _foreach operators take the scalar of each step from one tensor."""
+    return not isinstance(arguments.get("scalars"), Tensor)
+
+
+def _without_aliases(interpreter: "Interpreter", op: OpOverload, arguments: Arguments) -> Arguments:
+    """A custom operator writes copies, and may read its own writes through another argument.
+
+    A tensor that is passed again is replaced by the name of its first written argument.
+    """
+    written = schemas.written_arguments(op, arguments)
+    named: dict[Any, str] = {}
+    for name in sorted(arguments, key=lambda name: name not in written):
+        if isinstance(tensor := arguments[name], Tensor):
+            first = named.setdefault((tensor.storage, tensor.meta), name)
+            if first != name and first in written:
+                arguments = arguments | {name: first}
+    passed = [(name, tensor) for name, value in arguments.items() for tensor in tensors(value)]
+    for (name, left), (other, right) in itertools.permutations(passed, 2):
+        is_shared = name in written and left.storage is right.storage
+        if is_shared and share_memory(left.meta, right.meta, interpreter.tracer.hints):
+            raise CompileError(f"it writes '{name}', which overlaps '{other}' in memory. Pass a clone of one")
+    return arguments
+
+
+def _mutate_once(interpreter: "Interpreter", op: OpOverload, arguments: Arguments, results: Any) -> Any:
+    written = [
+        name for name in schemas.written_arguments(op, arguments) if not isinstance(arguments[name], str)
+    ]
+    targets = tensors([arguments[name] for name in written])
+    effectful = schemas.is_effectful(op, arguments)
+    trace = None
+    if op.namespace == "aten" and op._schema.is_mutable and not effectful:
+        dense = map_leaves(interpreter.as_dense_value, arguments)
+        trace = interpreter.tracer.functionalize(op, metas(dense), written)
+    if trace is not None:
+        results, contents = interpreter.replay(trace, tensors(dense))
+    else:
+        own = schemas.flat_results(op, results)
+        flat = own + [densified(target.meta, interpreter.tracer.hints) for target in targets]
+        operands = interpreter.operands(arguments)
+        values = interpreter.builder.call(op, operands, flat, effectful=effectful, mutated=written)
+        outcome = list(map(fresh, flat, values))
+        results, contents = refill(results, outcome) if own else None, outcome[len(own) :]
+
+    updated: dict[Any, Tensor] = {
+        target: _store(interpreter, op, target, content)
+        for target, content in zip(targets, tensors(contents), strict=True)
+    }
+    updated |= {name: updated[arguments[name]] for name in written if isinstance(arguments[name], Tensor)}
+    returned = schemas.returned_arguments(op)
+    results = results if len(returned) > 1 else [results]
+    results = [
+        map_leaves(updated.get, arguments[name]) if name else result
+        for name, result in zip(returned, results, strict=False)
+    ]
+    return results if len(returned) > 1 else next(iter(results), None)
+
+
+def _store(interpreter: "Interpreter", op: OpOverload, target: Tensor, content: Tensor) -> Tensor:
+    """Write `target`, and return what stands for it from now on: out= may resize it."""
+    takes_out = any(parameter.is_out for parameter in op._schema.arguments)
+    if takes_out and content.meta.sizes != target.meta.sizes:
+        if target.storage.owner is None and 0 in target.storage.meta.sizes:
+            return content
+        target.storage.layout_matters = True
+        resized = dataclasses.replace(content.meta, offset=target.meta.offset)
+        target = windows.change_metadata(interpreter, aten.resize_.default, {"self": target}, resized)
+    interpreter.write(target, content)
+    return target
+
+
+def has_no_inverse(interpreter: "Interpreter", target: Tensor) -> bool:
+    """Tell whether a write cannot go back view by view, but can go straight to the memory.
+
+    A view that shows an element twice would write its stale copy too. PyTorch
+    has no inverse for a custom view, or for most uses of unfold.
+    """
+    hints, found, tensor = interpreter.tracer.hints, False, target
+    while (view := tensor.view) is not None:
+        if tensor.meta.is_conj or tensor.meta.is_neg:
+            return False
+        is_unknown = view.op is aten.unfold.default or view.op.namespace not in ("aten", "prims")
+        found |= is_unknown or may_overlap(tensor.meta, hints)
+        tensor = view.source
+    if not tensor.meta.opaque and may_overlap(tensor.meta, hints):
+        raise CompileError("it writes a tensor whose elements overlap in memory. Pass a contiguous one")
+    if found and not is_dense(tensor.meta, hints) and may_overlap(target.meta, hints):
+        raise CompileError("a tensor with gaps cannot be written through a view that overlaps itself")
+    return found and is_dense(tensor.meta, hints)
+
+
+def as_window(interpreter: "Interpreter", target: Tensor, content: Tensor) -> tuple[Tensor, Tensor]:
+    """Return a window on the same memory as `target`, without its broadcasts, and what to write there."""
+    meta = target.meta
+    for dim in reversed(range(len(meta.sizes))):
+        if meta.strides[dim] == 0 and meta.sizes[dim] != 0:
+            sizes, strides = ((*v[:dim], *v[dim + 1 :]) for v in (meta.sizes, meta.strides))
+            meta = dataclasses.replace(meta, sizes=sizes, strides=strides)
+            content = interpreter.call(aten.select.int, {"self": content, "dim": dim, "index": 0})
+    return windows.window(interpreter, target.storage, meta), content
