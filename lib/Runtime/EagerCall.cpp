@@ -5,7 +5,10 @@
 #include "Placement.h"
 #include "aten-aot/Artifact/Artifact.h"
 
+#include <ATen/CPUGeneratorImpl.h>
+
 #include <algorithm>
+#include <numeric>
 
 namespace aten_aot {
 namespace {
@@ -42,6 +45,24 @@ c10::IValue cloneTensors(const c10::IValue &value, ValueList &clones) {
   return list;
 }
 
+/// Whether the parameter is of this kind, or is an optional one.
+bool takes(const c10::Argument &parameter, c10::TypeKind kind) {
+  auto optional = parameter.type()->cast<c10::OptionalType>();
+  return (optional ? optional->getElementType() : parameter.type())->kind() ==
+         kind;
+}
+
+/// A generator is kept as a tensor of bytes, which holds its state.
+struct Generator {
+  explicit Generator(at::Tensor bytes)
+      : state(std::move(bytes)), live(at::detail::createCPUGenerator()) {
+    live.set_state(state);
+  }
+
+  at::Tensor state;
+  at::Generator live;
+};
+
 } // namespace
 
 std::string operatorName(const fb::Call &call) {
@@ -59,6 +80,14 @@ EagerCall::EagerCall(const fb::Call &call, c10::Device device)
   matchArguments(call);
   for (const flatbuffers::String *name : itemsOf(call.mutated()))
     mutated.push_back(parameterIndex(textOf(name)));
+  bool hasGenerator = std::ranges::any_of(mutated, [&](size_t index) {
+    return takes(handle.schema().arguments()[index],
+                 c10::TypeKind::GeneratorType);
+  });
+  if (hasGenerator && !device.is_cpu()) {
+    onHost.resize(operands.size());
+    std::iota(onHost.begin(), onHost.end(), 0);
+  }
   for (const fb::Register *result : *call.results())
     results.push_back(*result);
 }
@@ -82,7 +111,16 @@ void EagerCall::matchArguments(const fb::Call &call) {
     const c10::Argument &parameter = parameters[i];
     const std::optional<c10::IValue> &byDefault = parameter.default_value();
     try {
-      if (given[i])
+      if (given[i] && given[i]->kind() == fb::ArgumentKind::String &&
+          takes(parameter, c10::TypeKind::TensorType)) {
+        std::string_view name = textOf(given[i]->text());
+        const auto &written = itemsOf(call.mutated());
+        if (std::none_of(written.begin(), written.end(),
+                         [&](auto *other) { return textOf(other) == name; }))
+          fail("expected a tensor, or the name of a written one, got '", name,
+               "'");
+        operands.emplace_back(std::string(name));
+      } else if (given[i])
         operands.push_back(Operand::forParameter(*given[i], parameter, device));
       else if (byDefault)
         operands.emplace_back(*byDefault);
@@ -117,12 +155,25 @@ void EagerCall::run(Registers &registers, torch::jit::Stack &stack) const {
   for (size_t index : mutated)
     stack[index] = cloneTensors(stack[index], clones);
 
+  std::vector<Generator> generators;
+  for (size_t i = 0; !clones.empty() && i < stack.size(); ++i) {
+    const c10::Argument &parameter = handle.schema().arguments()[i];
+    if (stack[i].isString() && takes(parameter, c10::TypeKind::TensorType))
+      stack[i] = stack[parameterIndex(stack[i].toStringRef())];
+    else if (stack[i].isTensor() &&
+             takes(parameter, c10::TypeKind::GeneratorType))
+      stack[i] = generators.emplace_back(stack[i].toTensor()).live;
+  }
+
   try {
     handle.callBoxed(stack);
   } catch (c10::Error &error) {
     error.add_context("in " + subject);
     throw;
   }
+
+  for (Generator &generator : generators)
+    generator.state.copy_(generator.live.get_state());
 
   size_t count = 0;
   for (c10::IValue &value : stack)

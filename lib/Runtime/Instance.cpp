@@ -7,6 +7,19 @@
 #include <algorithm>
 
 namespace aten_aot {
+namespace {
+
+bool haveSameBits(const at::Tensor &a, const at::Tensor &b) {
+  auto bytesOf = [](const at::Tensor &tensor) {
+    return tensor.cpu()
+        .clone(c10::MemoryFormat::Contiguous)
+        .view(-1)
+        .view(c10::kByte);
+  };
+  return a.is_same(b) || a.numel() == 0 || bytesOf(a).equal(bytesOf(b));
+}
+
+} // namespace
 
 void Instance::prepare() {
   if (executable.load(std::memory_order_acquire))
@@ -109,6 +122,7 @@ State Instance::state() {
 const at::Tensor &Instance::replacementFor(const Buffer &buffer,
                                            const State &state) const {
   const at::Tensor &current = tensors[buffer.slot];
+  auto first = state.end();
   for (const std::string &name : buffer.names) {
     auto given = state.find(name);
     if (given == state.end())
@@ -121,10 +135,16 @@ const at::Tensor &Instance::replacementFor(const Buffer &buffer,
     if (tensor.sizes() != current.sizes())
       fail<Error::Kind::Value>(subject, ": expected shape ", current.sizes(),
                                ", got ", tensor.sizes());
-    return tensor;
+    if (first == state.end())
+      first = given;
+    else if (!haveSameBits(first->second, tensor))
+      fail<Error::Kind::Value>("'", first->first, "' and '", name,
+                               "' are one buffer, but have different values");
   }
-  fail<Error::Kind::Value>("the state lacks the buffer '", buffer.names.front(),
-                           "'");
+  if (first == state.end())
+    fail<Error::Kind::Value>("the state lacks the buffer '",
+                             buffer.names.front(), "'");
+  return first->second;
 }
 
 void Instance::loadState(const State &state) {

@@ -30,7 +30,7 @@ constexpr std::pair<std::string_view, c10::Layout> layouts[] = {
 template <typename Table>
 c10::IValue lookUp(const Table &table, const char *what,
                    std::string_view name) {
-  for (auto [spelling, value] : table)
+  for (const auto &[spelling, value] : table)
     if (spelling == name)
       return value;
   fail("unknown ", what, " '", name, "'");
@@ -42,6 +42,8 @@ c10::IValue convertString(const std::string &text, TypeKind kind,
     return lookUp(memoryFormats, "memory format", text);
   if (kind == TypeKind::LayoutType)
     return lookUp(layouts, "layout", text);
+  if (kind == TypeKind::ScalarTypeType)
+    return lookUp(c10::getStringToDtypeMap(), "dtype", text);
   if (kind == TypeKind::DeviceObjType)
     return text == "default" ? device : parseDevice(text);
   return text;

@@ -3,6 +3,7 @@
 #include "Weights.h"
 
 #include "Interpreter.h"
+#include "TensorChecks.h"
 #include "Tensors.h"
 
 #include <algorithm>
@@ -50,6 +51,16 @@ at::Tensor copyStorageOf(const at::Tensor &tensor) {
       .clone();
 }
 
+/// Null if the tensor has none.
+const c10::StorageImpl *storageOfElements(const at::Tensor &tensor) {
+  if (tensor.is_sparse())
+    return storageOfElements(tensor._values());
+  if (tensor.key_set().has(c10::DispatchKey::SparseCsr))
+    return storageOfElements(tensor.values());
+  return tensor.has_storage() ? tensor.storage().unsafeGetStorageImpl()
+                              : nullptr;
+}
+
 } // namespace
 
 Weights::Weights(const std::shared_ptr<const Artifact> &artifact,
@@ -90,13 +101,13 @@ void Weights::unshare(ValueList &results) const {
   // One copy for each storage, so that results which alias each other still do.
   std::map<const c10::StorageImpl *, at::Tensor> copies;
   for (c10::IValue &result : results) {
-    if (!result.isTensor() || !result.toTensor().has_storage())
+    if (!result.isTensor())
       continue;
     const at::Tensor &tensor = result.toTensor();
-    const c10::StorageImpl *storage = tensor.storage().unsafeGetStorageImpl();
+    const c10::StorageImpl *storage = storageOfElements(tensor);
     if (!std::ranges::binary_search(storages, storage))
       continue;
-    if (tensor.is_neg() || tensor.is_conj() || tensor.is_quantized()) {
+    if (tensor.is_neg() || tensor.is_conj() || !isPlain(tensor)) {
       result = tensor.clone();
       continue;
     }

@@ -76,6 +76,8 @@ class CompiledModel:
 
     def load_state(self, state: Mapping[str, torch.Tensor]) -> None:
         """Restore what `state` returned."""
+        if not isinstance(state, Mapping):
+            raise TypeError(f"the state must be a dict of tensors, but is a {type(state).__name__}")
         self._model.load_state(state)
 
     def reset_state(self) -> None:

@@ -108,6 +108,13 @@ TEST_F(EagerCalls, MutatedArgumentsAreCloned) {
   EXPECT_TRUE(results.at("1").toTensor().equal(matrix.add(2)));
 }
 
+TEST_F(EagerCalls, StringNamesTheWrittenTensorThatItRepeats) {
+  build("aten::mul_.Tensor", {{"self", x}, {"other", literal("self")}}, 2)
+      .mutated = {"self"};
+  Values results = builder.load().run({{"x", matrix}});
+  EXPECT_TRUE(results.at("1").toTensor().equal(matrix.square()));
+}
+
 TEST_F(EagerCalls, CallersAutocastDoesNotApply) {
   at::autocast::set_autocast_enabled(at::kCPU, true);
   at::Tensor product = call("aten::mm", {{"self", x}, {"mat2", x}}, matrix);
@@ -133,6 +140,12 @@ TEST_F(EagerCalls, BadCallsAreRefusedAtLoad) {
   EXPECT_THAT(loadError("aten::clone",
                         {{"self", x}, {"memory_format", literal("rows")}}),
               HasSubstr("unknown memory format 'rows'"));
+  EXPECT_THAT(
+      loadError("aten::_to_copy", {{"self", x}, {"dtype", literal("real")}}),
+      HasSubstr("unknown dtype 'real'"));
+  EXPECT_THAT(
+      loadError("aten::mm", {{"self", x}, {"mat2", literal("self")}}),
+      HasSubstr("expected a tensor, or the name of a written one, got 'self'"));
 }
 
 TEST_F(EagerCalls, FailuresNameTheOperator) {

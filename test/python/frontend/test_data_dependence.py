@@ -1,0 +1,84 @@
+"""Sizes, numbers and assertions that depend on data."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+from benchmarks.workloads import Function
+from support import runnable
+from support.replays import check_values, decomposed, reloaded
+
+
+def selections(x):
+    mask = x > 0
+    chosen, rows = x[mask], x[mask[:, 0]]
+    values, counts = x.round().unique(return_counts=True)
+    y = x.clone()
+    y[mask] = chosen * 2
+    repeated = x.repeat_interleave((x[:, 0] * 2).relu().long(), 0)
+    return (
+        *(mask.nonzero() + 1, x.masked_select(mask) * 2, values * counts, y, repeated + 1),
+        *(chosen.exp().sum(), chosen.softmax(0), torch.cat([chosen, chosen]), rows @ x.t(), rows.mean(0)),
+        chosen.size(0),
+    )
+
+
+def numbers(x):
+    count, peak, flags = (x > 0).sum().item(), x.max().item(), (x[0, :2] > 0).long().tolist()
+    is_positive = (x[0, 0] > 0).item()
+    results = (
+        torch.arange(count) * peak,
+        torch.zeros(sum(flags), 2) + 1,
+        F.pad(x, (0, count)),
+        x * is_positive,
+    )
+    return *results, count // 3, peak / 2, is_positive, flags, None
+
+
+def some_all_and_none():
+    return [(torch.randn(4, 6),), (torch.rand(4, 6) + 1,), (-torch.rand(4, 6),)]
+
+
+@pytest.mark.parametrize("fn", [selections, numbers])
+def test_matches_eager(check, fn):
+    first, *more = some_all_and_none()
+    check(fn, first, more_args=more, may_fall_back=True)
+
+
+def test_decomposed_and_reloaded():
+    check_values(selections, *some_all_and_none(), steps=[decomposed, reloaded])
+
+
+def test_position_may_be_negative_or_past_the_end(check):
+    def fn(x, cut, row):
+        cut, row = cut.item(), row.item()
+        x[:cut] += 1
+        x[cut:, 1:] *= 2
+        x[row] = 5
+        return x[:cut] + 1, x[cut:].sum(0), x[cut:], x[row], x[:, cut:][row]
+
+    positions = [(1, 2), (0, 0), (-1, -4), (9, 3), (-9, -1)]
+    first, *more = [(torch.randn(4, 6), torch.tensor(cut), torch.tensor(row)) for cut, row in positions]
+    compiled = check(fn, first, more_args=more, may_fall_back=True)
+    with pytest.raises(RuntimeError, match="at most 3"):
+        compiled(first[0], torch.tensor(1), torch.tensor(4))
+
+
+@pytest.mark.parametrize("steps", [[], [decomposed]], ids=["exported", "decomposed"])
+def test_model_is_usable_after_a_failed_assertion(target, steps):
+    def fn(x, count):
+        torch._assert_async((x >= 0).all(), "a negative element")
+        count = count.item()
+        torch._check(count >= 1)
+        torch._check(count <= 4)
+        return x[:count].sqrt()
+
+    x, two = torch.rand(4), torch.tensor(2)
+    program = torch.export.export(Function(fn), (x, two))
+    compiled = runnable(steps[0](program) if steps else program, target=target)
+    with pytest.raises(RuntimeError, match="a negative element"):
+        compiled(-x, two)
+    for count, message in [(0, "at least 1"), (5, "at most 4")]:
+        with pytest.raises(RuntimeError, match=message):
+            compiled(x, torch.tensor(count))
+    torch.testing.assert_close(compiled(x, two), fn(x, two))
