@@ -118,6 +118,12 @@ EXACT = [
 INEXACT = [
     lambda small, permuted: (small.ldexp(permuted), permuted.ldexp(small)),
     lambda x: F.soft_margin_loss(x, -torch.ones_like(x), reduction="none"),
+    lambda wild: torch.addmv(wild[:, 1], wild, wild[0], alpha=0),
+    lambda wild: F.multi_margin_loss(wild, torch.arange(4) % 2, 2, 0.5, wild[1], reduction="none"),
+    lambda wild: F.multilabel_margin_loss(
+        wild, torch.tensor([[1, -1], [0, 0], [1, -1], [-1, 1]]), reduction="none"
+    ),
+    lambda small: F.binary_cross_entropy(small.sigmoid(), (small > 0).to(small.dtype)),
     lambda wild: (torch.cdist(wild, wild, INF), torch.cdist(wild, wild, 0), F.pdist(wild, INF)),
 ]
 

@@ -68,7 +68,18 @@ RARER = [
     lambda matrix, places, rows: matrix.scatter_reduce(0, places, rows, "amin"),
 ]
 
+# The sums have more digits than the dtype, so each rounding shows.
+ROUNDED_SUMS = [
+    lambda matrix, places, rows: matrix.scatter_add(0, places, rows * 9),
+    lambda matrix, places, rows: matrix.scatter_reduce(0, places, rows * 9, "mean", include_self=False),
+    lambda matrix, picks, rows: (
+        matrix.index_add(0, picks, rows * 9),
+        matrix.index_add(0, picks.int(), rows * 9),
+    ),
+]
+
 TABLES = [
+    Table("rounded_scatters", tensors, (torch.bfloat16,), ROUNDED_SUMS, exact=True),
     Table("indexing", tensors, KINDS, GATHERS + SCATTERS, exact=True),
     Table("rarer_indexing", tensors, (*F32, torch.int64), RARER, exact=True),
     Table("dynamic_indexing", tensors, F32, GATHERS + SCATTERS, sizes=(19, 8, 200), exact=True),

@@ -55,6 +55,9 @@ def _bag(x, offsets):
         pytest.param(lambda x, i: x.index_reduce(0, i, x, "amin"), [0] * 3, [3] * 3, "range", id="reduce"),
         pytest.param(lambda x, i: x.put(i, x[0]), [-6, 5], [0, 6], "range", id="put"),
         pytest.param(lambda x, m: x.masked_scatter(m > 0, x[:2]), [0, 1], [1, 1], "fewer", id="mask"),
+        pytest.param(
+            lambda x, p: F.binary_cross_entropy(p, x[0]), [0.0, 1.0], [0.0, 1.5], "between", id="probability"
+        ),
         pytest.param(_bag, [0, 3], [1, 2], "offsets", id="first_offset"),
         pytest.param(_bag, [0, 3], [0, 4], "offsets", id="last_offset"),
         pytest.param(

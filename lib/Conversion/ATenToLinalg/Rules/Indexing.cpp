@@ -112,7 +112,7 @@ static aten::Objection checkScatter(const aten::Invocation &op) {
 /// Rounds integers down, as eager does.
 static Element divideByCount(Element sum, Element count) {
   if (sum.isFloat())
-    return sum.widen() / count.to(getWidened(sum.getDType()));
+    return sum.widen() / count.to(sum.getDType()).widen();
   return sum.to(count.getDType()).apply<arith::FloorDivSIOp>(count);
 }
 
@@ -129,10 +129,18 @@ static void lowerScatter(Lowering &op) {
 
   std::optional<Fold> fold = getFold(op);
   bool includesSelf = !op.has("include_self") || op["include_self"].getBool();
-  Value result = op.copySelf();
+  // Unlike index_put, these accumulate f16 and bf16 in f32, and round once.
+  bool widens =
+      aten::isHalf(dtype) && (fold == Fold::Sum || fold == Fold::Product);
+  Shape shape = op.shapeOf("self");
+  auto readSelf = [&](Body &body, IndexRange at) {
+    return read(body, op["self"], at);
+  };
+  Value result =
+      widens ? op.map(shape, getWidened(dtype), readSelf) : op.copySelf();
   if (!includesSelf)
     result = scatter(result, [&](Element old, IndexRange) {
-      return getIdentity(old.getBody(), *fold, dtype);
+      return getIdentity(old.getBody(), *fold, old.getDType());
     });
   result = scatter(result, [&](Element old, IndexRange at) {
     Indices indices(at);
@@ -141,11 +149,13 @@ static void lowerScatter(Lowering &op) {
         read(old.getBody(), op[op["src"] ? "src" : "value"], indices).to(dtype);
     return fold ? combine(*fold, old.widen(), value.widen()) : value;
   });
+  auto readResult = [&](Body &body, IndexRange at) {
+    return read(body, result, at).to(dtype);
+  };
   if (!op["reduce"] || op["reduce"].getString() != "mean")
-    return op.result(result);
+    return widens ? op.result(shape, readResult) : op.result(result);
 
   Type i64 = IntegerType::get(op.getContext(), 64);
-  Shape shape = op.shapeOf("self");
   Value counts =
       scatter(op.map(shape, i64,
                      [&](Body &body, IndexRange) {
@@ -153,7 +163,7 @@ static void lowerScatter(Lowering &op) {
                      }),
               [](Element old, IndexRange) { return old + 1; });
   op.result(shape, [&](Body &body, IndexRange at) {
-    return divideByCount(read(body, result, at),
+    return divideByCount(readResult(body, at),
                          maximum(read(body, counts, at), 1));
   });
 }

@@ -8,8 +8,6 @@ from torch import Tensor
 
 from aten_aot._importer.formulas.common import aten, computes, widened
 
-_NONE, _MEAN, _SUM = range(3)
-
 
 def _times_power_of_two(self: Tensor, exponent: Tensor) -> Tensor:
     """The power itself may be beyond an f64, so it is applied in parts. Only the last one can round."""
@@ -55,10 +53,3 @@ def angle(self: Tensor) -> Any:
         return NotImplemented
     x = self if self.is_floating_point() else self.to(torch.get_default_dtype())
     return torch.where(x.isnan(), x, (x < 0).to(x.dtype) * math.pi)
-
-
-@computes(aten.soft_margin_loss.default)
-def soft_margin_loss(self: Tensor, target: Tensor, reduction: int) -> Tensor:
-    """Eager rounds after each step, so the exponential of an f16 overflows early."""
-    losses = (-self * target).to(self.dtype).exp().log1p()
-    return losses if reduction == _NONE else losses.mean() if reduction == _MEAN else losses.sum()

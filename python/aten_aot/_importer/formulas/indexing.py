@@ -14,8 +14,20 @@ def _without_wrapping(index: Tensor) -> Tensor:
     return index.masked_fill(index < 0, torch.iinfo(index.dtype).min)
 
 
+def _spread(index: Tensor, dim: int, source: Tensor) -> Tensor:
+    """Turn an index for each slice of `source` into one for each element."""
+    shape = [1] * source.dim()
+    shape[dim] = index.numel()
+    return index.reshape(shape).expand(source.shape)
+
+
 @computes(aten.index_add.default)
 def index_add(self: Tensor, dim: int, index: Tensor, source: Tensor, alpha: Any) -> Any:
+    is_half = self.dtype in (torch.float16, torch.bfloat16)
+    is_outermost_or_last = self.dim() > 1 and dim % self.dim() in (0, self.dim() - 1)
+    if is_half and is_outermost_or_last and index.dtype == torch.int64 and alpha == 1:
+        # Eager takes this way too, which rounds once and not after each term.
+        return self.scatter_add(dim, _spread(index, dim, source), source)
     index = _without_wrapping(index)
     return decomposition_table[aten.index_add.default](self, dim, index, source, alpha=alpha)
 
@@ -42,12 +54,9 @@ def index_reduce(
     if self.dim() == 0:
         return index_reduce(self.unsqueeze(0), 0, index, source, reduce, include_self).squeeze(0)
     source = torch.atleast_1d(source)
-    shape = [1] * self.dim()
-    shape[dim] = index.numel()
     inside = index.clamp(0, self.shape[dim] - 1)
     index = checked(inside, inside == index, "index out of range in aten.index_reduce")
-    index = index.reshape(shape).expand(source.shape)
-    return self.scatter_reduce(dim, index, source, reduce, include_self=include_self)
+    return self.scatter_reduce(dim, _spread(index, dim, source), source, reduce, include_self=include_self)
 
 
 @computes(aten.take.default)

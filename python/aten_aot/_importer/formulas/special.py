@@ -63,8 +63,9 @@ def _cotangent_derivative(n: int) -> list[float]:
 def _polygamma(n: int, given: Tensor) -> Tensor:
     x = given.double()  # the reflection cancels digits
     direct = _polygamma_of_positive(torch.where(x < 0, 1 - x, x), n)
-    # For n = 1, eager takes the angle as it is, and so misses the poles.
-    cotangent = ((x if n == 1 else x - x.round()) * math.pi).tan().reciprocal()
+    # For n = 1, eager rounds the angle to an f32, and so misses the poles.
+    angle = (given * math.pi).double() if n == 1 else (x - x.round()) * math.pi
+    cotangent = angle.tan().reciprocal()
     reflected = direct * (-1) ** n - math.pi ** (n + 1) * _polynomial(cotangent, _cotangent_derivative(n))
     result = torch.where(x < 0, reflected, direct)
     if n == 0:
