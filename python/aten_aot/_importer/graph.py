@@ -33,6 +33,7 @@ _RANGE_ASSERTIONS = (aten.sym_constrain_range.default, aten.sym_constrain_range_
 def _source(node: Node) -> tuple[str, int, str]:
     """Return the file, line and text of the innermost frame, preferring one outside PyTorch."""
     frames = _FRAME.findall(node.meta.get("stack_trace") or "")
+    frames = [frame for frame in frames if not frame[0].startswith("<eval_with_key>")]
     frames = [frame for frame in frames if not frame[0].startswith(_TORCH_FOLDER)] or frames
     return (frames[-1][0], int(frames[-1][1]), frames[-1][2]) if frames else ("", 0, "")
 
@@ -70,6 +71,7 @@ class GraphWalker:
         self._interpreter = interpreter
         self._builder = interpreter.builder
         self._device_type = device_type
+        self._caller = self._builder.block.location
         self._moves_device = device_type != self._builder.environment.device.type
         self._higher_order: dict[str, Callable[..., Any]] = {
             "wrap_with_set_grad_enabled": lambda node, enabled, graph, *args: self.run(graph, args),
@@ -84,6 +86,10 @@ class GraphWalker:
             "while_loop": self._while_loop,
             "scan": self._scan,
             "map_impl": lambda node, graph, *args, **options: self._scan(node, graph, [], *args),
+            "associative_scan": self._by_definition,
+            "flex_attention": self._by_definition,
+            "out_dtype": self._by_definition,
+            "print": self._print,
             "with_effects": self._with_effects,
             "auto_functionalized": self._auto_functionalized,
             "auto_functionalized_v2": self._auto_functionalized,
@@ -117,13 +123,23 @@ class GraphWalker:
         scalars.define(own.expr, scalars.get(value.expr if isinstance(value, Scalar) else value))
         return own
 
+    def _locate(self, name: str, node: Node) -> Location:
+        """Give the next statements a location. Export forgets those in a body, so they get their caller's."""
+        file, line, _ = _source(node)
+        if not file:
+            file, line = self._caller.file, self._caller.line
+        self._builder.block.location = Location(name, file, line)
+        return self._builder.block.location
+
     def _visit(self, node: Node, args: list[Any], kwargs: dict[str, Any]) -> Any:
         target = node.target
         if target is operator.getitem:
             return args[0][args[1]]
         if isinstance(target, HigherOrderOperator):
-            self._builder.block.location = Location(f"higher_order.{target.name()}", *_source(node)[:2])
-            return self._higher_order.get(target.name(), self._by_definition)(node, *args, **kwargs)
+            location = self._locate(f"higher_order.{target.name()}", node)
+            if target.name() not in self._higher_order:
+                raise CompileError(f"{location}: this higher-order operator is not supported")
+            return self._higher_order[target.name()](node, *args, **kwargs)
 
         recorded = map_leaves(describe, node.meta.get("val"))
         if isinstance(target, OpOverload):
@@ -138,15 +154,16 @@ class GraphWalker:
         raise CompileError(f"{where}: the graph calls a Python function that is not an operator")
 
     def _operator(self, node: Node, op: OpOverload, arguments: Arguments, recorded: Any) -> Any:
-        file, line, text = _source(node)
-        location = self._builder.block.location = Location(str(op), file, line)
+        location, text = self._locate(str(op), node), _source(node)[2]
         if op is aten._assert_tensor_metadata.default:
             return None  # the checks of the inputs imply it
         if self._moves_device and arguments.get("device") is not None and _NAMES_THE_CPU.search(text):
             self._warn(f"{location} names the CPU, but its result will be on the artifact's device")
         try:
             if op is aten._assert_scalar.default:
-                return self._assert(arguments["self"], f"{arguments['assert_msg']} ({file}:{line})")
+                return self._assert(
+                    arguments["self"], f"{arguments['assert_msg']} ({location.file}:{location.line})"
+                )
             if op in _RANGE_ASSERTIONS:
                 return self._assert_range(op, arguments)
             return self._interpreter.call(op, arguments, recorded)
@@ -200,15 +217,18 @@ class GraphWalker:
         return self._control_flow(node, control_flow.scan, self._function(step), first, sequences, shared)
 
     def _by_definition(self, node: Node, *args: Any, **kwargs: Any) -> Any:
-        """Trace what eager does for a higher-order operator. That may fix no size that is dynamic."""
+        """Trace what eager does for a higher-order operator that has no effects."""
         assert isinstance(node.target, HigherOrderOperator)
-        definition = node.target.py_kernels.get(DispatchKey.CompositeExplicitAutograd)
-        trace = definition and self._interpreter.tracer.inline(
-            definition, metas(args), metas(kwargs), may_guard=False
-        )
-        if not trace:
-            raise CompileError(f"{self._builder.block.location}: this higher-order operator is not supported")
+        definition = node.target.py_kernels[DispatchKey.CompositeExplicitAutograd]
+        trace = self._interpreter.tracer.inline(definition, metas(args), metas(kwargs), may_guard=False)
+        if trace is None:
+            raise CompileError(
+                f"{self._builder.block.location}: cannot be traced for all sizes. Make them static"
+            )
         return self._interpreter.replay(trace, tensors([args, kwargs]))
+
+    def _print(self, node: Node, *args: Any, **kwargs: Any) -> None:
+        warnings.warn(f"{self._builder.block.location} is left out: an artifact does not print", stacklevel=2)
 
     def _autocast(
         self,
@@ -234,6 +254,9 @@ class GraphWalker:
 
     def _with_effects(self, node: Node, token: Any, op: OpOverload, *args: Any, **kwargs: Any) -> Any:
         """Effectful calls keep their order anyway, so the token is dropped."""
+        if op.name() == "print":
+            self._print(node)
+            return [token, None]
         recorded = map_leaves(describe, node.meta["val"][1:])
         several = len(op._schema.returns) > 1
         recorded = recorded if several else next(iter(recorded), None)
@@ -242,7 +265,7 @@ class GraphWalker:
 
     def _auto_functionalized(self, node: Node, op: OpOverload, **kwargs: Any) -> Any:
         """Run PyTorch's own definition: copy what the operator writes, and call it on the copies."""
-        location = self._builder.block.location = Location(str(op), *_source(node)[:2])
+        location = self._locate(str(op), node)
         definition = getattr(auto_functionalize, f"{node.target}_dense")
         trace = self._interpreter.tracer.inline(definition, [op], metas(kwargs))
         if trace is None:

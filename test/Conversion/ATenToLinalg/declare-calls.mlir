@@ -8,12 +8,12 @@ func.func @declared_overload(%x: tensor<4x8xf32>) {
 }
 
 // CHECK-LABEL: func.func @other_calls_stay
-// CHECK-NEXT:    aten.call "aten.logcumsumexp.default"
+// CHECK-NEXT:    aten.call "aten.msort.default"
 // CHECK-NEXT:    aten.call "aten.round.decimals"
 // CHECK-NEXT:    aten.call "aten.neg.default"(self = %arg0) {effectful}
 // CHECK-NEXT:    aten.call "aten.neg.default"(self = %arg0) {reason = "expected the result to have f32 elements, got f64"}
 func.func @other_calls_stay(%x: tensor<4xf32>) {
-  %0 = aten.call "aten.logcumsumexp.default"(self = %x, dim = 0) : tensor<4xf32>
+  %0 = aten.call "aten.msort.default"(self = %x) : tensor<4xf32>
   %1 = aten.call "aten.round.decimals"(self = %x, decimals = 1) : tensor<4xf32>
   %2 = aten.call "aten.neg.default"(self = %x) {effectful} : tensor<4xf32>
   %3 = aten.call "aten.neg.default"(self = %x) : (tensor<4xf32>) -> tensor<4xf64>

@@ -3,8 +3,8 @@
 import pytest
 import torch
 from torch import nn
+from torch._higher_order_ops import associative_scan, scan
 from torch._higher_order_ops import map as map_rows
-from torch._higher_order_ops import scan
 from torch._higher_order_ops.out_dtype import out_dtype
 from torch._higher_order_ops.switch import switch
 from torch.export import Dim
@@ -143,7 +143,8 @@ def test_switch():
 def test_operators_that_run_by_their_definition():
     def function(q, a):
         attended = flex_attention(q, q * 2, q + 1, lambda score, b, h, i, j: score + (i - j))
-        return attended, out_dtype(torch.ops.aten.mm.default, torch.int32, a, a)
+        sums = associative_scan(torch.add, a.float(), 0)
+        return attended, sums, out_dtype(torch.ops.aten.mm.default, torch.int32, a, a)
 
     check_on_cpu(function, (torch.randn(1, 2, 8, 16), torch.randint(-99, 99, (5, 5), dtype=torch.int8)))
 
@@ -166,3 +167,23 @@ def test_a_fallback_in_a_body_is_reported():
 
     report = aten_aot.compile(Function(function), (torch.randn(5),)).report()
     assert [fallback.operator for fallback in report.fallbacks] == ["aten.sort.default"]
+    assert ".py:" in report.fallbacks[0].location
+
+
+def test_print_is_left_out_with_a_warning(capsys):
+    def function(x):
+        torch._higher_order_ops.print("x is {x}", x=x)
+        return x + 1
+
+    with pytest.warns(UserWarning, match="does not print"):
+        compiled = aten_aot.compile(Function(function), (torch.ones(2),))
+    assert compiled(torch.ones(2)).tolist() == [2, 2]
+    assert not capsys.readouterr().out
+
+
+def test_a_write_to_a_carried_tensor_is_refused():
+    def function(x):
+        return torch.while_loop(lambda x: x.sum() < 9, lambda x: (x.add_(1).clone(),), (x,))
+
+    with torch.no_grad(), pytest.raises(aten_aot.CompileError, match="writes a tensor that it carries"):
+        aten_aot.compile(Function(function), (torch.ones(2),))
