@@ -1,5 +1,7 @@
 """Where eager raises an error, a compiled model must not give an answer."""
 
+import math
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -17,6 +19,14 @@ def test_integer_division_by_zero(target, divide):
     with pytest.raises(RuntimeError, match="ZeroDivisionError"):
         compiled(x, divisor * (x < 18))
     assert torch.equal(compiled(x, divisor), divide(x, divisor))
+
+
+def test_hyperbolic_functions_reach_the_largest_f64(target):
+    """Eager's vector lanes overflow here, though its scalar tail does not."""
+    x = torch.full((9,), -710.0, dtype=torch.float64)
+    sinh, cosh = runnable(Function(lambda x: (x.sinh(), x.cosh())), (x,), target=target)(x)
+    assert sinh.tolist() == pytest.approx([math.sinh(-710)] * 9, rel=1e-13)
+    assert cosh.tolist() == pytest.approx([math.cosh(-710)] * 9, rel=1e-13)
 
 
 def test_lowest_integer_over_minus_one_wraps(target):
