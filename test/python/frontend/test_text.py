@@ -109,12 +109,12 @@ def test_names_from_a_model_stay_text():
     torch.testing.assert_close(compiled.run(name, *args), model(*args))
 
 
-def test_control_flow_is_refused_by_name(imported):
-    def fn(x):
-        return torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,))
-
-    with pytest.raises(aten_aot.CompileError, match=r"higher_order\.cond.*not supported"):
-        imported(fn, torch.randn(3))
+def test_an_unknown_higher_order_operator_is_refused_by_name():
+    program = torch.export.export(nn.ReLU(), (torch.randn(3),))
+    node = next(node for node in program.graph.nodes if node.op == "call_function")
+    node.target = torch.ops.higher_order.executorch_call_delegate
+    with pytest.raises(aten_aot.CompileError, match=r"higher_order\.executorch_call_delegate.*not supported"):
+        aten_aot.compile(program)
 
 
 def test_weights_without_data_are_refused(imported):
