@@ -150,8 +150,23 @@ double Packer::getPlainCost() const {
 bool Packer::canPair(const Choice &choice) {
   Indices loops = context.createLoops(getSizes(choice.swaps));
   Factors factors = getFactorsAt(loops, choice.swaps);
-  return processor.hasBF16Dot && factors.left.getType().isBF16() &&
-         factors.right.getType().isBF16() && exactDiv(sizes.back(), 2) &&
+  // A pair is one load, which a copy of the left factor must be able to serve.
+  Indices indices;
+  Shape shape;
+  for (auto [index, size] : llvm::zip_equal(
+           factors.left.indices, builder.shapeOf(factors.left.tensor))) {
+    if (variesAlong(index, loops.back())) {
+      indices.push_back(index);
+      shape.push_back(size);
+    }
+  }
+  bool isAdjacent =
+      !indices.empty() &&
+      linearize(indices, shape).getCoefficient(loops.back().getAtom()) ==
+          IndexExpr(1);
+  return processor.hasBF16Dot && isAdjacent &&
+         factors.left.getType().isBF16() && factors.right.getType().isBF16() &&
+         exactDiv(sizes.back(), 2) &&
          !variesAlong(factors.left.indices, loops[kColumn]) &&
          !variesAlong(factors.left.margins, loops.back());
 }

@@ -19,6 +19,10 @@ using linalg::GenericOp;
 static constexpr double kMaxTermStride = 128;
 static constexpr double kFewTerms = 256;
 static constexpr int64_t kRoundStride = 512;
+/// Terms or columns that lie this close together share their cache lines.
+static constexpr double kNearStride = 4;
+/// From one small group of channels to the next.
+static constexpr double kMaxGroupStride = 16;
 
 namespace {
 class Stager {
@@ -56,13 +60,15 @@ bool Stager::suitsTiles(const Read &read, IndexRange margins) {
       !RowAccess::split(offset, margins, loops[kRow], loops[kColumn],
                         IndexRange(loops).drop_front(kFirstReduced)))
     return false;
-  if (offset.getCoefficient(lastTerm) == IndexExpr(1))
-    return true;
+  bool isAdjacent = offset.getCoefficient(lastTerm) == IndexExpr(1);
   if (variesAlong(offset, loops[kColumn]))
-    return estimateStride(offset, loops[kColumn].getAtom()) <= 1;
+    return estimateStride(offset, loops[kColumn].getAtom()) <=
+           (isAdjacent ? kMaxGroupStride : kNearStride);
+  if (isAdjacent || pairs)
+    return isAdjacent;
   double stride = estimateStride(offset, lastTerm);
-  if (pairs || stride <= 1)
-    return !pairs;
+  if (stride <= kNearStride)
+    return true;
   // Neighbouring rows must then share the cache lines.
   if (!margins.empty() || !variesAlong(offset, loops[kRow]) ||
       estimateStride(offset, loops[kRow].getAtom()) > 1)

@@ -18,7 +18,7 @@ namespace aten_aot {
 static constexpr StringLiteral kUndeclared =
     " matmul mv addmv dot vdot addbmm _addmm_activation _int_mm _scaled_mm"
     " conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d"
-    " _convolution convolution_backward cudnn_convolution"
+    " _convolution cudnn_convolution"
     " _scaled_dot_product_flash_attention"
     " _scaled_dot_product_flash_attention_backward"
     " _scaled_dot_product_efficient_attention"
@@ -212,7 +212,7 @@ struct ChooseATenLibraryCallsPass
     if (!belongsToLibrary(op))
       return;
     Value bias;
-    if (isa<aten::Operator>(op) &&
+    if (isa<aten::Operator>(op) && op->getNumResults() == 1 &&
         onlyKernelsRead(op->getResult(0), forceFallback))
       bias = findMovableBias(aten::Invocation(op));
     aten::CallOp call = makeCall(op);

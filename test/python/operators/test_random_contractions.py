@@ -2,6 +2,7 @@
 
 import os
 import random as chance
+from functools import partial
 from typing import NamedTuple
 
 import pytest
@@ -12,6 +13,7 @@ from torch.export import Dim
 from support import Function, assert_matches, runnable
 
 from .contractions import LEVELS
+from .gradients import noise
 from .table import random
 
 SEEDS = range(int(os.environ.get("CONTRACTION_SEEDS", len(LEVELS))))
@@ -58,12 +60,26 @@ def convolution(pick):
     if is_transposed:
         padding = [min(p, (w - 1) // 2) for p, w in zip(padding, window, strict=True)]
     weight = (groups * inputs, outputs) if is_transposed else (groups * outputs, inputs)
-    batch, options = pick((1, 1, 2, 3)), (stride, padding, dilation, is_transposed, [0] * rank, groups)
+    batch = pick((1, 1, 2, 3))
+    options = {"stride": stride, "padding": padding, "dilation": dilation, "transposed": is_transposed}
+    options |= {"output_padding": [0] * rank, "groups": groups}
 
     def shapes(size):
         return [(size, groups * inputs, *image), (*weight, *window), (groups * outputs,)]
 
-    return Case(f"convolution {options}", lambda *args: torch.convolution(*args, *options), shapes, batch)
+    return Case(f"convolution {options}", partial(torch.convolution, **options), shapes, batch)
+
+
+def convolution_backward(pick):
+    forward, wanted = convolution(pick), pick((0, 1))
+    options = forward.function.keywords | {"output_mask": [wanted == 0, wanted == 1, False]}
+
+    def function(x, weight, bias):
+        sizes = forward.function(x, weight, bias).shape
+        gradient = noise(sizes, x.dtype)
+        return torch.ops.aten.convolution_backward(gradient, x, weight, None, **options)[wanted]
+
+    return forward._replace(label=f"gradient {wanted} of {forward.label}", function=function)
 
 
 def attention(pick):
@@ -95,7 +111,7 @@ def attention(pick):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("kind", [matmul, convolution, attention])
+@pytest.mark.parametrize("kind", [matmul, convolution, convolution_backward, attention])
 def test_random_cases_match_eager(kind, seed):
     pick, level = chance.Random(seed).choice, LEVELS[seed % len(LEVELS)]
     dtypes = (torch.float32,) * 3 + (torch.float64, torch.float16, torch.bfloat16)

@@ -3,6 +3,7 @@
 #ifndef ATEN_AOT_DIALECT_ATEN_OPERATORS_TD
 #define ATEN_AOT_DIALECT_ATEN_OPERATORS_TD
 
+include "aten-aot/Dialect/ATen/Operators/Backward.td"
 include "aten-aot/Dialect/ATen/Operators/Contraction.td"
 include "aten-aot/Dialect/ATen/Operators/Creation.td"
 include "aten-aot/Dialect/ATen/Operators/Elementwise.td"

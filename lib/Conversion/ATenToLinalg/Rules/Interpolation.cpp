@@ -15,19 +15,11 @@ using namespace mlir;
 namespace aten_aot::lowering {
 
 namespace {
-enum class Mode : uint8_t { Nearest, NearestExact, Linear, Cubic };
-
-struct Tap {
-  IndexExpr index;
-  Element weight = 1;
-};
-using Taps = SmallVector<Tap, 4>;
-
 /// Finds the taps of one element along one axis.
 struct Sampler {
-  Taps getNearest(bool isExact, Value usesPixelKernel) const;
-  Taps getLinear() const;
-  Taps getCubic() const;
+  ResizeTaps getNearest(bool isExact, Value usesPixelKernel) const;
+  ResizeTaps getLinear() const;
+  ResizeTaps getCubic() const;
 
   Body &body;
   const ResizedAxis &axis;
@@ -87,7 +79,7 @@ IndexExpr Sampler::clamp(Element index) const {
       minimum(maximum(index, 0), integer(axis.from - 1)).getValue());
 }
 
-Taps Sampler::getNearest(bool isExact, Value usesPixelKernel) const {
+ResizeTaps Sampler::getNearest(bool isExact, Value usesPixelKernel) const {
   if (axis.exactFactor)
     return {{floorDiv(at, axis.exactFactor)}};
   Element general = roundDown(isExact ? atLeastZero(getPosition()) + 0.5
@@ -102,7 +94,7 @@ Taps Sampler::getNearest(bool isExact, Value usesPixelKernel) const {
   return {{clamp(select({body, usesPixelKernel}, byPixel, general))}};
 }
 
-Taps Sampler::getLinear() const {
+ResizeTaps Sampler::getLinear() const {
   if (axis.to == axis.from)
     return {{at}};
   Element position =
@@ -113,7 +105,7 @@ Taps Sampler::getLinear() const {
   return {{clamp(first), 1 - part}, {clamp(second), part}};
 }
 
-Taps Sampler::getCubic() const {
+ResizeTaps Sampler::getCubic() const {
   if (axis.exactFactor == 1)
     return {{at}};
   Element position = getPosition();
@@ -125,7 +117,17 @@ Taps Sampler::getCubic() const {
           {clamp(base + 2), weights[3]}};
 }
 
-static IndexExpr scaleSize(Lowering &op, const IndexExpr &size, double factor) {
+ResizeTaps findTaps(Body &body, const ResizedAxis &axis, ResizeMode mode,
+                    const IndexExpr &at, Type dtype, Value usesPixelKernel) {
+  Sampler sampler{body, axis, at, dtype};
+  if (mode == ResizeMode::Linear)
+    return sampler.getLinear();
+  if (mode == ResizeMode::Cubic)
+    return sampler.getCubic();
+  return sampler.getNearest(mode == ResizeMode::NearestExact, usesPixelKernel);
+}
+
+IndexExpr scaleSize(Lowering &op, const IndexExpr &size, double factor) {
   if (std::optional<int64_t> constant = size.getConstant())
     return static_cast<int64_t>(static_cast<double>(*constant) * factor);
   if (factor == std::floor(factor))
@@ -143,11 +145,12 @@ static IndexExpr scaleSize(Lowering &op, const IndexExpr &size, double factor) {
 }
 
 SmallVector<ResizedAxis, 3> getResizedAxes(Lowering &op) {
-  Shape source = op.shapeOf(getImage(op));
+  Shape source = op.has("input_size") ? op.getIndices("input_size")
+                                      : op.shapeOf(getImage(op));
   size_t rank = source.size() - 2;
   Indices sizes = op.getIndices("output_size", rank);
   auto factors = op["scale_factors"].getItems();
-  if (op.has("self"))
+  if (!op.has("scale_factors"))
     for (size_t back : llvm::reverse(llvm::seq(rank)))
       factors.push_back(op[op.getSchema().parameters.size() - 1 - back]);
 
@@ -186,11 +189,11 @@ static Value usesPixelKernel(Lowering &op, Body &body, IndexRange shape) {
 
 /// Sums over the taps of the last axes. `at` holds the indices before those.
 static Element blend(Body &body, const Argument &input, const Indices &at,
-                     ArrayRef<Taps> axes) {
+                     ArrayRef<ResizeTaps> axes) {
   if (axes.empty())
     return read(body, input, at);
   std::optional<Element> sum;
-  for (const Tap &tap : axes.front()) {
+  for (const ResizeTap &tap : axes.front()) {
     Indices source(at);
     source.push_back(tap.index);
     Element value = blend(body, input, source, axes.drop_front());
@@ -202,24 +205,17 @@ static Element blend(Body &body, const Argument &input, const Indices &at,
   return *sum;
 }
 
-static void lowerResize(Lowering &op, Mode mode) {
+static void lowerResize(Lowering &op, ResizeMode mode) {
   SmallVector<ResizedAxis, 3> axes = getResizedAxes(op);
   Shape shape = op.shapeOf(getImage(op));
   for (auto [size, axis] : llvm::zip(llvm::drop_begin(shape, 2), axes))
     size = axis.to;
   op.result(shape, [&](Body &body, IndexRange at) {
     Type dtype = op.getDType().isF64() ? op.getDType() : body.getF32Type();
-    SmallVector<Taps, 3> taps;
-    for (auto [axis, index] : llvm::zip(axes, at.drop_front(2))) {
-      Sampler sampler{body, axis, index, dtype};
-      if (mode == Mode::Linear)
-        taps.push_back(sampler.getLinear());
-      else if (mode == Mode::Cubic)
-        taps.push_back(sampler.getCubic());
-      else
-        taps.push_back(sampler.getNearest(mode == Mode::NearestExact,
-                                          usesPixelKernel(op, body, shape)));
-    }
+    SmallVector<ResizeTaps, 3> taps;
+    for (auto [axis, index] : llvm::zip(axes, at.drop_front(2)))
+      taps.push_back(findTaps(body, axis, mode, index, dtype,
+                              usesPixelKernel(op, body, shape)));
     return blend(body, getImage(op), Indices(at.take_front(2)), taps);
   });
 }
@@ -239,18 +235,18 @@ aten::Objection checkInterpolation(const aten::Invocation &op) {
 }
 
 void addInterpolationRules(RuleTable &rules) {
-  auto in = [](Mode mode) {
+  auto in = [](ResizeMode mode) {
     return [mode](Lowering &op) { lowerResize(op, mode); };
   };
   for (std::string rank : {"1d", "2d", "3d"}) {
-    rules["upsample_nearest" + rank] = {in(Mode::Nearest), checkAxes};
-    rules["_upsample_nearest_exact" + rank] = {in(Mode::NearestExact),
+    rules["upsample_nearest" + rank] = {in(ResizeMode::Nearest), checkAxes};
+    rules["_upsample_nearest_exact" + rank] = {in(ResizeMode::NearestExact),
                                                checkAxes};
   }
   for (StringRef name :
        {"upsample_linear1d", "upsample_bilinear2d", "upsample_trilinear3d"})
-    rules[name] = {in(Mode::Linear), checkInterpolation};
-  rules["upsample_bicubic2d"] = {in(Mode::Cubic), checkInterpolation};
+    rules[name] = {in(ResizeMode::Linear), checkInterpolation};
+  rules["upsample_bicubic2d"] = {in(ResizeMode::Cubic), checkInterpolation};
 }
 
 } // namespace aten_aot::lowering

@@ -53,6 +53,23 @@ struct CubicFilter {
   double a = -0.75;
 };
 
+/// `floor(size * factor)`
+IndexExpr scaleSize(Lowering &op, const IndexExpr &size, double factor);
+
+enum class ResizeMode : uint8_t { Nearest, NearestExact, Linear, Cubic };
+
+struct ResizeTap {
+  IndexExpr index;
+  Element weight = 1;
+};
+using ResizeTaps = llvm::SmallVector<ResizeTap, 4>;
+
+/// What the result `at` reads along one axis. Eager has two nearest kernels,
+/// between which the condition `usesPixelKernel` chooses.
+ResizeTaps findTaps(Body &body, const ResizedAxis &axis, ResizeMode mode,
+                    const IndexExpr &at, mlir::Type dtype,
+                    mlir::Value usesPixelKernel);
+
 /// Objects to integers, and to axes that are too long.
 aten::Objection checkInterpolation(const aten::Invocation &op);
 

@@ -1,24 +1,24 @@
 //===- Norms.cpp - Layer, RMS, group and batch norm -----------------------===//
 
-#include "Rows.h"
+#include "Norms.h"
 
 #include <cfloat>
 
 using namespace mlir;
+using namespace aten_aot::lowering::norms;
 
 namespace aten_aot::lowering {
 
-static Type getComputeType(Lowering &op) {
+Type norms::getComputeType(Lowering &op) {
   return getWidened(op["input"].getDType());
 }
 
-/// An element of a tensor argument, in the dtype that the norm computes in.
-static Element readWide(Lowering &op, Body &body, StringRef name,
+Element norms::readWide(Lowering &op, Body &body, StringRef name,
                         IndexRange at) {
   return read(body, op[name], at).to(getComputeType(op));
 }
 
-static Element getInverseDeviation(Lowering &op, Element variance) {
+Element norms::getInverseDeviation(Lowering &op, Element variance) {
   // Only rms_norm may leave `eps` out.
   double epsilon = variance.getDType().isF64() ? DBL_EPSILON : FLT_EPSILON;
   return 1 / sqrt(variance + op["eps"].getNumber().value_or(epsilon));
@@ -75,7 +75,7 @@ struct Statistics {
 
 } // namespace
 
-static Rows getLayerRows(Lowering &op) {
+Rows norms::getLayerRows(Lowering &op) {
   Shape shape = op.shapeOf("input");
   Shape normalized = op.getIndices("normalized_shape");
   SmallVector<bool> isReduced(shape.size() - normalized.size(), false);
@@ -120,95 +120,24 @@ static void lowerRmsNorm(Lowering &op) {
   });
 }
 
-static aten::Objection checkLayerNormBackward(const aten::Invocation &op) {
-  for (auto [name, isWanted, type] :
-       llvm::zip(std::array{"input", "weight", "bias"},
-                 op["output_mask"].getItems(3), op.getOp()->getResultTypes()))
-    if (!(isWanted.getBool() && op[name]) && !isa<NoneType>(type))
-      return "a gradient that is not computed has a type other than none";
-  return std::nullopt;
-}
-
-/// With y the normalized input and g the gradient times the weight, the input's
-/// gradient is rstd * (g - mean(g) - y * mean(g * y)).
-static void lowerLayerNormBackward(Lowering &op) {
-  Rows rows = getLayerRows(op);
-  Type dtype = getComputeType(op);
-  op.requireShape("grad_out", rows.shape);
-  for (StringRef name : {"mean", "rstd"})
-    op.requireEqual(product(op.shapeOf(name)), product(rows.kept),
-                    "statistics for each row");
-
-  auto readStatistic = [&](Body &body, StringRef name, IndexRange at) {
-    IndexExpr row = linearize(rows.getRow(at), rows.kept);
-    return readWide(op, body, name, delinearize(row, op.shapeOf(name)));
-  };
-  auto readNormalized = [&](Body &body, IndexRange at) {
-    Element x = readWide(op, body, "input", at);
-    Element centred = x - readStatistic(body, "mean", at);
-    return centred * readStatistic(body, "rstd", at);
-  };
-  auto readGradient = [&](Body &body, IndexRange at) {
-    return readWide(op, body, "grad_out", at);
-  };
-  auto readWeighted = [&](Body &body, IndexRange at) {
-    Element gradient = readGradient(body, at);
-    return op["weight"]
-               ? gradient * readWide(op, body, "weight", rows.getColumn(at))
-               : gradient;
-  };
-  auto average = [&](Lowering::ElementFn term) {
-    Value sums = rows.reduce(op, Fold::Sum, dtype, term);
-    return op.map(rows.kept, dtype, [&](Body &body, IndexRange row) {
-      Element sum = read(body, sums, row);
-      return sum / rows.getLength(body, dtype);
-    });
-  };
-  auto giveColumnSums = [&](unsigned index, Lowering::ElementFn term) {
-    if (!op.getResultType(index))
-      return op.noneResult();
-    Value sums = op.reduce(rows.reduced, rows.kept, Fold::Sum, dtype,
-                           [&](Body &body, IndexRange column, IndexRange row) {
-                             return term(body, rows.join(row, column));
-                           });
-    op.result(rows.reduced, [&](Body &body, IndexRange column) {
-      return read(body, sums, column);
-    });
-  };
-
-  if (op.getResultType(0)) {
-    Value offsets = average(readWeighted);
-    Value slopes = average([&](Body &body, IndexRange at) {
-      return readWeighted(body, at) * readNormalized(body, at);
-    });
-    op.result(rows.shape, [&](Body &body, IndexRange at) {
-      Indices row = rows.getRow(at);
-      return (readWeighted(body, at) - read(body, offsets, row) -
-              readNormalized(body, at) * read(body, slopes, row)) *
-             readStatistic(body, "rstd", at);
-    });
-  } else {
-    op.noneResult();
-  }
-  giveColumnSums(1, [&](Body &body, IndexRange at) {
-    return readGradient(body, at) * readNormalized(body, at);
-  });
-  giveColumnSums(2, readGradient);
-}
-
-static void lowerGroupNorm(Lowering &op) {
+Rows norms::getGroupRows(Lowering &op) {
   Shape shape = op.shapeOf("input");
   int64_t groups = op[op.has("group") ? "group" : "num_groups"].getInt();
   IndexExpr width = asSize(floorDiv(shape[1], groups));
   op.requireEqual(width * groups, shape[1], "groups that divide the channels");
   requireParameterShape(op, shape[1]);
 
-  // [batch, group, channel in the group, ...]
   Shape grouped{shape[0], groups, width};
   grouped.append(shape.begin() + 2, shape.end());
   SmallVector<bool> isReduced{false, false};
   isReduced.resize(grouped.size(), true);
-  Rows rows(grouped, isReduced);
+  return {grouped, isReduced};
+}
+
+static void lowerGroupNorm(Lowering &op) {
+  Shape shape = op.shapeOf("input");
+  Rows rows = getGroupRows(op);
+  const IndexExpr &width = rows.reduced.front();
   Statistics statistics(op, rows, [&](Body &body, IndexRange at) {
     Indices source{at[0], at[1] * width + at[2]};
     source.append(at.begin() + 3, at.end());
@@ -222,17 +151,21 @@ static void lowerGroupNorm(Lowering &op) {
   statistics.giveResults(op, rows.kept, 2);
 }
 
-static void lowerBatchNormTraining(Lowering &op) {
+Rows norms::getChannelRows(Lowering &op) {
   Shape shape = op.shapeOf("input");
+  requireParameterShape(op, shape[1]);
   SmallVector<bool> isReduced(shape.size(), true);
   isReduced[1] = false;
-  Rows rows(shape, isReduced);
+  return {shape, isReduced};
+}
+
+static void lowerBatchNormTraining(Lowering &op, const Rows &rows) {
   op.requireAtMost(1, product(rows.reduced), "elements in each channel");
   auto readInput = [&](Body &body, IndexRange at) {
     return readWide(op, body, "input", at);
   };
   Statistics statistics(op, rows, readInput);
-  op.result(shape, [&](Body &body, IndexRange at) {
+  op.result(rows.shape, [&](Body &body, IndexRange at) {
     return applyAffine(op, statistics.normalize(readInput(body, at), at[1]),
                        at[1]);
   });
@@ -295,17 +228,15 @@ static void lowerBatchNormInference(Lowering &op) {
 }
 
 static void lowerBatchNorm(Lowering &op) {
-  requireParameterShape(op, op.shapeOf("input")[1]);
+  Rows rows = getChannelRows(op);
   if (op["training"].getBool())
-    lowerBatchNormTraining(op);
+    lowerBatchNormTraining(op, rows);
   else
     lowerBatchNormInference(op);
 }
 
 void addNormRules(RuleTable &rules) {
   rules["layer_norm"] = rules["native_layer_norm"] = {lowerLayerNorm};
-  rules["native_layer_norm_backward"] = {lowerLayerNormBackward,
-                                         checkLayerNormBackward};
   rules["rms_norm"] = {lowerRmsNorm};
   rules["group_norm"] = rules["native_group_norm"] = {lowerGroupNorm};
   for (StringRef name :

@@ -11,14 +11,20 @@ namespace aten_aot::lowering {
 
 static RuleTable buildRules() {
   RuleTable rules;
-  for (auto addRules :
-       {addArithmeticRules,    addChoiceRules,       addFunctionRules,
-        addCreationRules,      addViewRules,         addWindowRules,
-        addMovementRules,      addIndexingRules,     addReductionRules,
-        addSoftmaxRules,       addNormRules,         addMatmulRules,
-        addConvolutionRules,   addAttentionRules,    addPoolingRules,
-        addInterpolationRules, addAntialiasingRules, addGridSamplingRules,
-        addScanRules,          addSpecialRules,      addStrideRules})
+  for (auto addRules : {addArithmeticRules,   addChoiceRules,
+                        addFunctionRules,     addCreationRules,
+                        addViewRules,         addWindowRules,
+                        addMovementRules,     addIndexingRules,
+                        addReductionRules,    addSoftmaxRules,
+                        addNormRules,         addMatmulRules,
+                        addConvolutionRules,  addAttentionRules,
+                        addPoolingRules,      addInterpolationRules,
+                        addAntialiasingRules, addGridSamplingRules,
+                        addScanRules,         addActivationGradientRules,
+                        addNormGradientRules, addPoolingGradientRules,
+                        addPadGradientRules,  addResizeGradientRules,
+                        addLossRules,         addSpecialRules,
+                        addStrideRules})
     addRules(rules);
   for (StringRef name : {"linear", "mm", "addmm", "bmm", "baddbmm",
                          "convolution", "scaled_dot_product_attention"})

@@ -49,11 +49,40 @@ static void lowerSoftmax(Lowering &op) {
   op.result(rows.shape, Softmax(op, form, rows, getWidened(dtype), readSelf));
 }
 
+template <Softmax::Form form>
+static void lowerSoftmaxBackward(Lowering &op) {
+  Shape shape = op.shapeOf("output");
+  op.requireShape("grad_output", shape);
+  SmallVector<bool> isReduced(shape.size(), false);
+  if (!shape.empty())
+    isReduced[wrapDim(op["dim"].getInt(), shape.size())] = true;
+  Rows rows(shape, isReduced);
+  auto readBoth = [&](Body &body, IndexRange at) {
+    return std::pair{read(body, op["grad_output"], at).widen(),
+                     read(body, op["output"], at).widen()};
+  };
+  Value sums =
+      rows.reduce(op, Fold::Sum, getWidened(op["output"].getDType()),
+                  [&](Body &body, IndexRange at) {
+                    auto [gradient, y] = readBoth(body, at);
+                    return form == Softmax::Logarithm ? gradient : gradient * y;
+                  });
+  op.result(shape, [&](Body &body, IndexRange at) {
+    auto [gradient, y] = readBoth(body, at);
+    Element sum = read(body, sums, rows.getRow(at));
+    return form == Softmax::Logarithm ? gradient - exp(y) * sum
+                                      : (gradient - sum) * y;
+  });
+}
+
 void addSoftmaxRules(RuleTable &rules) {
   rules["softmax"] = rules["_softmax"] = {lowerSoftmax<Softmax::Plain>};
   rules["log_softmax"] =
       rules["_log_softmax"] = {lowerSoftmax<Softmax::Logarithm>};
   rules["_safe_softmax"] = {lowerSoftmax<Softmax::Safe>};
+  rules["_softmax_backward_data"] = {lowerSoftmaxBackward<Softmax::Plain>};
+  rules["_log_softmax_backward_data"] = {
+      lowerSoftmaxBackward<Softmax::Logarithm>};
 }
 
 } // namespace aten_aot::lowering

@@ -42,7 +42,8 @@ void checkMatmul(TypeChecker &op, int rank) {
   op.result(shape, op["self"].getDType());
 }
 
-void checkConvolution(TypeChecker &op) {
+/// Checks a convolution's arguments, and returns the shape of its output.
+static Shape convolve(TypeChecker &op) {
   Shape weight = op.shape("weight", 3, 5);
   Shape shape = op.shape("input", std::ssize(weight), std::ssize(weight));
   size_t rank = weight.size() - 2;
@@ -84,7 +85,17 @@ void checkConvolution(TypeChecker &op) {
                ? llvm::divideFloorSigned(room, stride) + 1
                : ShapedType::kDynamic;
   }
-  op.result(shape, op["input"].getDType());
+  return shape;
+}
+
+void checkConvolution(TypeChecker &op) {
+  op.result(convolve(op), op["input"].getDType());
+}
+
+void checkConvolutionBackward(TypeChecker &op) {
+  Shape output = convolve(op);
+  op.requireGradient("grad_output", output, op["input"].getDType());
+  op.layerGradients(op["weight"].getShape(), output[1], op["input"].getDType());
 }
 
 void checkAttention(TypeChecker &op) {

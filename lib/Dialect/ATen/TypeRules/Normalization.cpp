@@ -55,29 +55,27 @@ void checkLayerNorm(TypeChecker &op) {
   checkStatistics(op, statistics);
 }
 
-void checkLayerNormBackward(TypeChecker &op) {
-  int64_t rows = op.product(checkRows(op));
-  op.requireShape("grad_out", op["input"].getShape());
-  op.requireDType("grad_out", op["input"].getDType());
+/// Checks the gradient that a backward op takes, and the statistics of `count`
+/// rows that its forward op has saved.
+static void checkSaved(TypeChecker &op, int64_t count) {
+  op.requireGradient("grad_out", op["input"].getShape(),
+                     op["input"].getDType());
   for (StringRef name : {"mean", "rstd"}) {
-    op.require(mayEqual(op.product(op.shape(name)), rows),
-               "expected '{0}' to have {1} elements, got shape {2}", name, rows,
-               describe(op[name].getShape()));
+    op.require(mayEqual(op.product(op.shape(name)), count),
+               "expected '{0}' to have {1} elements, got shape {2}", name,
+               count, describe(op[name].getShape()));
     op.requireFloat(op[name].getDType());
-  }
-  auto mask = op["output_mask"].getItems(3);
-  op.require(mask.size() == 3, "expected 3 flags in 'output_mask', got {0}",
-             mask.size());
-  for (auto [name, isWanted] :
-       llvm::zip(std::array{"input", "weight", "bias"}, mask)) {
-    if (isWanted.getBool() && op[name])
-      op.result(op[name].getShape(), ExpectedDType::anyFloat());
-    else
-      op.skipResult();
   }
 }
 
-void checkGroupNorm(TypeChecker &op) {
+void checkLayerNormBackward(TypeChecker &op) {
+  checkSaved(op, op.product(checkRows(op)));
+  Shape row = op.sizes("normalized_shape");
+  op.layerGradients(row, row, ExpectedDType::anyFloat());
+}
+
+/// Checks a group norm's arguments, and returns the shape of its statistics.
+static Shape checkGroups(TypeChecker &op) {
   Shape shape = op.shape("input", 2);
   int64_t groups = op[op.has("group") ? "group" : "num_groups"].getInt();
   op.require(groups > 0 && (!isStatic(shape[1]) || shape[1] % groups == 0),
@@ -91,8 +89,19 @@ void checkGroupNorm(TypeChecker &op) {
                describe(given));
   }
   checkParameters(op, shape[1]);
-  op.result(shape, op["input"].getDType());
-  checkStatistics(op, {shape[0], groups});
+  return {shape[0], groups};
+}
+
+void checkGroupNorm(TypeChecker &op) {
+  Shape statistics = checkGroups(op);
+  op.result(op["input"].getShape(), op["input"].getDType());
+  checkStatistics(op, statistics);
+}
+
+void checkGroupNormBackward(TypeChecker &op) {
+  checkSaved(op, op.product(checkGroups(op)));
+  int64_t channels = op.shape("input", 2)[1];
+  op.layerGradients(channels, channels, ExpectedDType::anyFloat());
 }
 
 void checkBatchNorm(TypeChecker &op) {
@@ -107,6 +116,20 @@ void checkBatchNorm(TypeChecker &op) {
   if (op.getSchema().resultCount > 3)
     for (StringRef name : {"running_mean", "running_var"})
       op.result(shape[1], op[name].getDType());
+}
+
+void checkBatchNormBackward(TypeChecker &op) {
+  Shape shape = op.shape("input", 2);
+  checkParameters(op, shape[1]);
+  op.requireGradient("grad_out", shape, op["input"].getDType());
+  for (StringRef name : op["train"].getBool()
+                            ? std::array{"save_mean", "save_invstd"}
+                            : std::array{"running_mean", "running_var"}) {
+    op.shape(name);
+    if (op.ok())
+      op.requireGradient(name, shape[1], op[name].getDType());
+  }
+  op.layerGradients(shape[1], shape[1], ExpectedDType::anyFloat());
 }
 
 } // namespace aten_aot::aten

@@ -24,7 +24,8 @@ static Shape getWindowList(TypeChecker &op, StringRef name, int64_t rank,
   return items;
 }
 
-void checkPool(TypeChecker &op) {
+/// Checks the windows, and returns the shape that pooling gives.
+static Shape pool(TypeChecker &op) {
   int64_t rank = op.getSchema().find("kernel_size")->length;
   Shape shape = op.shape("self", rank + 1, rank + 2);
   Shape kernel = getWindowList(op, "kernel_size", rank, 1);
@@ -54,6 +55,19 @@ void checkPool(TypeChecker &op) {
     // The last window may not begin in the padding.
     size = std::min(room, size + pad - 1) / step + 1;
   }
+  return shape;
+}
+
+void checkPoolBackward(TypeChecker &op) {
+  Shape pooled = pool(op);
+  op.requireGradient("grad_output", pooled, op["self"].getDType());
+  op.requireShape("indices", pooled);
+  op.requireDType("indices", IntegerType::get(op.getContext(), 64));
+  op.result(op["self"].getShape(), op["self"].getDType());
+}
+
+void checkPool(TypeChecker &op) {
+  Shape shape = pool(op);
   op.result(shape, op["self"].getDType());
   if (op.getSchema().resultCount == 2)
     op.result(shape, Type(IntegerType::get(op.getContext(), 64)));

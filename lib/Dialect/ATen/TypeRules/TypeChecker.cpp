@@ -104,6 +104,13 @@ void TypeChecker::requireFloat(Type dtype) {
   require(isFloat(dtype), "expected float elements, got {0}", dtype);
 }
 
+void TypeChecker::requireGradient(StringRef name, ArrayRef<int64_t> shape,
+                                  Type dtype) {
+  requireFloat(dtype);
+  requireShape(name, shape);
+  requireDType(name, dtype);
+}
+
 int64_t TypeChecker::add(int64_t left, int64_t right) {
   if (!isStatic(left) || !isStatic(right))
     return ShapedType::kDynamic;
@@ -150,6 +157,20 @@ void TypeChecker::result(ArrayRef<int64_t> shape, ExpectedDType dtype) {
   else
     require(isFloat(found), "expected {0} to have float elements, got {1}",
             which, found);
+}
+
+void TypeChecker::layerGradients(ArrayRef<int64_t> weight,
+                                 ArrayRef<int64_t> bias, ExpectedDType dtype) {
+  size_t flags = (*this)["output_mask"].getItems(3).size();
+  require(flags == 3, "expected 3 flags in 'output_mask', got {0}", flags);
+  Argument input = (*this)["input"];
+  for (ArrayRef<int64_t> shape : {input.getShape(), weight, bias}) {
+    if (resultCount < getOp()->getNumResults() &&
+        isa<NoneType>(getOp()->getResult(resultCount).getType()))
+      skipResult();
+    else
+      result(shape, resultCount == 0 ? input.getDType() : dtype);
+  }
 }
 
 Objection TypeChecker::finish() {

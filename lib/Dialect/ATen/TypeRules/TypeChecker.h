@@ -55,6 +55,9 @@ public:
   void requireBroadcastsTo(llvm::StringRef name, llvm::ArrayRef<int64_t> shape);
   void requireDType(llvm::StringRef name, mlir::Type dtype);
   void requireFloat(mlir::Type dtype);
+  /// Requires a shape of an argument, and a dtype that has to be a float.
+  void requireGradient(llvm::StringRef name, llvm::ArrayRef<int64_t> shape,
+                       mlir::Type dtype);
 
   /// Arithmetic on sizes, which carries `?` along and objects to overflow.
   int64_t add(int64_t left, int64_t right);
@@ -65,6 +68,10 @@ public:
   void result(llvm::ArrayRef<int64_t> shape, ExpectedDType dtype);
   /// Passes over a result that is not computed, which may have any type.
   void skipResult() { ++resultCount; }
+  /// Checks the gradients of a layer's input, weight and bias. One that is not
+  /// wanted may have the type `none`.
+  void layerGradients(llvm::ArrayRef<int64_t> weight,
+                      llvm::ArrayRef<int64_t> bias, ExpectedDType dtype);
 
   Objection finish();
 

@@ -86,7 +86,6 @@ void checkVariance(TypeChecker &op);
 
 void checkSoftmax(TypeChecker &op);
 void checkLayerNorm(TypeChecker &op);
-void checkLayerNormBackward(TypeChecker &op);
 void checkGroupNorm(TypeChecker &op);
 void checkBatchNorm(TypeChecker &op);
 
@@ -103,6 +102,22 @@ void checkMatmul(TypeChecker &op) {
 }
 void checkConvolution(TypeChecker &op);
 void checkAttention(TypeChecker &op);
+
+void checkSoftmaxBackward(TypeChecker &op);
+void checkLayerNormBackward(TypeChecker &op);
+void checkGroupNormBackward(TypeChecker &op);
+void checkBatchNormBackward(TypeChecker &op);
+void checkConvolutionBackward(TypeChecker &op);
+void checkPoolBackward(TypeChecker &op);
+void checkAdaptivePoolBackward(TypeChecker &op, int rank);
+template <int rank>
+void checkAdaptivePoolBackward(TypeChecker &op) {
+  checkAdaptivePoolBackward(op, rank);
+}
+void checkEdgePadBackward(TypeChecker &op);
+void checkResizeBackward(TypeChecker &op);
+void checkNllLoss(TypeChecker &op);
+void checkNllLossBackward(TypeChecker &op);
 
 } // namespace aten_aot::aten
 

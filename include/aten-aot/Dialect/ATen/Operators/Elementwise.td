@@ -187,3 +187,22 @@ def SigmoidBackwardOp : Backward<"sigmoid", "Float", "output">;
 def TanhBackwardOp : Backward<"tanh", "Float", "output">;
 def ThresholdBackwardOp
     : Backward<"threshold", "Number", "self", ", Scalar threshold">;
+def SiluBackwardOp : Backward<"silu", "Float", "self">;
+def MishBackwardOp : Backward<"mish", "Float", "self">;
+def HardsigmoidBackwardOp : Backward<"hardsigmoid", "Float", "self">;
+def HardswishBackwardOp : Backward<"hardswish", "Float", "self">;
+def HardtanhBackwardOp
+    : Backward<"hardtanh", "Float", "self", ", Scalar min_val, Scalar max_val">;
+def LeakyReluBackwardOp : Backward<"leaky_relu", "Float", "self",
+  ", Scalar negative_slope, bool self_is_result">;
+def SoftplusBackwardOp
+    : Backward<"softplus", "Float", "self", ", Scalar beta, Scalar threshold">;
+def SoftshrinkBackwardOp
+    : Backward<"softshrink", "Float", "self", ", Scalar lambd">;
+def HardshrinkBackwardOp : Elementwise<"hardshrink_backward", "Float",
+  ["(Tensor grad_out, Tensor self, Scalar lambd)"], ["grad_out", "self"]>;
+def EluBackwardOp : Elementwise<"elu_backward", "Float", [
+  "(Tensor grad_output, Scalar alpha, Scalar scale, Scalar input_scale, "
+  # "bool is_result, Tensor self_or_result)"], ["grad_output", "self_or_result"]>;
+def DropoutBackwardOp : Elementwise<"native_dropout_backward", "Float",
+  ["(Tensor grad_output, Tensor mask, float scale)"], ["grad_output"]>;

@@ -21,11 +21,6 @@ def NativeLayerNormOp : ATen_Operator<"native_layer_norm", "checkLayerNorm", [
 def RmsNormOp : ATen_Operator<"rms_norm", "checkLayerNorm", [
   "(Tensor input, SymInt[] normalized_shape, Tensor? weight=None, "
   # "float? eps=None) -> Tensor"]>;
-def NativeLayerNormBackwardOp
-    : ATen_Operator<"native_layer_norm_backward", "checkLayerNormBackward", [
-  "(Tensor grad_out, Tensor input, SymInt[] normalized_shape, Tensor mean, "
-  # "Tensor rstd, Tensor? weight, Tensor? bias, bool[3] output_mask) -> "
-  # "(Tensor, Tensor, Tensor)"]>;
 
 def GroupNormOp : ATen_Operator<"group_norm", "checkGroupNorm", [
   "(Tensor input, int num_groups, Tensor? weight=None, Tensor? bias=None, "
