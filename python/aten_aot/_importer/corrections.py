@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch._ops import OpOverload
-from torch._prims_common import suggest_memory_format
+from torch._prims_common import compute_elementwise_output_strides, suggest_memory_format
 
 from aten_aot._importer.formulas.elementwise import ldexp
 from aten_aot._importer.meta import meta_of
@@ -46,6 +46,26 @@ def _laid_out_as_product(arguments: Arguments, result: Tensor) -> Tensor:
     return torch.empty_like(torch.mul(left, right), dtype=result.dtype)
 
 
+def _laid_out_as_clone(arguments: Arguments, result: Tensor) -> Tensor:
+    return torch.empty_like(arguments["self"])
+
+
+def _index(arguments: Arguments, result: Tensor) -> Tensor:
+    """Where the source's strides leave the order of two dimensions open, those of the indices decide."""
+    source = arguments["self"]
+    indices = {dim: index for dim, index in enumerate(arguments["indices"]) if index is not None}
+    rank = max((index.dim() for index in indices.values()), default=0)
+    if rank < 2 or any(index.dtype in (torch.bool, torch.uint8) for index in indices.values()):
+        return result
+    first = min(indices) if max(indices) - min(indices) < len(indices) else 0
+    strides = [stride for dim, stride in enumerate(source.stride()) if dim not in indices]
+    strides[first:first] = [0] * rank
+    trailing = (..., *[None] * (result.dim() - first - rank))
+    operands = [source.as_strided(result.shape, strides)]
+    operands += [index[trailing].expand(result.shape) for index in indices.values()]
+    return result.new_empty_strided(result.shape, compute_elementwise_output_strides(*operands))
+
+
 def _ldexp(arguments: Arguments, result: Tensor) -> Tensor:
     return ldexp(arguments["self"], arguments["other"])
 
@@ -67,6 +87,8 @@ _OPERATORS: dict[Callable[[Arguments, Any], Any], str] = {
     _laid_out_as_product: """
         copysign.Tensor copysign.Scalar div.Tensor_mode floor_divide.default heaviside.default
         logaddexp.default logaddexp2.default logical_and.default logical_or.default logical_xor.default""",
+    _laid_out_as_clone: "index_fill.int_Scalar index_fill.int_Tensor",
+    _index: "index.Tensor _unsafe_index.Tensor",
     _ldexp: "ldexp.Tensor",
     _batch_norm_with_updates: "_native_batch_norm_legit_functional.default",
 }

@@ -190,7 +190,7 @@ class Interpreter:
             trace = self.tracer.invert(view.op, metas(arguments), target.index, meta)
             if trace is not None:
                 content = self.replay(trace, [*tensors(arguments), fresh(meta, value)])
-            elif (content := positions.invert(self, view, fresh(meta, value))) is None:
+            elif (content := positions.invert(self, view, target.index, fresh(meta, value))) is None:
                 raise CompileError(f"a write through a view made by {view.op} is not supported")
             target = view.source
         storage.value = value

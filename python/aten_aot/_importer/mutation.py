@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import operator
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -9,7 +10,16 @@ from torch._ops import OpOverload
 
 from aten_aot._errors import CompileError
 from aten_aot._importer import schemas, windows
-from aten_aot._importer.meta import densified, is_dense, map_leaves, may_overlap, refill, share_memory
+from aten_aot._importer.meta import (
+    densified,
+    is_dense,
+    map_leaves,
+    may_overlap,
+    refill,
+    scalar_of,
+    share_memory,
+    simplest,
+)
 from aten_aot._importer.schemas import Arguments
 from aten_aot._importer.storage import Tensor, fresh, metas, tensors
 
@@ -118,15 +128,25 @@ def has_no_inverse(interpreter: "Interpreter", target: Tensor) -> bool:
         is_unknown = view.op is aten.unfold.default or view.op.namespace not in ("aten", "prims")
         found |= is_unknown or may_overlap(tensor.meta, hints)
         tensor = view.source
-    if not tensor.meta.opaque and may_overlap(tensor.meta, hints):
-        raise CompileError("it writes a tensor whose elements overlap in memory. Pass a contiguous one")
-    if found and not is_dense(tensor.meta, hints) and may_overlap(target.meta, hints):
-        raise CompileError("a tensor with gaps cannot be written through a view that overlaps itself")
-    return found and is_dense(tensor.meta, hints)
+    return found or (not tensor.meta.opaque and may_overlap(tensor.meta, hints))
+
+
+def _through_copy(interpreter: "Interpreter", target: Tensor, content: Tensor) -> Tensor:
+    """Return the new content of a root with gaps or overlaps, from a copy of all the memory that it spans."""
+    root = target.storage.root
+    span = simplest(1 + sum(map(operator.mul, root.meta.sizes, root.meta.strides)))
+    run = dataclasses.replace(root.meta, sizes=(span,), strides=(1,))
+    memory = interpreter.apply(aten.zeros.default, {"size": [scalar_of(span)]}, run).storage
+    interpreter.write(windows.window(interpreter, memory, root.meta), root)
+    interpreter.write(windows.window(interpreter, memory, target.meta), content)
+    whole = {"self": windows.window(interpreter, memory, root.meta)}
+    return interpreter.apply(aten.clone.default, whole, densified(root.meta, interpreter.tracer.hints))
 
 
 def as_window(interpreter: "Interpreter", target: Tensor, content: Tensor) -> tuple[Tensor, Tensor]:
     """Return a window on the same memory as `target`, without its broadcasts, and what to write there."""
+    if not is_dense(target.storage.meta, interpreter.tracer.hints):
+        return target.storage.root, _through_copy(interpreter, target, content)
     meta = target.meta
     for dim in reversed(range(len(meta.sizes))):
         if meta.strides[dim] == 0 and meta.sizes[dim] != 0:

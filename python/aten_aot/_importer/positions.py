@@ -38,10 +38,12 @@ def learn_offset(builder: Builder, view: ViewCall) -> None:
     scalars.solve(view.results[0].offset, scalars.apply("add", scalars.get(source.offset), skipped))
 
 
-def invert(interpreter: "Interpreter", view: ViewCall, content: Tensor) -> Any:
-    """Return the new content of the view's source, or None."""
-    if view.op not in _VIEWS:
+def invert(interpreter: "Interpreter", view: ViewCall, index: int, content: Tensor) -> Any:
+    """Return the new content of the view's source, after a write to its result `index`, or None."""
+    op, arguments = view.op, {"self": view.source, "src": content} | view.arguments
+    if op is aten.unbind.int:  # PyTorch's inverse would fix dynamic sizes
+        op, arguments = aten.select.int, arguments | {"dim": arguments.get("dim", 0), "index": index}
+    if op not in _VIEWS:
         return None
-    arguments = {"self": view.source, "src": content} | view.arguments
     result = densified(view.source.meta, interpreter.tracer.hints)
-    return interpreter.compute(_VIEWS[view.op][1], arguments, result)
+    return interpreter.compute(_VIEWS[op][1], arguments, result)

@@ -1,5 +1,6 @@
 """The end of an entry point: writes to inputs and buffers, and results that share storage as in eager."""
 
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +11,7 @@ import torch
 from aten_aot._errors import CompileError
 from aten_aot._importer import syntax
 from aten_aot._importer.interpreter import Interpreter
-from aten_aot._importer.meta import Scalar, dim_order, estimate, is_dense, simplest
+from aten_aot._importer.meta import Scalar, Size, dim_order, estimate, is_dense, simplest
 from aten_aot._importer.storage import Storage, Tensor
 from aten_aot._importer.syntax import Value
 
@@ -26,6 +27,10 @@ def write_back(interpreter: Interpreter, storages: Sequence[Storage]) -> None:
             interpreter.builder.block.add(
                 f"aten.write {storage.owner}, {storage.value} : {storage.owner.type}"
             )
+
+
+def _subtracts(size: Size) -> bool:
+    return not isinstance(size, int) and any(number < 0 for number in size.atoms(sympy.Number))
 
 
 class Results:
@@ -71,16 +76,36 @@ class Results:
         base = self._bases[storage]
         if tensor.view is None:
             return base
+        if storage.meta.dynamic_sizes:
+            self._keep_checks(tensor)
         # Offsets count elements, whose size a view may have changed.
         first = storage.meta.offset * sympy.Rational(storage.meta.dtype.itemsize, meta.dtype.itemsize)
         offset = simplest(meta.offset - first)
         if estimate(offset, self._hints) < 0:
             raise CompileError("a result is a strided window that begins before its input's first element")
-        spell = self._builder.scalars.size_list
+        spell = self._spell
         window = f"offset {spell([offset])} sizes {spell(meta.sizes)}"
         type = syntax.type_of(meta)
         text = f"aten.share {base} {window} strides {spell(meta.strides)} : {base.type} -> {type}"
         return self._builder.block.define(text, type)
+
+    def _keep_checks(self, tensor: Tensor) -> None:
+        """A window needs no values. But it is their lowering that refuses x[:2] where export's 2 is wrong."""
+        last = None
+        while tensor.view is not None:
+            if str(tensor.view.op) not in self._builder.environment.declared:
+                last = None
+            elif last is None and tensor.meta.sizes:
+                last = tensor
+            tensor = tensor.view.source
+        if last is not None:
+            self._builder.read_size(self._interpreter.read(last), 0, high=sys.maxsize)
+
+    def _spell(self, sizes: Sequence[Size]) -> str:
+        """Export takes a size for at least 2, so x[1:-1] has n - 2 elements. But n may be 0 or 1."""
+        return self._builder.scalars.size_list(
+            [sympy.Max(size, 0, evaluate=False) if _subtracts(size) else size for size in sizes]
+        )
 
     def _can_share(self, tensor: Tensor) -> bool:
         """Tell whether the storage will have, at run time, the layout and signs that it has in eager."""

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch._dispatch.python import enable_python_dispatcher
 from torch._ops import OpOverload
-from torch._subclasses.fake_tensor import FakeTensorMode
+from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode, in_kernel_invocation_manager
 from torch.export._trace import _ignore_backend_decomps
 from torch.fx.experimental.sym_node import SymNode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
@@ -166,8 +166,9 @@ class Tracer:
                     self._reset()  # its new symbols have names that the program uses for other sizes
                     trace = None
                 elif self._env is not None and self._env.guards:
+                    fixes_a_size = any(size.is_Integer for size in self._env.replacements.values())
                     self._reset()
-                    trace = trace if prefer_python and may_guard else None
+                    trace = trace if prefer_python and may_guard and not fixes_a_size else None
                 if trace is not None:
                     break
             self._traces[key] = trace
@@ -232,12 +233,20 @@ class Tracer:
         if value.opaque:
             raise NotImplementedError("only strided tensors are traced")
         sizes, strides = [*map(self._symbolic, value.sizes)], [*map(self._symbolic, value.strides)]
-        tensor = torch.empty_strided(sizes, strides, dtype=value.dtype, device=value.device)
-        if value.offset != 0:
-            with self._env.suppress_guards() if self._env else contextlib.nullcontext():
-                offset = self._symbolic(value.offset)
-                length = offset + 1 + sum(size * stride for size, stride in zip(sizes, strides, strict=True))
-                tensor = tensor.new_empty(length).as_strided(sizes, strides, offset)
+        # The mode's own factories would take a third of the time of an import.
+        with in_kernel_invocation_manager(self._mode):
+            if value.offset == 0:
+                blank = torch.empty_strided(sizes, strides, dtype=value.dtype, device="meta")
+            else:
+                with self._env.suppress_guards() if self._env else contextlib.nullcontext():
+                    offset = self._symbolic(value.offset)
+                    length = (
+                        offset + 1 + sum(size * stride for size, stride in zip(sizes, strides, strict=True))
+                    )
+                    blank = torch.empty(length, dtype=value.dtype, device="meta").as_strided(
+                        sizes, strides, offset
+                    )
+        tensor = FakeTensor(self._mode, blank, value.device)
         torch._C._set_conj(tensor, value.is_conj)
         torch._C._set_neg(tensor, value.is_neg)
         return tensor

@@ -220,7 +220,6 @@ def test_reshaped_input_is_reported():
     [
         (lambda x: x.set_(x + 1) * 2, torch.ones(2), "cannot be given other storage"),
         (lambda x: x.resize_(3)[:2] * 2, torch.ones(2), "cannot grow"),
-        (lambda x: x[0].add_(1), torch.ones(2).expand(3, 2), "elements overlap"),
     ],
 )
 def test_change_that_cannot_reach_the_caller_is_refused(fn, x, message):

@@ -154,6 +154,21 @@ def _admits(examples, tensors):
         return False
 
 
+def _has_exported_sizes(exported, inputs):
+    """With no guard, export gives x[:2] two elements. If x has fewer, a refusal is the right answer."""
+    module = exported.module(check_guards=False)
+    interpreter = torch.fx.Interpreter(module, garbage_collect_values=False)
+    interpreter.run(inputs)
+    pairs = [
+        (size.node.expr if isinstance(size, torch.SymInt) else sympy.Integer(size), actual)
+        for node, value in interpreter.env.items()
+        if isinstance(value, torch.Tensor) and "val" in node.meta
+        for size, actual in zip(node.meta["val"].shape, value.shape, strict=True)
+    ]
+    values = {size: sympy.Integer(actual) for size, actual in reversed(pairs) if size.is_Symbol}
+    return all(max(size.xreplace(values), 0) == actual for size, actual in pairs)
+
+
 def _compare(cases, exported, compiled):
     outcome = Outcome(mismatches={}, fallbacks=tuple(f.operator for f in compiled.report().fallbacks))
     names = set(exported.graph_signature.user_inputs)
@@ -164,9 +179,14 @@ def _compare(cases, exported, compiled):
             call if 0 < call < c.call_count and _admits(example, [s.make(call) for s in c.inputs]) else 0
             for c, example in zip(cases, examples, strict=True)
         ]
-        outcome.calls += sum(map(bool, calls))
         inputs, instance = _inputs(cases, calls), compiled.new_instance()
-        results, state = instance(inputs), instance.state()
+        try:
+            results, state = instance(inputs), instance.state()
+        except ValueError:
+            if _has_exported_sizes(exported, _inputs(cases, calls)):
+                raise
+            continue
+        outcome.calls += sum(map(bool, calls))
         for case, own in zip(cases, calls, strict=True):
             try:
                 _check(case, own, results[case.name], inputs[case.name], state)
