@@ -76,6 +76,17 @@ def _batch_norm_with_updates(arguments: Arguments, results: tuple[Tensor, ...]) 
     return *own, mean.to(arguments["running_mean"].dtype), variance.to(arguments["running_var"].dtype)
 
 
+def _pad_gradient(arguments: Arguments, result: Tensor) -> Tensor:
+    return _keeps_memory_format_on_cpu({"self": arguments["self"]}, result)
+
+
+def _norm_gradients(arguments: Arguments, results: tuple[Tensor, ...]) -> tuple[Tensor | None, ...]:
+    """The input's gradient has the input's format, and is None unless it is wanted."""
+    if not arguments["output_mask"][0]:
+        return None, *results[1:]
+    return tuple(_keeps_memory_format_on_cpu({"input": arguments["input"]}, results))
+
+
 _OPERATORS: dict[Callable[[Arguments, Any], Any], str] = {
     _reshape: "view.default _unsafe_view.default",
     _keeps_memory_format_on_cpu: """
@@ -83,14 +94,22 @@ _OPERATORS: dict[Callable[[Arguments, Any], Any], str] = {
         _native_batch_norm_legit.default _native_batch_norm_legit.no_stats
         _native_batch_norm_legit_no_training.default
         reflection_pad3d.default replication_pad3d.default channel_shuffle.default""",
-    _contiguous_on_cpu: "max_pool1d.default",
+    _contiguous_on_cpu: """
+        max_pool1d.default
+        _log_softmax_backward_data.default glu_backward.default
+        mse_loss_backward.default smooth_l1_loss_backward.default huber_loss_backward.default""",
     _laid_out_as_product: """
         copysign.Tensor copysign.Scalar div.Tensor_mode floor_divide.default heaviside.default
-        logaddexp.default logaddexp2.default logical_and.default logical_or.default logical_xor.default""",
+        logaddexp.default logaddexp2.default logical_and.default logical_or.default logical_xor.default
+        logit_backward.default""",
     _laid_out_as_clone: "index_fill.int_Scalar index_fill.int_Tensor",
     _index: "index.Tensor _unsafe_index.Tensor",
     _ldexp: "ldexp.Tensor",
     _batch_norm_with_updates: "_native_batch_norm_legit_functional.default",
+    _pad_gradient: """
+        reflection_pad2d_backward.default replication_pad2d_backward.default
+        reflection_pad3d_backward.default replication_pad3d_backward.default""",
+    _norm_gradients: "native_batch_norm_backward.default native_group_norm_backward.default",
 }
 _CORRECTIONS = {f"aten.{name}": correct for correct, names in _OPERATORS.items() for name in names.split()}
 
