@@ -7,6 +7,7 @@ from .elementwise import special
 from .table import F32, FLOATS, INF, NAN, Case, Table, each, random
 
 aten = torch.ops.aten
+flash_attention = aten._scaled_dot_product_flash_attention_for_cpu
 
 
 def tensors(dtype, n=19):
@@ -58,6 +59,9 @@ RARER_INDEXING = [
     lambda edges, row: torch.searchsorted(edges[0].flip(0), row, sorter=torch.arange(5).flip(0)),
     lambda matrix: (matrix.histc(7, -2, 3), matrix.histc(5)),
     lambda batch: (batch.nonzero_static(size=7), (batch > 3).nonzero_static(size=40, fill_value=-3)),
+    lambda matrix, rows: (torch.isin(matrix, rows[:2]), torch.isin(matrix[0, 0], rows[0, :0], invert=True)),
+    lambda matrix, signed: aten.embedding_renorm(matrix, signed.clamp(-2, 3), 8.0, 2.0),
+    lambda row, picks: aten._functional_assert_async(picks[0] >= 0, "never raised", row * 2),
     lambda batch: torch.native_channel_shuffle(batch, 2),
 ]
 
@@ -99,6 +103,8 @@ PRODUCTS = [
     lambda batch, edges: F.bilinear(edges[:, :4], edges, batch),
     lambda matrix, rows: (torch.cdist(matrix, rows), torch.cdist(matrix, rows, 1.5)),
     lambda matrix: (F.pdist(matrix), F.pdist(matrix, 0)),
+    lambda batch: flash_attention(batch[None], batch[None, :1], batch[None, 1:2], is_causal=True),
+    lambda batch: flash_attention(*[batch[None]] * 3, attn_mask=batch[0, :, :1].relu().log().expand(4, 4)),
     lambda matrix: matrix.renorm(2, 0, 1.5),
     lambda matrix: matrix.var(1, False),
 ]

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch._decomp import decomposition_table
 
-from aten_aot._importer.formulas.common import aten, checked, computes, number_segments
+from aten_aot._importer.formulas.common import aten, checked, computes, number_segments, widened
 
 
 def _without_wrapping(index: Tensor) -> Tensor:
@@ -96,6 +96,16 @@ def repeat_interleave(repeats: Tensor, output_size: int | None) -> Any:
     repeats = checked(repeats, (repeats >= 0).all() & (repeats.sum() == output_size), message)
     starts = repeats.cumsum(0, dtype=repeats.dtype) - repeats
     return number_segments(starts.clamp(0, output_size), output_size)
+
+
+@computes(aten.embedding_renorm.default)
+def embedding_renorm(self: Tensor, indices: Tensor, max_norm: float, norm_type: float) -> Tensor:
+    """An index that repeats writes the same row again."""
+    rows = self[indices.reshape(-1)]
+    norms = torch.linalg.vector_norm(rows, norm_type, dim=1, keepdim=True).double()
+    wide = widened(rows)
+    scaled = (wide * (max_norm / (norms + 1e-7)).to(wide.dtype)).to(self.dtype)
+    return self.index_put((indices.reshape(-1),), torch.where(norms > max_norm, scaled, rows))
 
 
 @computes(aten.native_channel_shuffle.default)

@@ -5,8 +5,12 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._decomp import decomposition_table
 
 from aten_aot._importer.formulas.common import aten, checked, computes
+
+# isin compares each element with up to this many candidates, and otherwise sorts.
+_MOST_COMPARED = 256
 
 
 @computes(aten.searchsorted.Tensor, aten.searchsorted.Scalar)
@@ -67,3 +71,15 @@ def nonzero_static(self: Tensor, size: int, fill_value: int) -> Any:
         found // math.prod(self.shape[dim + 1 :]) % length for dim, length in enumerate(self.shape)
     ]
     return torch.stack(coordinates, 1).masked_fill(found.unsqueeze(1) < 0, fill_value)
+
+
+@computes(aten.isin.Tensor_Tensor)
+def isin(elements: Tensor, candidates: Tensor, assume_unique: bool, invert: bool) -> Any:
+    count = candidates.numel()
+    if not isinstance(count, int) or count > _MOST_COMPARED:
+        return decomposition_table[aten.isin.Tensor_Tensor](
+            elements, candidates, assume_unique=assume_unique, invert=invert
+        )
+    dtype = torch.result_type(elements, candidates)
+    found = (elements.to(dtype).unsqueeze(-1) == candidates.to(dtype).reshape(-1)).any(-1)
+    return ~found if invert else found
