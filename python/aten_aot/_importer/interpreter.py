@@ -53,8 +53,15 @@ class Interpreter:
         if op.overloadpacket is aten.set_:  # a trace would hold a storage, where the call has a tensor
             return self.apply(op, arguments, recorded)
         trace = self.tracer.expand(op, metas(arguments), self.autocast)
-        if trace is None:
+        if trace is not None:
+            results = self._call_traced(op, arguments, trace)
+        elif positions.is_from_data(op, arguments):
+            results = self.view(op, arguments, dataclasses.replace(recorded, offset=self.tracer.new_offset()))
+        else:
             return self._call_untraced(op, arguments, recorded)
+        return positions.reconcile(self, results, recorded) if self.tracer.new_symbols else results
+
+    def _call_traced(self, op: OpOverload, arguments: Arguments, trace: Trace) -> Any:
         results = _described(trace.results)
         if self._can_stay_whole(op, trace):
             if trace.effectful:
@@ -174,11 +181,16 @@ class Interpreter:
     def write(self, target: Tensor, content: Tensor) -> None:
         """Give `target`, and all that shares its memory, the content of a tensor of its shape and dtype."""
         target = self.current(target)
-        if mutation.has_no_inverse(self, target):
-            target, content = mutation.as_window(self, target, content)
-        storage = target.storage
-        if storage.unwritable:
-            raise CompileError(f"a tensor cannot be written, because {storage.unwritable}")
+        if target.storage.unwritable:
+            raise CompileError(f"a tensor cannot be written, because {target.storage.unwritable}")
+        if not mutation.has_no_inverse(self, target) and self._write_by_inverses(target, content):
+            return
+        is_marked = target.meta.is_conj or target.meta.is_neg
+        if is_marked or not self._write_by_inverses(*mutation.as_window(self, target, content)):
+            raise CompileError("a write through this kind of view is not supported")
+
+    def _write_by_inverses(self, target: Tensor, content: Tensor) -> bool:
+        """Return False, with nothing written, if a view on the way has no inverse."""
         while True:
             value, meta = self.read(content), densified(target.meta, self._hints)
             if dim_order(content.meta, self._hints) != dim_order(meta, self._hints):
@@ -191,10 +203,11 @@ class Interpreter:
             if trace is not None:
                 content = self.replay(trace, [*tensors(arguments), fresh(meta, value)])
             elif (content := positions.invert(self, view, target.index, fresh(meta, value))) is None:
-                raise CompileError(f"a write through a view made by {view.op} is not supported")
+                return False
             target = view.source
-        storage.value = value
-        storage.version += 1
+        target.storage.value = value
+        target.storage.version += 1
+        return True
 
     def as_dense_value(self, leaf: Any) -> Any:
         return fresh(densified(leaf.meta, self._hints), self.read(leaf)) if isinstance(leaf, Tensor) else leaf

@@ -1,15 +1,19 @@
 """Views at a position that depends on data, such as x[n.item():].
 
 Export cannot tell whether such a position is negative or past the end. So it gives the view's offset a new
-symbol, and PyTorch cannot trace the view's inverse.
+symbol, which a saved program forgets, and PyTorch cannot trace the view's inverse.
 """
 
+import dataclasses
 from typing import TYPE_CHECKING, Any
 
 import torch
+from torch._ops import OpOverload
 
+from aten_aot._importer import syntax
 from aten_aot._importer.builder import Builder
-from aten_aot._importer.meta import Scalar, densified
+from aten_aot._importer.meta import Meta, Scalar, Size, densified, leaves, refill
+from aten_aot._importer.schemas import Arguments
 from aten_aot._importer.storage import Tensor, ViewCall
 
 if TYPE_CHECKING:
@@ -17,18 +21,28 @@ if TYPE_CHECKING:
 
 aten = torch.ops.aten
 
-# The argument that holds the position, and the inverse.
-_VIEWS = {
-    aten.select.int: ("index", aten.select_scatter.default),
-    aten.slice.Tensor: ("start", aten.slice_scatter.default),
+_POSITIONS = {aten.select.int: "index", aten.slice.Tensor: "start"}
+_INVERSES = {
+    aten.select.int: aten.select_scatter.default,
+    aten.slice.Tensor: aten.slice_scatter.default,
+    aten.as_strided.default: aten.as_strided_scatter.default,
 }
+
+
+def is_from_data(op: OpOverload, arguments: Arguments) -> bool:
+    """Tell whether this is a view of a plain tensor at a position that is no constant."""
+    return (
+        op in _POSITIONS
+        and isinstance(arguments.get(_POSITIONS[op]), Scalar)
+        and not arguments["self"].meta.opaque
+    )
 
 
 def learn_offset(builder: Builder, view: ViewCall) -> None:
     scalars, source = builder.scalars, view.source.meta
-    if view.op not in _VIEWS or scalars.knows(view.results[0].offset) or not scalars.knows(source.offset):
+    if view.op not in _POSITIONS or scalars.knows(view.results[0].offset) or not scalars.knows(source.offset):
         return
-    dim, given = view.arguments.get("dim", 0), view.arguments.get(_VIEWS[view.op][0]) or 0
+    dim, given = view.arguments.get("dim", 0), view.arguments.get(_POSITIONS[view.op]) or 0
     position = scalars.get(given.expr if isinstance(given, Scalar) else given)
     zero, size = scalars.constant(0), scalars.get(source.sizes[dim])
     is_negative = scalars.compare("lt", position, zero)
@@ -43,7 +57,40 @@ def invert(interpreter: "Interpreter", view: ViewCall, index: int, content: Tens
     op, arguments = view.op, {"self": view.source, "src": content} | view.arguments
     if op is aten.unbind.int:  # PyTorch's inverse would fix dynamic sizes
         op, arguments = aten.select.int, arguments | {"dim": arguments.get("dim", 0), "index": index}
-    if op not in _VIEWS:
+    if op not in _INVERSES:
         return None
     result = densified(view.source.meta, interpreter.tracer.hints)
-    return interpreter.compute(_VIEWS[op][1], arguments, result)
+    return interpreter.compute(_INVERSES[op], arguments, result)
+
+
+def reconcile(interpreter: "Interpreter", results: Any, recorded: Any) -> Any:
+    """Equate the symbols that a trace made for a call's results with those that export made."""
+    found, wanted = list(leaves(results)), list(leaves(recorded))
+    if recorded is None or len(found) != len(wanted):
+        return results
+    for index, (result, theirs) in enumerate(zip(found, wanted, strict=True)):
+        if isinstance(result, Scalar) and isinstance(theirs, Scalar):
+            _equate(interpreter, result.expr, theirs.expr)
+        elif isinstance(result, Tensor) and isinstance(theirs, Meta) and not theirs.opaque:
+            ours, scalars = result.meta, interpreter.builder.scalars
+            if scalars.knows(ours.offset) and not scalars.knows(theirs.offset):
+                scalars.solve(theirs.offset, scalars.get(ours.offset))
+            equated = [_equate(interpreter, *pair) for pair in zip(ours.sizes, theirs.sizes, strict=True)]
+            if any(equated) and syntax.type_of(ours) == syntax.type_of(theirs):
+                # Later calls need what export knows about its own symbols.
+                meta = dataclasses.replace(ours, sizes=theirs.sizes, strides=theirs.strides)
+                found[index] = dataclasses.replace(result, meta=meta)
+    return refill(results, found)
+
+
+def _equate(interpreter: "Interpreter", ours: Size, theirs: Size) -> bool:
+    if interpreter.tracer.new_symbols.keys().isdisjoint(getattr(ours, "free_symbols", ())):
+        return False
+    builder, scalars = interpreter.builder, interpreter.builder.scalars
+    value = scalars.get(ours)
+    if not scalars.knows(theirs) and not scalars.solve(theirs, value):
+        scalars.define(theirs, value)
+    if scalars.get(theirs) != value:
+        equal = scalars.compare("eq", value, scalars.get(theirs))
+        scalars.check(equal, f"the result of {builder.block.location} differs from what the model asserts")
+    return True

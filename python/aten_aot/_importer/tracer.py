@@ -21,6 +21,8 @@ from aten_aot._importer.meta import Hints, Meta, Scalar, Size, leaves, map_leave
 from aten_aot._importer.recorder import Recorder, Trace
 from aten_aot._importer.schemas import Arguments
 
+# Symbols that a trace makes are numbered from here, so that they differ from the program's.
+_FIRST_NEW_SYMBOL = 10**6
 _SYMBOLIC_TYPES = {int: torch.SymInt, float: torch.SymFloat, bool: torch.SymBool}
 
 
@@ -101,13 +103,17 @@ class Tracer:
         self._program_env = shape_env
         self._traces: dict[Hashable, Trace | None] = {}
         self.hints: Hints = {} if shape_env is None else _hints_of(shape_env)
+        # The sizes and offsets that depend on data and that `expand` has named, with their ranges.
+        self.new_symbols: dict[Any, Any] = {}
         self._reset()
 
     def expand(self, op: OpOverload, arguments: Arguments, autocast: Sequence[Autocast]) -> Trace | None:
         """Trace what eager does for a call. Export has done the same, so its guards cover this trace."""
         if op.overloadpacket in decompositions.RECURRENT and not autocast:
             return None
-        return self._trace(("expand", op), lambda a: _invoke(op, op, a), arguments, autocast=autocast)
+        return self._trace(
+            ("expand", op), lambda a: _invoke(op, op, a), arguments, autocast=autocast, may_name=True
+        )
 
     def inline(
         self, function: Callable[..., Any], args: list[Any], kwargs: Arguments, *, may_guard: bool = True
@@ -149,6 +155,15 @@ class Tracer:
 
         return self._trace(("invert", view, index), run, [arguments, content])
 
+    def new_offset(self) -> Size:
+        """Name an offset that depends on data."""
+        assert self._env is not None
+        offset = self._env.create_unbacked_symint()
+        torch._check(offset >= 0)
+        self._keep_new_symbols(self._env)
+        self._reset()
+        return offset.node.expr
+
     def _trace(
         self,
         name: Hashable,
@@ -157,18 +172,21 @@ class Tracer:
         *,
         autocast: Sequence[Autocast] = (),
         may_guard: bool = True,
+        may_name: bool = False,
     ) -> Trace | None:
         key = name, _key(arguments), tuple(autocast)
         if key not in self._traces:
             for prefer_python in (False, True):
                 trace = self._record(function, arguments, autocast, prefer_python)
-                if self._env is not None and self._env.unbacked_symint_counter:
-                    self._reset()  # its new symbols have names that the program uses for other sizes
-                    trace = None
-                elif self._env is not None and self._env.guards:
-                    fixes_a_size = any(size.is_Integer for size in self._env.replacements.values())
-                    self._reset()
+                env = self._env
+                has_named = env is not None and self._keep_new_symbols(env)
+                if env is not None and env.guards:
+                    fixes_a_size = any(size.is_Integer for size in env.replacements.values())
                     trace = trace if prefer_python and may_guard and not fixes_a_size else None
+                if has_named and not may_name:
+                    trace = None
+                if has_named or (env is not None and env.guards):
+                    self._reset()
                 if trace is not None:
                     break
             self._traces[key] = trace
@@ -204,6 +222,15 @@ class Tracer:
             except Exception:  # meta functions and decompositions refuse a call with all kinds of errors
                 return None
 
+    def _keep_new_symbols(self, env: ShapeEnv) -> bool:
+        """Tell whether there are any."""
+        if env.unbacked_symint_counter == _FIRST_NEW_SYMBOL + len(self.new_symbols):
+            return False
+        assert self._program_env is not None
+        for symbol in env.var_to_range.keys() - self._program_env.var_to_range.keys():
+            self.new_symbols.setdefault(symbol, (env.var_to_range[symbol], env.var_to_range_sloc[symbol]))
+        return True
+
     def _reset(self) -> None:
         self._env = None
         if self._program_env is not None:
@@ -214,6 +241,9 @@ class Tracer:
                 (symbol, copy.copy(place)) for symbol, place in self._program_env.var_to_range_sloc.items()
             )
             _hints_of(self._env).update(self.hints)
+            self._env.unbacked_symint_counter = _FIRST_NEW_SYMBOL + len(self.new_symbols)
+            for symbol, (bounds, place) in self.new_symbols.items():
+                self._env.var_to_range[symbol], self._env.var_to_range_sloc[symbol] = bounds, copy.copy(place)
         self._mode = FakeTensorMode(shape_env=self._env, allow_fallback_kernels=False)
         # Each signature is traced once, so the mode's own cache would only cost time.
         self._mode.cache_enabled = False

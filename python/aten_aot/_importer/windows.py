@@ -96,13 +96,15 @@ def copy_window(interpreter: "Interpreter", op: OpOverload, arguments: Arguments
     """Run as_strided_copy, or as_strided_scatter, which writes to a window on a copy of the storage."""
     tensor, source = interpreter.current(arguments["self"]), arguments.get("src")
     storage, offset = tensor.storage, arguments.get("storage_offset")
+    is_flat = tensor.view is None and tensor.meta.strides == (1,) and offset in (None, tensor.meta.offset)
+    if source is not None and is_flat and not storage.is_input:
+        # At run time the value may begin anywhere in its storage, so no offset would be right.
+        return interpreter.compute(op, arguments | {"storage_offset": None}, result)
     shape = {name: value for name, value in arguments.items() if name != "src"}
     trace = interpreter.tracer.expand(aten.as_strided.default, metas(shape), ())
     if trace is not None and _contains(interpreter, storage.meta, meta := trace.results.meta):
         if source is None:
             return interpreter.apply(aten.clone.default, {"self": window(interpreter, storage, meta)}, result)
-        if tensor.view is None and len(result.sizes) == 1 and meta.offset == tensor.meta.offset:
-            return interpreter.compute(op, arguments | {"storage_offset": None}, result)
         if result == tensor.meta and (source.meta.sizes, source.meta.dtype) == (meta.sizes, meta.dtype):
             copy = Storage(storage.meta, storage.value)
             interpreter.write(window(interpreter, copy, meta), source)

@@ -64,6 +64,30 @@ def test_position_may_be_negative_or_past_the_end(check):
         compiled(first[0], torch.tensor(1), torch.tensor(4))
 
 
+def test_views_at_a_position_after_reloading():
+    def fn(x, position):
+        at = position.item()
+        x[at:].unfold(1, 2, 2).add_(1)
+        x.narrow(1, at, 1).mul_(2)
+        rows = x[x[:, 0] > 0]
+        rows.unbind(1)[3].zero_()
+        return rows, x[at], x[:, at:][at], [piece.sum() for piece in x.tensor_split([at, 3])]
+
+    check_values(fn, *[(torch.randn(4, 6), torch.tensor(at)) for at in (1, 0, 3, -2)], steps=[reloaded])
+
+
+def test_asserted_size_of_a_slice_is_checked():
+    def fn(x, end):
+        head = x[: end.item()]
+        torch._check(head.size(0) == 2)
+        return head + x[2:]
+
+    x = torch.randn(4, 6)
+    compiled = check_values(fn, (x, torch.tensor(2)), (x, torch.tensor(-2)))
+    with pytest.raises(RuntimeError, match="check failed"):
+        compiled(x, torch.tensor(1))
+
+
 @pytest.mark.parametrize("steps", [[], [decomposed]], ids=["exported", "decomposed"])
 def test_model_is_usable_after_a_failed_assertion(target, steps):
     def fn(x, count):
