@@ -14,7 +14,7 @@ from torch._ops import HigherOrderOperator, OpOverload
 from torch.fx import GraphModule, Node
 
 from aten_aot._errors import CompileError
-from aten_aot._importer import control_flow, schemas
+from aten_aot._importer import control_flow, data_dependent, schemas
 from aten_aot._importer.interpreter import Interpreter
 from aten_aot._importer.meta import Scalar, describe, leaves, map_leaves, refill
 from aten_aot._importer.schemas import Arguments
@@ -166,6 +166,7 @@ class GraphWalker:
                 )
             if op in _RANGE_ASSERTIONS:
                 return self._assert_range(op, arguments)
+            recorded = data_dependent.as_in_eager(op, arguments, recorded)
             return self._interpreter.call(op, arguments, recorded)
         except CompileError as error:
             raise CompileError(f"{location}: {error}") from None

@@ -106,3 +106,11 @@ def test_model_is_usable_after_a_failed_assertion(target, steps):
         with pytest.raises(RuntimeError, match=message):
             compiled(x, torch.tensor(count))
     torch.testing.assert_close(compiled(x, two), fn(x, two))
+
+
+def test_unique_slices_have_eagers_shape_and_layout(check):
+    def slices(x):
+        found = [f(x, dim=dim) for f in (torch.unique, torch.unique_consecutive) for dim in (0, 1, -1)]
+        return found, [each * 2 for each in found]
+
+    check(slices, (torch.randint(2, (2, 2, 9)).float(),), may_fall_back=True)
