@@ -6,9 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch._ops import OpOverload
-from torch._prims_common import compute_elementwise_output_strides, suggest_memory_format
+from torch._prims_common import suggest_memory_format
 
 from aten_aot._importer.formulas.elementwise import ldexp
+from aten_aot._importer.iteration import laid_out_by
 from aten_aot._importer.meta import meta_of
 from aten_aot._importer.schemas import Arguments
 
@@ -40,10 +41,25 @@ def _contiguous_on_cpu(arguments: Arguments, result: Tensor) -> Tensor:
     return result.contiguous() if result.is_cpu else result
 
 
-def _laid_out_as_product(arguments: Arguments, result: Tensor) -> Tensor:
-    """One loop serves all binary kernels in eager, but fake tensors run some as several operators."""
+def _converted(tensor: Tensor, dtype: torch.dtype) -> Tensor:
+    return tensor if tensor.dtype == dtype else torch.empty_like(tensor)
+
+
+def _binary(arguments: Arguments, result: Tensor) -> Tensor:
+    """One loop serves all binary kernels in eager. On the CPU it converts its operands first."""
     left, right, *_ = arguments.values()
-    return torch.empty_like(torch.mul(left, right), dtype=result.dtype)
+    if result.dim() < 2:
+        return result
+    common = result.dtype
+    if common == torch.bool:
+        common = torch.result_type(left, right)
+    operands = [value for value in (left, right) if isinstance(value, Tensor)]
+    return laid_out_by(result, [_converted(t, common) if t.is_cpu else t for t in operands])
+
+
+def _where(arguments: Arguments, result: Tensor) -> Tensor:
+    condition, *choices = arguments.values()
+    return laid_out_by(result, [condition, *(_converted(choice, result.dtype) for choice in choices)])
 
 
 def _laid_out_as_clone(arguments: Arguments, result: Tensor) -> Tensor:
@@ -55,15 +71,15 @@ def _index(arguments: Arguments, result: Tensor) -> Tensor:
     source = arguments["self"]
     indices = {dim: index for dim, index in enumerate(arguments["indices"]) if index is not None}
     rank = max((index.dim() for index in indices.values()), default=0)
-    if rank < 2 or any(index.dtype in (torch.bool, torch.uint8) for index in indices.values()):
+    if not indices or any(index.dtype in (torch.bool, torch.uint8) for index in indices.values()):
         return result
     first = min(indices) if max(indices) - min(indices) < len(indices) else 0
     strides = [stride for dim, stride in enumerate(source.stride()) if dim not in indices]
     strides[first:first] = [0] * rank
     trailing = (..., *[None] * (result.dim() - first - rank))
     operands = [source.as_strided(result.shape, strides)]
-    operands += [index[trailing].expand(result.shape) for index in indices.values()]
-    return result.new_empty_strided(result.shape, compute_elementwise_output_strides(*operands))
+    operands += [index[trailing] for index in indices.values()]
+    return laid_out_by(result, operands)
 
 
 def _ldexp(arguments: Arguments, result: Tensor) -> Tensor:
@@ -81,10 +97,11 @@ def _pad_gradient(arguments: Arguments, result: Tensor) -> Tensor:
 
 
 def _norm_gradients(arguments: Arguments, results: tuple[Tensor, ...]) -> tuple[Tensor | None, ...]:
-    """The input's gradient has the input's format, and is None unless it is wanted."""
+    """The input's gradient has the input's format and dtype, and is None unless it is wanted."""
     if not arguments["output_mask"][0]:
         return None, *results[1:]
-    return tuple(_keeps_memory_format_on_cpu({"input": arguments["input"]}, results))
+    source = arguments["input"]
+    return _keeps_memory_format_on_cpu({"input": source}, results[0].to(source.dtype)), *results[1:]
 
 
 _OPERATORS: dict[Callable[[Arguments, Any], Any], str] = {
@@ -98,7 +115,12 @@ _OPERATORS: dict[Callable[[Arguments, Any], Any], str] = {
         max_pool1d.default
         _log_softmax_backward_data.default glu_backward.default
         mse_loss_backward.default smooth_l1_loss_backward.default huber_loss_backward.default""",
-    _laid_out_as_product: """
+    _where: "where.self",
+    _binary: """
+        add.Tensor sub.Tensor mul.Tensor div.Tensor remainder.Tensor fmod.Tensor pow.Tensor_Tensor
+        maximum.default minimum.default fmax.default fmin.default atan2.default hypot.default
+        eq.Tensor ne.Tensor lt.Tensor le.Tensor gt.Tensor ge.Tensor
+        bitwise_and.Tensor bitwise_or.Tensor bitwise_xor.Tensor
         copysign.Tensor copysign.Scalar div.Tensor_mode floor_divide.default heaviside.default
         logaddexp.default logaddexp2.default logical_and.default logical_or.default logical_xor.default
         logit_backward.default""",

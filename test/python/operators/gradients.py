@@ -18,6 +18,10 @@ def channels_last(x):
     return x.contiguous(memory_format=torch.channels_last)
 
 
+def widened(x):
+    return x.to(torch.promote_types(x.dtype, torch.float32))
+
+
 def noise(shape, dtype):
     """Stands for the gradient of a result. These are small multiples of 1/8 too."""
     return (torch.arange(math.prod(shape), dtype=torch.float32) * 37 % 23 / 8 - 1.25).to(dtype).view(shape)
@@ -115,6 +119,12 @@ RARER_LAYERS = [
     lambda x, targets, w: nll_loss(x[0, :, 0, 0], targets[0, 0, 0], w, 0, -100),
     lambda x, targets: F.cross_entropy(x, targets, label_smoothing=0.1),
     lambda g, targets: embedding_backward(g, targets, -1, True),
+]
+
+# Under autocast, a norm keeps its own tensors in f32.
+MIXED_LAYERS = [
+    lambda g, x, w, positive: batch_norm_backward(g, x, widened(w), widened(positive), True),
+    lambda g, x, w: group_norm_backward(g, x, widened(w), 2),
 ]
 
 # These compile from PyTorch's decompositions.
@@ -243,6 +253,12 @@ RARER_CONVOLUTIONS = [
 ]
 
 
+# These add overlaps as a gradient does: in a loop, and with one term in each product.
+SPREADING = [
+    lambda x, w: F.conv_transpose2d(x[:, :3], x[:, :3, :7].transpose(0, 1), None, (1, 2), 2),
+    lambda x, w: F.conv_transpose2d(x[:, :3], w[:3, :2], None, 3, 1, 2, 3),
+]
+
 EMPTY = [
     *WINDOWS,
     *BILINEAR,
@@ -258,12 +274,14 @@ TABLES = [
     Table("activation_gradients", values, FLOATS, ACTIVATIONS),
     Table("layer_gradients", layers, FLOATS[1:], LAYERS, normwise=True, or_f64=True),
     Table("rarer_layer_gradients", layers, F32, RARER_LAYERS, normwise=True),
+    Table("mixed_layer_gradients", layers, BF16, MIXED_LAYERS, normwise=True, or_f64=True),
     Table("decomposed_gradients", layers, COMMON, DECOMPOSED, or_f64=True),
     Table("window_gradients", layers, (torch.float64, *BF16), WINDOWS + BILINEAR, normwise=True, or_f64=True),
     Table("rarer_window_gradients", layers, F32, RARER_WINDOWS),
     Table("resize_gradients", layers, F32, RESIZES),
     Table("dynamic_gradients", layers, F32, LAYERS + WINDOWS, sizes=(19, 8, 33), normwise=True),
     Table("convolution_gradients", images, F32, CONVOLUTIONS + RARER_CONVOLUTIONS, exact=True),
+    Table("spreading", images, (torch.float32, torch.int64), SPREADING, exact=True),
     Table("half_convolution_gradients", images, BF16, CONVOLUTIONS, normwise=True, or_f64=True),
     Table("dynamic_convolution_gradients", images, F32, CONVOLUTIONS, sizes=(13, 6, 40), normwise=True),
     Table("empty_gradients", lambda dtype: layers(dtype, batch=0), F32, EMPTY),

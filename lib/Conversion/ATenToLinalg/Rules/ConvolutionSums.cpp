@@ -182,7 +182,9 @@ static Products multiplyDepthwise(Lowering &op, const Convolution &convolution,
     llvm::append_range(at, taps);
     Element x = read(body, image,
                      insertChannel(Indices(pixel), floorDiv(channel, share)));
-    return x.to(wide) * read(body, filters, at).to(wide);
+    // A sum starts from zero, so even that of one term is never -0.0.
+    return multiplyAdd(x.to(wide), read(body, filters, at).to(wide),
+                       Element::constant(body, 0, wide));
   };
 }
 
