@@ -110,9 +110,10 @@ _OPERATORS: dict[Callable[[Arguments, Any], Any], str] = {
         group_norm.default native_group_norm.default native_batch_norm.default
         _native_batch_norm_legit.default _native_batch_norm_legit.no_stats
         _native_batch_norm_legit_no_training.default
-        reflection_pad3d.default replication_pad3d.default channel_shuffle.default""",
+        reflection_pad3d.default replication_pad3d.default channel_shuffle.default
+        native_channel_shuffle.default""",
     _contiguous_on_cpu: """
-        max_pool1d.default
+        max_pool1d.default isin.Tensor_Tensor
         _log_softmax_backward_data.default glu_backward.default
         mse_loss_backward.default smooth_l1_loss_backward.default huber_loss_backward.default""",
     _where: "where.self",

@@ -59,10 +59,13 @@ RARER_INDEXING = [
     lambda edges, row: torch.searchsorted(edges[0].flip(0), row, sorter=torch.arange(5).flip(0)),
     lambda matrix: (matrix.histc(7, -2, 3), matrix.histc(5)),
     lambda batch: (batch.nonzero_static(size=7), (batch > 3).nonzero_static(size=40, fill_value=-3)),
-    lambda matrix, rows: (torch.isin(matrix, rows[:2]), torch.isin(matrix[0, 0], rows[0, :0], invert=True)),
+    lambda matrix, rows: (
+        torch.isin(matrix.t(), rows[:2]),
+        torch.isin(matrix[0, 0], rows[0, :0], invert=True),
+    ),
     lambda matrix, signed: aten.embedding_renorm(matrix, signed.clamp(-2, 3), 8.0, 2.0),
     lambda row, picks: aten._functional_assert_async(picks[0] >= 0, "never raised", row * 2),
-    lambda batch: torch.native_channel_shuffle(batch, 2),
+    lambda batch: torch.native_channel_shuffle(batch[None].permute(0, 3, 1, 2), 5),
 ]
 
 STRIDES = [
