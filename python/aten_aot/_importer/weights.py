@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import torch
 from torch._subclasses.fake_tensor import FakeTensor
@@ -59,6 +59,11 @@ def _overlap(left: torch.Tensor, right: torch.Tensor) -> bool:
     if max(first.start, second.start) >= min(first.stop, second.stop):
         return False
     return _memory(left) != _memory(right) or share_memory(meta_of(left), meta_of(right), {})
+
+
+def _address(generator: Any) -> int:
+    """Export records another Python object for the same generator."""
+    return int(generator._cdata)
 
 
 def _memory(tensor: torch.Tensor) -> int:
@@ -128,11 +133,11 @@ class Weights:
 
     def generator_state(self, name: str, generator: torch.Generator) -> torch.Tensor | None:
         """Return the tensor that stands for a generator, or None for the default one."""
-        if generator._cdata in (g._cdata for g in (torch.default_generator, *torch.cuda.default_generators)):
+        if _address(generator) in map(_address, (torch.default_generator, *torch.cuda.default_generators)):
             return None
         if generator.device.type != "cpu":
             raise CompileError(f"'{name}' is a generator on {generator.device}. Use the default one there")
-        return self._generators.setdefault(generator._cdata, generator.get_state())
+        return self._generators.setdefault(_address(generator), generator.get_state())
 
     def whole_of(self, tensor: object) -> NamedTensor | None:
         """Return the tensor that is stored in place of this one, which is then a window on it."""

@@ -76,7 +76,7 @@ def window(interpreter: "Interpreter", storage: Storage, meta: Meta) -> Tensor:
         storage = storage.moved_to
     shape = {"size": [*map(scalar_of, meta.sizes)], "stride": [*map(scalar_of, meta.strides)]}
     # Export has checked the sizes and offsets that depend on data.
-    is_estimate = getattr(meta.offset, "free_symbols", set()) - interpreter.tracer.hints.keys()
+    is_estimate = any(s not in interpreter.tracer.hints for s in getattr(meta.offset, "free_symbols", ()))
     if _contains(interpreter, storage.meta, meta) or (
         is_estimate and is_dense(storage.meta, interpreter.tracer.hints)
     ):

@@ -49,6 +49,18 @@ def test_length_and_batch_are_dynamic(target):
     assert sorted(call.operator for call in compiled.report().fallbacks) == sorted(expected)
 
 
+@torch.no_grad()
+def test_cpu_runs_the_kernel_that_eager_does():
+    model, x = nn.LSTM(4, 6), torch.randn(5, 2, 4)
+    counts = []
+    for run in (aten_aot.compile(model, (x,), dynamic_shapes=(BOTH,)), model):
+        with torch.autograd.profiler.profile() as profile:
+            run(x)
+        names = [event.name for event in profile.function_events]
+        counts.append([names.count(f"aten::{name}") for name in ("lstm", "mkldnn_rnn_layer", "linear")])
+    assert counts[0] == counts[1]
+
+
 class Packed(nn.Module):
     def __init__(self, layer, keeps_length):
         super().__init__()
