@@ -11,6 +11,7 @@
 #include "llvm/ADT/Hashing.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallPtrSet.h"
+#include "llvm/Support/MathExtras.h"
 #include "llvm/Support/raw_ostream.h"
 
 #include <cmath>
@@ -32,12 +33,20 @@ static bool comesBefore(const Term &lhs, const Term &rhs) {
                                               isOlder);
 }
 
-/// Wraps around like the generated code, rather than being undefined.
-static int64_t wrappingAdd(int64_t lhs, int64_t rhs) {
-  return static_cast<int64_t>(static_cast<uint64_t>(lhs) + rhs);
+/// Null if both are numbers.
+static IndexContext *findContext(const IndexExpr &lhs, const IndexExpr &rhs) {
+  for (const IndexExpr *expr : {&lhs, &rhs})
+    if (!expr->getConstant())
+      return expr->getTerms().front().factors.front()->context;
+  return nullptr;
 }
-static int64_t wrappingMultiply(int64_t lhs, int64_t rhs) {
-  return static_cast<int64_t>(static_cast<uint64_t>(lhs) * rhs);
+
+/// `term` as an atom, for where its coefficient would overflow. A coefficient
+/// that wrapped could change its sign or vanish, and so mislead every proof.
+/// Numbers alone have no context to hold an atom: they wrap as int64 does, and
+/// a rewrite must check its own.
+static IndexExpr seal(IndexContext &context, const Term &term) {
+  return context.getCompound(Atom::Max, IndexExpr(term), IndexExpr(term));
 }
 
 IndexExpr::IndexExpr(int64_t constant) : IndexExpr(Term{constant, {}}) {}
@@ -59,8 +68,14 @@ IndexExpr operator+(const IndexExpr &lhs, const IndexExpr &rhs) {
       sum.terms.insert(place, term);
       continue;
     }
-    place->coefficient = wrappingAdd(place->coefficient, term.coefficient);
-    if (place->coefficient == 0)
+    int64_t coefficient = 0;
+    if (llvm::AddOverflow(place->coefficient, term.coefficient, coefficient))
+      if (IndexContext *context = findContext(lhs, rhs)) {
+        sum = sum + seal(*context, term);
+        continue;
+      }
+    place->coefficient = coefficient;
+    if (coefficient == 0)
       sum.terms.erase(place);
   }
   return sum;
@@ -70,8 +85,15 @@ IndexExpr operator*(const IndexExpr &lhs, const IndexExpr &rhs) {
   IndexExpr result;
   for (const Term &left : lhs.terms) {
     for (const Term &right : rhs.terms) {
-      Term term{wrappingMultiply(left.coefficient, right.coefficient),
-                left.factors};
+      Term term{0, left.factors};
+      if (llvm::MulOverflow(left.coefficient, right.coefficient,
+                            term.coefficient))
+        if (IndexContext *context = findContext(lhs, rhs)) {
+          result = result + (right.factors.empty()
+                                 ? seal(*context, left) * IndexExpr(right)
+                                 : IndexExpr(left) * seal(*context, right));
+          continue;
+        }
       term.factors.append(right.factors);
       result = result + IndexExpr(std::move(term));
     }

@@ -56,7 +56,8 @@ static std::optional<IndexExpr> getBound(const IndexExpr &expr, bool upper) {
   IndexExpr sum;
   for (const Term &term : expr.getTerms()) {
     std::optional<IndexExpr> bound = getTermBound(term, upper);
-    if (!bound)
+    if (!bound ||
+        (sum != 0 && !(canMultiply(sum, 1) && canMultiply(*bound, 1))))
       return std::nullopt;
     sum = sum + *bound;
   }
@@ -94,7 +95,9 @@ static bool proveNonNegative(const IndexExpr &expr, unsigned depth) {
         continue;
       Term scale = term;
       scale.factors.erase(scale.factors.begin() + position);
-      if (!hasNonNegativeFactors(scale))
+      if (!hasNonNegativeFactors(scale) || !canMultiply(expr, 1) ||
+          !canMultiply(IndexExpr(scale), atom->lhs) ||
+          !canMultiply(IndexExpr(scale), atom->rhs))
         continue;
       IndexExpr rest = expr - IndexExpr(term);
       auto holdsWith = [&](const IndexExpr &replacement) {
@@ -209,7 +212,9 @@ static IndexExpr divideRest(const IndexExpr &rest, const Term &divisor) {
   for (const Term &term : rest.getTerms()) {
     const Atom *inner = IndexExpr(term).getAtom();
     if (inner && inner->kind == Atom::FloorDiv &&
-        inner->varying == rest.isVarying() && hasNonNegativeTerms(inner->rhs))
+        inner->varying == rest.isVarying() && hasNonNegativeTerms(inner->rhs) &&
+        canMultiply(inner->rhs, whole) && canMultiply(inner->rhs, rest) &&
+        canMultiply(inner->lhs, 1))
       return floorDiv(inner->lhs + inner->rhs * (rest - IndexExpr(inner)),
                       inner->rhs * whole);
   }

@@ -21,6 +21,28 @@ func.func @small_view_of_a_large_tensor_needs_64_bits(%x: tensor<3000000000xf32>
 
 // -----
 
+// CHECK-LABEL: func.func @three_billion_bytes_need_64_bits
+// CHECK:         llvm.getelementptr {{.*}} : (!llvm.ptr<1>, i64)
+// CHECK-NOT:     (!llvm.ptr<1>, i32)
+func.func @three_billion_bytes_need_64_bits(%x: tensor<3000000001xui8>) -> tensor<3000000001xui8> {
+  %y = aten.add %x, 1 : (tensor<3000000001xui8>) -> tensor<3000000001xui8>
+  return %y : tensor<3000000001xui8>
+}
+
+// -----
+
+// CHECK-LABEL: func.func @so_does_their_sum
+// CHECK:       gpu.func
+// CHECK:         llvm.getelementptr {{.*}} : (!llvm.ptr<1>, i64)
+// CHECK-NOT:     (!llvm.ptr<1>, i32)
+// CHECK:         gpu.return
+func.func @so_does_their_sum(%x: tensor<3000000001xui8>) -> tensor<i64> {
+  %y = aten.sum %x : (tensor<3000000001xui8>) -> tensor<i64>
+  return %y : tensor<i64>
+}
+
+// -----
+
 // The column is `position - 5 * row`. Times 1000, each of those terms wraps, so they must be added before they widen.
 
 // CHECK-LABEL: func.func @gathered_offset_is_not_split

@@ -269,6 +269,21 @@ TEST_F(IndexExprTest, BoundsDoNotWrap) {
   EXPECT_FALSE(isKnownLess(wide * wide, 1));
 }
 
+TEST_F(IndexExprTest, CoefficientsDoNotWrap) {
+  constexpr int64_t kHuge = int64_t{1} << 32;
+  EXPECT_NE(padding * kHuge * kHuge, 0);
+  EXPECT_TRUE(isKnownNonNegative(padding * kHuge * (kHuge / 2)));
+  EXPECT_FALSE(isKnownNonNegative(-(padding * INT64_MAX + padding * 2)));
+  EXPECT_FALSE(isKnownLess(padding + INT64_MAX, -5));
+}
+
+TEST_F(IndexExprTest, DivisorsDoNotWrap) {
+  for (int64_t step : {int64_t{1} << 32, int64_t{3} << 30}) {
+    IndexExpr length = ceilDiv(ceilDiv(rows, step), step);
+    forEachPoint([&](const Point &at) { EXPECT_EQ(evaluate(length, at), 1); });
+  }
+}
+
 TEST_F(IndexExprTest, TheEndsOfInt64AreNoLimit) {
   EXPECT_EQ(minOf(rows, INT64_MAX), rows);
   EXPECT_EQ(maxOf(rows, INT64_MIN), rows);
