@@ -93,6 +93,9 @@ Inliner::Inliner(Block &block) {
 
 /// The iterations of the innermost loops for which `read` stays the same.
 static double countRepeats(const Node &node, const Read &read) {
+  // A computed position, as in a resize, may change along any loop.
+  if (llvm::any_of(read.indices, dependsOnData))
+    return 1;
   SmallVector<unsigned> resultLoops = getResultLoops(node.op);
   std::optional<SmallVector<int64_t>> order = getDimOrder(node.op);
   double repeats = 1;

@@ -80,3 +80,15 @@ func.func @third_reshape_that_does_not_cancel_gets_memory(%x: tensor<6x35xf32>) 
   %6 = aten.neg %5 : tensor<6x35xf32>
   return %6 : tensor<6x35xf32>
 }
+
+// Its positions are computed, so no index names the loops that they change with.
+// CHECK-LABEL: @a_resize_would_repeat_its_producer
+// CHECK:         linalg.generic
+// CHECK:           math.exp
+// CHECK:         linalg.generic
+// CHECK-NOT:       math.exp
+func.func @a_resize_would_repeat_its_producer(%x: tensor<1x2x8x8xf32>) -> tensor<1x2x20x20xf32> {
+  %0 = aten.exp %x : tensor<1x2x8x8xf32>
+  %1 = aten.upsample_bilinear2d %0, [20, 20], false : (tensor<1x2x8x8xf32>) -> tensor<1x2x20x20xf32>
+  return %1 : tensor<1x2x20x20xf32>
+}
