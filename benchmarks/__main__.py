@@ -16,6 +16,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from . import cache, counters, memory, report, workloads
+from .architectures import ARCHITECTURES
 from .case import TOLERANCES, Settings
 from .measure import Measurement, Plan, describe, measure
 from .runners import OURS, RUNNERS
@@ -27,7 +28,7 @@ KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "8000000
 RETURN_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": "131072"}
 # These would slow the runners that use PyTorch's threads, and leave ONNX Runtime alone.
 THREAD_VARIABLES = ("OMP_WAIT_POLICY", "GOMP_SPINCOUNT", "OMP_NUM_THREADS", "MKL_NUM_THREADS")
-NAMES = [*workloads.PATTERNS, *workloads.MODELS, *workloads.OVERHEAD]
+NAMES = [*workloads.PATTERNS, *workloads.MODELS, *ARCHITECTURES, *workloads.OVERHEAD]
 
 
 def main() -> int:

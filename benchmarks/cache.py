@@ -11,7 +11,7 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
-from . import workloads
+from . import architectures, recipes, workloads
 from .case import Case, Settings
 from .runners import Compiler
 
@@ -26,8 +26,8 @@ def folder_for(root: Path, compiler: Compiler, case: Case) -> Path | None:
     parts = (
         identity,
         replace(case.settings, target=""),  # which only aten-aot reads
-        ast.unparse(ast.parse(inspect.getsource(workloads))),
-        [version(package) for package in ("torch", "torchvision", "transformers")],
+        [ast.unparse(ast.parse(inspect.getsource(module))) for module in (workloads, architectures, recipes)],
+        [version(package) for package in ("torch", "torchvision", "timm", "transformers")],
     )
     return root / f"{case.name}-{hashlib.sha256(repr(parts).encode()).hexdigest()[:16]}"
 

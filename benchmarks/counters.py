@@ -16,6 +16,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from . import workloads
+from .architectures import ARCHITECTURES
 from .case import Case, Settings, WrongResultError
 from .report import format_table
 
@@ -50,7 +51,7 @@ def main(names: Iterable[str], settings: Settings) -> int:
     failures = []
     for name in names:
         print(name, file=sys.stderr, flush=True)
-        if name in workloads.MODELS:
+        if name in workloads.MODELS or name in ARCHITECTURES:
             models[name] = count_launches(Case(name, settings))
             continue
         for dtype in dict.fromkeys((settings.dtype, "bfloat16")):

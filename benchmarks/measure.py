@@ -58,6 +58,10 @@ def measure(workload: str, plan: Plan, scratch: Path) -> tuple[dict[str, Measure
                 call()  # later calls reuse memory, and they are the ones that are timed
                 results = runner.tensors(call())
             measurement.error = case.check(results)
+            for other in case.other_args:
+                with torch.inference_mode():
+                    results = runner.tensors(runner.load(folders[name], case, other)())
+                measurement.error = max(measurement.error, case.check(results, other))
             calls[name] = call
         except Exception as error:  # whatever stops one runner, the others still race
             measurements[name] = Measurement(failure=describe(error))

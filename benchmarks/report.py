@@ -5,17 +5,23 @@ import os
 import platform
 import re
 import statistics
+from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
 from . import workloads
+from .architectures import ARCHITECTURES
 from .measure import Measurement, Plan
 from .runners import OURS, RUNNERS
 
 Results = dict[str, dict[str, Measurement]]  # by workload, then by runner
-GROUPS = {"patterns": workloads.PATTERNS, "models": workloads.MODELS}
+GROUPS: dict[str, Collection[str]] = {
+    "patterns": workloads.PATTERNS,
+    "models": workloads.MODELS,
+    "architectures": ARCHITECTURES,
+}
 
 
 @dataclass(frozen=True)

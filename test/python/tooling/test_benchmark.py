@@ -9,10 +9,12 @@ import pytest
 import torch
 
 from benchmarks import cache, report, timing
+from benchmarks.architectures import ARCHITECTURES, Architecture
 from benchmarks.case import Case, Settings, WrongResultError
 from benchmarks.measure import Measurement, Plan, measure
 from benchmarks.runners import RUNNERS, Compiler
 from benchmarks.worker import Worker
+from benchmarks.workloads import Function
 
 COMMAND = Path(__file__).parents[3] / "scripts" / "benchmark"
 SETTINGS = Settings(torch.get_num_threads())
@@ -66,6 +68,23 @@ def test_results_are_checked_for_value_dtype_shape_and_count(spoil):
     assert case.check([right]) == 0
     with pytest.raises(WrongResultError):
         case.check(spoil(right))
+
+
+@pytest.mark.parametrize(
+    ("answer", "failure"),
+    [
+        (lambda x: x[x > 0], None),
+        (lambda x: x, "instead of torch.int64[0]"),
+        (lambda x: x[x > 0] + 1, "1 integer results differ"),
+    ],
+)
+def test_other_inputs_are_checked_too_and_integers_exactly(monkeypatch, tmp_path, answer, failure):
+    large = torch.tensor([10**9])
+    positive = Architecture(lambda: Function(lambda x: x[x > 0]), lambda: (large,), lambda: [(-large,)])
+    monkeypatch.setitem(ARCHITECTURES, "positive", positive)
+    monkeypatch.setitem(RUNNERS, "peer", Peer(answer))
+    row, _ = measure("positive", Plan(SETTINGS, ("peer",), 0, tmp_path), tmp_path)
+    assert failure in row["peer"].failure if failure else row["peer"].failure is None
 
 
 def test_a_cached_peer_has_no_compile_time_until_it_is_compiled_afresh(monkeypatch, tmp_path):
