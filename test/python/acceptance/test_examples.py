@@ -2,16 +2,69 @@
 
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+import tokenizers
 import torch
 import torch.nn.functional as F
+import transformers
 
 import aten_aot
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
+SIZES = {"hidden_size": 48, "intermediate_size": 96, "num_attention_heads": 4, "num_hidden_layers": 2}
+
+
+@pytest.fixture
+def run_example(tmp_path, monkeypatch, capsys):
+    """Runs an example on a random model whose tokens are letters. Returns what it printed."""
+
+    def run(name, model, *arguments):
+        letters = {letter: number for number, letter in enumerate("_?abcdefghijklmnopqrstuvwxyz")}
+        tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE(letters, [], unk_token="?"))
+        folder = tmp_path / "model"
+        transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, pad_token="_").save_pretrained(
+            folder
+        )
+        model.save_pretrained(folder)
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setattr(sys, "argv", [name, "--model", str(folder), *arguments])
+        assert runpy.run_path(str(EXAMPLES / name))["main"]() == 0
+        return capsys.readouterr().out
+
+    return run
+
+
+def test_sentences_of_any_number_and_length_are_embedded(run_example):
+    model = transformers.BertModel(
+        transformers.BertConfig(vocab_size=28, max_position_embeddings=40, **SIZES)
+    )
+    printed = run_example("embed_sentences.py", model, "--query", "a", "cats", "a", "long" * 20)
+    assert "fallbacks: 0" in printed
+    assert re.findall(r"Embedded +(\d+ x \d+)", printed) == ["1 x 1", "3 x 40"]
+    assert "1.00  a\n" in printed  # padding changes nothing
+
+
+def test_conversations_take_turns_and_give_eagers_tokens(run_example):
+    # Large weights make each token depend on those before it.
+    config = transformers.LlamaConfig(vocab_size=28, num_key_value_heads=2, initializer_range=0.3, **SIZES)
+    arguments = ["--tokens", "12", "--cache-length", "20", "a", "compiler"]
+    printed = run_example("generate_text.py", transformers.LlamaForCausalLM(config), *arguments)
+    assert printed.count("fallbacks: 0") == 2
+    assert "The tokens are eager's." in printed
+    first, second = re.findall(r"^\[\w+\](.*)", printed, re.MULTILINE)
+    assert first != second
+    assert min(len(set(first)), len(set(second))) > 4
+
+
+def test_a_prompt_that_outgrows_the_cache_is_refused(run_example):
+    model = transformers.LlamaForCausalLM(transformers.LlamaConfig(vocab_size=28, **SIZES))
+    with pytest.raises(SystemExit, match="'compiler' has 8 tokens, and the cache has room for 1 to 7"):
+        run_example("generate_text.py", model, "--tokens", "13", "--cache-length", "20", "compiler")
 
 
 def test_demo_without_a_network_says_so_and_writes_both_artifacts(tmp_path):
