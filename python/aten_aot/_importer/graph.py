@@ -27,6 +27,7 @@ aten = torch.ops.aten
 _FRAME = re.compile(r'File "(.*)", line (\d+), in .*\n?(.*)')
 _TORCH_FOLDER = torch.__path__[0] + "/"
 _NAMES_THE_CPU = re.compile(r"""\.cpu\(|["']cpu["']""")
+_DIVISIONS = (operator.floordiv, operator.mod, operator.truediv)
 _RANGE_ASSERTIONS = (aten.sym_constrain_range.default, aten.sym_constrain_range_for_size.default)
 
 
@@ -149,6 +150,8 @@ class GraphWalker:
             results = self._operator(node, target, schemas.bind(target, args, kwargs), recorded)
             return map_leaves(_as_number, results)
         if _is_arithmetic(node):
+            if target in _DIVISIONS and node.users:
+                self._check_divisor(node, args[1])
             return recorded  # its expression is computed where an operator needs it
         where = Location(getattr(target, "__name__", str(target)), *_source(node)[:2])
         raise CompileError(f"{where}: the graph calls a Python function that is not an operator")
@@ -170,6 +173,14 @@ class GraphWalker:
             return self._interpreter.call(op, arguments, recorded)
         except CompileError as error:
             raise CompileError(f"{location}: {error}") from None
+
+    def _check_divisor(self, node: Node, divisor: Any) -> None:
+        """Python raises an error where a kernel that computes the quotient would trap."""
+        scalars = self._builder.scalars
+        if isinstance(divisor, Scalar) and scalars.knows(divisor.expr):
+            location = self._locate(node.name, node)
+            is_valid = scalars.compare("ne", scalars.get(divisor.expr), scalars.constant(0))
+            scalars.check(is_valid, f"division by zero ({location.file}:{location.line})")
 
     def _assert(self, condition: Any, message: str) -> None:
         scalars = self._builder.scalars

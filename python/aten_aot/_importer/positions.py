@@ -52,6 +52,21 @@ def learn_offset(builder: Builder, view: ViewCall) -> None:
     scalars.solve(view.results[0].offset, scalars.apply("add", scalars.get(source.offset), skipped))
 
 
+def check_indices(builder: Builder, tensor: Tensor) -> None:
+    """Check each select on the way to a view, for a use that needs its offset and not its value."""
+    scalars = builder.scalars
+    while (view := tensor.view) is not None:
+        tensor = view.source
+        if view.op is not aten.select.int:
+            continue
+        dim, index = view.arguments["dim"], view.arguments["index"]
+        index, size = index.expr if isinstance(index, Scalar) else index, tensor.meta.sizes[dim]
+        if not isinstance(index, int) or not isinstance(size, int):
+            for comparison, end in (("ge", -size), ("lt", size)):
+                holds = scalars.compare(comparison, scalars.get(index), scalars.get(end))
+                scalars.check(holds, f"index out of range for dimension {dim} in aten.select")
+
+
 def invert(interpreter: "Interpreter", view: ViewCall, index: int, content: Tensor) -> Any:
     """Return the new content of the view's source, after a write to its result `index`, or None."""
     op, arguments = view.op, {"self": view.source, "src": content} | view.arguments

@@ -9,7 +9,7 @@ import sympy
 import torch
 
 from aten_aot._errors import CompileError
-from aten_aot._importer import syntax
+from aten_aot._importer import positions, syntax
 from aten_aot._importer.interpreter import Interpreter
 from aten_aot._importer.meta import Scalar, Size, dim_order, estimate, is_dense, simplest
 from aten_aot._importer.storage import Storage, Tensor
@@ -78,6 +78,7 @@ class Results:
             return base
         if storage.meta.dynamic_sizes:
             self._keep_checks(tensor)
+        positions.check_indices(self._builder, tensor)
         # Offsets count elements, whose size a view may have changed.
         first = storage.meta.offset * sympy.Rational(storage.meta.dtype.itemsize, meta.dtype.itemsize)
         offset = simplest(meta.offset - first)

@@ -1,5 +1,7 @@
 """Sizes, numbers and assertions that depend on data."""
 
+import operator
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -114,3 +116,19 @@ def test_unique_slices_have_eagers_shape_and_layout(check):
         return found, [each * 2 for each in found]
 
     check(slices, (torch.randint(2, (2, 2, 9)).float(),), may_fall_back=True)
+
+
+def test_index_of_a_returned_view_is_checked():
+    x, row = torch.randn(3, 4), torch.tensor(1)
+    compiled = check_values(lambda x, i, j: x[i.item()][j.item()], (x, row, row), (x, row * -3, row * -4))
+    for i, j in [(3, 0), (-4, 0), (0, 4), (1, -5)]:
+        with pytest.raises(RuntimeError, match="index out of range"):
+            compiled(x, torch.tensor(i), torch.tensor(j))
+
+
+@pytest.mark.parametrize("divide", [operator.floordiv, operator.mod, operator.truediv])
+def test_division_of_a_number_by_zero(divide):
+    x, two = torch.randn(4), torch.tensor(2)
+    compiled = check_values(lambda x, n: x * divide(7, n.item()), (x, two), (x, -two))
+    with pytest.raises(RuntimeError, match="division by zero"):
+        compiled(x, two * 0)
