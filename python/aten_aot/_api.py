@@ -87,6 +87,7 @@ def _export(
     """Write the module. Return the target that it is meant for, and where the example ran."""
     # The importer needs sympy and much of torch.export, which a process that only loads can do without.
     from aten_aot import _files, _importer
+    from aten_aot._importer import assignments
     from aten_aot._importer.recurrent import sequences_of_any_length
 
     autocast = []
@@ -95,19 +96,19 @@ def _export(
             raise TypeError("a module needs example inputs: pass them as a tuple in `args`")
         if not isinstance(args, tuple | None):
             raise TypeError(f"`args` must be a tuple of example inputs, but is a {type(args).__name__}")
-        args, kwargs = _with_distinct_tensors((args or (), kwargs))
+        args, kwargs = _with_distinct_tensors((args or (), kwargs), [*model.parameters(), *model.buffers()])
         with sequences_of_any_length():
-            program = torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes, strict=strict)
+            program = assignments.export(model, args, kwargs, dynamic_shapes, strict)
         programs = {"main": program}
         autocast = _importer.current_autocast()
     else:
         programs = _entry_points(model)
         if args is not None or kwargs is not None or dynamic_shapes is not None or strict:
             raise TypeError("an exported program takes no args, kwargs, dynamic_shapes or strict")
-        if any(_repeats_a_tensor(program.example_inputs) for program in programs.values()):
+        if any(_repeats_a_tensor(p.example_inputs, p.state_dict.values()) for p in programs.values()):
             warnings.warn(
-                "the program was exported with one tensor for several inputs, so it reads only one of them. "
-                "Export it with a different tensor for each input.",
+                "the program was exported with one tensor for several inputs, or for an input and a weight, "
+                "so it reads only one of them. Export it with a different tensor for each input.",
                 stacklevel=3,
             )
 
@@ -121,14 +122,16 @@ def _export(
     return target, device
 
 
-def _repeats_a_tensor(examples: Any) -> bool:
+def _repeats_a_tensor(examples: Any, weights: Iterable[torch.Tensor]) -> bool:
     identities = [id(leaf) for leaf in tree_leaves(examples) if isinstance(leaf, torch.Tensor)]
-    return len(set(identities)) < len(identities)
+    return len(set(identities) - set(map(id, weights))) < len(identities)
 
 
-def _with_distinct_tensors(examples: Any) -> Any:
-    """Given one tensor for two inputs, export would read one of these inputs in the place of both."""
-    seen: set[int] = set()
+def _with_distinct_tensors(examples: Any, weights: list[torch.Tensor]) -> Any:
+    """Given one tensor for an input and for another input or a weight, export would read one for both."""
+    if not _repeats_a_tensor(examples, weights):
+        return examples
+    seen = set(map(id, weights))
 
     def distinct(tensor: torch.Tensor) -> torch.Tensor:
         if id(tensor) in seen:
@@ -136,7 +139,7 @@ def _with_distinct_tensors(examples: Any) -> Any:
         seen.add(id(tensor))
         return tensor
 
-    return tree_map_only(torch.Tensor, distinct, examples) if _repeats_a_tensor(examples) else examples
+    return tree_map_only(torch.Tensor, distinct, examples)
 
 
 def _entry_points(model: Any) -> dict[str, ExportedProgram]:

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, InputSpec, OutputKind
+from torch.fx import GraphModule
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
 from aten_aot import _signature
@@ -77,7 +78,8 @@ def _resolved(program: ExportedProgram) -> ExportedProgram:
 
 
 def _examples(program: ExportedProgram) -> list[Any]:
-    return [leaf for node in program.graph.nodes for leaf in leaves(node.meta.get("val"))]
+    graphs = (each.graph for each in program.graph_module.modules() if isinstance(each, GraphModule))
+    return [leaf for graph in graphs for node in graph.nodes for leaf in leaves(node.meta.get("val"))]
 
 
 def example_device(program: ExportedProgram) -> torch.device:
@@ -213,5 +215,6 @@ class _EntryPointImporter:
         contents = [Storage(content.meta, self._interpreter.read(content)).root for _, content in writes]
         for (target, _), content in zip(writes, contents, strict=True):
             self._interpreter.write(target, content)
-        written = {content: target for target, content in writes}
+        # A buffer's new content may be a result in its own right, which later calls must not change.
+        written = {content: target for target, content in writes if target.storage.is_input}
         return [written.get(result, result) if isinstance(result, Tensor) else result for result in results]

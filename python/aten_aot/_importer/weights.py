@@ -44,10 +44,13 @@ def _identity(tensor: torch.Tensor) -> Hashable:
     return tensor.data_ptr() or id(tensor), meta_of(tensor)
 
 
+def _bytes(tensor: torch.Tensor) -> torch.Tensor:
+    dense = tensor.resolve_conj().resolve_neg().contiguous()
+    return dense.as_strided([dense.numel()], [1]).view(torch.uint8)
+
+
 def _same_content(left: torch.Tensor, right: torch.Tensor) -> bool:
-    if meta_of(left) != meta_of(right):
-        return False
-    return torch.equal(*(tensor.contiguous().view(-1).view(torch.uint8) for tensor in (left, right)))
+    return meta_of(left) == meta_of(right) and torch.equal(_bytes(left), _bytes(right))
 
 
 def _byte_range(tensor: torch.Tensor) -> range:

@@ -161,3 +161,10 @@ X = torch.ones(2)
 def test_misuse_is_explained(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_a_weight_as_the_example():
+    model, x = torch.nn.Linear(2, 2), torch.randn(2)
+    torch.testing.assert_close(aten_aot.compile(model, (model.bias,))(x), model(x))
+    with pytest.warns(UserWarning, match="an input and a weight"):
+        aten_aot.compile(torch.export.export(model, (model.bias,)))

@@ -135,3 +135,61 @@ def test_generator_is_state(target):
     compiled.reset_state()
     generator.set_state(start)
     torch.testing.assert_close(compiled(ONE)[0], fn(ONE)[0])
+
+
+class Delay(nn.Module):
+    def __init__(self, inner=None):
+        super().__init__()
+        self.inner = inner
+        self.register_buffer("unused", None)
+        self.newer, self.older = nn.Buffer(torch.zeros(2)), nn.Buffer(torch.zeros(2))
+
+    def forward(self, x):
+        oldest = self.older
+        self.newer, self.older = (self.inner(x) if self.inner else x) * 2, self.newer
+        return oldest[:]
+
+
+def test_assigned_buffers_keep_their_old_values_for_others(target):
+    model = Delay(Delay())
+    compiled = runnable(model, (ONE,), target=target)
+    assert not model._forward_hooks
+    torch.testing.assert_close(*[[run(ONE * step) for step in range(7)] for run in (compiled, model)])
+    torch.testing.assert_close(compiled.state(), dict(model.state_dict()))
+
+
+class Assigning(Memory):
+    def __init__(self, name, value):
+        super().__init__()
+        self.name, self.value = name, value
+
+    def forward(self, x):
+        setattr(self, self.name, self.value(self, x))
+        return getattr(self, self.name)
+
+
+def test_assignments_that_cannot_be_kept():
+    with pytest.raises(aten_aot.CompileError, match="'gain' must have the same shape"):
+        aten_aot.compile(Assigning("gain", lambda model, x: torch.cat([model.gain, x])), (ONE,))
+    with pytest.raises(aten_aot.CompileError, match="'total', which is tied to 'tied'"):
+        aten_aot.compile(Assigning("total", lambda model, x: x * 2), (ONE,))
+    with pytest.warns(UserWarning, match="'steps' a value of another shape"):
+        assert aten_aot.compile(Assigning("steps", lambda model, x: x * 2), (ONE,))(ONE).tolist() == [2, 2]
+
+
+def test_later_calls_spare_the_result_of_a_decomposed_program():
+    model = Assigning("gain", lambda model, x: model.gain + x)
+    compiled = aten_aot.compile(decomposed(torch.export.export(model, (ONE,))))
+    torch.testing.assert_close([compiled(ONE), compiled(ONE)], [model(ONE), model(ONE)])
+
+
+def test_namesakes_are_compared_whatever_their_layout():
+    def program(scale):
+        model = Assigning(
+            "steps", lambda model, x: model.steps + (model.gain * model.phase).imag.sum().long()
+        )
+        model.gain, model.phase = torch.ones(1, 3)[:, 0], nn.Buffer((ONE * scale).conj())
+        return torch.export.export(model, (ONE,))
+
+    compiled = aten_aot.compile({"first": program(1j), "second": program(2j)})
+    assert [compiled.run(name, ONE) for name in ("first", "second")] == [-2, -6]
