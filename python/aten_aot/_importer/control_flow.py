@@ -46,6 +46,7 @@ class _Body:
     def __init__(self, caller: Interpreter, operands: Sequence[Any], carried: int = 0) -> None:
         self._interpreter = caller.nested()
         self._builder = self._interpreter.builder
+        self._operands = operands
         self._parameters: dict[int, Value] = {}
         self._sizes: list[Value] = []
         known_sizes = {size for tensor in tensors(operands) for size in tensor.meta.dynamic_sizes}
@@ -56,7 +57,10 @@ class _Body:
         self.arguments = [self._add(i, operand, i < carried) for i, operand in enumerate(operands)]
 
     def run(self, function: Function) -> list[Any]:
-        return list(function(self._interpreter, self.arguments))
+        results = list(function(self._interpreter, self.arguments))
+        for operand, argument in zip(tensors(self._operands), tensors(self.arguments), strict=True):
+            operand.storage.layout_matters |= argument.storage.layout_matters
+        return results
 
     def written(self) -> set[int]:
         return {
@@ -91,7 +95,8 @@ class _Body:
         if value.type != syntax.OPAQUE:
             layout = f"sizes {scalars.size_list(meta.sizes)} strides {scalars.size_list(meta.strides)}"
             value = block.define(f"aten.input {value} {layout} : {value.type}", value.type, removable=False)
-        return Storage(meta, value, owner=value).root
+        # The value is dense, but it is eager's strides that decide whether reshape and the like copy.
+        return Storage(meta if is_carried else operand.meta, value, owner=value).root
 
 
 def _call(

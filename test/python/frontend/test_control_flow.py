@@ -187,3 +187,33 @@ def test_a_write_to_a_carried_tensor_is_refused():
 
     with torch.no_grad(), pytest.raises(aten_aot.CompileError, match="writes a tensor that it carries"):
         aten_aot.compile(Function(function), (torch.ones(2),))
+
+
+def test_bodies_copy_an_operand_with_gaps_where_eager_does(check):
+    def function(x):
+        part = x[:, 1:3]
+        y = torch.cond(x.sum() > 0, lambda: part.contiguous().add_(1) * 2, lambda: part.mul_(3) + 1)
+        start = torch.tensor(0), y.flatten()
+        return torch.while_loop(lambda i, _: i < 2, lambda i, y: (i + 1, y + part.reshape(-1).neg_()), start)
+
+    first, more = both_signs(3, 4)
+    check(function, first, more_args=more)
+
+
+def test_a_window_in_a_body_needs_the_strides_of_the_example():
+    def function(x):
+        return torch.cond(x.sum() > 0, lambda: x.as_strided((3,), (1,)) * 2, lambda: x[0] * 2)
+
+    compiled = aten_aot.compile(Function(function), (torch.rand(3, 3),))
+    with pytest.raises(ValueError, match="expected strides"):
+        compiled(torch.rand(3, 3).t())
+
+
+def test_only_a_body_has_a_position_from_data():
+    def function(x):
+        def step(i, total):
+            return i + 1, total * 2 + x[i.item()]
+
+        return torch.while_loop(lambda i, _: i < 3, step, (torch.tensor(0), torch.zeros(4)))
+
+    check_on_cpu(function, (torch.randn(3, 4),), may_fall_back=True)
