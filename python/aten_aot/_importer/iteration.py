@@ -5,6 +5,7 @@ Fake tensors get it wrong when they convert an operand: they do so after broadca
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -14,7 +15,7 @@ from aten_aot._importer.meta import dense_strides
 
 def _in_example(numbers: Sequence[int | torch.SymInt]) -> list[int] | None:
     """Comparing symbols would add guards. A number that depends on data has no example."""
-    hints = [number.node.hint if isinstance(number, torch.SymInt) else number for number in numbers]
+    hints: list[Any] = [each.node.hint if isinstance(each, torch.SymInt) else each for each in numbers]
     return None if None in hints else hints
 
 
