@@ -158,9 +158,18 @@ private:
       Type type = builder.getRegisterType(yield.getOperand(0).getType());
       Value unused =
           builder.spread(builder.constant(type, 0), lanes.getWidth());
-      result = builder.when(taken, {unused}, [&] {
-        return LaneBuilder::Values{emitSide(yield)};
-      })[0];
+      LaneBuilder::Values otherwise{unused};
+      if (owner.kernel.isScatter())
+        otherwise.push_back(owner.getChecksPassed());
+      LaneBuilder::Values outcome = builder.when(taken, otherwise, [&] {
+        LaneBuilder::Values computed{emitSide(yield)};
+        if (owner.kernel.isScatter())
+          computed.push_back(owner.checksPassed);
+        return computed;
+      });
+      result = outcome.front();
+      if (owner.kernel.isScatter())
+        owner.checksPassed = outcome.back();
     }
     lanes = outer;
     return result;
@@ -186,6 +195,9 @@ private:
     Value failed = negate(lookup(check.getArg()));
     if (getWidth(failed) > 1)
       failed = builder.anyLane(builder.restrict(lanes, failed).mask);
+    if (owner.kernel.isScatter())
+      owner.checksPassed = builder.combine(
+          Combiner::andi, owner.getChecksPassed(), negate(failed));
     owner.errors.insert(check.getMsg());
     builder.when(failed, {}, [&] {
       owner.reportFailure(llvm::find(owner.errors, check.getMsg()) -
@@ -329,16 +341,25 @@ static IndexExpr getResultOffset(Kernel &kernel, GenericOp op,
   return kernel.getOffset(*op.getDpsInitOperand(0), point.loops);
 }
 
+Value StageEmitter::getChecksPassed() {
+  if (!checksPassed)
+    checksPassed = builder.constant(builder.getI1Type(), 1);
+  return checksPassed;
+}
+
 void StageEmitter::storeResult(const Stage &stage, Value value,
                                const Point &point) {
   const Buffer &result = results[*stage.result];
   if (!kernel.isScatter())
     return builder.store(value, result,
                          getResultOffset(kernel, stage.op, point), point.lanes);
-  if (getWidth(isUpdateValid) > 1)
+  Value valid =
+      builder.combine(Combiner::andi, isUpdateValid, getChecksPassed());
+  checksPassed = {};
+  if (getWidth(valid) > 1)
     return builder.store(value, result, updateOffset,
-                         builder.restrict(point.lanes, isUpdateValid));
-  builder.when(isUpdateValid, {}, [&] {
+                         builder.restrict(point.lanes, valid));
+  builder.when(valid, {}, [&] {
     builder.store(value, result, updateOffset, point.lanes);
     return LaneBuilder::Values();
   });

@@ -4,6 +4,8 @@
 
 #include "Buffers.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 using namespace aten_aot;
 using namespace mlir;
@@ -14,7 +16,18 @@ Constants::Constants(Block &block, const SymbolTable &symbols) {
       ops.insert(&op);
 }
 
+/// A branch or loop may never run its body, which must not fail at load then.
+static bool mayFailInBody(Operation *op) {
+  if (op->getParentOfType<func::FuncOp>().isPublic())
+    return false;
+  return isa<aten::CallOp>(op) || op->walk([](cf::AssertOp) {
+                                      return WalkResult::interrupt();
+                                    }).wasInterrupted();
+}
+
 bool Constants::isConstant(Operation *op, const SymbolTable &symbols) const {
+  if (mayFailInBody(op))
+    return false;
   if (auto load = dyn_cast<aten::LoadOp>(op))
     return !symbols.lookup<aten::GlobalOp>(load.getGlobal()).getIsMutable();
   // A custom operator may depend on more than its arguments.

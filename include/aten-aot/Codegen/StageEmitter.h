@@ -85,11 +85,16 @@ protected:
 private:
   class BodyEmitter;
 
+  mlir::Value getChecksPassed();
+
   llvm::SmallVector<Buffer> inputs, results;
   std::function<mlir::Value(mlir::Value)> updateFilter;
   /// The place of the scatter's update that was emitted last.
   IndexExpr updateOffset;
   mlir::Value isUpdateValid;
+  /// An update may land in state, so one computed after a failed check is left
+  /// out.
+  mlir::Value checksPassed;
   mlir::IRMapping scalars;
   llvm::SetVector<llvm::StringRef> errors;
 };

@@ -217,3 +217,18 @@ def test_only_a_body_has_a_position_from_data():
         return torch.while_loop(lambda i, _: i < 3, step, (torch.tensor(0), torch.zeros(4)))
 
     check_on_cpu(function, (torch.randn(3, 4),), may_fall_back=True)
+
+
+def test_a_branch_that_is_not_taken_cannot_fail_at_load():
+    zero, negative = torch.tensor([0, 0]), -torch.eye(2)
+
+    def failing(x):
+        return x + 4 // zero + torch.linalg.cholesky(negative).sum()
+
+    def function(x, fails):
+        return torch.cond(fails, failing, torch.neg, (x,))
+
+    compiled = runnable(Function(function), (torch.ones(2), torch.tensor(False)), target="cpu")
+    assert compiled(torch.ones(2), torch.tensor(False)).tolist() == [-1, -1]
+    with pytest.raises((RuntimeError, ZeroDivisionError)):
+        compiled(torch.ones(2), torch.tensor(True))

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from torch.export import Dim
 
-from support import assert_matches, runnable
+from support import Function, assert_matches, runnable
 
 SHAPE = (4, 6, 64, 32)
 
@@ -110,3 +110,16 @@ def test_old_content_that_is_read_late_or_repeated(check):
         return before @ x.T, before - x, kept, y.T
 
     check(function, (torch.randn(6, 9), torch.randn(5, 4).T, torch.randn(4, 2, 5)))
+
+
+@pytest.mark.parametrize("is_joined", [False, True])
+def test_an_update_from_a_failed_gather_is_not_stored(is_joined):
+    def function(cache, place, table, index):
+        rows = table[index]
+        cache[place] = torch.cat([rows[:, :3], -table[index - 1, 3:]], 1) if is_joined else rows
+
+    cache, place, table = torch.zeros(4, 40), torch.tensor([2]), torch.ones(3, 40)
+    compiled = runnable(Function(function), (cache.clone(), place, table, torch.tensor([1])), target="cpu")
+    with pytest.raises(IndexError):
+        compiled(cache, place, table, torch.tensor([5]))
+    assert not cache.any()
