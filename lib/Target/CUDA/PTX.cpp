@@ -13,7 +13,8 @@
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/Constants.h"
-#include "llvm/IR/Instructions.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Linker/Linker.h"
@@ -23,6 +24,7 @@
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/Transforms/Utils/Cloning.h"
+#include "llvm/Transforms/Vectorize/LoadStoreVectorizer.h"
 
 #include <mutex>
 
@@ -99,6 +101,33 @@ static void internalize(Module &module, StringRef prefix) {
   }
 }
 
+/// The back end rounds neighbouring loads up to an aligned vector, which may
+/// end beyond the tensor. So they are merged before this, and here lose the
+/// alignment that would allow more.
+static void keepLoadsInBounds(Module &module) {
+  for (Function &function : module) {
+    for (Instruction &instruction : instructions(function)) {
+      if (auto *load = dyn_cast<LoadInst>(&instruction)) {
+        uint64_t bytes =
+            module.getDataLayout().getTypeStoreSize(load->getType());
+        load->setAlignment(std::min(load->getAlign(), Align(bit_floor(bytes))));
+      }
+      auto *call = dyn_cast<IntrinsicInst>(&instruction);
+      if (!call || call->getIntrinsicID() != Intrinsic::masked_load)
+        continue;
+      auto *type = cast<FixedVectorType>(call->getType());
+      auto *mask = dyn_cast<Constant>(call->getArgOperand(1));
+      if (!mask ||
+          mask->getAggregateElement(type->getNumElements() - 1)->isOneValue())
+        continue;
+      Align element =
+          module.getDataLayout().getABITypeAlign(type->getElementType());
+      call->addParamAttr(
+          0, Attribute::getWithAlignment(module.getContext(), element));
+    }
+  }
+}
+
 static void optimize(Module &module, TargetMachine &machine) {
   // The schedule has chosen the vectors and the unrolling.
   PipelineTuningOptions tuning;
@@ -114,8 +143,11 @@ static void optimize(Module &module, TargetMachine &machine) {
   builder.registerCGSCCAnalyses(calls);
   builder.registerModuleAnalyses(modules);
   builder.crossRegisterProxies(loops, functions, calls, modules);
-  builder.buildPerModuleDefaultPipeline(OptimizationLevel::O2)
-      .run(module, modules);
+  ModulePassManager passes =
+      builder.buildPerModuleDefaultPipeline(OptimizationLevel::O2);
+  passes.addPass(createModuleToFunctionPassAdaptor(LoadStoreVectorizerPass()));
+  passes.run(module, modules);
+  keepLoadsInBounds(module);
 }
 
 /// Told the size of a block, ptxas spills to fit one more on a multiprocessor.

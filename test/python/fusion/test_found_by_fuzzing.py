@@ -56,3 +56,11 @@ def test_write_through_each_view_keeps_sizes_dynamic(check):
     more_args = [(torch.randn(rows, 4, 3),) for rows in (1, 7)]
     example, shapes = (torch.randn(5, 4, 3),), ({0: Dim.AUTO},)
     check(function, example, dynamic_shapes=shapes, more_args=more_args, may_fall_back=True)
+
+
+def test_neighbouring_loads_are_not_rounded_up_beyond_the_tensor(check):
+    def function(*tensors):
+        return [(x.argmax(), x[::2].sum(), x.view(-1, 1).amax(0)) for x in tensors]
+
+    dtypes = torch.float32, torch.bfloat16, torch.uint8, torch.int64
+    check(function, tuple(torch.arange(count).to(dtype) for dtype in dtypes for count in (3, 7)))
