@@ -20,11 +20,13 @@ _UNIQUE = (aten.unique_dim.default, aten.unique_consecutive.default)
 def _unique_slices(arguments: Arguments, results: list[Any]) -> list[Any]:
     """Eager stacks the slices, and moves the new axis into place. Export misreads a `dim` of -1."""
     source, dim = arguments["self"].meta, arguments["dim"]
-    values, *rest = results
+    values, inverse, counts = results
     rank = len(source.sizes)
     sizes, dim = values.sizes[:rank], dim % rank
     order = [] if 0 in source.sizes else [dim, *(other for other in range(rank) if other != dim)]
-    return [dataclasses.replace(values, sizes=sizes, strides=dense_strides(sizes, order)), *rest]
+    if counts.sizes != (0,):
+        counts = dataclasses.replace(counts, sizes=(sizes[dim],))
+    return [dataclasses.replace(values, sizes=sizes, strides=dense_strides(sizes, order)), inverse, counts]
 
 
 def as_in_eager(op: OpOverload, arguments: Arguments, results: Any) -> Any:

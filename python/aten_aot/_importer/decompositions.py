@@ -11,6 +11,7 @@ from torch._ops import OpOverload
 from aten_aot._importer import schemas
 from aten_aot._importer.formulas import FORMULAS
 from aten_aot._importer.meta import map_leaves
+from aten_aot._importer.schemas import Arguments
 
 aten = torch.ops.aten
 
@@ -26,10 +27,15 @@ def _copy_of_view(view: OpOverload) -> Callable[..., Any]:
     return decomposition
 
 
-@functools.cache
-def find(op: OpOverload) -> Callable[..., Any] | None:
-    """Return a function that computes the operator from others."""
-    if schemas.reads_storage(op) or op.overloadpacket in RECURRENT:
+def _truncates(op: OpOverload, arguments: Arguments) -> bool:
+    """Evenly spaced integers depend on the last bit of eager's arithmetic."""
+    dtype = arguments.get("dtype") or torch.get_default_dtype()
+    return op.overloadpacket in (aten.linspace, aten.logspace) and not dtype.is_floating_point
+
+
+def find(op: OpOverload, arguments: Arguments) -> Callable[..., Any] | None:
+    """Return a function that computes the call from other operators."""
+    if schemas.reads_storage(op) or op.overloadpacket in RECURRENT or _truncates(op, arguments):
         return None
     if torch.Tag.view_copy in op.tags:
         view = schemas.overload_named(op, schemas.base_name(op).removesuffix("_copy"))

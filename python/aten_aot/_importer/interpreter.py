@@ -52,11 +52,15 @@ class Interpreter:
             return self._call_untraced(op, arguments, opaque.hide(recorded))
         if op.overloadpacket is aten.set_:  # a trace would hold a storage, where the call has a tensor
             return self.apply(op, arguments, recorded)
+        if positions.is_split_by_data(op, arguments):
+            return positions.split(self, arguments, recorded)
         trace = self.tracer.expand(op, metas(arguments), self.autocast)
         if trace is not None:
             results = self._call_traced(op, arguments, trace)
         elif positions.is_from_data(op, arguments):
-            results = self.view(op, arguments, dataclasses.replace(recorded, offset=self.tracer.new_offset()))
+            results = self.view(
+                op, arguments, dataclasses.replace(recorded, offset=self.tracer.new_integer())
+            )
         else:
             return self._call_untraced(op, arguments, recorded)
         return positions.reconcile(self, results, recorded) if self.tracer.new_symbols else results

@@ -38,6 +38,28 @@ def is_from_data(op: OpOverload, arguments: Arguments) -> bool:
     )
 
 
+def is_split_by_data(op: OpOverload, arguments: Arguments) -> bool:
+    return (
+        op is aten.tensor_split.tensor_indices_or_sections
+        and len(arguments["tensor_indices_or_sections"].meta.sizes) == 1
+    )
+
+
+def split(interpreter: "Interpreter", arguments: Arguments, recorded: list[Meta]) -> list[Tensor]:
+    """Slice between the positions in a tensor. Export reads them too, but leaves that out of the graph."""
+    bounds: list[Scalar | None] = [None]
+    for index in range(len(recorded) - 1):
+        which = {"self": arguments["tensor_indices_or_sections"], "dim": 0, "index": index}
+        element = interpreter.call(aten.select.int, which)
+        position = Scalar(interpreter.tracer.new_integer(is_signed=True), int)
+        bounds.append(interpreter.call(aten._local_scalar_dense.default, {"self": element}, position))
+    whole = {"self": arguments["self"], "dim": arguments.get("dim", 0), "step": 1}
+    return [
+        interpreter.call(aten.slice.Tensor, whole | {"start": start, "end": end}, piece)
+        for start, end, piece in zip(bounds, [*bounds[1:], None], recorded, strict=True)
+    ]
+
+
 def learn_offset(builder: Builder, view: ViewCall) -> None:
     scalars, source = builder.scalars, view.source.meta
     if view.op not in _POSITIONS or scalars.knows(view.results[0].offset) or not scalars.knows(source.offset):

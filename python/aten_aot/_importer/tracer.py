@@ -123,7 +123,7 @@ class Tracer:
 
     def decompose(self, op: OpOverload, arguments: Arguments) -> Trace | None:
         """Trace a decomposition, which must hold for all the sizes that the program accepts."""
-        function = decompositions.find(op)
+        function = decompositions.find(op, arguments)
         if function is None:
             return None
         return self._trace(("decompose", op), lambda a: _invoke(op, function, a), arguments, may_guard=False)
@@ -155,14 +155,15 @@ class Tracer:
 
         return self._trace(("invert", view, index), run, [arguments, content])
 
-    def new_offset(self) -> Size:
-        """Name an offset that depends on data."""
+    def new_integer(self, *, is_signed: bool = False) -> Size:
+        """Name an offset or a position that depends on data."""
         assert self._env is not None
-        offset = self._env.create_unbacked_symint()
-        torch._check(offset >= 0)
+        integer = self._env.create_unbacked_symint()
+        if not is_signed:
+            torch._check(integer >= 0)
         self._keep_new_symbols(self._env)
         self._reset()
-        return offset.node.expr
+        return integer.node.expr
 
     def _trace(
         self,

@@ -113,7 +113,8 @@ def test_model_is_usable_after_a_failed_assertion(target, steps):
 def test_unique_slices_have_eagers_shape_and_layout(check):
     def slices(x):
         found = [f(x, dim=dim) for f in (torch.unique, torch.unique_consecutive) for dim in (0, 1, -1)]
-        return found, [each * 2 for each in found]
+        counts = torch.unique_consecutive(x, return_counts=True, dim=-1)[1]
+        return found, [each * 2 for each in (*found, counts)]
 
     check(slices, (torch.randint(2, (2, 2, 9)).float(),), may_fall_back=True)
 
@@ -132,3 +133,13 @@ def test_division_of_a_number_by_zero(divide):
     compiled = check_values(lambda x, n: x * divide(7, n.item()), (x, two), (x, -two))
     with pytest.raises(RuntimeError, match="division by zero"):
         compiled(x, two * 0)
+
+
+def test_split_at_positions_in_a_tensor(check):
+    def pieces(x, positions):
+        found = x.tensor_split(positions, 1)
+        return found, [piece * 2 for piece in found]
+
+    x = torch.randn(2, 7)
+    others = [(x, torch.tensor(positions)) for positions in ([-3, 9], [4, 1], [0, 0])]
+    check(pieces, (x, torch.tensor([2, 5])), more_args=others, may_fall_back=True)
