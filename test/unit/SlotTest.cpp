@@ -117,6 +117,8 @@ TEST(State, BadStateIsRefusedWhole) {
   EXPECT_ERROR(model.loadState({}), "lacks the buffer 'count'");
   EXPECT_ERROR(model.loadState({{"count", ones}, {"other", ones}}),
                "unknown buffer 'other'");
+  EXPECT_ERROR(model.loadState({{"count", ones}, {"tied", ones.neg()}}),
+               "'count' and 'tied' are one buffer, but have different values");
   EXPECT_ERROR(model.loadState({{"count", at::ones({1})}}),
                "expected shape [2], got [1]");
   EXPECT_ERROR(model.loadState({{"count", ones.to(at::kInt)}}),

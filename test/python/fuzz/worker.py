@@ -1,5 +1,6 @@
 """Runs attempts in another process, which may crash or hang."""
 
+import contextlib
 import multiprocessing
 import os
 import signal
@@ -42,5 +43,6 @@ class Worker:
     def _serve(self, pipe):
         os.setpgid(0, 0)
         self._pipe.close()
-        while True:
-            pipe.send(self._attempt(pipe.recv()))
+        with contextlib.suppress(EOFError, BrokenPipeError):  # the parent has gone
+            while True:
+                pipe.send(self._attempt(pipe.recv()))
