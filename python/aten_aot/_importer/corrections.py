@@ -88,8 +88,22 @@ def _ldexp(arguments: Arguments, result: Tensor) -> Tensor:
 
 def _batch_norm_with_updates(arguments: Arguments, results: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
     """The new statistics keep the dtype of the old ones."""
-    *own, mean, variance = _keeps_memory_format_on_cpu(arguments, results)
+    *own, mean, variance = _channel_norm(arguments, results)
     return *own, mean.to(arguments["running_mean"].dtype), variance.to(arguments["running_var"].dtype)
+
+
+def _norm_statistics(arguments: Arguments, results: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    """On the CPU, the statistics have the dtype of the parameters, which may be wider than the input's."""
+    normalized, *statistics = results
+    given = (arguments.get(name) for name in ("weight", "bias", "running_mean"))
+    parameter = next((tensor for tensor in given if tensor is not None), None)
+    if parameter is None or not normalized.is_cpu:
+        return results
+    return normalized, *(tensor.to(parameter.dtype) for tensor in statistics)
+
+
+def _channel_norm(arguments: Arguments, results: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    return _norm_statistics(arguments, _keeps_memory_format_on_cpu(arguments, results))
 
 
 def _pad_gradient(arguments: Arguments, result: Tensor) -> Tensor:
@@ -107,10 +121,7 @@ def _norm_gradients(arguments: Arguments, results: tuple[Tensor, ...]) -> tuple[
 _OPERATORS: dict[Callable[[Arguments, Any], Any], str] = {
     _reshape: "view.default _unsafe_view.default",
     _keeps_memory_format_on_cpu: """
-        group_norm.default native_group_norm.default native_batch_norm.default
-        _native_batch_norm_legit.default _native_batch_norm_legit.no_stats
-        _native_batch_norm_legit_no_training.default
-        reflection_pad3d.default replication_pad3d.default channel_shuffle.default
+        group_norm.default reflection_pad3d.default replication_pad3d.default channel_shuffle.default
         native_channel_shuffle.default""",
     _contiguous_on_cpu: """
         max_pool1d.default isin.Tensor_Tensor
@@ -129,6 +140,10 @@ _OPERATORS: dict[Callable[[Arguments, Any], Any], str] = {
     _index: "index.Tensor _unsafe_index.Tensor",
     _ldexp: "ldexp.Tensor",
     _batch_norm_with_updates: "_native_batch_norm_legit_functional.default",
+    _channel_norm: """
+        native_group_norm.default native_batch_norm.default _native_batch_norm_legit.default
+        _native_batch_norm_legit.no_stats _native_batch_norm_legit_no_training.default""",
+    _norm_statistics: "native_layer_norm.default",
     _pad_gradient: """
         reflection_pad2d_backward.default replication_pad2d_backward.default
         reflection_pad3d_backward.default replication_pad3d_backward.default""",

@@ -220,15 +220,19 @@ def test_only_a_body_has_a_position_from_data():
 
 
 def test_a_branch_that_is_not_taken_cannot_fail_at_load():
-    zero, negative = torch.tensor([0, 0]), -torch.eye(2)
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.zero = nn.Buffer(torch.zeros(2, dtype=torch.int64))
+            self.negative = nn.Buffer(-torch.eye(2))
 
-    def failing(x):
-        return x + 4 // zero + torch.linalg.cholesky(negative).sum()
+        def failing(self, x):
+            return x + 4 // self.zero + torch.linalg.cholesky(self.negative).sum()
 
-    def function(x, fails):
-        return torch.cond(fails, failing, torch.neg, (x,))
+        def forward(self, x, fails):
+            return torch.cond(fails, self.failing, torch.neg, (x,))
 
-    compiled = runnable(Function(function), (torch.ones(2), torch.tensor(False)), target="cpu")
+    compiled = runnable(Model(), (torch.ones(2), torch.tensor(False)), target="cpu")
     assert compiled(torch.ones(2), torch.tensor(False)).tolist() == [-1, -1]
     with pytest.raises((RuntimeError, ZeroDivisionError)):
         compiled(torch.ones(2), torch.tensor(True))

@@ -125,6 +125,9 @@ RARER_LAYERS = [
 MIXED_LAYERS = [
     lambda g, x, w, positive: batch_norm_backward(g, x, widened(w), widened(positive), True),
     lambda g, x, w: group_norm_backward(g, x, widened(w), 2),
+    lambda x, w: aten.native_group_norm(x, widened(w), None, *x.shape[:2], x[0, 0].numel(), 2, 1e-5),
+    lambda x, w: aten.native_layer_norm(x.movedim(1, -1), w.shape, widened(w), None, 1e-5),
+    lambda x, w: aten.native_batch_norm(x, widened(w), None, None, None, True, 0.1, 1e-5),
 ]
 
 # These compile from PyTorch's decompositions.

@@ -82,5 +82,6 @@ TABLES = [
     Table("rounded_scatters", tensors, (torch.bfloat16,), ROUNDED_SUMS, exact=True),
     Table("indexing", tensors, KINDS, GATHERS + SCATTERS, exact=True),
     Table("rarer_indexing", tensors, (*F32, torch.int64), RARER, exact=True),
-    Table("dynamic_indexing", tensors, F32, GATHERS + SCATTERS, sizes=(19, 8, 200), exact=True),
+    # Above 3,000 updates, eager's threads race on repeated indices.
+    Table("dynamic_indexing", tensors, F32, GATHERS + SCATTERS, sizes=(19, 8, 123), exact=True),
 ]

@@ -187,7 +187,8 @@ def test_what_is_not_finite_stays_in_its_row_or_column():
     def run(a, b, q, image, filters):
         return a @ b, attend(q, a[None], a[None]), F.conv2d(image, filters, padding=1, groups=2)
 
-    a, b, q = torch.randn(13, 21), torch.randn(21, 19), torch.randn(4, 19, 21)
+    # With fewer keys than a vector has lanes, eager loses a NaN in the query.
+    a, b, q = torch.randn(19, 21), torch.randn(21, 19), torch.randn(4, 19, 21)
     image, filters = torch.randn(1, 20, 5, 5), torch.randn(6, 10, 3, 3)
     b[-1, -1], q[0, -1, 0], image[0, 0, 0, 0], image[0, -1, -1, -1] = INF, NAN, NAN, -INF
     check(run, (a, b, q, image, filters), target=V4, normwise=True)

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch._decomp import decomposition_table
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from aten_aot._importer.formulas.common import aten, checked, computes, number_segments, widened
 
@@ -19,6 +20,16 @@ def _spread(index: Tensor, dim: int, source: Tensor) -> Tensor:
     shape = [1] * source.dim()
     shape[dim] = index.numel()
     return index.reshape(shape).expand(source.shape)
+
+
+def _sized_like(target: Tensor, dim: int, source: Tensor) -> Tensor:
+    """Export does not equate their other sizes, so a scatter would need a guard on dynamic ones."""
+    for axis, (size, given) in enumerate(zip(target.shape, source.shape, strict=True)):
+        if axis != dim % target.dim() and not statically_known_true(size == given):
+            places = torch.arange(size, device=source.device)
+            is_equal = places.new_full((), size - given) == 0
+            source = source.index_select(axis, checked(places, is_equal, "the source has the wrong shape"))
+    return source
 
 
 @computes(aten.index_add.default)
@@ -53,7 +64,7 @@ def index_reduce(
 ) -> Tensor:
     if self.dim() == 0:
         return index_reduce(self.unsqueeze(0), 0, index, source, reduce, include_self).squeeze(0)
-    source = torch.atleast_1d(source)
+    source = _sized_like(self, dim, torch.atleast_1d(source))
     inside = index.clamp(0, self.shape[dim] - 1)
     index = checked(inside, inside == index, "index out of range in aten.index_reduce")
     return self.scatter_reduce(dim, _spread(index, dim, source), source, reduce, include_self=include_self)
