@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch._ops import OpOverload
-from torch._prims_common import suggest_memory_format
+from torch._prims_common import is_non_overlapping_and_dense_or_false, suggest_memory_format
 
 from aten_aot._importer.formulas.elementwise import ldexp
 from aten_aot._importer.iteration import laid_out_by
@@ -42,7 +42,10 @@ def _contiguous_on_cpu(arguments: Arguments, result: Tensor) -> Tensor:
 
 
 def _converted(tensor: Tensor, dtype: torch.dtype) -> Tensor:
-    return tensor if tensor.dtype == dtype else torch.empty_like(tensor)
+    """A dense tensor keeps even the strides of its dimensions of size 1."""
+    if tensor.dtype == dtype or is_non_overlapping_and_dense_or_false(tensor):
+        return tensor
+    return torch.empty_like(tensor)
 
 
 def _binary(arguments: Arguments, result: Tensor) -> Tensor:

@@ -11,9 +11,11 @@ import torch
 from aten_aot._errors import CompileError
 from aten_aot._importer import positions, syntax
 from aten_aot._importer.interpreter import Interpreter
-from aten_aot._importer.meta import Scalar, Size, dim_order, estimate, is_dense, simplest
+from aten_aot._importer.meta import Scalar, Size, dim_order, estimate, extent, is_dense, simplest
 from aten_aot._importer.storage import Storage, Tensor
 from aten_aot._importer.syntax import Value
+
+aten = torch.ops.aten
 
 
 def write_back(interpreter: Interpreter, storages: Sequence[Storage]) -> None:
@@ -22,7 +24,7 @@ def write_back(interpreter: Interpreter, storages: Sequence[Storage]) -> None:
             continue
         if storage.owner.type == syntax.OPAQUE:
             arguments = {"self": storage.owner, "src": storage.value}
-            interpreter.builder.call(torch.ops.aten.copy_.default, arguments, [storage.meta], effectful=True)
+            interpreter.builder.call(aten.copy_.default, arguments, [storage.meta], effectful=True)
         else:
             interpreter.builder.block.add(
                 f"aten.write {storage.owner}, {storage.value} : {storage.owner.type}"
@@ -72,9 +74,9 @@ class Results:
         if storage not in self._bases:
             # A global is stored contiguous, so one with another layout is returned as a copy.
             owner = storage.owner if storage.is_input or not dim_order(storage.meta, self._hints) else None
-            self._bases[storage] = owner or self._allocate(storage.root)
+            self._bases[storage] = owner or self._allocate(self._memory(storage))
         base = self._bases[storage]
-        if tensor.view is None:
+        if tensor.view is None and not self._is_irregular(storage):
             return base
         if storage.meta.dynamic_sizes:
             self._keep_checks(tensor)
@@ -113,7 +115,26 @@ class Results:
         storage = tensor.storage
         if tensor.view is not None and any(m.is_conj or m.is_neg for m in (tensor.meta, storage.meta)):
             return False
-        return storage.is_input or is_dense(storage.meta, self._hints)
+        return storage.is_input or is_dense(storage.meta, self._hints) or self._is_irregular(storage)
+
+    def _is_irregular(self, storage: Storage) -> bool:
+        """Tell whether this is a new tensor of static sizes, with gaps or with elements that share a place."""
+        meta = storage.meta
+        is_static = all(isinstance(number, int) for number in (*meta.sizes, *meta.strides))
+        return storage.owner is None and is_static and not is_dense(meta, self._hints)
+
+    def _memory(self, storage: Storage) -> Tensor:
+        """Return a dense tensor that covers the storage."""
+        content, meta, call = storage.root, storage.meta, self._interpreter.call
+        if not self._is_irregular(storage):
+            return content
+        for dim, stride in enumerate(meta.strides):
+            if stride == 0:
+                content = call(aten.slice.Tensor, {"self": content, "dim": dim, "start": 0, "end": 1})
+        blank = call(aten.new_zeros.default, {"self": content, "size": [extent(meta, self._hints)]})
+        window = {"size": list(content.meta.sizes), "stride": list(meta.strides)}
+        memory: Tensor = call(aten.as_strided_scatter.default, {"self": blank, "src": content, **window})
+        return memory
 
     def _allocate(self, tensor: Tensor) -> Value:
         value = self._interpreter.read(tensor)

@@ -57,3 +57,11 @@ def test_strides_are_those_of_eager(op, draw):
         # Start from a layout that is seldom right.
         got = corrections.as_in_eager(op, schemas.bind(op, args, {}), want.contiguous())
         assert_matches(got.copy_(want), want)
+
+
+def test_a_new_tensor_keeps_its_gaps(check):
+    def function(x):
+        spaced = x.new_empty_strided((2, 3), (9, 2)).copy_(x)
+        return spaced, spaced[1], x.new_empty_strided((2, 3), (0, 2)).fill_(7)
+
+    check(function, (torch.randn(2, 3),), may_fall_back=True)

@@ -64,3 +64,8 @@ def test_neighbouring_loads_are_not_rounded_up_beyond_the_tensor(check):
 
     dtypes = torch.float32, torch.bfloat16, torch.uint8, torch.int64
     check(function, tuple(torch.arange(count).to(dtype) for dtype in dtypes for count in (3, 7)))
+
+
+def test_a_converted_operand_keeps_the_strides_of_its_unit_dimensions(check):
+    integers = torch.arange(4, dtype=torch.int32).as_strided((4, 1, 1, 1), (1, 1, 4, 1))
+    check(lambda x, y: x[None] * y, (torch.randn(5, 1, 3).half(), integers))

@@ -182,7 +182,7 @@ def _compare(cases, exported, compiled):
         inputs, instance = _inputs(cases, calls), compiled.new_instance()
         try:
             results, state = instance(inputs), instance.state()
-        except ValueError:
+        except (ValueError, RuntimeError):
             if _has_exported_sizes(exported, _inputs(cases, calls)):
                 raise
             continue

@@ -48,6 +48,7 @@ ACTIVATIONS = [
     lambda g, x: aten.hardshrink_backward(g, x, 0.3),
     lambda g, x: aten.softshrink_backward(g, x, 0.3),
     lambda x, mask: aten.native_dropout_backward(x, mask, 1 / 0.9),
+    lambda mask: aten.native_dropout_backward(mask.long(), mask, 1.25),
 ]
 
 

@@ -76,3 +76,10 @@ def test_updated_input_and_a_copy_of_it_do_not_share_storage(check):
         return updated
 
     check(function, (torch.randn(6, 9)[1:], torch.tensor([4, 1]), torch.randn(2, 9)), exact=True)
+
+
+def test_renorm_rounds_its_factor_as_eager_does(check):
+    def function(table, indices):
+        return torch.embedding_renorm_(table.clone(), indices, 1.0, 2.0)
+
+    check(function, (torch.randint(-9, 9, (40, 5)).bfloat16(), torch.arange(40)), exact=True)

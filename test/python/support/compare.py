@@ -43,6 +43,8 @@ def nearer(got, eager, wide):
     same = (got == wide) | (got.isnan() & wide.isnan())
     to_wide, to_eager = ((got - t).abs().nan_to_num(torch.inf, torch.inf) for t in (wide, eager))
     chosen = torch.where(same | (to_wide < to_eager), wide, eager)
+    if _layout(torch.empty_like(eager)) != _layout(eager):
+        return eager  # gaps or repeats, which a copy would hide
     return torch.empty_like(eager).copy_(chosen)  # in eager's layout
 
 

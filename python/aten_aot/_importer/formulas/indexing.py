@@ -7,7 +7,7 @@ from torch import Tensor
 from torch._decomp import decomposition_table
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from aten_aot._importer.formulas.common import aten, checked, computes, number_segments, widened
+from aten_aot._importer.formulas.common import aten, checked, computes, number_segments
 
 
 def _without_wrapping(index: Tensor) -> Tensor:
@@ -114,8 +114,7 @@ def embedding_renorm(self: Tensor, indices: Tensor, max_norm: float, norm_type: 
     """An index that repeats writes the same row again."""
     rows = self[indices.reshape(-1)]
     norms = torch.linalg.vector_norm(rows, norm_type, dim=1, keepdim=True).double()
-    wide = widened(rows)
-    scaled = (wide * (max_norm / (norms + 1e-7)).to(wide.dtype)).to(self.dtype)
+    scaled = rows * (max_norm / (norms + 1e-7)).to(self.dtype)
     return self.index_put((indices.reshape(-1),), torch.where(norms > max_norm, scaled, rows))
 
 

@@ -204,5 +204,5 @@ def HardshrinkBackwardOp : Elementwise<"hardshrink_backward", "Float",
 def EluBackwardOp : Elementwise<"elu_backward", "Float", [
   "(Tensor grad_output, Scalar alpha, Scalar scale, Scalar input_scale, "
   # "bool is_result, Tensor self_or_result)"], ["grad_output", "self_or_result"]>;
-def DropoutBackwardOp : Elementwise<"native_dropout_backward", "Float",
+def DropoutBackwardOp : Elementwise<"native_dropout_backward", "ToFloat",
   ["(Tensor grad_output, Tensor mask, float scale)"], ["grad_output"]>;
