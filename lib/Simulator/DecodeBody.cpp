@@ -118,15 +118,20 @@ void Decoder::declare(std::string_view space, const Declaration &declaration) {
   } else {
     // The arguments of a call live in local memory too.
     symbol.space = Space::Local;
-    symbol.address = alignUp(localTop, declaration.alignment);
+    symbol.address = allocateLocal(declaration.bytes, declaration.alignment);
     symbol.bytes = declaration.bytes;
-    localTop = symbol.address + symbol.bytes;
-    kernel.localBytes = std::max(kernel.localBytes, localTop);
-    if (localTop > maxLocalBytes)
-      reject("a thread has at most 512 KiB of local memory");
   }
   if (!scope().symbols.emplace(declaration.name, symbol).second)
     reject(concat("'", declaration.name, "' is defined twice"));
+}
+
+uint64_t Decoder::allocateLocal(size_t bytes, size_t alignment) {
+  uint64_t address = alignUp(localTop, alignment);
+  localTop = address + bytes;
+  kernel.localBytes = std::max(kernel.localBytes, localTop);
+  if (localTop > maxLocalBytes)
+    reject("a thread has at most 512 KiB of local memory");
+  return address;
 }
 
 Symbol Decoder::allocateShared(const Declaration &declaration) {

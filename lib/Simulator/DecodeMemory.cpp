@@ -49,7 +49,7 @@ static Instruction &emitAccess(Decoder &decoder, Opcode opcode, Space space,
   decoder.require(type != predicateType && type.bytes() * elements <= 32);
   Symbol base = lookupAddress(decoder, address);
   if (space == Space::Parameter) {
-    decoder.require(base.space == Space::Local);
+    decoder.require(!base.space || base.space == Space::Local);
     space = Space::Local;
   }
   Slot slot = base.slot;

@@ -103,9 +103,26 @@ Slot Decoder::read(const Operand &source, Type type) {
   return source.negated ? logicalNot(*this, symbol.slot) : symbol.slot;
 }
 
+/// Parameters have no memory here, so one whose address is taken gets a copy.
+uint64_t Decoder::spillParameter(const Symbol &parameter) {
+  uint64_t address = allocateLocal(parameter.bytes, /*alignment=*/16);
+  size_t width = parameter.bytes % 4 ? 1 : 4;
+  for (size_t offset = 0; offset < parameter.bytes; offset += width) {
+    Slot value = loadParameter(parameter.address + offset, width);
+    Slot place = constant(address + offset);
+    Instruction &store = emit(Opcode::Store);
+    store.space = Space::Local;
+    store.address = place;
+    store.elementBytes = uint8_t(width);
+    store.elements = 1;
+    store.operands = {value};
+  }
+  return address;
+}
+
 Slot Decoder::addressOf(const Symbol &variable) {
   if (variable.space == Space::Parameter)
-    reject("the address of a kernel's parameter is not supported");
+    return constant(spillParameter(variable));
   return variable.slot != Sink ? variable.slot : constant(variable.address);
 }
 

@@ -129,6 +129,8 @@ private:
   bool decodeDirective(Cursor &cursor);
   void declare(std::string_view space, const Declaration &declaration);
   Symbol allocateShared(const Declaration &declaration);
+  uint64_t allocateLocal(size_t bytes, size_t alignment);
+  uint64_t spillParameter(const Symbol &parameter);
   void parseStatement(Cursor &cursor, std::string_view mnemonic);
   void decodeStatement();
   void finishStatement();

@@ -118,7 +118,7 @@ class Results:
         return storage.is_input or is_dense(storage.meta, self._hints) or self._is_irregular(storage)
 
     def _is_irregular(self, storage: Storage) -> bool:
-        """Tell whether this is a new tensor of static sizes, with gaps or with elements that share a place."""
+        """Tell whether this is a new tensor of static sizes, with gaps or overlaps."""
         meta = storage.meta
         is_static = all(isinstance(number, int) for number in (*meta.sizes, *meta.strides))
         return storage.owner is None and is_static and not is_dense(meta, self._hints)

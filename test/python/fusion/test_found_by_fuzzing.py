@@ -69,3 +69,7 @@ def test_neighbouring_loads_are_not_rounded_up_beyond_the_tensor(check):
 def test_a_converted_operand_keeps_the_strides_of_its_unit_dimensions(check):
     integers = torch.arange(4, dtype=torch.int32).as_strided((4, 1, 1, 1), (1, 1, 4, 1))
     check(lambda x, y: x[None] * y, (torch.randn(5, 1, 3).half(), integers))
+
+
+def test_a_choice_between_the_addresses_of_parameters(check):
+    check(lambda x, y: torch.cat([x, y[:, 0]]), (torch.tensor([3]), torch.tensor([[5]])), exact=True)
