@@ -53,6 +53,16 @@ c10::Device Instance::device() {
 
 ValueList Instance::run(const Signature &signature,
                         std::span<const c10::IValue> arguments) {
+  return run(signature, arguments, /*owner=*/nullptr);
+}
+
+ValueList Instance::consume(const Signature &signature, ValueList arguments) {
+  return run(signature, arguments, &arguments);
+}
+
+ValueList Instance::run(const Signature &signature,
+                        std::span<const c10::IValue> arguments,
+                        ValueList *owner) {
   prepare();
   const Executable &ready = *executable;
   const Function &function = ready.entryPoints[signature.index];
@@ -69,6 +79,10 @@ ValueList Instance::run(const Signature &signature,
             buffer->names.front(), "', which the model writes; pass a clone");
   }
 
+  if (owner) {
+    arguments = {};
+    owner->clear();
+  }
   EagerModeGuard mode;
   interpret(function, *ready.device, *this, registers, arguments);
 

@@ -32,6 +32,8 @@ public:
   /// Arguments and results are in the order of the signature.
   ValueList run(const Signature &signature,
                 std::span<const c10::IValue> arguments);
+  /// The same, but lets go of each argument after its last use.
+  ValueList consume(const Signature &signature, ValueList arguments);
 
   State state();
   void loadState(const State &state);
@@ -48,6 +50,9 @@ private:
   at::Tensor load(uint32_t slot) override;
   void store(uint32_t slot, at::Tensor tensor) override;
 
+  /// `owner`, if there is one, holds the arguments and is emptied.
+  ValueList run(const Signature &signature,
+                std::span<const c10::IValue> arguments, ValueList *owner);
   at::Tensor initialValue(uint32_t slot) const;
   const Buffer *bufferUnder(const c10::IValue &value) const;
   const at::Tensor &replacementFor(const Buffer &buffer,

@@ -1,6 +1,7 @@
 """Runs aten-aot-compile. It is a process of its own, so that its LLVM cannot clash with another."""
 
 import functools
+import hashlib
 import os
 import shutil
 import subprocess
@@ -44,6 +45,13 @@ def _run(*arguments: str) -> str:
     if message:
         warnings.warn(message, stacklevel=2)
     return done.stdout
+
+
+@functools.cache
+def build_identity() -> str:
+    """Return a digest that differs between builds of the compiler."""
+    with open(_executable(), "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def listed_operators() -> list[tuple[str, str]]:

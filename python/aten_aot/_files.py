@@ -63,7 +63,7 @@ def _write_safetensors(file: BinaryIO, tensors: Mapping[str, torch.Tensor]) -> N
 
 
 @contextlib.contextmanager
-def _replacing(path: Path) -> Iterator[BinaryIO]:
+def replacing(path: Path) -> Iterator[BinaryIO]:
     """Yield a file that takes the place of `path` if the block succeeds."""
     if path.is_dir():
         raise IsADirectoryError(f"cannot write {path}: it is a folder")
@@ -86,8 +86,8 @@ def write_module(module: ImportedModule, path: Path) -> None:
     weights_path = path.with_suffix(".safetensors")
     if weights_path == path:
         raise ValueError(f"the module and its weights would both be written to {path}. Use the suffix .mlir")
-    with _replacing(path) as text:
+    with replacing(path) as text:
         text.write(module.text(weights_path.name).encode())
         text.flush()
-        with _replacing(weights_path) as weights:
+        with replacing(weights_path) as weights:
             _write_safetensors(weights, module.weights)

@@ -100,10 +100,11 @@ class Model:
         """Return what the front end stored, or "" for a module that was typed by hand."""
 
     def summary(self, entry: str | None = None) -> Summary: ...
-    def run(self, entry: str | None, inputs: Sequence[Any]) -> list[Any]:
+    def run(self, entry: str | None, inputs: Sequence[Any], consumes: bool = False) -> list[Any]:
         """Call an entry point with one value for each of `inputs(entry)`, without the GIL.
 
-        `...` stands for an input that is left out, which only a baked-in one may be.
+        `...` stands for an input that is left out, which only a baked-in one may be. With `consumes`, the
+        list of inputs is emptied, and each is let go after its last use.
         """
 
     def save(self, path: str | os.PathLike[str]) -> None:

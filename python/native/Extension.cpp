@@ -70,19 +70,21 @@ std::shared_ptr<Instance> load(const std::filesystem::path &path,
 }
 
 ValueList runWithoutGIL(Instance &instance, const Signature &signature,
-                        const ValueList &arguments) {
+                        ValueList &arguments, bool consumes) {
   // Turns the warnings of operators into Python's.
   torch::PyWarningHandler warnings;
   try {
     py::gil_scoped_release released;
-    return instance.run(signature, arguments);
+    return consumes ? instance.consume(signature, std::move(arguments))
+                    : instance.run(signature, arguments);
   } catch (...) {
     warnings.set_in_exception();
     throw;
   }
 }
 
-py::list run(Instance &instance, Entry entry, const py::sequence &inputs) {
+py::list run(Instance &instance, Entry entry, const py::sequence &inputs,
+             bool consumes) {
   const Signature &signature = signatureOf(instance, entry);
   signature.checkCount(inputs.size());
   ValueList arguments;
@@ -93,7 +95,9 @@ py::list run(Instance &instance, Entry entry, const py::sequence &inputs) {
                             : fromPython(input, signature.subjects[i]));
   }
 
-  ValueList results = runWithoutGIL(instance, signature, arguments);
+  if (consumes)
+    inputs.attr("clear")();
+  ValueList results = runWithoutGIL(instance, signature, arguments, consumes);
   py::list outputs(results.size());
   for (size_t i = 0; i < results.size(); ++i)
     PyList_SET_ITEM(outputs.ptr(), i,
@@ -189,7 +193,7 @@ void defineModel(py::module_ &module) {
             return summarize(self.module().program(), signatureOf(self, name));
           },
           entry)
-      .def("run", run, "entry"_a, "inputs"_a)
+      .def("run", run, "entry"_a, "inputs"_a, "consumes"_a = false)
       .def(
           "save",
           [](const Instance &self, const std::filesystem::path &path) {

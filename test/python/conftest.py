@@ -19,6 +19,11 @@ def seed():
     torch.manual_seed(0)
 
 
+@pytest.fixture(autouse=True, scope="session")
+def empty_cache(tmp_path_factory):
+    os.environ["ATEN_AOT_CACHE_DIR"] = str(tmp_path_factory.mktemp("graphs"))
+
+
 @pytest.fixture(params=["cpu", "cuda:sm_90"])
 def target(request):
     """Each target that tests can run. CUDA artifacts run in the simulator."""

@@ -1,6 +1,6 @@
 """Turns exported programs into the aten dialect (docs/dialect.md).
 
-    module.py       one function for each entry point: inputs.py, graph.py, results.py, and weights.py
+    module.py       one function for each program.py: inputs.py, graph.py, results.py, and weights.py
     graph.py        walks an FX graph, and hands each operator to
     interpreter.py  which removes composites, aliasing and mutation (storage.py), and hands pure calls to
     builder.py      which writes them as text, with their sizes (scalars.py)
@@ -11,7 +11,15 @@ functional form of an in-place operator, the inverse of a view), tracer.py asks 
 each signature.
 """
 
-from aten_aot._importer.module import ImportedModule, example_device, import_programs
+from aten_aot._importer.module import ImportedModule, import_graph, import_programs
+from aten_aot._importer.program import example_device, graph_device
 from aten_aot._importer.tracer import current_autocast
 
-__all__ = ["ImportedModule", "current_autocast", "example_device", "import_programs"]
+__all__ = [
+    "ImportedModule",
+    "current_autocast",
+    "example_device",
+    "graph_device",
+    "import_graph",
+    "import_programs",
+]

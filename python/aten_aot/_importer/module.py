@@ -10,23 +10,22 @@ import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, InputSpec, OutputKind
 from torch.fx import GraphModule
-from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
 from aten_aot import _signature
 from aten_aot._errors import CompileError
 from aten_aot._importer import packing, syntax, windows
 from aten_aot._importer.builder import Builder, Environment
-from aten_aot._importer.graph import GraphWalker, calls_python
+from aten_aot._importer.graph import GraphWalker
 from aten_aot._importer.inputs import Input, Inputs
 from aten_aot._importer.interpreter import Interpreter
-from aten_aot._importer.meta import describe, dim_order, leaves, meta_of
+from aten_aot._importer.meta import describe, dim_order, meta_of
 from aten_aot._importer.outliner import Outliner
-from aten_aot._importer.recurrent import sequences_of_any_length
+from aten_aot._importer.program import Program, graph_device
 from aten_aot._importer.results import Results, write_back
 from aten_aot._importer.storage import Storage, Tensor, tensors
 from aten_aot._importer.syntax import Location
 from aten_aot._importer.tracer import Autocast, Tracer
-from aten_aot._importer.weights import Global, Weights, is_wrapper
+from aten_aot._importer.weights import Global, Weights
 
 VERSION = 1
 
@@ -49,8 +48,21 @@ def import_programs(
     autocast: Sequence[Autocast] = (),
 ) -> ImportedModule:
     """`declared` maps overloads to the ops that cover them, and `autocast` was in force during export."""
-    programs = {name: _resolved(program) for name, program in programs.items()}
+    resolved = {name: Program.of_export(program) for name, program in programs.items()}
+    return _import(resolved, declared, device_type, autocast)
 
+
+def import_graph(module: GraphModule, declared: Mapping[str, str], device_type: str) -> ImportedModule:
+    """Import a graph from AOTAutograd as the entry point "main"."""
+    return _import({"main": Program.of_graph(module)}, declared, device_type, ())
+
+
+def _import(
+    programs: Mapping[str, Program],
+    declared: Mapping[str, str],
+    device_type: str,
+    autocast: Sequence[Autocast],
+) -> ImportedModule:
     def run(weights: Weights) -> ImportedModule:
         decompositions: dict[str, str] = {}
         entry_points = [
@@ -68,45 +80,11 @@ def import_programs(
     return module
 
 
-def _resolved(program: ExportedProgram) -> ExportedProgram:
-    """Only a trace of the whole graph resolves Python functions, and what a tensor subclass does."""
-    weights = *program.state_dict.values(), *program.constants.values()
-    if not calls_python(program.graph_module) and not any(map(is_wrapper, weights)):
-        return program
-    with sequences_of_any_length():
-        return program.run_decompositions({})
-
-
-def _examples(program: ExportedProgram) -> list[Any]:
-    graphs = (each.graph for each in program.graph_module.modules() if isinstance(each, GraphModule))
-    return [leaf for graph in graphs for node in graph.nodes for leaf in leaves(node.meta.get("val"))]
-
-
-def example_device(program: ExportedProgram) -> torch.device:
-    """Return where the example ran. A program for an accelerator may keep some tensors on the CPU."""
-    devices = {example.device for example in _examples(program) if isinstance(example, torch.Tensor)}
-    accelerators = sorted((device for device in devices if device.type not in ("cpu", "meta")), key=str)
-    if len(accelerators) > 1:
-        raise CompileError(
-            f"a model must run on one device, but it uses {' and '.join(map(str, accelerators))}"
-        )
-    return accelerators[0] if accelerators else torch.device("cpu")
-
-
-def _shape_env(program: ExportedProgram) -> ShapeEnv | None:
-    for example in _examples(program):
-        is_strided = isinstance(example, torch.Tensor) and not meta_of(example).opaque
-        for number in example.shape if is_strided else [example]:
-            if isinstance(number, torch.SymInt | torch.SymFloat | torch.SymBool):
-                return number.node.shape_env
-    return None
-
-
 class _EntryPointImporter:
     def __init__(
         self,
         name: str,
-        program: ExportedProgram,
+        program: Program,
         declared: Mapping[str, str],
         weights: Weights,
         decompositions: dict[str, str],
@@ -115,16 +93,15 @@ class _EntryPointImporter:
         self._program = program
         self._weights = weights
         self._globals: dict[Global, Storage] = {}
-        tracer = Tracer(declared, _shape_env(program))
-        environment = Environment(declared, example_device(program), tracer.hints, program.range_constraints)
+        tracer = Tracer(declared, program.shape_env())
+        environment = Environment(declared, graph_device(program.module), tracer.hints, program.ranges)
         self._builder = Builder(environment)
         self._interpreter = Interpreter(self._builder, tracer, Outliner(environment, tracer, decompositions))
 
     def run(self, device_type: str, autocast: Sequence[Autocast]) -> str:
         program, block = self._program, self._builder.block
-        signature = _signature.Signature.of(program)
-        specs = program.graph_signature.input_specs
-        placeholders = program.graph.find_nodes(op="placeholder")
+        signature, specs = program.signature, program.inputs
+        placeholders = program.module.graph.find_nodes(op="placeholder")
         examples = [
             describe(node.meta.get("val", getattr(spec.arg, "value", None)))
             for spec, node in zip(specs, placeholders, strict=True)
@@ -132,12 +109,12 @@ class _EntryPointImporter:
         ]
         paths = signature.input_paths()
         user_inputs = list(map(Input, _signature.names(paths), paths, examples))
-        inputs = Inputs(self._builder, user_inputs, program._guards_code)
+        inputs = Inputs(self._builder, user_inputs, program.guards)
 
         remaining = iter(inputs.values)
         arguments = [next(remaining) if s.kind == InputKind.USER_INPUT else self._load(s) for s in specs]
         self._interpreter.autocast = tuple(autocast)
-        outputs = GraphWalker(self._interpreter, device_type).run(program.graph_module, arguments)
+        outputs = GraphWalker(self._interpreter, device_type).run(program.module, arguments)
         self._interpreter.autocast = ()
         block.location = Location()
 
@@ -168,8 +145,8 @@ class _EntryPointImporter:
     def _load(self, spec: InputSpec) -> Tensor | None:
         if spec.kind == InputKind.TOKEN:
             return None
-        name, program = str(spec.target), self._program
-        tensor: Any = program.state_dict[name] if name in program.state_dict else program.constants[name]
+        name = str(spec.target)
+        tensor = self._program.weights[name]
         is_literal = spec.kind == InputKind.CONSTANT_TENSOR and "lifted_tensor_" in name
         if isinstance(tensor, torch.Generator):
             tensor = self._weights.generator_state(name, tensor)
@@ -197,12 +174,11 @@ class _EntryPointImporter:
 
     def _apply_mutations(self, arguments: Sequence[Any], outputs: Sequence[Any]) -> list[Any]:
         """A program that is already functional returns what it writes. Return its other outputs."""
-        signature = self._program.graph_signature
-        inputs = list(zip(signature.input_specs, arguments, strict=True))
+        inputs = list(zip(self._program.inputs, arguments, strict=True))
         by_placeholder = {spec.arg.name: value for spec, value in inputs}
         by_target = {spec.target: value for spec, value in inputs}
         results, writes = [], []
-        for spec, output in zip(signature.output_specs, outputs, strict=True):
+        for spec, output in zip(self._program.outputs, outputs, strict=True):
             if spec.kind == OutputKind.USER_INPUT_MUTATION:
                 writes.append((by_placeholder[str(spec.target)], output))
             elif spec.kind in (OutputKind.BUFFER_MUTATION, OutputKind.PARAMETER_MUTATION):

@@ -5,6 +5,7 @@ to eager. It must not branch on a size that may be dynamic.
 """
 
 from aten_aot._importer.formulas import (
+    attention,
     bags,
     creation,
     elementwise,
@@ -19,6 +20,7 @@ from aten_aot._importer.formulas.common import FORMULAS
 
 __all__ = [
     "FORMULAS",
+    "attention",
     "bags",
     "creation",
     "elementwise",

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch._decomp import decomposition_table
 
-from aten_aot._importer.formulas.common import aten, computes, widened
+from aten_aot._importer.formulas.common import aten, computes
 
 
 @computes(aten.addmv.default)
@@ -37,37 +37,6 @@ def trilinear(*arguments: Any) -> Tensor:
     kept = "".join(sorted(set(first + second) & set(third + result)))
     partial = torch.einsum(f"{first},{second}->{kept}", factors[0], factors[1])
     return torch.einsum(f"{kept},{third}->{result}", partial, factors[2])
-
-
-@computes(aten._scaled_dot_product_flash_attention_for_cpu.default)
-def flash_attention(
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    dropout_p: float,
-    is_causal: bool,
-    mask: Tensor | None,
-    scale: float | None,
-) -> Any:
-    """The scores are computed apart only if something uses the second result, their logsumexp."""
-    heads, shared, depth = query.shape[1], key.shape[1], query.shape[-1]
-    if (
-        dropout_p
-        or (is_causal and mask is not None)
-        or not all(type(n) is int for n in (heads, shared, depth))
-    ):
-        return NotImplemented
-    output = aten.scaled_dot_product_attention(
-        query, key, value, mask, 0.0, is_causal, scale=scale, enable_gqa=heads != shared
-    )
-    keys = widened(key).repeat_interleave(heads // shared, 1)
-    scores = widened(query) @ keys.transpose(-1, -2) * (depth**-0.5 if scale is None else scale)
-    if mask is not None:
-        scores = scores + mask
-    if is_causal:
-        scores = scores.masked_fill(torch.ones_like(scores, dtype=torch.bool).triu(1), -math.inf)
-    total = scores.logsumexp(-1)
-    return output, total.masked_fill(total == -math.inf, 0)
 
 
 def _measure(differences: Tensor, p: float) -> Tensor:

@@ -1,0 +1,122 @@
+"""Compiles one forward, backward or inference graph."""
+
+import contextlib
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch._guards import TracingContext, tracing
+from torch.fx import GraphModule
+from torch.utils._python_dispatch import _disable_current_modes
+
+from aten_aot import _compiler, _files, _importer, _native
+from aten_aot._errors import CompileError
+from aten_aot._torch_compile import cache, dropout
+from aten_aot._torch_compile.options import Options
+
+# It takes a list and empties it, so that the backward pass frees saved tensors as it goes.
+Boxed = Callable[[list[Any]], Sequence[Any]]
+
+
+def compile_graph(module: GraphModule, example_inputs: Sequence[Any], options: Options) -> Boxed:
+    if (context := TracingContext.try_get()) and context.fw_metadata:
+        # No saved tensor is overwritten, so retain_graph=True need not be refused.
+        context.fw_metadata.bw_donated_idxs = []
+    try:
+        with _outside_tracing():
+            run = _compile(module, options)
+    except _Unsupported as error:
+        if not options.fallback:
+            raise CompileError(str(error)) from None
+        warnings.warn(f"aten-aot runs a whole graph in eager, because {error}", stacklevel=2)
+        run = _in_eager(module)
+    run._boxed_call = True  # type: ignore[attr-defined]
+    return run
+
+
+class _Unsupported(Exception):
+    """The graph has no form in the aten dialect."""
+
+
+@contextlib.contextmanager
+def _outside_tracing() -> Iterator[None]:
+    """The importer has fake tensors of its own."""
+    with tracing(None), _disable_current_modes(), torch._C._DisableFuncTorch():
+        yield
+
+
+def _in_eager(module: GraphModule) -> Boxed:
+    def run(inputs: list[Any]) -> Any:
+        with torch._C._DisableAutocast():  # the graph has its casts
+            return torch.fx.Interpreter(module).boxed_run(inputs)
+
+    return run
+
+
+def _target(device: torch.device, options: Options) -> str:
+    if device.type not in ("cpu", "cuda"):
+        raise _Unsupported(f"its tensors are on {device}")
+    if options.target is None:
+        return (
+            "cpu"
+            if device.type == "cpu"
+            else "cuda:sm_{}{}".format(*torch.cuda.get_device_capability(device))
+        )
+    expected = "cpu" if options.simulate else options.target.partition(":")[0]
+    if expected != device.type:
+        raise CompileError(
+            f"the target '{options.target}' takes tensors on {expected}, but these are on {device}"
+        )
+    return options.target
+
+
+def _compile(module: GraphModule, options: Options) -> Boxed:
+    declared = _compiler.declared_operators()
+    try:
+        device = _importer.graph_device(module)
+    except CompileError as error:
+        raise _Unsupported(error) from None
+    target = _target(device, options)
+    moved = _inputs_to_move(module, device)
+    try:
+        imported = _importer.import_graph(dropout.split(module), declared, target.partition(":")[0])
+    except CompileError as error:
+        raise _Unsupported(error) from None
+
+    def load(path: Path) -> _native.Model:
+        return _native.Model.load(path, str(device) if device.type == "cuda" else None, options.simulate)
+
+    with tempfile.TemporaryDirectory(prefix="aten-aot-") as folder:
+        source = Path(folder, "model.mlir")
+        _files.write_module(imported, source)
+        settings = target, options.fallback, options.force_fallback, options.inexact_rewrites
+        model = cache.fetch(
+            [source, source.with_suffix(".safetensors")],
+            repr(settings),
+            lambda path: _compiler.compile_file(source, path, *settings),
+            load,
+        )
+
+    def run(inputs: list[Any]) -> list[Any]:
+        for index in moved:
+            inputs[index] = inputs[index].to(device)
+        return model.run(None, inputs, True)
+
+    return run
+
+
+def _inputs_to_move(module: GraphModule, device: torch.device) -> list[int]:
+    """An artifact has one device. A graph for a GPU may read tensors on the CPU, but not return them."""
+
+    def is_away(node: Any) -> bool:
+        example = getattr(node, "meta", {}).get("val")
+        return isinstance(example, torch.Tensor) and example.device != device
+
+    graph = module.graph
+    writes = graph.find_nodes(op="call_function", target=torch.ops.aten.copy_.default)
+    if any(map(is_away, [*graph.output_node().all_input_nodes, *writes])):
+        raise _Unsupported(f"it runs on {device}, but returns or writes a tensor elsewhere")
+    return [index for index, node in enumerate(graph.find_nodes(op="placeholder")) if is_away(node)]

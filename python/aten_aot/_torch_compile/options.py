@@ -1,0 +1,32 @@
+"""What `torch.compile(..., options={...})` may say."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    target: str | None = None
+    simulate: bool = False
+    fallback: bool = True
+    force_fallback: Sequence[str] = ()
+    inexact_rewrites: bool = True
+
+    @staticmethod
+    def parse(given: Mapping[str, Any]) -> "Options":
+        known = [field.name for field in dataclasses.fields(Options)]
+        for name in given:
+            if name not in known:
+                raise TypeError(f"unknown option '{name}': the aten_aot back end takes {', '.join(known)}")
+        options = Options(**given)
+        if not isinstance(options.target, str | None):
+            raise TypeError(
+                f'target must be a string such as "cpu" or "cuda:sm_90", but is {options.target!r}'
+            )
+        if options.simulate and not (options.target or "").startswith("cuda"):
+            raise ValueError('simulate needs a CUDA target, such as "cuda:sm_90"')
+        forced = options.force_fallback
+        return dataclasses.replace(
+            options, force_fallback=(forced,) if isinstance(forced, str) else tuple(map(str, forced))
+        )

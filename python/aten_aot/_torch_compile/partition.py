@@ -1,0 +1,64 @@
+"""Splits a joint graph into a forward and a backward one."""
+
+from typing import Any
+
+import torch
+from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch._ops import OpOverload
+from torch.fx import GraphModule, Node
+from torch.utils.checkpoint import CheckpointPolicy
+
+from aten_aot._importer import schemas
+from aten_aot._importer.formulas import attention
+from aten_aot._torch_compile import layouts
+
+aten = torch.ops.aten
+
+_LIBRARY = torch.library.Library("aten_aot", "FRAGMENT")
+_LIBRARY.define(
+    "attention_backward(Tensor gradient, Tensor query, Tensor key, Tensor value, bool is_causal,"
+    " Tensor? mask, float? scale) -> (Tensor, Tensor, Tensor)"
+)
+_LIBRARY.impl("attention_backward", attention.attention_backward, "CompositeImplicitAutograd")
+
+
+def partition(
+    joint: GraphModule, inputs: Any, *, num_fwd_outputs: int, **options: Any
+) -> tuple[GraphModule, GraphModule]:
+    flash = aten._scaled_dot_product_flash_attention_for_cpu_backward.default
+    for node in joint.graph.find_nodes(op="call_function", target=flash):
+        _forget_logsumexp(node)
+    for node in filter(_draws, joint.graph.nodes):
+        # A checkpoint would draw again, from a saved state of the generator.
+        node.meta["recompute"] = CheckpointPolicy.MUST_SAVE
+    joint.recompile()
+    forward, backward = min_cut_rematerialization_partition(
+        joint, inputs, num_fwd_outputs=num_fwd_outputs, **options
+    )
+    layouts.save_channels_last(forward, backward, num_fwd_outputs)
+    return forward, backward
+
+
+def _draws(node: Node) -> bool:
+    op = node.target
+    return isinstance(op, OpOverload) and schemas.draws_random_numbers(
+        op, schemas.bind(op, node.args, node.kwargs)
+    )
+
+
+def _forget_logsumexp(node: Node) -> None:
+    """The forward pass is fastest when it keeps no statistics of the scores."""
+    given = schemas.bind(node.target, node.args, node.kwargs)  # type: ignore[arg-type]
+    origin = given["logsumexp"]
+    while origin.target in (aten.alias.default, aten.detach.default):
+        origin = origin.args[0]
+    forward = next(iter(origin.all_input_nodes), origin)
+    if forward.target is not aten._scaled_dot_product_flash_attention_for_cpu.default:
+        return
+    if forward.args[:3] != node.args[1:4]:
+        return
+    mask, is_causal = given.get("attn_mask"), given["is_causal"]
+    query, key = (given[name].meta["val"] for name in ("query", "key"))
+    if attention.is_plain(query, key, given["dropout_p"], is_causal, mask):
+        node.target = torch.ops.aten_aot.attention_backward.default
+        node.args, node.kwargs = (*node.args[:4], is_causal, mask, given.get("scale")), {}

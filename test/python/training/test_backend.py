@@ -1,0 +1,176 @@
+"""torch.compile(backend="aten_aot") behaves as eager does."""
+
+import copy
+import weakref
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+from torch.utils._pytree import tree_leaves
+from torch.utils.checkpoint import checkpoint
+
+from support import Function, assert_matches
+from support.dispatch import fallbacks
+
+pytestmark = pytest.mark.filterwarnings("error:aten-aot")
+
+
+@pytest.fixture(autouse=True)
+def fresh_dynamo():
+    torch._dynamo.reset()
+
+
+def compile(model, target="cpu", **settings):
+    options = {"target": target, "simulate": target != "cpu"}
+    return torch.compile(model, backend="aten_aot", options=options, **settings)
+
+
+def step(model, run, args):
+    """Return the results, all gradients, the buffers and the next random number."""
+    args = [x.detach().clone().requires_grad_(x.is_floating_point()) for x in args]
+    torch.manual_seed(3)
+    model.zero_grad()
+    results = tree_leaves(run(*args))
+    torch.autograd.backward(results, [torch.randn(x.shape, dtype=x.dtype) for x in results])
+    gradients = [x.grad for x in (*args, *model.parameters())]
+    return [
+        x.detach().clone() for x in (*results, *gradients, *model.buffers(), torch.rand(1)) if x is not None
+    ]
+
+
+def check_steps(model, *calls, target="cpu", **settings):
+    model = model if isinstance(model, nn.Module) else Function(model)
+    ours = copy.deepcopy(model)
+    compiled = compile(ours, target, **settings)
+    for args in calls:
+        for got, want in zip(step(ours, compiled, args), step(model, model, args), strict=True):
+            assert_matches(got, want, normwise=True)
+    return compiled
+
+
+def convolutions():
+    return nn.Sequential(
+        *(nn.Conv2d(3, 16, 3, padding=1, bias=False), nn.BatchNorm2d(16), nn.ReLU(), nn.MaxPool2d(2)),
+        *(nn.Conv2d(16, 16, 3, 2, 1, groups=4), nn.ELU(), nn.Conv2d(16, 5, 1)),
+    )
+
+
+def test_convolutions_train_with_no_fallback(target):
+    compiled = check_steps(convolutions(), *[(torch.randn(2, 3, 8, 10),)] * 2, target=target)
+    x, gradient = torch.randn(2, 3, 8, 10, requires_grad=True), torch.ones(2, 5, 2, 3)
+    with torch.autograd.profiler.profile() as profile:
+        torch.autograd.grad(compiled(x), [x, *compiled.parameters()], gradient)
+    assert not fallbacks(profile, target)
+
+
+def test_dynamic_sizes_compile_once():
+    calls = [(torch.randn(batch, 3, height, 12),) for batch, height in ((2, 8), (5, 14))]
+    with torch._dynamo.config.patch(error_on_recompile=True):
+        check_steps(convolutions(), *calls, dynamic=True)
+
+
+def test_attention(target):
+    def attend(q, k, v, mask):
+        causal = F.scaled_dot_product_attention(q, k, v, is_causal=True, enable_gqa=True)
+        return causal, F.scaled_dot_product_attention(q[:, :2], k, v, mask.bool(), scale=0.4)
+
+    mask = torch.rand(9, 7) < 0.7
+    mask[2] = False
+    operands = torch.randn(2, 4, 9, 8), torch.randn(2, 2, 7, 8), torch.randn(2, 2, 7, 8)
+    check_steps(attend, (*operands, mask), target=target)
+
+
+def test_random_numbers_are_eagers():
+    def noisy(x):
+        torch.rand(3)
+        return F.dropout(x.t(), 0.3) * torch.randn(x.shape[0]), F.dropout(x * 2, 0.6), torch.rand_like(x) * x
+
+    check_steps(noisy, (torch.randn(6, 40),), (torch.randn(6, 40),))
+
+
+def test_graph_breaks_constants_and_writes():
+    def broken(x, y):
+        y = y * torch.tensor([1.0, 2.0, 3.0])
+        if y.sum() > 0:
+            y[0] += x[1]
+        return y.sin(), x.t()
+
+    check_steps(broken, (torch.randn(2, 3), torch.ones(2, 3)), (torch.randn(2, 3), -torch.ones(2, 3)))
+
+
+def test_autocast():
+    class Mixed(nn.Sequential):
+        def forward(self, x):
+            with torch.autocast("cpu", torch.bfloat16):
+                return super().forward(x)
+
+    model, x = Mixed(nn.Linear(16, 24), nn.GELU(), nn.Linear(24, 8)), torch.randn(12, 16)
+    for got, want in zip(step(model, compile(model), (x,)), step(model, model, (x,)), strict=True):
+        assert got.dtype == want.dtype
+        assert_matches(got.bfloat16(), want.bfloat16(), normwise=True)
+
+
+def test_checkpoint_with_dropout():
+    def function(x):
+        return checkpoint(lambda x: F.dropout(x.sin(), 0.5).exp(), x, use_reentrant=False)
+
+    check_steps(function, (torch.randn(5, 6),))
+
+
+def test_inference_writes_its_inputs():
+    x = torch.ones(4)
+    with torch.no_grad():
+        assert compile(lambda x: x.mul_(3).sum())(x) == 12
+    assert x.tolist() == [3] * 4
+
+
+def test_backward_twice_with_a_retained_graph():
+    compiled, x = compile(lambda x: (x @ x).exp().sum()), torch.randn(3, 3, requires_grad=True)
+    (expected,) = torch.autograd.grad(compiled(x), x)
+    loss = compiled(x)
+    for _ in range(2):
+        assert torch.equal(torch.autograd.grad(loss, x, retain_graph=True)[0], expected)
+
+
+def test_double_backward_is_refused():
+    x = torch.randn(3, requires_grad=True)
+    (gradient,) = torch.autograd.grad(compile(lambda x: x.sin().sum())(x), x, create_graph=True)
+    with pytest.raises(RuntimeError, match="does not currently support double backward"):
+        gradient.sum().backward()
+
+
+def test_backward_frees_saved_tensors_as_it_goes():
+    saved, alive = [], []
+
+    @torch.library.custom_op("test_backend::count", mutates_args=())
+    def count(x: torch.Tensor) -> torch.Tensor:
+        alive.append(sum(reference() is not None for reference in saved))
+        return x.clone()
+
+    count.register_fake(torch.empty_like)
+    count.register_autograd(lambda context, gradient: count(gradient))
+
+    def pack(tensor):
+        saved.append(weakref.ref(copied := tensor.clone()))
+        return copied
+
+    x = torch.randn(4, 4, requires_grad=True)
+    with torch.autograd.graph.saved_tensors_hooks(pack, lambda tensor: tensor):
+        loss = compile(lambda x: ((count(x) @ x).tanh() @ x).tanh().sum())(x)
+    loss.backward()
+    assert alive[-1] < len(saved)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"options": {"fast": True}}, "unknown option 'fast'"),
+        ({"options": {"target": "cuda:sm_90"}}, "takes tensors on cuda, but these are on cpu"),
+        ({"options": {"fallback": False}}, "aten.sort"),
+        ({"mode": "max-autotune"}, "has no modes"),
+    ],
+)
+def test_bad_settings(settings, message):
+    with pytest.raises(torch._dynamo.exc.BackendCompilerFailed, match=message):
+        torch.compile(lambda x: x.sort(), backend="aten_aot", **settings)(torch.randn(3))
