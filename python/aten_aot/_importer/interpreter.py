@@ -8,7 +8,7 @@ import torch
 from torch._ops import OpOverload
 
 from aten_aot._errors import CompileError
-from aten_aot._importer import mutation, opaque, positions, schemas, windows
+from aten_aot._importer import collectives, mutation, opaque, positions, schemas, windows
 from aten_aot._importer.builder import Builder
 from aten_aot._importer.meta import densified, dim_order, is_dense, leaves, map_leaves, refill
 from aten_aot._importer.recorder import Slot, Trace, slots
@@ -35,6 +35,7 @@ class Interpreter:
         self.outliner = outliner
         # The inputs and buffers that t_ or the like has changed: what each is now, and where that happened.
         self.changed: dict[Tensor, tuple[Storage, Location]] = {}
+        self.awaited: set[Value] = set()  # what a wait for a collective has returned
         self._hints = tracer.hints
 
     def nested(self) -> "Interpreter":
@@ -97,6 +98,8 @@ class Interpreter:
         storages = [slot.storage for slot in (*trace.arguments, *results)]
         if trace.writes_arguments or len(set(storages)) < len(storages) or not trace.steps:
             return False
+        if any(collectives.is_collective(step.op) for step in trace.steps):
+            return False
         if len(trace.steps) == 1 and str(trace.steps[0].op) in self.builder.environment.declared:
             return False
         return all(is_dense(slot.meta, self._hints) for slot in results)
@@ -113,6 +116,8 @@ class Interpreter:
 
     def apply(self, op: OpOverload, arguments: Arguments, results: Any) -> Any:
         """Run a call that is not to be expanded."""
+        if collectives.is_collective(op):
+            return collectives.run(self, op, arguments, results)
         if schemas.reads_storage(op):
             arguments["self"].storage.layout_matters = True
         if torch.Tag.inplace_view in op.tags:
