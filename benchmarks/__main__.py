@@ -5,6 +5,8 @@ time is the median over the rounds. Run it on an idle machine. It exits with 1 i
 
 With --counters nothing is timed. The patterns run in the CUDA simulator, and a table gives their memory
 traffic; it exits with 1 if one misses a limit. Another table gives the launches of each model.
+
+`scripts/benchmark training` measures training steps, and has its own --help.
 """
 
 import argparse
@@ -12,11 +14,11 @@ import os
 import re
 import sys
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 
-from . import cache, counters, memory, report, workloads
+from . import cache, counters, memory, report, timing, workloads
 from .architectures import ARCHITECTURES
+from .arguments import at_least, some_of
 from .case import TOLERANCES, Settings
 from .measure import Measurement, Plan, describe, measure
 from .runners import OURS, RUNNERS
@@ -26,8 +28,6 @@ from .worker import Worker
 KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "8000000000"}
 # For memory we want the opposite: with a fixed threshold, no large block lingers after it is freed.
 RETURN_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": "131072"}
-# These would slow the runners that use PyTorch's threads, and leave ONNX Runtime alone.
-THREAD_VARIABLES = ("OMP_WAIT_POLICY", "GOMP_SPINCOUNT", "OMP_NUM_THREADS", "MKL_NUM_THREADS")
 NAMES = [*workloads.PATTERNS, *workloads.MODELS, *ARCHITECTURES, *workloads.OVERHEAD]
 
 
@@ -38,8 +38,7 @@ def main() -> int:
     names = dict.fromkeys(name for word in options.workloads for name in report.GROUPS.get(word, [word]))
     if options.counters:
         return counters.main(names, settings)
-    for variable in THREAD_VARIABLES:
-        os.environ.pop(variable, None)
+    timing.use_default_threading()
 
     results: report.Results = {}
     with Worker(KEEP_FREED_MEMORY) as worker:
@@ -80,17 +79,17 @@ def _parse_arguments() -> argparse.Namespace:
     )
     add(
         "--runners",
-        type=_runners,
+        type=some_of(RUNNERS),
         default="eager,aotinductor,onnxruntime,aten_aot",
         help=f"a comma-separated choice of {', '.join(RUNNERS)} (default: %(default)s)",
     )
-    add("--threads", type=_at_least(1), default=len(os.sched_getaffinity(0)), help="default: %(default)s")
-    add("--batch", type=_at_least(1), help="the batch size of the models; patterns keep their sizes")
+    add("--threads", type=at_least(1), default=len(os.sched_getaffinity(0)), help="default: %(default)s")
+    add("--batch", type=at_least(1), help="the batch size of the models; patterns keep their sizes")
     add("--dynamic", action="store_true", help="compile for any batch and length, or any size of a pattern")
     add("--dtype", choices=TOLERANCES, default="float32", help="of weights and inputs (default: %(default)s)")
     add("--counters", action="store_true", help="count traffic and launches for CUDA, instead of timing")
     add("--target", help="for aten-aot, such as cpu:x86-64-v3; peers always use the whole CPU")
-    add("--rounds", type=_at_least(0), default=7, help="0 only compiles and checks (default: %(default)s)")
+    add("--rounds", type=at_least(0), default=7, help="0 only compiles and checks (default: %(default)s)")
     add("--fresh", action="store_true", help="compile for the peers again, to compare compile times")
     add("--memory", action="store_true", help="also measure peak memory, in one process for each runner")
     add("--json", type=Path, metavar="FILE", help="also write every measurement to this file")
@@ -107,23 +106,6 @@ def _parse_arguments() -> argparse.Namespace:
     if options.json and not options.json.parent.is_dir():
         parser.error(f"argument --json: there is no folder '{options.json.parent}'")
     return options
-
-
-def _runners(text: str) -> tuple[str, ...]:
-    names = tuple(dict.fromkeys(text.split(",")))
-    for name in names:
-        if name not in RUNNERS:
-            raise argparse.ArgumentTypeError(f"expected one of {', '.join(RUNNERS)}, got '{name}'")
-    return names
-
-
-def _at_least(least: int) -> Callable[[str], int]:
-    def parse(text: str) -> int:
-        if not text.isdecimal() or int(text) < least:
-            raise argparse.ArgumentTypeError(f"expected a whole number from {least}, got '{text}'")
-        return int(text)
-
-    return parse
 
 
 if __name__ == "__main__":

@@ -20,25 +20,25 @@ def peak_bytes(runner_name: str, folder: Path, workload: str, settings: Settings
         importlib.import_module(module)
     args = Case(workload, settings).args
 
-    _forget_peak()
-    before = _status_bytes("VmRSS")
+    forget_peak()
+    before = status_bytes("VmRSS")
 
     call = runner.load(folder, Case(workload, settings), args)
     if not isinstance(runner, Compiler):
-        _forget_peak()  # eager's weights stay, but the inputs that were made with them are no part of it
+        forget_peak()  # eager's weights stay, but the inputs that were made with them are no part of it
     with torch.inference_mode():
         for _ in range(3):
             call()
-    return _status_bytes("VmHWM") - before
+    return status_bytes("VmHWM") - before
 
 
-def _forget_peak() -> None:
+def forget_peak() -> None:
     """Give freed memory back to Linux, and have it count this process's peak from now."""
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
 
 
-def _status_bytes(field: str) -> int:
+def status_bytes(field: str) -> int:
     (kibibytes,) = re.findall(rf"^{field}:\s*(\d+) kB", Path("/proc/self/status").read_text(), re.MULTILINE)
     return int(kibibytes) * 1024

@@ -63,7 +63,7 @@ QUANTITIES = (
 
 
 def markdown(results: Results, plan: Plan) -> str:
-    conditions = {**_environment(), **asdict(plan.settings), "rounds": plan.rounds}
+    conditions = {**environment(), **asdict(plan.settings), "rounds": plan.rounds}
     sections = [", ".join(f"{key}: {value}" for key, value in conditions.items() if value)]
     cells = [(workload, name, cell) for workload, row in results.items() for name, cell in row.items()]
     sections += [_table(q, results, plan) for q in QUANTITIES if any(q.of(cell) for _, _, cell in cells)]
@@ -78,7 +78,7 @@ def markdown(results: Results, plan: Plan) -> str:
 
 def as_json(results: Results, plan: Plan) -> str:
     document = {
-        "environment": _environment(),
+        "environment": environment(),
         "settings": asdict(plan.settings),
         "workloads": {
             workload: {
@@ -95,7 +95,7 @@ def as_json(results: Results, plan: Plan) -> str:
 def _table(quantity: Quantity, results: Results, plan: Plan) -> str:
     def cost(cell: Measurement) -> str:
         value = quantity.of(cell)
-        return "failed" if cell.failure else "-" if value is None else _significant(value / quantity.unit)
+        return "failed" if cell.failure else "-" if value is None else significant(value / quantity.unit)
 
     def times(ratio: float | None) -> str:
         return "-" if ratio is None else f"{ratio:.2f}x"
@@ -118,11 +118,11 @@ def format_table(heading: str, rows: list[list[str]]) -> str:
     return "\n".join([f"{heading}:", "", *(f"| {line} |" for line in lines)])
 
 
-def _significant(value: float) -> str:
+def significant(value: float) -> str:
     return f"{value:.0f}" if value >= 100 else f"{value:#.3g}"
 
 
-def _environment() -> dict[str, Any]:
+def environment() -> dict[str, Any]:
     cpus = re.findall(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     return {
         "cpu": cpus[0] if cpus else platform.machine(),

@@ -46,6 +46,14 @@ class Eager(Runner):
         return partial(case.module, *args)
 
 
+def require_vector_instructions() -> None:
+    """Beating scalar code would prove nothing, and Inductor emits it silently when its probe fails."""
+    from torch._inductor import cpu_vec_isa
+
+    if not cpu_vec_isa.pick_vec_isa():
+        raise RuntimeError("Inductor found no vector instructions; try TORCHINDUCTOR_VEC_ISA_OK=1")
+
+
 class AOTInductor(Compiler):
     modules = ("torch._inductor.codecache", "torch._inductor.package")
 
@@ -57,12 +65,10 @@ class AOTInductor(Compiler):
         return f"{self.options} {torch.backends.cpu.get_cpu_capability()}"
 
     def compile(self, program: ExportedProgram, folder: Path, settings: Settings) -> None:
-        from torch._inductor import aoti_compile_and_package, cpu_vec_isa
+        from torch._inductor import aoti_compile_and_package
         from torch._inductor.utils import fresh_cache
 
-        # Beating scalar code would prove nothing, and Inductor emits it silently when its probe fails.
-        if not cpu_vec_isa.pick_vec_isa():
-            raise RuntimeError("Inductor found no vector instructions; try TORCHINDUCTOR_VEC_ISA_OK=1")
+        require_vector_instructions()
         with torch.no_grad(), fresh_cache():
             path = str(folder / "model.pt2")
             aoti_compile_and_package(program, package_path=path, inductor_configs=dict(self.options))

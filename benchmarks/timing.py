@@ -1,6 +1,7 @@
 """Times several functions in interleaved rounds, so that a change in the machine's load hits all alike."""
 
 import gc
+import os
 import statistics
 import time
 from collections.abc import Callable, Mapping
@@ -8,6 +9,12 @@ from collections.abc import Callable, Mapping
 PAUSE_SECONDS = 0.15  # an idle thread pool spins for a while, and would steal cores from the next runner
 WARM_UP_SECONDS = 0.05
 TURN_SECONDS = 0.2
+
+
+def use_default_threading() -> None:
+    """These variables would slow the runners that use PyTorch's threads, in processes that start from now."""
+    for variable in ("OMP_WAIT_POLICY", "GOMP_SPINCOUNT", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ.pop(variable, None)
 
 
 def race(calls: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, list[float]]:

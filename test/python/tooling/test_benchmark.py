@@ -8,11 +8,12 @@ from pathlib import Path
 import pytest
 import torch
 
-from benchmarks import cache, report, timing
+from benchmarks import cache, report, timing, training, training_measure, training_workloads
 from benchmarks.architectures import ARCHITECTURES, Architecture
 from benchmarks.case import Case, Settings, WrongResultError
 from benchmarks.measure import Measurement, Plan, measure
 from benchmarks.runners import RUNNERS, Compiler
+from benchmarks.training_check import Reference, Trainer
 from benchmarks.worker import Worker
 from benchmarks.workloads import Function
 
@@ -145,3 +146,85 @@ def test_the_command_races_real_runners(tmp_path):
     assert result.returncode == 0, result.stdout + result.stderr
     assert "Every result was right." in result.stdout
     assert json.loads((tmp_path / "results.json").read_text())["workloads"]["one_op"]["ratios"]["seconds"] > 0
+
+
+def spoil_gradient(module, args):
+    next(module.parameters()).register_hook(lambda gradient: gradient * 1.001)
+    return module
+
+
+def spoil_loss(module, args):
+    return lambda *args: module(*args) + 0.01
+
+
+def freeze_parameter(module, args):
+    next(module.parameters()).requires_grad_(False)
+    return module
+
+
+def keep_first_weights(module, args):
+    first = {name: p.detach().clone() for name, p in module.named_parameters()}
+
+    def forward(*args):
+        module.load_state_dict(first, strict=False)
+        return module(*args)
+
+    return forward
+
+
+def spoil_statistics(module, args):
+    module.model.bn1.momentum = 0.11
+    return module
+
+
+def draw_once_more(module, args):
+    return lambda *args: (torch.rand(1), module(*args))[1]
+
+
+@pytest.mark.parametrize(
+    ("workload", "spoil", "failure"),
+    [
+        ("deeprecommender", spoil_gradient, "1 of 13: model.0.weight.grad is off"),
+        ("deeprecommender", spoil_loss, "1 of 13: loss is off"),
+        ("deeprecommender", freeze_parameter, "differ in having model.0.weight.grad"),
+        ("deeprecommender", keep_first_weights, "step 2"),
+        ("deeprecommender", draw_once_more, "step 1"),
+        ("resnext50", spoil_statistics, "bn1.running_mean is off"),
+    ],
+)
+def test_a_wrong_training_step_is_caught(workload, spoil, failure):
+    module, args = training_workloads.build(workload, small=True)
+    reference = Reference(module, args)
+    assert reference.check(Trainer(module, args, module)) == pytest.approx(reference.eager_error)
+    module, args = training_workloads.build(workload, small=True)
+    with pytest.raises(WrongResultError, match=failure):
+        reference.check(Trainer(module, args, spoil(module, args)))
+
+
+def test_a_step_with_its_own_random_stream_need_only_be_finite():
+    module, args = training_workloads.build("deeprecommender", small=True)
+    reference = Reference(module, args)
+    assert (
+        reference.check(Trainer(module, args, draw_once_more(module, args)), own_random_stream=True) is None
+    )
+    with pytest.raises(WrongResultError, match="not finite"):
+        reference.check(Trainer(module, args, lambda *args: module(*args) / 0), own_random_stream=True)
+
+
+def test_the_operators_of_an_eager_step_count_as_fallbacks():
+    module, args = training_workloads.build("deeprecommender", small=True)
+    assert {"linear", "elu_backward"} <= set(Trainer(module, args, module).fallbacks("cpu"))
+
+
+def test_a_wrong_training_step_has_no_ratio_and_voids_the_mean():
+    def row(eager, ours, failure=None):
+        cell = training_measure.Measurement
+        return {"eager": cell(seconds=eager), "aten_aot": cell(seconds=ours, failure=failure)}
+
+    def last_column(results):
+        (table,) = training.tables(results)
+        return [line.split("|")[-2].strip() for line in table.splitlines()[4:]]
+
+    results = {"a": row(2.0, 1.0), "b": row(8.0, 1.0)}
+    assert last_column(results) == ["2.00x", "8.00x", "4.00x"]
+    assert last_column({**results, "c": row(9.0, 1.0, "wrong")}) == ["2.00x", "8.00x", "-", "-"]
