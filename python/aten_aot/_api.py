@@ -1,9 +1,9 @@
-"""compile, export and load."""
+"""compile, export, export_training and load."""
 
 import os
 import tempfile
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -13,6 +13,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from aten_aot import _compiler
 from aten_aot._compiled import CompiledModel
+from aten_aot._errors import CompileError
 
 if TYPE_CHECKING:
     from aten_aot._native import Model
@@ -65,6 +66,33 @@ def export(
     _export(model, args, kwargs, dynamic_shapes, strict, Path(path), None)
 
 
+def export_training(
+    model: torch.nn.Module,
+    optimizer: torch.optim.Optimizer,
+    args: tuple[Any, ...],
+    kwargs: Mapping[str, Any] | None = None,
+    *,
+    loss_fn: Callable[..., Any] | None = None,
+    dynamic_shapes: Any = None,
+) -> dict[str, ExportedProgram]:
+    """Return the entry points of an artifact that trains `model`, for `compile` or `export`.
+
+    "main" runs the forward pass, the backward pass and the update of an SGD, Adam or AdamW optimizer. It
+    returns the results of `loss_fn(model, *args, **kwargs)`, or else of the model, and the first of them is
+    the loss. "set_lr" takes a float64 tensor with a learning rate for each parameter group.
+    """
+    from aten_aot import _training
+
+    if not isinstance(model, torch.nn.Module):
+        raise TypeError(f"the model must be an nn.Module, but is a {type(model).__name__}")
+    if not isinstance(args, tuple):
+        raise TypeError(f"`args` must be a tuple of example inputs, but is a {type(args).__name__}")
+    args, keywords = _with_distinct_tensors(
+        (args, dict(kwargs or {})), [*model.parameters(), *model.buffers()]
+    )
+    return _training.export_programs(model, optimizer, args, keywords, loss_fn, dynamic_shapes)
+
+
 def load(
     path: str | os.PathLike[str], *, device: str | torch.device | None = None, simulate: bool = False
 ) -> CompiledModel:
@@ -105,6 +133,11 @@ def _export(
         programs = _entry_points(model)
         if args is not None or kwargs is not None or dynamic_shapes is not None or strict:
             raise TypeError("an exported program takes no args, kwargs, dynamic_shapes or strict")
+        if any(p.graph_signature.backward_signature is not None for p in programs.values()):
+            raise CompileError(
+                "a program that returns gradients, as from _export_forward_backward, is not supported. "
+                "Use aten_aot.export_training on the module"
+            )
         if any(_repeats_a_tensor(p.example_inputs, p.state_dict.values()) for p in programs.values()):
             warnings.warn(
                 "the program was exported with one tensor for several inputs, or for an input and a weight, "

@@ -1,0 +1,1 @@
+aten_aot_torch_executable(train_network train_network.cpp)

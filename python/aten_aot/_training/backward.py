@@ -1,0 +1,45 @@
+"""Traces the backward pass, and refuses what its trace would get wrong."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch._ops import OpOverload
+from torch.autograd.graph import Node
+from torch.fx.experimental.proxy_tensor import get_proxy_mode
+from torch.utils.checkpoint import CheckpointFunction
+
+from aten_aot._errors import CompileError
+from aten_aot._importer import schemas
+
+
+def _refuse_reentrant_checkpoints(loss: Tensor) -> None:
+    """Such a checkpoint hides its parameters from autograd.grad, so they would look unused."""
+    seen: set[Node] = set()
+    pending = [loss.grad_fn]
+    while pending:
+        if (node := pending.pop()) is not None and node not in seen:
+            if getattr(node, "_forward_cls", None) is CheckpointFunction:
+                raise CompileError("the model has a reentrant checkpoint. Pass use_reentrant=False")
+            seen.add(node)
+            pending += [source for source, _ in node.next_functions]
+
+
+def gradients(loss: Tensor, parameters: Sequence[Tensor]) -> tuple[Tensor | None, ...]:
+    """Return None for a parameter that the loss does not depend on. A trace must be under way."""
+    _refuse_reentrant_checkpoints(loss)
+    mode = get_proxy_mode()
+    assert mode is not None
+    nodes = mode.tracer.graph.nodes
+    start = len(nodes)
+    found = torch.autograd.grad(loss, parameters, allow_unused=True)
+    for node in list(nodes)[start:]:
+        # Eager rewinds the generator to repeat a checkpoint's draws, and a trace has no record of that.
+        op = node.target
+        if isinstance(op, OpOverload) and schemas.draws_random_numbers(
+            op, schemas.bind(op, node.args, node.kwargs)
+        ):
+            raise CompileError(
+                f"the backward pass draws random numbers in {op}. Keep random operators out of checkpoints"
+            )
+    return found
