@@ -1,0 +1,1 @@
+"""Collectives in artifacts, and DistributedDataParallel around the torch.compile back end."""
