@@ -112,7 +112,8 @@ def _below_autograd() -> Iterator[None]:
     """
 
     def trace(function: Callable[..., Any], **options: Any) -> Any:
-        return make_fx(function, **options | {"pre_dispatch": False})
+        options["pre_dispatch"] = False
+        return make_fx(function, **options)
 
     with mock.patch.object(_trace, "make_fx", trace):
         yield
