@@ -120,7 +120,7 @@ def fallbacks_in_graphs(profile):
                 return True
         return False
 
-    runs = sum(graph_runs(profile), [])
+    runs = [run for direction in graph_runs(profile) for run in direction]
     profile.function_events[:] = filter(is_in_graph, list(profile.function_events))
     return fallbacks(profile, "cpu")
 
