@@ -45,7 +45,7 @@ def main() -> int:
 
     results: Results = {}
     for name in dict.fromkeys(options.workloads or MODELS):
-        with Worker({}) as worker:
+        with Worker({"KINETO_LOG_LEVEL": "6"}) as worker:  # the profiler logs each start and stop
             try:
                 results[name] = worker.run(measure, name, plan)
             except ChildProcessError as error:

@@ -1,6 +1,7 @@
 """Whole models, at a small size, take eager's training steps with no fallback but random numbers."""
 
 import pytest
+import torch
 
 from benchmarks import training_workloads
 from benchmarks.training_check import Reference, Trainer
@@ -9,6 +10,7 @@ from benchmarks.training_measure import compiled
 
 @pytest.mark.parametrize("name", training_workloads.MODELS)
 def test_steps_match_eager(name, target):
+    torch._dynamo.reset()
     module, args = training_workloads.build(name, small=True)
     reference = Reference(module, args)
     # Eager's own error sets the limit, so it must be rounding and no more.
