@@ -10,17 +10,20 @@
 
 namespace aten_aot {
 
-/// A view, or a copy whose layout nobody has asked for.
-inline bool isMereCopy(mlir::Operation *op) {
+inline bool isCopy(mlir::Operation *op) {
   auto generic = mlir::dyn_cast_if_present<mlir::linalg::GenericOp>(op);
-  if (!generic || op->hasAttr(kFixedOrderAttr) ||
-      getReadTensors(generic).size() != 1)
+  if (!generic || getReadTensors(generic).size() != 1)
     return false;
   return llvm::all_of(*generic.getBody(), [](mlir::Operation &nested) {
     return isIndexArithmetic(&nested) ||
            mlir::isa<mlir::tensor::ExtractOp, mlir::linalg::IndexOp,
                      mlir::linalg::YieldOp>(nested);
   });
+}
+
+/// A view, or a copy whose layout nobody has asked for.
+inline bool isMereCopy(mlir::Operation *op) {
+  return isCopy(op) && !op->hasAttr(kFixedOrderAttr);
 }
 
 /// The same element, in the tensor that mere copies took it from.

@@ -1,6 +1,7 @@
 //===- FormKernels.cpp - Replace generics by launches of kernels ----------===//
 
 #include "Buffers.h"
+#include "Copies.h"
 #include "OutlineKernel.h"
 #include "Partition.h"
 #include "ScatterBuffers.h"
@@ -24,6 +25,7 @@ public:
 
 private:
   void launch(KernelGroup &group, plan::ScatterOp scatter = nullptr);
+  void returnWithoutCopy(aten::AllocateOp op);
   void resolveAllocations();
 
   Block &block;
@@ -134,8 +136,41 @@ void KernelFormer::resolveAllocations() {
   }
 }
 
+/// A result that copies all of a tensor, each element to the same place, can be
+/// that tensor's storage. So it is with activations that are saved for
+/// training.
+void KernelFormer::returnWithoutCopy(aten::AllocateOp op) {
+  auto copy = op.getSource().getDefiningOp<linalg::GenericOp>();
+  if (!isCopy(copy) || !copy->hasOneUse() ||
+      !llvm::all_of(op->getUsers(), llvm::IsaPred<func::ReturnOp>))
+    return;
+  TensorBuilder builder(op, context);
+  Shape shape = builder.shapeOf(op.getSource());
+  Indices loops = context.createLoops(shape);
+  Read read =
+      getIndexUses(context, copy, getLoopsAt(copy, loops)).reads.front();
+  auto producer = read.tensor.getDefiningOp<linalg::GenericOp>();
+  // With no other reader, the copy is its producer's only store anyway.
+  if (!producer || producer->hasOneUse() || producer->hasAttr(kChainAttr) ||
+      llvm::is_contained(shape, 0) ||
+      !llvm::all_of(producer->getUsers(),
+                    llvm::IsaPred<linalg::GenericOp, tensor::ExtractOp>) ||
+      product(builder.shapeOf(read.tensor)) != product(shape) ||
+      getOffset(context, read) != getOffset(context, {op.getResult(), loops}))
+    return;
+  Value view = buildStrided<plan::ViewOp>(builder, op.getType(), shape,
+                                          getStrides(context, op), read.tensor,
+                                          buildIndex(builder, op.getLoc(), 0));
+  op.replaceAllUsesWith(view);
+  op.erase();
+  copy.erase();
+}
+
 void KernelFormer::run() {
   Operation *terminator = block.getTerminator();
+  if (cast<func::FuncOp>(block.getParentOp()).isPublic())
+    for (auto op : llvm::to_vector(block.getOps<aten::AllocateOp>()))
+      returnWithoutCopy(op);
   assignScatterBuffers(context, block);
   // A scatter's updates wait for its base.
   DenseMap<Value, KernelGroup *> updates;

@@ -54,6 +54,7 @@ private:
   bool merge(Node *lhs, Node *rhs, Value tensor);
   void mergeWithProducers(GenericOp op);
   void mergeWithSiblings(GenericOp op);
+  std::vector<Step> schedule();
 
   IndexContext &context;
   Block &block;
@@ -176,6 +177,47 @@ void Partitioner::mergeWithSiblings(GenericOp op) {
   }
 }
 
+/// Whether a group only maps what the function was given, as the packing of a
+/// weight that is an input does.
+static bool mapsInputs(KernelGroup &group) {
+  return llvm::all_of(
+      group.getMembers(), [](const KernelGroup::Member &member) {
+        return !getCombiner(member.op) && !plan::getReplaceOp(member.op) &&
+               llvm::all_of(getReadTensors(member.op), [](Value tensor) {
+                 return isa_and_present<aten::InputOp, aten::LoadOp>(
+                     tensor.getDefiningOp());
+               });
+      });
+}
+
+/// Keeps the order, except that maps of inputs wait until they are needed. So
+/// their results share memory, and are still in cache when they are read.
+std::vector<Step> Partitioner::schedule() {
+  std::vector<Step> steps;
+  SmallVector<Node *> deferred;
+  DenseSet<Node *> waiting;
+  auto release = [&](Node *node) {
+    if (waiting.erase(node))
+      steps.push_back(std::move(node->step));
+  };
+  for (Node *node : order) {
+    if (!node)
+      continue;
+    if (node->getGroup() && mapsInputs(*node->getGroup())) {
+      deferred.push_back(node);
+      waiting.insert(node);
+      continue;
+    }
+    auto *op = std::get_if<Operation *>(&node->step);
+    if (op && (isa<aten::WriteOp>(*op) || *op == block.getTerminator()))
+      llvm::for_each(std::exchange(deferred, {}), release);
+    for (Node *predecessor : node->predecessors)
+      release(predecessor->resolve());
+    steps.push_back(std::move(node->step));
+  }
+  return steps;
+}
+
 std::vector<Step> Partitioner::run() {
   for (GenericOp op : block.getOps<GenericOp>())
     mergeWithProducers(op);
@@ -183,11 +225,7 @@ std::vector<Step> Partitioner::run() {
     mergeWithSiblings(op);
     mergeWithProducers(op);
   }
-  std::vector<Step> steps;
-  for (Node *node : order)
-    if (node)
-      steps.push_back(std::move(node->step));
-  return steps;
+  return schedule();
 }
 
 std::vector<Step> aten_aot::partition(IndexContext &context, Block &block) {

@@ -131,3 +131,22 @@ def test_arithmetic_on_sizes_with_constants(check):
 
     more = [(torch.randn(rows),) for rows in (3, 7)]
     check(run, (torch.randn(9),), dynamic_shapes=[{0: Dim.DYNAMIC}], more_args=more)
+
+
+def test_a_saved_activation_is_returned_without_a_copy(check):
+    def function(x, w):
+        y = torch.nn.functional.conv2d(x, w)
+        first, second = (y.clone(memory_format=torch.channels_last) for _ in range(2))
+        return first, second, y.var((0, 2, 3)), y.relu()
+
+    check(function, (torch.randn(2, 16, 5, 6), torch.randn(32, 16, 1, 1)), normwise=True)
+
+
+def test_a_map_of_an_input_precedes_the_write_to_it(check):
+    def function(x, w, y):
+        product, doubled = (y @ y) @ w, x * 2
+        w.add_(1)
+        x[0] = 5
+        return product, doubled
+
+    check(function, (torch.randn(40, 32), torch.randn(32, 48), torch.randn(32, 32)), normwise=True)
