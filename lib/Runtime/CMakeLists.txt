@@ -9,6 +9,7 @@ add_library(AtenAOTRuntime STATIC
   Function.cpp
   Instance.cpp
   Interpreter.cpp
+  Masks.cpp
   Model.cpp
   Module.cpp
   Operand.cpp

@@ -2,6 +2,7 @@
 
 #include "EagerCall.h"
 
+#include "Masks.h"
 #include "Placement.h"
 #include "aten-aot/Artifact/Artifact.h"
 
@@ -50,6 +51,22 @@ bool takes(const c10::Argument &parameter, c10::TypeKind kind) {
   auto optional = parameter.type()->cast<c10::OptionalType>();
   return (optional ? optional->getElementType() : parameter.type())->kind() ==
          kind;
+}
+
+/// PyTorch finds a collective's process group by its name, at each call.
+void explainMissingGroup(const c10::Error &error, const std::string &subject) {
+  constexpr std::string_view start =
+      "Could not resolve the process group registered under the name ";
+  if (std::string_view message = error.msg(); message.starts_with(start))
+    fail("cannot call ", subject, ": there is no process group '",
+         message.substr(start.size()),
+         "'; first call torch.distributed.init_process_group, and create any "
+         "other groups in the order that they had when the model was compiled");
+}
+
+bool isBernoulli(const c10::OperatorHandle &handle) {
+  const c10::OperatorName &name = handle.operator_name();
+  return name.name == "aten::bernoulli_" && name.overload_name == "float";
 }
 
 /// A generator is kept as a tensor of bytes, which holds its state.
@@ -166,8 +183,10 @@ void EagerCall::run(Registers &registers, torch::jit::Stack &stack) const {
   }
 
   try {
-    handle.callBoxed(stack);
+    if (!isBernoulli(handle) || !drawMask(stack))
+      handle.callBoxed(stack);
   } catch (c10::Error &error) {
+    explainMissingGroup(error, subject);
     error.add_context("in " + subject);
     throw;
   }

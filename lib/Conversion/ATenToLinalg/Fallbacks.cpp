@@ -33,6 +33,8 @@ bool isForced(Operation *op, ArrayRef<std::string> names) {
 static std::string explainCall(aten::CallOp call) {
   if (std::optional<StringRef> reason = call.getReason())
     return reason->str();
+  if (call.getCallee().starts_with("_c10d_functional."))
+    return "it communicates with other processes";
   if (call.getEffectful())
     return "it draws random numbers or has another effect";
   if (call.getMutatedAttr())

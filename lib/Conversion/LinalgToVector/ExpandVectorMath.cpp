@@ -41,7 +41,7 @@ constexpr Function kFunctions[] = {
     {"math.erfc", "erfc", "_u15"},
     {"math.exp", "exp", "_u10", cpu::buildExp},
     {"math.exp2", "exp2", "_u10"},
-    {"math.expm1", "expm1", "_u10"},
+    {"math.expm1", "expm1", "_u10", cpu::buildExpm1},
     {"math.log", "log", "_u10", cpu::buildLog},
     {"math.log10", "log10", "_u10"},
     {"math.log1p", "log1p", "_u10"},

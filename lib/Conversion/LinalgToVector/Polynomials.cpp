@@ -137,6 +137,18 @@ Value cpu::buildExp(ImplicitLocOpBuilder &builder, Value x,
   return f.choose(x, Predicate::OLT, kZeroBelow, f.number(0), result);
 }
 
+/// Near 0 the subtraction would cancel, so Taylor's series serves there.
+Value cpu::buildExpm1(ImplicitLocOpBuilder &builder, Value x,
+                      unsigned vectorBits) {
+  Floats f(builder, x);
+  Value series =
+      f.polynomial(x, {1.0F / 362880, 1.0F / 40320, 1.0F / 5040, 1.0F / 720,
+                       1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1});
+  return f.choose(
+      f.apply<math::AbsFOp>(x), Predicate::OLT, 0.7F, f.multiply(x, series),
+      f.apply<arith::SubFOp>(buildExp(builder, x, vectorBits), f.number(1)));
+}
+
 Value cpu::buildLog(ImplicitLocOpBuilder &builder, Value x, unsigned) {
   using Limits = std::numeric_limits<float>;
   Floats f(builder, x);

@@ -14,6 +14,8 @@ namespace aten_aot::cpu {
 
 mlir::Value buildExp(mlir::ImplicitLocOpBuilder &builder, mlir::Value x,
                      unsigned vectorBits);
+mlir::Value buildExpm1(mlir::ImplicitLocOpBuilder &builder, mlir::Value x,
+                       unsigned vectorBits);
 mlir::Value buildLog(mlir::ImplicitLocOpBuilder &builder, mlir::Value x,
                      unsigned vectorBits);
 mlir::Value buildErf(mlir::ImplicitLocOpBuilder &builder, mlir::Value x,

@@ -1,4 +1,4 @@
-"""exp, log, erf and tanh are our own polynomials, so try them across all of f32."""
+"""exp, expm1, log, erf and tanh are our own polynomials, so try them across all of f32."""
 
 import platform
 
@@ -8,7 +8,7 @@ import torch
 import aten_aot
 from benchmarks.workloads import Function
 
-FUNCTIONS = (torch.exp, torch.log, torch.erf, torch.tanh)
+FUNCTIONS = (torch.exp, torch.expm1, torch.log, torch.erf, torch.tanh)
 # A narrower level scales exp's result by other code.
 TARGETS = ["cpu", "cpu:x86-64-v3"] if platform.machine() == "x86_64" else ["cpu"]
 MAX_ULPS = 8
