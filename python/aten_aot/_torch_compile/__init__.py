@@ -1,10 +1,8 @@
 """The back end of torch.compile (docs/training.md).
 
-backend.py    hands Dynamo's graph to AOTAutograd
-partition.py  splits the joint graph, and chooses how saved tensors cross to the backward one
-dropout.py    leaves only the draw of each dropout to eager
-graph.py      compiles one graph, through
-cache.py      which keeps artifacts on disk
+backend.py    hands Dynamo's graph to AOTAutograd, with options.py and resizes.py
+partition.py  splits the joint graph, with collectives.py and layouts.py
+graph.py      compiles one graph, after dropout.py, and through cache.py
 """
 
 from aten_aot._torch_compile.backend import backend

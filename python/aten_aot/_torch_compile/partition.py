@@ -1,5 +1,6 @@
 """Splits a joint graph into a forward and a backward one."""
 
+import operator
 from typing import Any
 
 import torch
@@ -10,7 +11,7 @@ from torch.utils.checkpoint import CheckpointPolicy
 
 from aten_aot._importer import schemas
 from aten_aot._importer.formulas import attention
-from aten_aot._torch_compile import layouts
+from aten_aot._torch_compile import collectives, layouts
 
 aten = torch.ops.aten
 
@@ -28,12 +29,16 @@ def partition(
     flash = aten._scaled_dot_product_flash_attention_for_cpu_backward.default
     for node in joint.graph.find_nodes(op="call_function", target=flash):
         _forget_logsumexp(node)
-    for node in filter(_draws, joint.graph.nodes):
+    for node in joint.graph.nodes:
         # A checkpoint would draw again, from a saved state of the generator.
-        node.meta["recompute"] = CheckpointPolicy.MUST_SAVE
+        if _draws(node.args[0] if node.target is operator.getitem else node):
+            node.meta["recompute"] = CheckpointPolicy.MUST_SAVE
     joint.recompile()
-    forward, backward = min_cut_rematerialization_partition(
-        joint, inputs, num_fwd_outputs=num_fwd_outputs, **options
+    forward, backward = collectives.keep_order(
+        joint,
+        lambda: min_cut_rematerialization_partition(
+            joint, inputs, num_fwd_outputs=num_fwd_outputs, **options
+        ),
     )
     layouts.save_channels_last(forward, backward, num_fwd_outputs)
     return forward, backward

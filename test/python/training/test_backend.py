@@ -10,7 +10,7 @@ from torch import nn
 from torch.utils._pytree import tree_leaves
 from torch.utils.checkpoint import checkpoint
 
-from support import Function, assert_matches
+from support import Function, assert_matches, check
 from support.dispatch import fallbacks
 
 pytestmark = pytest.mark.filterwarnings("error:aten-aot")
@@ -87,6 +87,23 @@ def test_random_numbers_are_eagers():
         return F.dropout(x.t(), 0.3) * torch.randn(x.shape[0]), F.dropout(x * 2, 0.6), torch.rand_like(x) * x
 
     check_steps(noisy, (torch.randn(6, 40),), (torch.randn(6, 40),))
+
+
+@pytest.mark.parametrize("probability", [0.0, 1e-3, 0.9, 1.0])
+def test_masks_that_are_drawn_in_bulk(probability):
+    def draw(x):
+        masks = [torch.empty_like(x[:, :count].t(), dtype=torch.bool) for count in (1, 0, 311, 2000)]
+        return [mask.bernoulli_(probability) for mask in masks], torch.rand(3)
+
+    check(draw, (torch.zeros(3, 2000),), exact=True)
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_resizes(dynamic):
+    def resize(x):
+        return F.interpolate(x, (9, 13), mode="bilinear"), F.interpolate(x, scale_factor=2)
+
+    check_steps(resize, (torch.randn(2, 3, 4, 5),), dynamic=dynamic)
 
 
 def test_graph_breaks_constants_and_writes():
