@@ -14,6 +14,7 @@
 #include "aten-aot/Dialect/ATen/ATenOps.h"
 #include "aten-aot/Dialect/Plan/PlanOps.h"
 #include "aten-aot/Support/Contraction.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace aten_aot;
 using namespace mlir;
@@ -177,12 +178,13 @@ void Partitioner::mergeWithSiblings(GenericOp op) {
   }
 }
 
-/// Whether a group only maps what the function was given, as the packing of a
-/// weight that is an input does.
+/// Whether a group only prepares an input for other kernels, as packing does.
 static bool mapsInputs(KernelGroup &group) {
   return llvm::all_of(
       group.getMembers(), [](const KernelGroup::Member &member) {
-        return !getCombiner(member.op) && !plan::getReplaceOp(member.op) &&
+        return !getCombiner(member.op) &&
+               llvm::all_of(member.op->getUsers(),
+                            llvm::IsaPred<GenericOp, tensor::ExtractOp>) &&
                llvm::all_of(getReadTensors(member.op), [](Value tensor) {
                  return isa_and_present<aten::InputOp, aten::LoadOp>(
                      tensor.getDefiningOp());

@@ -106,6 +106,13 @@ def test_resizes(dynamic):
     check_steps(resize, (torch.randn(2, 3, 4, 5),), dynamic=dynamic)
 
 
+def test_dropout_after_a_resize_of_one_image():
+    def function(x):
+        return F.dropout(F.interpolate(x.mT.reshape(1, 8, 4, 4), (8, 8), mode="bilinear"), 0.5)
+
+    check_steps(function, (torch.randn(1, 16, 8),))
+
+
 def test_graph_breaks_constants_and_writes():
     def broken(x, y):
         y = y * torch.tensor([1.0, 2.0, 3.0])
