@@ -88,8 +88,6 @@ def _segformer_b0(small: bool) -> Workload:
             "sr_ratios": [2, 1],
         }
     model = with_trained_norms(SegformerForSemanticSegmentation(SegformerConfig(**options)))
-    # With a batch of one, PyTorch traces the head in another layout than eager runs it in, and dropout then
-    # puts the same draws on other elements.
     batch, side = (2, 32) if small else (2, 192)
     labels = torch.randint(options["num_labels"], (batch, side, side))
     return OwnLoss(model).bfloat16(), (labels, torch.randn(batch, 3, side, side).bfloat16())
