@@ -135,8 +135,8 @@ def _peak_bytes(trainer: Trainer) -> int:
 
 def _compile_only(module: nn.Module, args: Any, target: str) -> Measurement:
     """Compile and load the graphs of a step for a GPU, but let eager run them."""
-    from functorch.compile import make_boxed_func
     from torch._dynamo.backends.common import aot_autograd
+    from torch._functorch.aot_autograd import make_boxed_func
 
     import aten_aot
     from aten_aot._torch_compile.graph import compile_graph
