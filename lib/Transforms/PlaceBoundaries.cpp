@@ -180,6 +180,9 @@ void BoundaryPlacer::matchLayout(aten::AllocateOp allocate) {
                    getStrides(context, allocate)))
     return;
   TensorBuilder builder(allocate, context);
+  // At the end, the copy would draw its producer there, and with it the last
+  // use of all that the producer reads.
+  builder.setInsertionPointAfterValue(source);
   builder.setLoc(source.getLoc());
   allocate.getSourceMutable().assign(
       buildCopy(builder, source, allocate.getDimOrder()));

@@ -21,6 +21,10 @@ using namespace mlir;
 
 /// A cache line, which is also the widest vector.
 static constexpr int64_t kAlignment = 64;
+/// From this size on, an allocation costs little beside filling it.
+static constexpr double kLargeBytes = 2 << 20;
+/// A function that returns this many tensors hands them out as it goes.
+static constexpr unsigned kManyResults = 8;
 
 namespace {
 /// Best fit over a range that grows as needed.
@@ -131,6 +135,25 @@ static std::pair<int64_t, IndexExpr> splitSize(const IndexExpr &bytes) {
   return {length * kAlignment, ceilDiv(unit, kAlignment)};
 }
 
+static IndexExpr countBytes(IndexContext &context, plan::AllocOp alloc) {
+  return product(getShape(context, alloc)) *
+         getElementBytes(alloc.getType().getElementType());
+}
+
+/// The arena is held from first to last. Where results pile up meanwhile, as
+/// saved activations and gradients do, large buffers should make way for them.
+static bool resultsPileUp(IndexContext &context, func::FuncOp function) {
+  double kept = 0, largest = 0;
+  for (plan::AllocOp alloc : function.getOps<plan::AllocOp>()) {
+    double bytes = countBytes(context, alloc).estimate();
+    if (getLastLaunch(alloc))
+      largest = std::max(largest, bytes);
+    else
+      kept += bytes;
+  }
+  return function.getNumResults() >= kManyResults && kept > largest;
+}
+
 void PlanArenaPass::runOnOperation() {
   func::FuncOp function = getOperation();
   if (!isHostFunction(function))
@@ -139,6 +162,7 @@ void PlanArenaPass::runOnOperation() {
     return signalPassFailure();
 
   IndexContext context;
+  bool onlySmall = resultsPileUp(context, function);
   std::vector<Pool> pools;
   std::vector<Buffer> buffers;
   DenseMap<Operation *, SmallVector<size_t>> endingAt;
@@ -154,9 +178,8 @@ void PlanArenaPass::runOnOperation() {
                           : getLastLaunch(alloc);
     if (!last || alloc->hasAttr(plan::kScratchAttr))
       continue;
-    IndexExpr bytes = product(getShape(context, alloc)) *
-                      getElementBytes(alloc.getType().getElementType());
-    if (bytes == 0 ||
+    IndexExpr bytes = countBytes(context, alloc);
+    if (bytes == 0 || (onlySmall && bytes.estimate() >= kLargeBytes) ||
         (!buffers.empty() && !isKnownBefore(bytes, buffers.front().op)))
       continue;
     auto [length, unit] = splitSize(bytes);

@@ -58,7 +58,8 @@ class Program:
         """Take a graph with flat inputs and results. Its caller answers for the guards."""
         graph = copy.deepcopy(module.graph)
         given = graph.find_nodes(op="placeholder")
-        inputs, weights = [], {}
+        inputs = []
+        weights: dict[str, torch.Tensor] = {}
         for node in graph.find_nodes(op="get_attr"):
             constant = operator.attrgetter(str(node.target))(module)
             if isinstance(constant, torch.Tensor):

@@ -10,6 +10,7 @@ from torch._prims_common import is_contiguous_or_false
 from torch.fx import GraphModule, Node
 
 from aten_aot._importer import schemas
+from aten_aot._importer.meta import leaves
 
 aten = torch.ops.aten
 
@@ -19,7 +20,7 @@ _FORMATS = {4: torch.channels_last, 5: torch.channels_last_3d}
 def save_channels_last(forward: GraphModule, backward: GraphModule, first_saved: int) -> None:
     images = _convolved(forward)
     output = forward.graph.output_node()
-    results = list(output.args[0])  # type: ignore[arg-type]
+    results = list(leaves(output.args[0]))
     storages = [_storage(result) for result in results]
     placeholders = {node.name: node for node in backward.graph.find_nodes(op="placeholder")}
     for index, saved in enumerate(results[first_saved:], first_saved):
