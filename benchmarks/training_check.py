@@ -57,6 +57,7 @@ class Trainer:
 class _Step:
     start: dict[str, Tensor]
     eager: Values
+    other_eager: Values  # with PyTorch's own kernels in the place of oneDNN's
     exact: Values
 
 
@@ -74,8 +75,9 @@ class Reference:
             torch.manual_seed(seed)
             with _RecordDraws() as recording:
                 eager_values = eager.values()
+            other = _without_onednn(module, args, start, seed) or eager_values
             with _ReplayDraws(iter(recording.draws)):
-                self._steps.append(_Step(start, eager_values, exact.values()))
+                self._steps.append(_Step(start, eager_values, other, exact.values()))
             eager.optimizer.step()
         self.is_random = bool(recording.draws)
         self.eager_error = max(_gradient_error(step.eager, step.exact) for step in self._steps)
@@ -96,7 +98,7 @@ class Reference:
             faults = [
                 f"{name} {fault}"
                 for name, value in values.items()
-                if (fault := _fault(value, step.eager[name], step.exact[name] if comparable else None))
+                if (fault := _fault(value, step, name, comparable))
             ]
             if faults:
                 raise WrongResultError(
@@ -107,21 +109,35 @@ class Reference:
         return max(errors, default=None)
 
 
-def _fault(got: Tensor, eager: Tensor, exact: Tensor | None) -> str | None:
+def _without_onednn(module: nn.Module, args: tuple[Tensor, ...], start: Values, seed: int) -> Values | None:
+    """Rounding flips a few ReLUs, in other places in each run. So one run says little of a tensor's error."""
+    if next(module.parameters()).dtype != torch.float32:  # there is no other fast kernel
+        return None
+    module = copy.deepcopy(module)
+    module.load_state_dict(start)
+    torch.manual_seed(seed)
+    with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
+        return Trainer(module, args, module).values()
+
+
+def _fault(got: Tensor, step: _Step, name: str, comparable: bool) -> str | None:
+    eager, exact = step.eager[name], step.exact[name]
     if (got.dtype, got.shape) != (eager.dtype, eager.shape):
         return f"is {got.dtype}{list(got.shape)} instead of {eager.dtype}{list(eager.shape)}"
     if not got.isfinite().all():
         return "is not finite"
-    if exact is None:
+    if not comparable:
         return None
     if not got.is_floating_point():
         return None if torch.equal(got, eager) else "differs"
     # Errors are absolute, since some gradients are zero but for rounding, like that of a bias before a norm.
     tolerance = TOLERANCES[str(got.dtype).removeprefix("torch.")]
     for order, slack in ((2, 1), (torch.inf, 4)):  # the whole, then the worst element, which it can hide
-        error, own, size = (
-            torch.linalg.vector_norm(t, order).item() for t in (got - exact, eager - exact, exact)
+        error, *eagers, size = (
+            torch.linalg.vector_norm(t, order).item()
+            for t in (got - exact, eager - exact, step.other_eager[name] - exact, exact)
         )
+        own = max(eagers)
         if error > slack * max(MULTIPLE * own, tolerance * size):
             return f"is off by {error:.1e} in {size:.1e}, and eager by {own:.1e}"
     return None
