@@ -80,7 +80,9 @@ SUITES: dict[str, Callable[[], Counts]] = {
     "unit": lambda: suite(
         "ctest", "--test-dir", BUILD, "-j", JOBS, "--progress", "--output-on-failure", "--output-junit"
     ),
-    "pytest": lambda: suite(*PYTHON, "pytest", "-q", "--durations=5", "--junit-xml"),
+    "pytest": lambda: suite(
+        *PYTHON, "pytest", "-q", "-n", JOBS, "--dist=worksteal", "--durations=5", "--junit-xml"
+    ),
 }
 CHECKS = LINTERS | SUITES
 GROUPS = {"linters": LINTERS, "tests": SUITES, "all": CHECKS}
