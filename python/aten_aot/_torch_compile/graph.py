@@ -14,7 +14,7 @@ from torch.utils._python_dispatch import _disable_current_modes
 
 from aten_aot import _compiler, _files, _importer, _native
 from aten_aot._errors import CompileError
-from aten_aot._torch_compile import cache, dropout
+from aten_aot._torch_compile import cache, dropout, tokens
 from aten_aot._torch_compile.options import Options
 
 # It takes a list and empties it, so that the backward pass frees saved tensors as it goes.
@@ -75,6 +75,7 @@ def _target(device: torch.device, options: Options) -> str:
 
 def _compile(module: GraphModule, options: Options) -> Boxed:
     declared = _compiler.declared_operators()
+    tokens.describe_as_none(module)
     try:
         device = _importer.graph_device(module)
     except CompileError as error:
