@@ -47,7 +47,7 @@ def subscript(rng, shape):
         (aten.where.self, choice),
         (aten.index.Tensor, subscript),
     ],
-    ids=str,
+    ids=lambda value: value.__name__,
 )
 def test_strides_are_those_of_eager(op, draw):
     rng = random.Random(0)

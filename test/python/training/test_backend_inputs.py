@@ -25,3 +25,13 @@ def test_effects_are_ordered_by_tokens(trains):
         assert_matches(*(torch.autograd.grad(run(x), x)[0] for run in (compiled, model)), normwise=True)
     with pytest.raises(RuntimeError, match="positive-definite"):
         compiled((-x).detach().requires_grad_(trains))
+
+
+def test_written_columns_beside_others():
+    compiled = torch.compile(lambda x, y: x.add_(y).sum(), backend="aten_aot")
+    whole = torch.arange(48.0).view(2, 3, 8)
+    expected = torch.cat([whole[..., :4] + whole[..., 4:], whole[..., 4:]], -1)
+    assert compiled(whole[..., :4], whole[..., 4:]) == expected[..., :4].sum()
+    assert torch.equal(whole, expected)
+    with pytest.raises(ValueError, match="overlaps"):
+        compiled(whole[..., :4], whole[..., 3:7])
