@@ -235,6 +235,15 @@ def test_inputs_may_overlap_unless_one_is_written():
         compiled(x[:4], x[4:], x[3:7])
 
 
+def test_columns_overlap_only_if_they_share_elements():
+    x = torch.zeros(3, 8)
+    compiled = aten_aot.compile(Function(lambda a, b: a.add_(b + 1).sum()), (x[:, :4], torch.zeros(3, 4)))
+    assert compiled(x[:, :4], x[:, 4:]) == 12
+    for written, read in ((x[:, :4], x[:, 3:7]), (x[:, 4:], x[:, 1:5]), (x[:, :4], x.view(6, 4)[1:4])):
+        with pytest.raises(ValueError, match="overlaps"):
+            compiled(written, read)
+
+
 def random_view(rng, x):
     dim = rng.randrange(x.dim())
     choices = [

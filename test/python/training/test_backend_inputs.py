@@ -33,5 +33,3 @@ def test_written_columns_beside_others():
     expected = torch.cat([whole[..., :4] + whole[..., 4:], whole[..., 4:]], -1)
     assert compiled(whole[..., :4], whole[..., 4:]) == expected[..., :4].sum()
     assert torch.equal(whole, expected)
-    with pytest.raises(ValueError, match="overlaps"):
-        compiled(whole[..., :4], whole[..., 3:7])
