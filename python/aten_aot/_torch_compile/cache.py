@@ -31,7 +31,7 @@ def fetch(
         with contextlib.suppress(OSError, RuntimeError):  # missing or damaged
             loaded = load(entry)
             with contextlib.suppress(OSError):
-                entry.touch()
+                os.utime(entry)
             return loaded
 
     built = sources[0].with_suffix(".aot")

@@ -101,6 +101,17 @@ BAGS = [
     ),
 ]
 
+
+def flash_attention_backward(query, key, value):
+    saved = flash_attention(query, key, value, is_causal=True)
+    backward = aten._scaled_dot_product_flash_attention_for_cpu_backward
+    return backward(query.flip(-1), query, key, value, *saved, 0.0, True)
+
+
+ATTENTION_GRADIENTS = [
+    lambda batch: flash_attention_backward(batch[None] / 2, batch[None, :1], batch[None, 1:2]),
+]
+
 PRODUCTS = [
     lambda batch: torch.addbmm(batch[0, :, 0], batch, batch.transpose(1, 2), beta=2, alpha=0.5),
     lambda batch, edges: F.bilinear(edges[:, :4], edges, batch),
@@ -148,6 +159,7 @@ TABLES = [
     Table("formulas-integers", tensors, (torch.int32,), INDEXING[5:], exact=True),
     Table("formulas-rarer", tensors, F32, RARER_INDEXING + COPIES + BAGS + PRODUCTS + WINDOWS),
     Table("formulas-dynamic", tensors, F32, [*INDEXING[2:7:2], BAGS[3]], sizes=(19, 10)),
+    Table("formulas-attention", tensors, F32, ATTENTION_GRADIENTS, normwise=True),
     Table("formulas-exact", numbers, FLOATS[:3], EXACT, exact=True),
     Table("formulas-inexact", numbers, FLOATS[:3:2], INEXACT),
 ]
