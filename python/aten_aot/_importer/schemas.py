@@ -136,6 +136,11 @@ def draws_random_numbers(op: OpOverload, arguments: Arguments) -> bool:
     return all(arguments.get(switch.name, switch.default_value) not in (False, 0) for switch in switches)
 
 
+def node_draws(node: torch.fx.Node) -> bool:
+    op = node.target
+    return isinstance(op, OpOverload) and draws_random_numbers(op, bind(op, node.args, node.kwargs))
+
+
 def is_effectful(op: OpOverload, arguments: Arguments) -> bool:
     """Tell whether a call matters beyond its results and the arguments that it writes."""
     return (

@@ -5,7 +5,6 @@ from typing import Any
 
 import torch
 from torch._functorch.partitioners import min_cut_rematerialization_partition
-from torch._ops import OpOverload
 from torch.fx import GraphModule, Node
 from torch.utils.checkpoint import CheckpointPolicy
 
@@ -31,7 +30,7 @@ def partition(
         _forget_logsumexp(node)
     for node in joint.graph.nodes:
         # A checkpoint would draw again, from a saved state of the generator.
-        if _draws(node.args[0] if node.target is operator.getitem else node):
+        if schemas.node_draws(node.args[0] if node.target is operator.getitem else node):
             node.meta["recompute"] = CheckpointPolicy.MUST_SAVE
     joint.recompile()
     forward, backward = collectives.keep_order(
@@ -42,13 +41,6 @@ def partition(
     )
     layouts.save_channels_last(forward, backward, num_fwd_outputs)
     return forward, backward
-
-
-def _draws(node: Node) -> bool:
-    op = node.target
-    return isinstance(op, OpOverload) and schemas.draws_random_numbers(
-        op, schemas.bind(op, node.args, node.kwargs)
-    )
 
 
 def _forget_logsumexp(node: Node) -> None:

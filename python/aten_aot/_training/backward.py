@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch._ops import OpOverload
 from torch.autograd.graph import Node
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.utils.checkpoint import CheckpointFunction
@@ -35,11 +34,9 @@ def gradients(loss: Tensor, parameters: Sequence[Tensor]) -> tuple[Tensor | None
     found = torch.autograd.grad(loss, parameters, allow_unused=True)
     for node in list(nodes)[start:]:
         # Eager rewinds the generator to repeat a checkpoint's draws, and a trace has no record of that.
-        op = node.target
-        if isinstance(op, OpOverload) and schemas.draws_random_numbers(
-            op, schemas.bind(op, node.args, node.kwargs)
-        ):
+        if schemas.node_draws(node):
             raise CompileError(
-                f"the backward pass draws random numbers in {op}. Keep random operators out of checkpoints"
+                f"the backward pass draws random numbers in {node.target}. "
+                "Keep random operators out of checkpoints"
             )
     return found

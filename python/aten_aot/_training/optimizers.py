@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.optim import SGD, Adam, AdamW, Optimizer
 
 from aten_aot._errors import CompileError
+from aten_aot._importer.formulas.common import widened
 
 
 @dataclass
@@ -58,13 +59,8 @@ def _check_parameter(name: str, parameter: Tensor) -> None:
         raise CompileError(f"'{name}' has gradient hooks, which an artifact would not run")
 
 
-def _widened(tensor: Tensor) -> Tensor:
-    """Within one operator, eager computes f16 and bf16 in f32."""
-    return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
-
-
 def _times(tensor: Tensor, factor: Tensor) -> Tensor:
-    wide = _widened(tensor)
+    wide = widened(tensor)
     return wide * factor.to(wide.dtype)
 
 
@@ -154,7 +150,7 @@ class _Sgd:
             if dampening:  # the first step is not dampened
                 velocity.copy_(torch.where(self._step[index] == 1, gradient, velocity))
             gradient = gradient.add(velocity, alpha=momentum) if self._options["nesterov"] else velocity
-        parameter.copy_(_widened(parameter) - _times(gradient, self._lr))
+        parameter.copy_(widened(parameter) - _times(gradient, self._lr))
 
 
 class _Adam:
@@ -177,6 +173,6 @@ class _Adam:
         square = slots["exp_avg_sq"].mul_(beta2).addcmul_(gradient, gradient, value=1 - beta2)
         if self._options["amsgrad"]:
             square = slots["max_exp_avg_sq"].copy_(torch.maximum(slots["max_exp_avg_sq"], square))
-        root = _widened(square.sqrt())
+        root = widened(square.sqrt())
         scale = (root / self._corrections[index].to(root.dtype)).to(parameter.dtype) + self._options["eps"]
-        parameter.copy_(_widened(parameter) - _times(mean, self._step_sizes[index]) / _widened(scale))
+        parameter.copy_(widened(parameter) - _times(mean, self._step_sizes[index]) / widened(scale))
