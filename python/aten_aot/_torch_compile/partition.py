@@ -10,7 +10,7 @@ from torch.utils.checkpoint import CheckpointPolicy
 
 from aten_aot._importer import schemas
 from aten_aot._importer.formulas import attention
-from aten_aot._torch_compile import collectives, layouts
+from aten_aot._torch_compile import batch_norms, collectives, layouts
 
 aten = torch.ops.aten
 
@@ -28,6 +28,7 @@ def partition(
     flash = aten._scaled_dot_product_flash_attention_for_cpu_backward.default
     for node in joint.graph.find_nodes(op="call_function", target=flash):
         _forget_logsumexp(node)
+    batch_norms.recompute_results(joint)
     for node in joint.graph.nodes:
         # A checkpoint would draw again, from a saved state of the generator.
         if schemas.node_draws(node.args[0] if node.target is operator.getitem else node):

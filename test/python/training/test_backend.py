@@ -64,6 +64,29 @@ def test_convolutions_train_with_no_fallback(target):
     assert not fallbacks(profile, target)
 
 
+@pytest.mark.parametrize("affine", [True, False])
+def test_a_batch_norm_saves_only_its_input(affine):
+    model = nn.Sequential(
+        nn.Conv2d(3, 8, 1, bias=False), nn.BatchNorm2d(8, affine=affine), nn.SiLU(), nn.Conv2d(8, 4, 1)
+    )
+    x = torch.randn(2, 3, 5, 7)
+    compiled, shapes = check_steps(model, (x,)), []
+    with torch.autograd.graph.saved_tensors_hooks(lambda t: shapes.append(t.shape), lambda t: t):
+        compiled(x.requires_grad_())
+    assert shapes.count((2, 8, 5, 7)) == 1
+
+
+def test_a_batch_norms_bias_may_change_before_the_backward_pass():
+    class Drifting(nn.Sequential):
+        def forward(self, x):
+            result = super().forward(x)
+            with torch.no_grad():
+                self[0].bias.add_(1)
+            return result
+
+    check_steps(Drifting(nn.BatchNorm1d(3), nn.ReLU(), nn.Conv1d(3, 4, 1)), (torch.randn(4, 3, 9),))
+
+
 def test_dynamic_sizes_compile_once():
     calls = [(torch.randn(batch, 3, height, 12),) for batch, height in ((2, 8), (5, 14))]
     with torch._dynamo.config.patch(error_on_recompile=True):
