@@ -64,11 +64,6 @@ void explainMissingGroup(const c10::Error &error, const std::string &subject) {
          "other groups in the order that they had when the model was compiled");
 }
 
-bool isBernoulli(const c10::OperatorHandle &handle) {
-  const c10::OperatorName &name = handle.operator_name();
-  return name.name == "aten::bernoulli_" && name.overload_name == "float";
-}
-
 /// A generator is kept as a tensor of bytes, which holds its state.
 struct Generator {
   explicit Generator(at::Tensor bytes)
@@ -93,7 +88,8 @@ std::string operatorName(const fb::Call &call) {
 EagerCall::EagerCall(const fb::Call &call, c10::Device device)
     : subject(subjectOf(call)), handle(findOperator(call)),
       pin(c10::Dispatcher::singleton().registerName(handle.operator_name())),
-      device(device), onHost(findHostArguments(handle, device)) {
+      device(device), drawsMasks(canDrawMasks(handle.operator_name())),
+      onHost(findHostArguments(handle, device)) {
   matchArguments(call);
   for (const flatbuffers::String *name : itemsOf(call.mutated()))
     mutated.push_back(parameterIndex(textOf(name)));
@@ -183,7 +179,7 @@ void EagerCall::run(Registers &registers, torch::jit::Stack &stack) const {
   }
 
   try {
-    if (!isBernoulli(handle) || !drawMask(stack))
+    if (!drawsMasks || !drawMask(stack))
       handle.callBoxed(stack);
   } catch (c10::Error &error) {
     explainMissingGroup(error, subject);

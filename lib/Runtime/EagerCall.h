@@ -59,6 +59,7 @@ private:
   /// Keeps `handle` valid if a custom operator is removed or defined anew.
   c10::RegistrationHandleRAII pin;
   c10::Device device;
+  bool drawsMasks;
   std::vector<Operand> operands;
   std::vector<size_t> onHost;
   std::vector<size_t> mutated;

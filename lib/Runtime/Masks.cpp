@@ -63,6 +63,9 @@ void fill(const at::Tensor &mask, double probability, at::Generator generator) {
 
 /// Some builds of PyTorch draw in another way, through MKL.
 bool agreesWithEager() {
+  // This trial is no part of the model: hide it from profilers and from modes.
+  at::DisableRecordFunctionGuard unrecorded;
+  c10::impl::ExcludeDispatchKeyGuard unwatched(c10::python_ks);
   at::Generator ours = at::detail::createCPUGenerator(/*seed_val=*/1);
   at::Generator eagers = ours.clone();
   at::Tensor mask = at::empty({67, 131}, at::kBool).t();
@@ -73,15 +76,19 @@ bool agreesWithEager() {
 
 } // namespace
 
+bool canDrawMasks(const c10::OperatorName &name) {
+  if (name.name != "aten::bernoulli_" || name.overload_name != "float")
+    return false;
+  static const bool agrees = agreesWithEager();
+  return agrees;
+}
+
 bool drawMask(torch::jit::Stack &stack) {
   const at::Tensor &mask = stack[0].toTensor();
   double probability = stack[1].toDouble();
   if (!mask.is_cpu() || mask.scalar_type() != at::kBool ||
       mask.layout() != at::kStrided || !mask.is_non_overlapping_and_dense() ||
       !(probability >= 0 && probability <= 1) || !stack[2].isNone())
-    return false;
-  static const bool agrees = agreesWithEager();
-  if (!agrees)
     return false;
   RECORD_FUNCTION("aten::bernoulli_", c10::ArrayRef<const c10::IValue>());
   fill(mask, probability, at::detail::getDefaultCPUGenerator());

@@ -8,9 +8,13 @@
 #ifndef ATEN_AOT_LIB_RUNTIME_MASKS_H
 #define ATEN_AOT_LIB_RUNTIME_MASKS_H
 
+#include <ATen/core/operator_name.h>
 #include <ATen/core/stack.h>
 
 namespace aten_aot {
+
+/// Whether drawMask stands in for this operator, in this build of PyTorch.
+bool canDrawMasks(const c10::OperatorName &name);
 
 /// Does what aten::bernoulli_.float does with this stack, or returns false and
 /// leaves all as it was.
