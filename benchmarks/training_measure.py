@@ -2,6 +2,7 @@
 
 import copy
 import ctypes
+import importlib
 import os
 import statistics
 import tempfile
@@ -135,28 +136,26 @@ def _peak_bytes(trainer: Trainer) -> int:
 
 def _compile_only(module: nn.Module, args: Any, target: str) -> Measurement:
     """Compile and load the graphs of a step for a GPU, but let eager run them."""
-    from torch._dynamo.backends.common import aot_autograd
     from torch._functorch.aot_autograd import make_boxed_func
 
     import aten_aot
     from aten_aot._torch_compile.graph import compile_graph
-    from aten_aot._torch_compile.options import Options
-    from aten_aot._torch_compile.partition import partition
 
-    def compiler(graph: torch.fx.GraphModule, inputs: Any) -> Any:
-        compile_graph(graph, inputs, Options(target, simulate=True))
+    def compile_for_eager(graph: torch.fx.GraphModule, inputs: Any, options: Any) -> Any:
+        compile_graph(graph, inputs, options)
         return make_boxed_func(graph)
 
     cell = Measurement()
-    backend = aot_autograd(fw_compiler=compiler, partition_fn=partition, keep_inference_input_mutations=True)
+    backend = importlib.import_module("aten_aot._torch_compile.backend")
     with (
         tempfile.TemporaryDirectory() as caches,
         patch.dict(os.environ, _cache_variables(caches)),
+        patch.object(backend, "compile_graph", compile_for_eager),
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("error", "aten-aot runs a whole graph in eager")
         try:
-            Trainer(module, args, torch.compile(module, backend=backend)).step()
+            Trainer(module, args, compiled(module, target)).step()
         except Exception as error:
             return Measurement(failure=describe(error))
         reports = [aten_aot.load(path, simulate=True).report() for path in Path(caches).rglob("*.aot")]
