@@ -130,16 +130,17 @@ def judge(
 
 def count_launches(case: Case) -> dict[str, Cell]:
     import aten_aot
+    from aten_aot._inspect.plan import read_plan
 
-    summary = aten_aot.compile(case.export(), target=case.settings.target)._model.summary(None)
-    library = [call["library"] for call in summary["eager_calls"]]
+    plan = read_plan(aten_aot.compile(case.export(), target=case.settings.target)._model)
+    kinds = [step.kind for step in plan.steps if step.kind != "copy"]
     with torch.no_grad(), _ComputeCounter() as eager:
         case.module(*case.args)
     return {
-        "kernels": Cell(str(summary["launches"])),
-        "library calls": Cell(str(library.count(True))),
-        "fallbacks": Cell(str(library.count(False)), all(library)),
-        "total": Cell(str(summary["launches"] + len(library))),
+        "kernels": Cell(str(kinds.count("kernel"))),
+        "library calls": Cell(str(kinds.count("library"))),
+        "fallbacks": Cell(str(kinds.count("fallback")), "fallback" not in kinds),
+        "total": Cell(str(len(kinds))),
         "eager's compute ops": Cell(str(eager.count)),
     }
 

@@ -7,7 +7,8 @@ find_package(Python3 REQUIRED COMPONENTS Interpreter Development.Module)
 # pybind11 comes with LibTorch's headers, in the version that PyTorch itself uses.
 Python3_add_library(AtenAOTPython MODULE WITH_SOABI
   native/Conversions.cpp
-  native/Extension.cpp)
+  native/Extension.cpp
+  native/Steps.cpp)
 set_target_properties(AtenAOTPython PROPERTIES OUTPUT_NAME _native DEFINE_SYMBOL "")
 target_include_directories(AtenAOTPython PRIVATE ${PROJECT_SOURCE_DIR}/lib)
 target_link_libraries(AtenAOTPython PRIVATE AtenAOTRuntime ${ATEN_AOT_TORCH_LIBRARY_DIR}/libtorch_python.so)

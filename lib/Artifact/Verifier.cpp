@@ -122,6 +122,11 @@ private:
   template <typename Op>
   void checkTensorResult(const Op &op) {
     value(op.result());
+    checkLayout(op);
+  }
+
+  template <typename Op>
+  void checkLayout(const Op &op) {
     checkEnum("dtype", op.dtype());
     checkLimit("a rank", op.sizes()->size(), limits::rank);
     if (op.sizes()->size() != op.strides()->size())
@@ -190,8 +195,13 @@ private:
     }
     checkIndex("count of inputs", op.input_count(), op.pointers()->size() + 1);
     scalars(*op.scalars());
-    scalar(op.tasks());
-    scalar(op.grain());
+    for (uint32_t index : {op.tasks(), op.grain(), op.operations(), op.bytes()})
+      scalar(index);
+    const auto &results = itemsOf(op.results());
+    checkLimit("the count of a launch's results", results.size(),
+               op.pointers()->size() - op.input_count());
+    for (const fb::KernelResult *result : results)
+      checkLayout(*result);
   }
 
   void check(const fb::Call &op) {

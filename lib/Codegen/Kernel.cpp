@@ -3,6 +3,7 @@
 #include "aten-aot/Codegen/Kernel.h"
 
 #include "aten-aot/Support/IndexIR.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace aten_aot;
@@ -146,6 +147,44 @@ double Kernel::estimateCost() const {
   return cost;
 }
 
+/// Conversions, comparisons and choices do not count, and a function is one.
+static bool isFloatOperation(Operation *op) {
+  return op->getNumResults() == 1 && isa<FloatType>(op->getResultTypes()[0]) &&
+         isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) &&
+         !isa<arith::ConstantOp, arith::SelectOp, CastOpInterface>(op);
+}
+
+IndexExpr Kernel::countOperations() const {
+  IndexExpr total;
+  for (const Stage &stage : stages) {
+    int64_t count = 0;
+    stage.op->walk([&](Operation *op) {
+      if (isFloatOperation(op))
+        count += isa<math::FmaOp>(op) ? 2 : 1;
+    });
+    total = total + product(stage.kind == Stage::Outer ? getParallelSizes()
+                                                       : getSizes()) *
+                        count;
+  }
+  return total;
+}
+
+IndexExpr Kernel::countBytes() const {
+  IndexExpr total;
+  for (const MemoryAccess &access : accesses) {
+    bool followsData = false;
+    access.offset.walk([&](const Atom *atom) {
+      followsData |= atom->kind == Atom::Symbol && atom->varying;
+    });
+    IndexExpr bytes = getElementBytes(getElementTypeOrSelf(access.tensor));
+    for (auto [loop, size] : llvm::zip_equal(loops, sizes))
+      if (followsData || access.offset.dependsOn(loop.getAtom()))
+        bytes = bytes * size;
+    total = total + bytes;
+  }
+  return total;
+}
+
 void Kernel::setLaunchSize(plan::LaunchOp launch, const IndexExpr &tasks,
                            const IndexExpr &grain) const {
   OpBuilder builder(launch);
@@ -163,10 +202,14 @@ void Kernel::setLaunchSize(plan::LaunchOp launch, const IndexExpr &tasks,
     return arith::IndexCastOp::create(builder, launch.getLoc(),
                                       builder.getIndexType(), scalar);
   };
-  launch.getTasksMutable().assign(buildIndex(builder, launch.getLoc(), tasks,
-                                             builder.getIndexType(), lookup));
-  launch.getGrainMutable().assign(buildIndex(builder, launch.getLoc(), grain,
-                                             builder.getIndexType(), lookup));
+  auto build = [&](const IndexExpr &count) {
+    return buildIndex(builder, launch.getLoc(), count, builder.getIndexType(),
+                      lookup);
+  };
+  launch.getTasksMutable().assign(build(tasks));
+  launch.getGrainMutable().assign(build(grain));
+  launch.getOperationsMutable().assign(build(countOperations()));
+  launch.getBytesMutable().assign(build(countBytes()));
 }
 
 llvm::MapVector<func::FuncOp, SmallVector<plan::LaunchOp>>

@@ -5,6 +5,7 @@
 #include "aten-aot/Dialect/ATen/ATenOps.h"
 #include "aten-aot/Dialect/Plan/PlanOps.h"
 #include "aten-aot/Support/Generic.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/CheckedArithmetic.h"
 
@@ -58,27 +59,35 @@ uint32_t BufferSizes::span(Numbers sizes, Numbers strides,
                  constant(elementBytes));
 }
 
-std::optional<uint32_t> BufferSizes::measure(Value tensor) {
-  auto type = cast<RankedTensorType>(tensor.getType());
-  int64_t elementBytes = getElementBytes(type.getElementType());
+std::optional<BufferLayout> aten_aot::getBufferLayout(Value tensor) {
   auto result = dyn_cast<OpResult>(tensor);
   if (!result)
     return std::nullopt;
-  return llvm::TypeSwitch<Operation *, std::optional<uint32_t>>(
+  return llvm::TypeSwitch<Operation *, std::optional<BufferLayout>>(
              result.getOwner())
       .Case<plan::AllocOp, plan::ViewOp, plan::ConformOp, aten::InputOp,
-            aten::ShareOp>([&](auto op) {
-        return span(op.getMixedSizes(), op.getMixedStrides(), elementBytes);
+            aten::ShareOp>([](auto op) {
+        return BufferLayout{op.getMixedSizes(), op.getMixedStrides()};
       })
       .Case<plan::LoadOp, aten::LoadOp>([&](auto) {
-        uint32_t bytes = constant(elementBytes);
-        for (int64_t size : type.getShape())
-          bytes = compute(Opcode::MulI, bytes, constant(size));
-        return bytes;
+        auto shape = cast<RankedTensorType>(tensor.getType()).getShape();
+        MLIRContext *context = tensor.getContext();
+        return BufferLayout{
+            getAsIndexOpFoldResult(context, shape),
+            getAsIndexOpFoldResult(context, computeSuffixProduct(shape))};
       })
-      .Case([&](aten::BindSizesOp op) { return measure(op.getSource()); })
+      .Case(
+          [](aten::BindSizesOp op) { return getBufferLayout(op.getSource()); })
       .Case([&](DestinationStyleOpInterface op) {
-        return measure(op.getTiedOpOperand(result)->get());
+        return getBufferLayout(op.getTiedOpOperand(result)->get());
       })
       .Default(std::nullopt);
+}
+
+std::optional<uint32_t> BufferSizes::measure(Value tensor) {
+  std::optional<BufferLayout> layout = getBufferLayout(tensor);
+  if (!layout)
+    return std::nullopt;
+  return span(layout->sizes, layout->strides,
+              getElementBytes(getElementTypeOrSelf(tensor)));
 }

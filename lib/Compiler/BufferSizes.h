@@ -9,6 +9,13 @@
 
 namespace aten_aot {
 
+struct BufferLayout {
+  llvm::SmallVector<mlir::OpFoldResult> sizes, strides;
+};
+
+/// Nothing if `tensor` is no buffer.
+std::optional<BufferLayout> getBufferLayout(mlir::Value tensor);
+
 /// Measures the buffers of a plan. A static size is a constant, and buffers of
 /// one dynamic layout share the instructions that compute theirs.
 class BufferSizes {

@@ -3,6 +3,8 @@ aten_aot_compiler_library(AtenAOTCompiler
   Compiler.cpp
   FunctionBuilder.cpp
   Literals.cpp
+  Origins.cpp
+  Phases.cpp
   Registration.cpp
   SerializeControlFlow.cpp
   SerializeFunction.cpp

@@ -2,6 +2,8 @@
 
 #include "aten-aot/Compiler/Compiler.h"
 
+#include "Origins.h"
+#include "Phases.h"
 #include "Serialize.h"
 #include "aten-aot/Artifact/AtomicFile.h"
 #include "aten-aot/Artifact/Error.h"
@@ -72,7 +74,8 @@ static void writeOutput(const std::string &path, StringRef bytes) {
 
 static LogicalResult compileModule(ModuleOp module, const Backend &backend,
                                    const CompileOptions &options,
-                                   TimingScope &timing) {
+                                   TimingScope &timing, PhaseClock &clock) {
+  llvm::StringMap<std::string> graphs = takeGraphs(module);
   std::string weights = getWeightsPath(module, options.input);
   if (llvm::sys::fs::equivalent(weights, options.output))
     return fail("the output would overwrite the weights " + weights);
@@ -85,6 +88,7 @@ static LogicalResult compileModule(ModuleOp module, const Backend &backend,
   if (failed(applyPassManagerCLOptions(pm)))
     return failure();
   pm.enableTiming(timing);
+  clock.follow(pm);
   // The parser has verified the input. Tests also verify after each pass.
   pm.enableVerifier(std::getenv("ATEN_AOT_VERIFY") != nullptr);
   if (!options.dumpFolder.empty()) {
@@ -114,6 +118,7 @@ static LogicalResult compileModule(ModuleOp module, const Backend &backend,
     return success();
   }
 
+  clock.begin("generate code");
   TimingScope generating = timing.nest("Generate code");
   auto code = backend.generate(module, options.form);
   generating.stop();
@@ -131,6 +136,8 @@ static LogicalResult compileModule(ModuleOp module, const Backend &backend,
     return failure();
   for (GeneratedCode &piece : *code)
     writer.addCode(std::move(piece));
+  writer.addRecords(graphs, options.recordsPhases ? clock.finish()
+                                                  : std::vector<Phase>());
   writer.write(options.output);
   return success();
 }
@@ -139,7 +146,7 @@ static LogicalResult compileModule(ModuleOp module, const Backend &backend,
 /// and the output.
 static LogicalResult compileWithDump(ModuleOp module, const Backend &backend,
                                      CompileOptions options, StringRef input,
-                                     TimingScope &timing) {
+                                     TimingScope &timing, PhaseClock &clock) {
   namespace fs = llvm::sys::fs;
   std::string parent = options.dumpFolder;
   std::error_code code = fs::create_directories(parent);
@@ -153,7 +160,7 @@ static LogicalResult compileWithDump(ModuleOp module, const Backend &backend,
   if (code)
     return fail("cannot dump to " + parent + ": " + code.message());
   writeOutput(options.dumpFolder + "/model.mlir", input);
-  if (failed(compileModule(module, backend, options, timing)))
+  if (failed(compileModule(module, backend, options, timing, clock)))
     return failure();
   if (options.form == Emit::Artifact && fs::is_regular_file(options.output))
     if (fs::copy_file(options.output, options.dumpFolder + "/model.aot"))
@@ -189,6 +196,8 @@ LogicalResult aten_aot::compileFile(const CompileOptions &options) {
   applyDefaultTimingManagerCLOptions(timer);
   TimingScope timing = timer.getRootScope();
 
+  PhaseClock clock(options.earlierPhases);
+  clock.begin("parse");
   TimingScope parsing = timing.nest("Parse");
   OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, &context);
   parsing.stop();
@@ -196,10 +205,10 @@ LogicalResult aten_aot::compileFile(const CompileOptions &options) {
     return failure();
   try {
     if (options.dumpFolder.empty())
-      return compileModule(*module, **backend, options, timing);
+      return compileModule(*module, **backend, options, timing, clock);
     StringRef input =
         sources->getMemoryBuffer(sources->getMainFileID())->getBuffer();
-    return compileWithDump(*module, **backend, options, input, timing);
+    return compileWithDump(*module, **backend, options, input, timing, clock);
   } catch (const Error &error) {
     return fail(error.what());
   }

@@ -4,7 +4,7 @@
 #define ATEN_AOT_LIB_COMPILER_SERIALIZE_H
 
 #include "aten-aot/Artifact/Safetensors.h"
-#include "aten-aot/Target/Backend.h"
+#include "aten-aot/Compiler/Compiler.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 #include <deque>
@@ -63,6 +63,9 @@ public:
   mlir::LogicalResult addPlan(mlir::ModuleOp module, llvm::StringRef target,
                               fb::Device device);
   void addCode(GeneratedCode code);
+  /// What reports tell of the compile. `graphs` are by entry point.
+  void addRecords(const llvm::StringMap<std::string> &graphs,
+                  llvm::ArrayRef<Phase> phases);
   /// Throws aten_aot::Error.
   void write(const std::string &path) const;
 

@@ -1,6 +1,7 @@
 //===- SerializeFunction.cpp - From a plan to instructions ----------------===//
 
 #include "BufferSizes.h"
+#include "Origins.h"
 #include "Serialize.h"
 #include "aten-aot/Artifact/Verifier.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
@@ -28,6 +29,7 @@ private:
 
   void addCall(aten::CallOp op);
   fb::LaunchT describeLaunch(plan::LaunchOp op);
+  void describeWork(plan::LaunchOp op, fb::LaunchT &launch);
   LogicalResult addLaunch(plan::LaunchOp op);
   void addView(plan::ViewOp op);
 
@@ -84,6 +86,7 @@ void BlockSerializer::addCall(aten::CallOp op) {
   call.reason = op.getReason().value_or("").str();
   call.library = op->hasAttr(aten::kLibraryAttr);
   call.location = describeLocation(op.getLoc());
+  call.origins = getOrigins(op.getLoc());
   builder.append(std::move(call));
 }
 
@@ -109,7 +112,29 @@ fb::LaunchT BlockSerializer::describeLaunch(plan::LaunchOp op) {
   launch.scalars = builder.scalars(op.getScalars());
   launch.tasks = builder.scalar(op.getTasks());
   launch.grain = builder.scalar(op.getGrain());
+  describeWork(op, launch);
   return launch;
+}
+
+void BlockSerializer::describeWork(plan::LaunchOp op, fb::LaunchT &launch) {
+  if (op.getOperations() && op.getBytes()) {
+    launch.operations = builder.scalar(op.getOperations());
+    launch.bytes = builder.scalar(op.getBytes());
+  }
+  launch.origins = getOrigins(op.getLoc());
+  auto places = dyn_cast<FusedLocWith<ArrayAttr>>(op.getLoc());
+  for (auto [number, buffer] : llvm::enumerate(op.getOutputs())) {
+    fb::KernelResultT &result =
+        *launch.results.emplace_back(std::make_unique<fb::KernelResultT>());
+    result.dtype = getDType(getElementTypeOrSelf(buffer));
+    if (std::optional<BufferLayout> layout = getBufferLayout(buffer)) {
+      result.sizes = builder.scalars(layout->sizes);
+      result.strides = builder.scalars(layout->strides);
+    }
+    if (places && number < places.getMetadata().size())
+      if (auto place = dyn_cast<LocationAttr>(places.getMetadata()[number]))
+        result.origins = getOrigins(place);
+  }
 }
 
 LogicalResult BlockSerializer::addLaunch(plan::LaunchOp op) {
@@ -191,8 +216,13 @@ LogicalResult BlockSerializer::addOp(Operation *op) {
       .Case([&](plan::LaunchOp launch) { status = addLaunch(launch); })
       .Case([&](plan::ViewOp view) { addView(view); })
       .Case([&](plan::AllocOp alloc) {
-        if (!alloc->hasAttr(plan::kScratchAttr))
-          builder.append(describeStrided<fb::AllocateT>(alloc));
+        if (alloc->hasAttr(plan::kScratchAttr))
+          return;
+        auto allocate = describeStrided<fb::AllocateT>(alloc);
+        allocate.arena =
+            !alloc->use_empty() &&
+            llvm::all_of(alloc->getUsers(), llvm::IsaPred<plan::ViewOp>);
+        builder.append(std::move(allocate));
       })
       .Case<aten::InputOp, plan::ConformOp>([&](auto checked) {
         auto conform = describeStrided<fb::ConformT>(checked);

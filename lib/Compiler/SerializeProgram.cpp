@@ -132,6 +132,15 @@ void ProgramWriter::addCode(GeneratedCode code) {
       std::make_unique<fb::CodeT>(std::move(code.description)));
 }
 
+void ProgramWriter::addRecords(const llvm::StringMap<std::string> &graphs,
+                               ArrayRef<Phase> phases) {
+  for (std::unique_ptr<fb::FunctionT> &function : program.entry_points)
+    function->graph = graphs.lookup(function->name);
+  for (const Phase &phase : phases)
+    program.phases.push_back(std::make_unique<fb::PhaseT>(
+        fb::PhaseT{{}, phase.name, phase.seconds}));
+}
+
 void ProgramWriter::write(const std::string &path) const {
   writeArtifact(path, program, blobs);
 }

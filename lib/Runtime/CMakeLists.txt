@@ -12,6 +12,7 @@ add_library(AtenAOTRuntime STATIC
   Masks.cpp
   Model.cpp
   Module.cpp
+  Observer.cpp
   Operand.cpp
   Placement.cpp
   Scalars.cpp

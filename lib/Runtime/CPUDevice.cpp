@@ -11,6 +11,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <chrono>
 
 namespace aten_aot {
 namespace {
@@ -28,6 +29,10 @@ void preferHugePages(void *data, int64_t bytes) {
   if (begin < end && bytes >= static_cast<int64_t>(2 * page))
     ::madvise(static_cast<char *>(data) + (begin - address), end - begin,
               MADV_HUGEPAGE);
+}
+
+int64_t readTicks() {
+  return std::chrono::steady_clock::now().time_since_epoch().count();
 }
 
 class CPUDevice final : public Device {
@@ -69,9 +74,16 @@ public:
           arguments[buffer.argument] =
               reinterpret_cast<intptr_t>(memory.get()) + buffer.offset -
               block * buffer.bytes;
-        for (const KernelChain::Link &link : chain.links)
+        for (size_t i = 0; i < chain.links.size(); ++i) {
+          const KernelChain::Link &link = chain.links[i];
+          if (link.tasks <= 0)
+            continue;
+          int64_t start = chain.linkTicks.empty() ? 0 : readTicks();
           run(link.kernel, &arguments[link.firstArgument], block * link.tasks,
               (block + 1) * link.tasks);
+          if (!chain.linkTicks.empty())
+            chain.linkTicks[i] += readTicks() - start;
+        }
       }
     });
   }

@@ -9,6 +9,7 @@
 #include <c10/core/Storage.h>
 #include <c10/util/SmallVector.h>
 
+#include <atomic>
 #include <span>
 
 namespace aten_aot {
@@ -44,6 +45,8 @@ struct KernelChain {
   c10::SmallVector<int64_t, 64> arguments;
   c10::SmallVector<Buffer, 16> buffers;
   int64_t blocks = 0, blockBytes = 0;
+  /// If it is not empty, each link adds its time on all threads.
+  std::span<std::atomic<int64_t>> linkTicks;
 };
 
 /// An artifact's code, loaded for one processor. It is all that the runtime

@@ -17,12 +17,6 @@ structsOf(const flatbuffers::Vector<const Struct *> *vector) {
   return {reinterpret_cast<const Struct *>(vector->Data()), vector->size()};
 }
 
-template <typename Op>
-op::Shape shapeOf(const Op &op) {
-  return {toScalarType(op.dtype()), indicesOf(op.sizes()),
-          indicesOf(op.strides())};
-}
-
 class Decoder {
 public:
   Decoder(const fb::Program &program, Function &function, c10::Device device)
@@ -102,18 +96,18 @@ private:
   op::Conform decode(const fb::Conform &op) {
     std::string subject = subjectOf(op.source());
     subjects[op.result()] = subject;
-    return {op.result(), op.source(), op.alignment(),
-            op.exact(),  shapeOf(op), subject};
+    return {op.result(), op.source(),       op.alignment(),
+            op.exact(),  op::Shape::of(op), subject};
   }
 
   op::Allocate decode(const fb::Allocate &op) {
     subjects.erase(op.result());
-    return {op.result(), shapeOf(op)};
+    return {op.result(), op::Shape::of(op)};
   }
 
   op::View decode(const fb::View &op) {
     subjects.erase(op.result());
-    return {op.result(), op.base(), op.offset(), shapeOf(op)};
+    return {op.result(), op.base(), op.offset(), op::Shape::of(op)};
   }
 
   static op::Launch decode(const fb::Launch &op) {
@@ -122,7 +116,8 @@ private:
             op.grain(),
             op.input_count(),
             structsOf(op.pointers()),
-            indicesOf(op.scalars())};
+            indicesOf(op.scalars()),
+            &op};
   }
 
   static op::Chain decode(const fb::Chain &op) {
@@ -137,11 +132,11 @@ private:
     auto call = std::make_unique<const EagerCall>(op, device);
     for (uint32_t i = 0; i < op.results()->size(); ++i)
       name(*op.results()->Get(i), call->describeResult(i));
-    return {std::move(call)};
+    return {std::move(call), &op};
   }
 
   static op::Copy decode(const fb::Copy &op) {
-    return {op.destination(), op.source()};
+    return {op.destination(), op.source(), &op};
   }
 
   op::LoadSlot decode(const fb::LoadSlot &op) {
@@ -206,7 +201,7 @@ private:
 
 Function::Function(const fb::Program &program, const fb::Function &function,
                    const Signature *signature, c10::Device device)
-    : signature(signature),
+    : program(&program), signature(signature),
       scalars(function.scalars()->begin(), function.scalars()->end()),
       valueCount(function.value_count()) {
   body = Decoder(program, *this, device).decode(*function.body());

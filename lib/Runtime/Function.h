@@ -25,6 +25,13 @@ using Region = std::vector<Instruction>;
 
 /// A Layout whose sizes and strides are in scalar registers.
 struct Shape {
+  template <typename Table>
+  static Shape of(const Table &table) {
+    return {toScalarType(table.dtype()),
+            {table.sizes()->data(), table.sizes()->size()},
+            {table.strides()->data(), table.strides()->size()}};
+  }
+
   c10::ScalarType dtype;
   Indices sizes;
   Indices strides;
@@ -69,6 +76,7 @@ struct Launch {
   uint32_t kernel, tasks, grain, inputCount;
   std::span<const fb::Pointer> pointers;
   Indices scalars;
+  const fb::Launch *step;
 };
 
 struct Chain {
@@ -78,10 +86,12 @@ struct Chain {
 
 struct Call {
   std::unique_ptr<const EagerCall> call;
+  const fb::Call *step;
 };
 
 struct Copy {
   uint32_t destination, source;
+  const fb::Copy *step;
 };
 
 struct LoadSlot {
@@ -130,6 +140,7 @@ struct Function {
 
   Registers newRegisters() const { return {scalars, valueCount}; }
 
+  const fb::Program *program;
   const Signature *signature;
   std::vector<int64_t> scalars;
   uint32_t valueCount;

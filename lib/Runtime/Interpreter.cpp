@@ -2,9 +2,14 @@
 
 #include "Interpreter.h"
 
+#include "Observer.h"
 #include "Scalars.h"
 #include "TensorChecks.h"
 #include "aten-aot/Artifact/Verifier.h"
+
+#include <ATen/record_function.h>
+
+#include <numeric>
 
 namespace aten_aot {
 namespace {
@@ -15,14 +20,24 @@ public:
               Registers &registers, std::span<const c10::IValue> arguments)
       : function(function), device(device), slots(slots), registers(registers),
         scalars(registers.scalars.data()), values(registers.values.data()),
-        arguments(arguments) {}
+        arguments(arguments), observer(Observer::current()),
+        isWatched(observer || at::hasCallbacks()) {}
 
   void run(const op::Region &region) {
     for (const op::Instruction &instruction : region)
-      std::visit([this](const auto &op) { run(op); }, instruction.operation);
+      std::visit([this](const auto &op) { dispatch(op); },
+                 instruction.operation);
   }
 
 private:
+  template <typename Op>
+  void dispatch(const Op &op) {
+    if constexpr (requires { watch(op); })
+      if (isWatched) [[unlikely]]
+        return watch(op);
+    run(op);
+  }
+
   void run(const op::Compute &op) {
     scalars[op.result] =
         compute(op.opcode, scalars[op.a], scalars[op.b], scalars[op.c]);
@@ -87,16 +102,17 @@ private:
                    scalars[op.tasks], scalars[op.grain]});
   }
 
-  void run(const op::Chain &op) {
+  void run(const op::Chain &op, std::span<std::atomic<int64_t>> ticks = {}) {
     constexpr int64_t alignment = 64;
     KernelChain chain;
+    chain.linkTicks = ticks;
     chain.blocks = scalars[op.blocks];
     if (chain.blocks <= 0)
       return;
     c10::SmallVector<int64_t, 16> offsets;
     for (const op::Launch &launch : op.launches) {
-      if (int64_t tasks = scalars[launch.tasks] / chain.blocks; tasks > 0)
-        chain.links.push_back({launch.kernel, chain.arguments.size(), tasks});
+      chain.links.push_back({launch.kernel, chain.arguments.size(),
+                             scalars[launch.tasks] / chain.blocks});
       for (const fb::Pointer &pointer : launch.pointers) {
         bool isOwn = pointer.tensor() == chainBuffer;
         chain.arguments.push_back(isOwn ? 0 : addressOf(pointer));
@@ -178,6 +194,103 @@ private:
       run(op.body);
   }
 
+  // The same steps, for PyTorch's profiler and for an Observer.
+
+  void watch(const op::Launch &op) {
+    if (scalars[op.tasks] <= 0)
+      return;
+    Event event = measure([&] {
+      RECORD_FUNCTION(nameOf({&op, 1}), c10::ArrayRef<const c10::IValue>());
+      run(op);
+    });
+    report(op, std::move(event));
+  }
+
+  void watch(const op::Chain &op) {
+    std::vector<std::atomic<int64_t>> ticks(op.launches.size());
+    Event event = measure([&] {
+      RECORD_FUNCTION(nameOf(op.launches), c10::ArrayRef<const c10::IValue>());
+      run(op, ticks);
+    });
+    int64_t total = std::accumulate(ticks.begin(), ticks.end(), int64_t(0));
+    Event::Clock::duration whole = event.duration;
+    for (size_t i = 0; total > 0 && i < ticks.size(); ++i) {
+      double share = static_cast<double>(ticks[i]) / static_cast<double>(total);
+      event.duration = duration_cast<Event::Clock::duration>(whole * share);
+      report(op.launches[i], event);
+      event.start += event.duration;
+    }
+  }
+
+  void watch(const op::Call &op) {
+    Event event = measure([&] { run(op); });
+    event.step = op.step;
+    for (const fb::Register *result : *op.step->results()) {
+      c10::IValue value = registers.read(*result);
+      event.results.push_back(value.isTensor() ? value.toTensor()
+                                               : at::Tensor());
+    }
+    report(event);
+  }
+
+  void watch(const op::Copy &op) {
+    Event event = measure([&] { run(op); });
+    event.step = op.step;
+    event.results.push_back(tensorIn(op.destination));
+    report(event);
+  }
+
+  Event measure(c10::function_ref<void()> action) const {
+    // A custom operator may call another model, whose steps are its own.
+    Observer::Scope unobserved(nullptr);
+    Event event;
+    event.start = Event::Clock::now();
+    action();
+    if (observer)
+      device.synchronize();
+    event.duration = Event::Clock::now() - event.start;
+    return event;
+  }
+
+  void report(const op::Launch &op, Event event) {
+    if (!observer)
+      return;
+    event.step = op.step;
+    event.operations = scalars[op.step->operations()];
+    event.bytes = bytesMoved(*op.step, scalars);
+    for (const fb::Pointer &pointer : op.pointers.first(op.inputCount))
+      if (pointer.tensor() != chainBuffer)
+        event.reads.push_back({addressOf(pointer), scalars[pointer.bytes()]});
+    auto pointer = op.pointers.begin() + op.inputCount;
+    for (const fb::KernelResult *result : itemsOf(op.step->results()))
+      event.results.push_back(viewOf(*pointer++, op::Shape::of(*result)));
+    report(event);
+  }
+
+  void report(const Event &event) const {
+    Observer::Scope unobserved(nullptr);
+    if (observer)
+      observer->observe(event);
+  }
+
+  at::Tensor viewOf(const fb::Pointer &pointer, const op::Shape &shape) {
+    if (pointer.tensor() == chainBuffer)
+      return {};
+    auto elementBytes = static_cast<int64_t>(c10::elementSize(shape.dtype));
+    return viewTensor(tensorIn(pointer.tensor()), layoutOf(shape),
+                      scalars[pointer.byte_offset()] / elementBytes);
+  }
+
+  /// "aten_aot::kernel_3", or "aten_aot::kernel_3+kernel_4" for a chain.
+  std::string nameOf(std::span<const op::Launch> launches) const {
+    std::string name = "aten_aot::";
+    for (const op::Launch &launch : launches)
+      name += concat(
+          &launch == launches.data() ? "" : "+",
+          textOf(function.program->kernels()->Get(launch.kernel)->name()));
+    return name;
+  }
+
   const at::Tensor &tensorIn(uint32_t index) const {
     if (!values[index].isTensor())
       fail("the program expects a tensor in register ", index, ", which holds ",
@@ -223,6 +336,8 @@ private:
   int64_t *scalars;
   c10::IValue *values;
   std::span<const c10::IValue> arguments;
+  Observer *observer;
+  bool isWatched;
 
   // Scratch space, so that an instruction need not allocate any.
   std::array<int64_t, limits::rank> sizes;

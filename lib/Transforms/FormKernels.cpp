@@ -65,6 +65,9 @@ void KernelFormer::launch(KernelGroup &group, plan::ScatterOp scatter) {
            kernel.function.getArgumentTypes().drop_front(kernel.inputs.size())))
     if (scalar.getType() != type)
       scalar = arith::IndexCastOp::create(builder, type, scalar);
+  auto places = llvm::map_to_vector(kernel.outputs, [](Value output) {
+    return Attribute(LocationAttr(output.getLoc()));
+  });
   SmallVector<Value> buffers;
   if (scatter) {
     buffers.push_back(scatter.getBase());
@@ -75,7 +78,9 @@ void KernelFormer::launch(KernelGroup &group, plan::ScatterOp scatter) {
   auto op = plan::LaunchOp::create(builder, ValueRange(buffers).getTypes(),
                                    name, kernel.inputs, kernel.scalars, buffers,
                                    /*tasks=*/Value(), /*grain=*/Value(),
+                                   /*operations=*/Value(), /*bytes=*/Value(),
                                    /*chained=*/false);
+  op->setLoc(builder.getFusedLoc(op.getLoc(), builder.getArrayAttr(places)));
   for (auto [output, result] : llvm::zip_equal(kernel.outputs, op.getResults()))
     replacements.emplace_back(output, result);
   if (Attribute chain = group.getChain())

@@ -82,7 +82,7 @@ bool Stager::suitsTiles(const Read &read, IndexRange margins) {
 Value Stager::copy(const Factor &left) {
   TensorBuilder builder(op, context);
   builder.setInsertionPointAfterValue(left.tensor);
-  builder.setLoc(left.tensor.getLoc());
+  builder.setLoc(builder.getFusedLoc({left.tensor.getLoc(), op.getLoc()}));
   Type type = getWantedType();
   Value staged = builder.map(
       builder.shapeOf(left.tensor), type,

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -46,8 +47,8 @@ def compile(
     forced = [force_fallback] if isinstance(force_fallback, str) else [str(op) for op in force_fallback]
     with tempfile.TemporaryDirectory(prefix="aten-aot-") as folder:
         source, artifact = Path(folder, "model.mlir"), Path(folder, "model.aot")
-        target, device = _export(model, args, kwargs, dynamic_shapes, strict, source, target)
-        _compiler.compile_file(source, artifact, target, fallback, forced, inexact_rewrites)
+        target, device, phases = _export(model, args, kwargs, dynamic_shapes, strict, source, target)
+        _compiler.compile_file(source, artifact, target, fallback, forced, inexact_rewrites, phases)
         # An artifact for another machine can still be saved and reported on.
         gpu = str(device) if device.type == "cuda" and target.startswith("cuda") else None
         return CompiledModel(_open(artifact, device=gpu, defer=target != "cpu"))
@@ -111,14 +112,14 @@ def _open(path: str | os.PathLike[str], **options: Any) -> "Model":
 
 def _export(
     model: Source, args: Any, kwargs: Any, dynamic_shapes: Any, strict: bool, path: Path, target: str | None
-) -> tuple[str, torch.device]:
-    """Write the module. Return the target that it is meant for, and where the example ran."""
+) -> tuple[str, torch.device, dict[str, float]]:
+    """Write the module. Return the target that it is meant for, where the example ran, and seconds by phase."""
     # The importer needs sympy and much of torch.export, which a process that only loads can do without.
     from aten_aot import _files, _importer
     from aten_aot._importer import assignments
     from aten_aot._importer.recurrent import sequences_of_any_length
 
-    autocast = []
+    autocast, phases, start = [], {}, time.perf_counter()
     if isinstance(model, torch.nn.Module):
         if args is None and kwargs is None:
             raise TypeError("a module needs example inputs: pass them as a tuple in `args`")
@@ -127,6 +128,7 @@ def _export(
         args, kwargs = _with_distinct_tensors((args or (), kwargs), [*model.parameters(), *model.buffers()])
         with sequences_of_any_length():
             program = assignments.export(model, args, kwargs, dynamic_shapes, strict)
+        phases["export"] = time.perf_counter() - start
         programs = {"main": program}
         autocast = _importer.current_autocast()
     else:
@@ -152,7 +154,8 @@ def _export(
     _files.write_module(
         _importer.import_programs(programs, declared, target.partition(":")[0], autocast), path
     )
-    return target, device
+    phases["import"] = time.perf_counter() - start - sum(phases.values())
+    return target, device, phases
 
 
 def _repeats_a_tensor(examples: Any, weights: Iterable[torch.Tensor]) -> bool:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from aten_aot import _report
+from aten_aot._inspect.plan import read_plan
 from aten_aot._signature import Signature
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ class CompiledModel:
 
     def report(self, entry_point: str | None = None) -> _report.Report:
         """Count an entry point's kernels, and list its fallbacks."""
-        return _report.from_summary(self._model.summary(entry_point))
+        return _report.from_plan(read_plan(self._model, entry_point))
 
     def new_instance(self) -> "CompiledModel":
         """Return a model with the same weights, and a fresh state of its own."""
@@ -92,11 +93,11 @@ class CompiledModel:
         from aten_aot import _native
 
         results, launches = _native.count_launches(lambda: self(*args, **kwargs))
-        library = [call["library"] for call in self._model.summary(None)["eager_calls"]]
+        kinds = [step.kind for step in read_plan(self._model).steps]
         return results, {
             "launches": launches,
-            "library_calls": library.count(True),
-            "fallbacks": library.count(False),
+            "library_calls": kinds.count("library"),
+            "fallbacks": kinds.count("fallback"),
         }
 
     def _prepare(self, name: str | None) -> _EntryPoint:

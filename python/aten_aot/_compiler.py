@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from aten_aot._errors import CompileError
@@ -79,6 +79,7 @@ def compile_file(
     fallback: bool,
     force_fallback: Sequence[str],
     inexact_rewrites: bool = True,
+    earlier_phases: Mapping[str, float] | None = None,
 ) -> None:
     options = [f"--target={target}"]
     if not fallback:
@@ -87,4 +88,5 @@ def compile_file(
         options.append("--no-inexact-rewrites")
     if force_fallback:
         options.append(f"--force-fallback={','.join(force_fallback)}")
+    options += [f"--earlier-phases={name}={seconds:.6f}" for name, seconds in (earlier_phases or {}).items()]
     _run(str(source), "-o", str(output), *options)

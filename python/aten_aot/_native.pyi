@@ -21,23 +21,9 @@ class ValueInfo(TypedDict):
     constant: Any  # the baked-in value, if the kind is "constant"
     written: bool
 
-class KernelInfo(TypedDict):
-    name: str
-    schedule: str
-    launches: int
-
-class EagerCallInfo(TypedDict):
-    operator: str  # "aten.topk.default"
-    reason: str
-    location: str
-    library: bool
-
-class Summary(TypedDict):
-    """One call of an entry point. Both branches of a condition count, and a loop counts once."""
-
-    launches: int
-    kernels: list[KernelInfo]
-    eager_calls: list[EagerCallInfo]
+class FunctionInfo(TypedDict):
+    steps: list[dict[str, Any]]  # the fields of _inspect.plan.Step
+    arena_bytes: int | None
 
 class Traffic(TypedDict):
     """One launch's reads, or its writes, of one operand. Simulator.h defines each count."""
@@ -70,6 +56,24 @@ class LaunchCounters(TypedDict):
 def count_launches(action: Callable[[], Any], /) -> tuple[Any, list[LaunchCounters]]:
     """Return what `action` returns, and the launches that this thread simulated meanwhile."""
 
+def time_steps(action: Callable[[], Any], /) -> tuple[Any, list[tuple[int, int, int, int, int]]]:
+    """Return what `action` returns, and the steps that this thread ran meanwhile.
+
+    Each is its id, its start and its duration in nanoseconds of the monotonic clock, its floating-point
+    operations and the bytes that it moved. The last two are 0 for anything but a launch.
+    """
+
+def watch_steps(
+    action: Callable[[], Any],
+    watcher: Callable[[int, list[tuple[int, int]], list[torch.Tensor | None]], None],
+    /,
+) -> Any:
+    """Return what `action` returns. After each step of this thread, call `watcher`.
+
+    It gets the step's id, the address and bytes of each buffer that a launch read, and the step's results.
+    Later steps may overwrite those. One is None if it is no tensor, is unused, or stays inside a chain.
+    """
+
 class Model:
     """A loaded artifact and one copy of its state. An `entry` of None is the only entry point, or "main"."""
 
@@ -99,7 +103,16 @@ class Model:
     def python_signature(self, entry: str | None = None) -> str:
         """Return what the front end stored, or "" for a module that was typed by hand."""
 
-    def summary(self, entry: str | None = None) -> Summary: ...
+    def entry_point_name(self, entry: str | None = None) -> str: ...
+    def graph(self, entry: str | None = None) -> str:
+        """Return the JSON that describes the graph that was compiled."""
+
+    def describe(self, entry: str | None, shapes: Mapping[str, Sequence[int]]) -> FunctionInfo:
+        """List the steps of a call whose inputs have these sizes, without running them."""
+
+    def describe_init(self) -> FunctionInfo: ...
+    @property
+    def phases(self) -> list[tuple[str, float]]: ...
     def run(self, entry: str | None, inputs: Sequence[Any], consumes: bool = False) -> list[Any]:
         """Call an entry point with one value for each of `inputs(entry)`, without the GIL.
 

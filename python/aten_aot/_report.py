@@ -1,10 +1,8 @@
 """What the compiler made of one entry point."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from aten_aot._native import Summary
+from aten_aot._inspect.plan import Plan
 
 
 @dataclass(frozen=True)
@@ -30,6 +28,7 @@ class Report:
         return "\n".join(lines)
 
 
-def from_summary(summary: "Summary") -> Report:
-    calls = (call for call in summary["eager_calls"] if not call["library"])
-    return Report(summary["launches"], [Fallback(c["operator"], c["reason"], c["location"]) for c in calls])
+def from_plan(plan: Plan) -> Report:
+    calls = (step for step in plan.steps if step.kind == "fallback")
+    launches = sum(step.kind == "kernel" for step in plan.steps)
+    return Report(launches, [Fallback(call.name, call.reason, call.location) for call in calls])

@@ -2,8 +2,7 @@
 
 #include "Conversions.h"
 
-#include "Runtime/EagerCall.h"
-#include "aten-aot/Artifact/Artifact.h"
+#include "Runtime/Registers.h"
 #include "aten-aot/Artifact/Verifier.h"
 
 #include <torch/csrc/Dtype.h>
@@ -151,36 +150,6 @@ py::list describeValues(const std::vector<ValueInfo> &values) {
     described.append(info);
   }
   return described;
-}
-
-py::dict summarize(const fb::Program &program, const Signature &signature) {
-  std::map<uint32_t, size_t> launchesByKernel;
-  py::list calls;
-  walk(*signature.function->body(), [&](const fb::Instruction &instruction) {
-    if (const fb::Launch *launch = instruction.operation_as_Launch())
-      ++launchesByKernel[launch->kernel()];
-    else if (const fb::Chain *chain = instruction.operation_as_Chain())
-      for (const fb::Launch *link : *chain->launches())
-        ++launchesByKernel[link->kernel()];
-    else if (const fb::Call *call = instruction.operation_as_Call())
-      calls.append(py::dict("operator"_a = decodeText(operatorName(*call)),
-                            "reason"_a = decodeText(textOf(call->reason())),
-                            "location"_a = decodeText(textOf(call->location())),
-                            "library"_a = call->library()));
-  });
-
-  size_t launches = 0;
-  py::list kernels;
-  for (auto [index, count] : launchesByKernel) {
-    const fb::Kernel &kernel = *program.kernels()->Get(index);
-    kernels.append(
-        py::dict("name"_a = decodeText(textOf(kernel.name())),
-                 "schedule"_a = decodeText(textOf(kernel.schedule())),
-                 "launches"_a = count));
-    launches += count;
-  }
-  return py::dict("launches"_a = launches, "kernels"_a = kernels,
-                  "eager_calls"_a = calls);
 }
 
 py::list describeLaunches(const std::vector<CountedLaunch> &launches) {

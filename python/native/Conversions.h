@@ -19,9 +19,8 @@ py::object toPython(c10::IValue value);
 /// Text that need not be valid UTF-8, such as a message with a path in it.
 py::str decodeText(std::string_view text);
 
-/// The ValueInfo, Summary and LaunchCounters dictionaries of _native.pyi.
+/// The ValueInfo and LaunchCounters dictionaries of _native.pyi.
 py::list describeValues(const std::vector<ValueInfo> &values);
-py::dict summarize(const fb::Program &program, const Signature &signature);
 py::list describeLaunches(const std::vector<CountedLaunch> &launches);
 
 } // namespace aten_aot::python

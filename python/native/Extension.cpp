@@ -7,6 +7,7 @@
 
 #include "Conversions.h"
 #include "Runtime/Instance.h"
+#include "Steps.h"
 
 #include <pybind11/stl.h>
 #include <pybind11/stl/filesystem.h>
@@ -139,6 +140,20 @@ py::tuple count(const py::function &action) {
   return py::make_tuple(result, describeLaunches(launches));
 }
 
+py::dict describeInit(const Instance &instance) {
+  const fb::Program &program = instance.module().program();
+  return program.init() ? describeFunction(program, *program.init(), {})
+                        : py::dict("steps"_a = py::list(), "arena_bytes"_a = 0);
+}
+
+py::list listPhases(const Instance &instance) {
+  py::list phases;
+  for (const fb::Phase *phase : itemsOf(instance.module().program().phases()))
+    phases.append(
+        py::make_tuple(decodeText(textOf(phase->name())), phase->seconds()));
+  return phases;
+}
+
 void defineModel(py::module_ &module) {
   using WithoutGIL = py::call_guard<py::gil_scoped_release>;
   py::arg_v entry = "entry"_a = py::none();
@@ -188,11 +203,27 @@ void defineModel(py::module_ &module) {
           },
           entry)
       .def(
-          "summary",
+          "entry_point_name",
           [](const Instance &self, Entry name) {
-            return summarize(self.module().program(), signatureOf(self, name));
+            return decodeText(signatureOf(self, name).name);
           },
           entry)
+      .def(
+          "graph",
+          [](const Instance &self, Entry name) {
+            return decodeText(
+                textOf(signatureOf(self, name).function->graph()));
+          },
+          entry)
+      .def(
+          "describe",
+          [](const Instance &self, Entry name, const Shapes &shapes) {
+            return describeFunction(self.module().program(),
+                                    *signatureOf(self, name).function, shapes);
+          },
+          "entry"_a, "shapes"_a)
+      .def("describe_init", describeInit)
+      .def_property_readonly("phases", listPhases)
       .def("run", run, "entry"_a, "inputs"_a, "consumes"_a = false)
       .def(
           "save",
@@ -215,4 +246,6 @@ PYBIND11_MODULE(_native, module) {
       aten_aot::python::translateException);
   aten_aot::python::defineModel(module);
   module.def("count_launches", aten_aot::python::count);
+  module.def("time_steps", aten_aot::python::timeSteps);
+  module.def("watch_steps", aten_aot::python::watchSteps);
 }

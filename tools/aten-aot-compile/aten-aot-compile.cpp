@@ -62,6 +62,9 @@ int main(int argc, char **argv) {
   cl::opt<bool> listOperators(
       "list-operators", cl::desc("Print the declared operators, and exit"),
       cl::cat(category));
+  cl::list<std::string> earlierPhases(
+      "earlier-phases", cl::desc("The front end's times, for the report"),
+      cl::value_desc("name=seconds,..."), cl::CommaSeparated, cl::Hidden);
   mlir::registerPassManagerCLOptions();
   mlir::registerDefaultTimingManagerCLOptions();
   cl::HideUnrelatedOptions(category);
@@ -88,6 +91,13 @@ int main(int argc, char **argv) {
   options.inexactRewrites = !noInexactRewrites;
   if (const char *folder = std::getenv("ATEN_AOT_DUMP"))
     options.dumpFolder = folder;
+  options.recordsPhases = !std::getenv("SOURCE_DATE_EPOCH");
+  for (llvm::StringRef text : earlierPhases) {
+    auto [name, seconds] = text.split('=');
+    Phase &phase = options.earlierPhases.emplace_back(Phase{name.str(), 0});
+    if (seconds.getAsDouble(phase.seconds))
+      return fail("--earlier-phases: expected name=seconds, got " + text);
+  }
   if (llvm::sys::fs::equivalent(options.input, options.output))
     return fail("the output would overwrite the input " + options.input);
   return mlir::failed(compileFile(options)) ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -98,14 +98,16 @@ public:
   /// The work at one point of all loops, in simple arithmetic ops.
   double estimateCost() const;
 
-  /// Gives a launch of this kernel its numbers of tasks, from the kernel's
-  /// sizes.
+  /// Gives a launch of this kernel its numbers of tasks and its work, from the
+  /// kernel's sizes.
   void setLaunchSize(plan::LaunchOp launch, const IndexExpr &tasks,
                      const IndexExpr &grain) const;
 
 private:
   void assignPhases();
   void collectAccesses();
+  IndexExpr countOperations() const;
+  IndexExpr countBytes() const;
 
   mlir::func::FuncOp function;
   IndexContext context;

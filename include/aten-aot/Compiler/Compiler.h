@@ -7,6 +7,11 @@
 
 namespace aten_aot {
 
+struct Phase {
+  std::string name;
+  double seconds;
+};
+
 struct CompileOptions {
   /// "-" is standard input, or for text standard output.
   std::string input, output;
@@ -18,6 +23,10 @@ struct CompileOptions {
   /// Each compile gets a numbered folder here, for its input, its IR after each
   /// pass and its artifact.
   std::string dumpFolder;
+  /// Times are all that differs between two compiles of one model.
+  bool recordsPhases = true;
+  /// Those of the front end.
+  std::vector<Phase> earlierPhases;
 };
 
 /// Reports problems on standard error, and then leaves any output as it was.

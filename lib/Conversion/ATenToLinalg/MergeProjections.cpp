@@ -74,6 +74,8 @@ static Value buildProduct(OpBuilder &builder, ArrayRef<Projection> group) {
   Value bias =
       first.bias ? concatenate(builder, group, &Projection::bias, 0) : Value();
   Operation *product = builder.clone(*first.op);
+  product->setLoc(builder.getFusedLoc(llvm::map_to_vector(
+      group, [](const Projection &each) { return each.op->getLoc(); })));
   product->replaceUsesOfWith(first.weight, weight);
   if (bias)
     product->replaceUsesOfWith(first.bias, bias);

@@ -5,6 +5,7 @@
     interpreter.py  which removes composites, aliasing and mutation (storage.py), and hands pure calls to
     builder.py      which writes them as text, with their sizes (scalars.py)
     control_flow.py makes functions of the bodies of branches and loops
+    origins.py      describes the graph as it was, for reports
 
 The graph is not retraced. Where the importer needs PyTorch's knowledge (what a composite expands to, the
 functional form of an in-place operator, the inverse of a view), tracer.py asks about one call, once for

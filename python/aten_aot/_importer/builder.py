@@ -24,6 +24,7 @@ class Environment:
     device: torch.device  # where the example ran, which becomes the artifact's device
     hints: Hints
     ranges: Mapping[Any, Any]
+    node_ids: Mapping[torch.fx.Node, str]
 
     def bounds(self, expr: Size) -> tuple[int | None, int | None]:
         """Return the least and greatest value of an integer, where it has them."""

@@ -17,6 +17,7 @@ from aten_aot._errors import CompileError
 from aten_aot._importer import control_flow, data_dependent, schemas
 from aten_aot._importer.interpreter import Interpreter
 from aten_aot._importer.meta import Scalar, describe, leaves, map_leaves, refill
+from aten_aot._importer.origins import source_of
 from aten_aot._importer.schemas import Arguments
 from aten_aot._importer.storage import metas, tensors
 from aten_aot._importer.syntax import Location
@@ -24,19 +25,9 @@ from aten_aot._importer.tracer import Autocast
 
 aten = torch.ops.aten
 
-_FRAME = re.compile(r'File "(.*)", line (\d+), in .*\n?(.*)')
-_TORCH_FOLDER = torch.__path__[0] + "/"
 _NAMES_THE_CPU = re.compile(r"""\.cpu\(|["']cpu["']""")
 _DIVISIONS = (operator.floordiv, operator.mod, operator.truediv)
 _RANGE_ASSERTIONS = (aten.sym_constrain_range.default, aten.sym_constrain_range_for_size.default)
-
-
-def _source(node: Node) -> tuple[str, int, str]:
-    """Return the file, line and text of the innermost frame, preferring one outside PyTorch."""
-    frames = _FRAME.findall(node.meta.get("stack_trace") or "")
-    frames = [frame for frame in frames if not frame[0].startswith("<eval_with_key>")]
-    frames = [frame for frame in frames if not frame[0].startswith(_TORCH_FOLDER)] or frames
-    return (frames[-1][0], int(frames[-1][1]), frames[-1][2]) if frames else ("", 0, "")
 
 
 def _as_scalar(leaf: Any) -> Any:
@@ -126,10 +117,10 @@ class GraphWalker:
 
     def _locate(self, name: str, node: Node) -> Location:
         """Give the next statements a location. Export forgets those in a body, so they get their caller's."""
-        file, line, _ = _source(node)
+        file, line, _ = source_of(node)
         if not file:
             file, line = self._caller.file, self._caller.line
-        self._builder.block.location = Location(name, file, line)
+        self._builder.block.location = Location(name, file, line, self._builder.environment.node_ids[node])
         return self._builder.block.location
 
     def _visit(self, node: Node, args: list[Any], kwargs: dict[str, Any]) -> Any:
@@ -153,11 +144,11 @@ class GraphWalker:
             if target in _DIVISIONS and node.users:
                 self._check_divisor(node, args[1])
             return recorded  # its expression is computed where an operator needs it
-        where = Location(getattr(target, "__name__", str(target)), *_source(node)[:2])
+        where = Location(getattr(target, "__name__", str(target)), *source_of(node)[:2])
         raise CompileError(f"{where}: the graph calls a Python function that is not an operator")
 
     def _operator(self, node: Node, op: OpOverload, arguments: Arguments, recorded: Any) -> Any:
-        location, text = self._locate(str(op), node), _source(node)[2]
+        location, text = self._locate(str(op), node), source_of(node)[2]
         if op is aten._assert_tensor_metadata.default:
             return None  # the checks of the inputs imply it
         if self._moves_device and arguments.get("device") is not None and _NAMES_THE_CPU.search(text):

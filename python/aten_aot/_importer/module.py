@@ -13,7 +13,7 @@ from torch.fx import GraphModule
 
 from aten_aot import _signature
 from aten_aot._errors import CompileError
-from aten_aot._importer import packing, syntax, windows
+from aten_aot._importer import origins, packing, syntax, windows
 from aten_aot._importer.builder import Builder, Environment
 from aten_aot._importer.graph import GraphWalker
 from aten_aot._importer.inputs import Input, Inputs
@@ -94,7 +94,10 @@ class _EntryPointImporter:
         self._weights = weights
         self._globals: dict[Global, Storage] = {}
         tracer = Tracer(declared, program.shape_env())
-        environment = Environment(declared, graph_device(program.module), tracer.hints, program.ranges)
+        self._ids = origins.node_ids(name, program.module)
+        environment = Environment(
+            declared, graph_device(program.module), tracer.hints, program.ranges, self._ids
+        )
         self._builder = Builder(environment)
         self._interpreter = Interpreter(self._builder, tracer, Outliner(environment, tracer, decompositions))
 
@@ -136,11 +139,12 @@ class _EntryPointImporter:
         returned = (
             f"{v.type} {{aten.name = {syntax.quote(n)}}}" for v, n in zip(results, names, strict=True)
         )
-        return block.render(
+        function = block.render(
             f"func.func {syntax.symbol(self._name)}({', '.join(inputs.declarations)})\n"
             f"      -> ({', '.join(returned)})\n"
             f"      attributes {{aten.python_signature = {syntax.quote(signature.to_json())}}}"
         )
+        return f"{function} loc(fused<{syntax.quote(origins.describe_graph(program, self._ids))}>[unknown])"
 
     def _load(self, spec: InputSpec) -> Tensor | None:
         if spec.kind == InputKind.TOKEN:

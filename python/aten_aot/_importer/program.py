@@ -35,6 +35,8 @@ class Program:
     signature: Signature
     ranges: Mapping[Any, Any]
     guards: Sequence[str]
+    # Their sizes let a report count bytes, but would keep a cache from serving other sizes.
+    records_examples: bool = True
 
     @staticmethod
     def of_export(program: ExportedProgram) -> "Program":
@@ -73,7 +75,9 @@ class Program:
         count = len(list(leaves(graph.output_node().args[0])))
         outputs = [OutputSpec(OutputKind.USER_OUTPUT, TensorArgument(""), None)] * count
         signature = Signature.flat([node.name for node in given], count)
-        return Program(GraphModule(module, graph), inputs, outputs, weights, signature, {}, ())
+        return Program(
+            GraphModule(module, graph), inputs, outputs, weights, signature, {}, (), records_examples=False
+        )
 
     def shape_env(self) -> ShapeEnv | None:
         for example in _examples(self.module):

@@ -58,6 +58,7 @@ class Location:
     operator: str = ""
     file: str = ""
     line: int = 0
+    node: str = ""  # its id in the description of the graph
 
     def __str__(self) -> str:
         place = f" at {self.file}:{self.line}" if self.file else ""
@@ -65,6 +66,8 @@ class Location:
 
     def spelled(self) -> str:
         place = f"({quote(self.file)}:{self.line}:0)" if self.file else ""
+        if self.node:
+            place = f"({quote(self.node)}{place})"
         return f" loc({quote(self.operator)}{place})" if self.operator else ""
 
 

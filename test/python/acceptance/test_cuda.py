@@ -11,13 +11,16 @@ from torch import nn
 from torch.export import Dim
 
 import aten_aot
+from aten_aot._inspect.plan import read_plan
 from support import Function, assert_matches, check, runnable
 
 TARGET = "cuda:sm_90"
 
 
 def operators_called(compiled):
-    return [call["operator"].split(".")[1] for call in compiled._model.summary(None)["eager_calls"]]
+    return [
+        s.name.split(".")[1] for s in read_plan(compiled._model).steps if s.kind in ("library", "fallback")
+    ]
 
 
 def every_schedule(x):

@@ -136,7 +136,9 @@ def Plan_LaunchOp : Plan_Op<"launch", [
     declares, so that one kernel serves all launches with the same accesses.
 
     Once the kernel is scheduled, `tasks` is the number of independent pieces of
-    work, and `grain` is the fewest that are worth a thread.
+    work, and `grain` is the fewest that are worth a thread. For reports,
+    `operations` counts those in floating point, and `bytes` what its loops
+    access. The location's metadata has the location of each result.
 
     A `chained` launch runs together with the next one, a block at a time. Its
     outputs are allocations with `plan.scratch`, whose first dimension is the
@@ -147,13 +149,15 @@ def Plan_LaunchOp : Plan_Op<"launch", [
                        Variadic<AnyTypeOf<[Index, I1, I64, F64]>>:$scalars,
                        Variadic<AnyRankedTensor>:$outputs,
                        Optional<Index>:$tasks, Optional<Index>:$grain,
+                       Optional<Index>:$operations, Optional<Index>:$bytes,
                        UnitAttr:$chained);
   let results = (outs Variadic<AnyRankedTensor>:$results);
   let assemblyFormat = [{
     $kernel (`ins` `(` $inputs^ `:` type($inputs) `)`)?
     (`scalars` `(` $scalars^ `:` type($scalars) `)`)?
     `outs` `(` $outputs `:` type($outputs) `)`
-    (`tasks` $tasks^)? (`grain` $grain^)? attr-dict `->` type($results)
+    (`tasks` $tasks^)? (`grain` $grain^)?
+    (`operations` $operations^)? (`bytes` $bytes^)? attr-dict `->` type($results)
   }];
   let extraClassDeclaration = [{
     mlir::MutableOperandRange getDpsInitsMutable() {

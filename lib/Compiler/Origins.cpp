@@ -1,0 +1,197 @@
+//===- Origins.cpp - Which of the model's operators an op serves ----------===//
+
+#include "Origins.h"
+
+#include "aten-aot/Dialect/ATen/ATenOps.h"
+#include "aten-aot/Dialect/ATen/Operator.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/Support/JSON.h"
+
+using namespace aten_aot;
+using namespace mlir;
+namespace json = llvm::json;
+
+std::vector<std::string> aten_aot::getOrigins(Location loc) {
+  llvm::SmallSetVector<StringRef, 8> nodes;
+  loc->walk([&](Location part) {
+    if (auto named = dyn_cast<NameLoc>(part))
+      if (auto node = dyn_cast<NameLoc>(named.getChildLoc()))
+        nodes.insert(node.getName());
+    return WalkResult::advance();
+  });
+  return {nodes.begin(), nodes.end()};
+}
+
+static std::string asText(StringRef bytes) {
+  return json::isUTF8(bytes) ? bytes.str() : json::fixUTF8(bytes);
+}
+
+/// As in an operator trace: "T([4, 8], f32)".
+static std::string spell(Type type) {
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  if (!tensor) {
+    os << type;
+    return text;
+  }
+  os << "T([";
+  llvm::interleaveComma(tensor.getShape(), os, [&](int64_t size) {
+    os << (ShapedType::isDynamic(size) ? "?" : std::to_string(size));
+  });
+  os << "], " << tensor.getElementType() << ")";
+  return text;
+}
+
+static std::string spell(Operation *op, Attribute value) {
+  if (auto operand = dyn_cast<aten::OperandAttr>(value))
+    return spell(op->getOperand(operand.getIndex()).getType());
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  if (auto items = dyn_cast<ArrayAttr>(value)) {
+    os << "[";
+    llvm::interleaveComma(items, os,
+                          [&](Attribute item) { os << spell(op, item); });
+    os << "]";
+  } else if (auto integer = dyn_cast<IntegerAttr>(value);
+             integer && !isa<BoolAttr>(value)) {
+    os << integer.getValue();
+  } else if (auto real = dyn_cast<FloatAttr>(value)) {
+    os << llvm::format("%g", real.getValueAsDouble());
+  } else {
+    os << value;
+  }
+  return text;
+}
+
+static std::string spellArguments(Operation *op) {
+  SmallVector<std::string> parts;
+  if (auto arguments = op->getAttrOfType<DictionaryAttr>("arguments"))
+    for (NamedAttribute argument : arguments)
+      parts.push_back("'" + argument.getName().str() +
+                      "': " + spell(op, argument.getValue()));
+  return "((), {" + llvm::join(parts, ", ") + "})";
+}
+
+namespace {
+/// Names the operators of a function, and of the bodies that it runs.
+class GraphDescriber {
+public:
+  GraphDescriber(const SymbolTable &symbols, unsigned &count)
+      : symbols(symbols), count(count) {}
+
+  std::string describe(func::FuncOp function);
+
+private:
+  void addBody(func::FuncOp function);
+  void addNode(Operation *op);
+  json::Array getSources(ValueRange values) const;
+
+  const SymbolTable &symbols;
+  unsigned &count;
+  DenseMap<Value, std::string> producers;
+  DenseSet<Operation *> seen;
+  json::Array nodes;
+};
+} // namespace
+
+json::Array GraphDescriber::getSources(ValueRange values) const {
+  json::Array sources;
+  for (Value value : values)
+    if (auto found = producers.find(value); found != producers.end())
+      sources.push_back(found->second);
+  return sources;
+}
+
+void GraphDescriber::addNode(Operation *op) {
+  auto call = dyn_cast<aten::CallOp>(op);
+  std::string callee = call ? call.getCallee().str()
+                            : aten::Invocation(op).getSchema().getCallee();
+  Location place = op->getLoc();
+  if (auto named = dyn_cast<NameLoc>(place))
+    callee = named.getName().str();
+  auto line = place->findInstanceOf<FileLineColLoc>();
+  std::string id = "op_" + std::to_string(count++);
+  MLIRContext *context = op->getContext();
+  op->setLoc(NameLoc::get(
+      StringAttr::get(context, callee),
+      NameLoc::get(StringAttr::get(context, id),
+                   line ? Location(line) : UnknownLoc::get(context))));
+
+  auto results = llvm::map_range(op->getResultTypes(),
+                                 [](Type type) { return spell(type); });
+  nodes.push_back(json::Object{{"id", id},
+                               {"operator", asText(callee)},
+                               {"arguments", asText(spellArguments(op))},
+                               {"results", llvm::join(results, ", ")},
+                               {"file", line ? asText(line.getFilename()) : ""},
+                               {"line", line ? line.getLine() : 0},
+                               {"sources", getSources(op->getOperands())}});
+  for (Value result : op->getResults())
+    producers[result] = id;
+}
+
+void GraphDescriber::addBody(func::FuncOp function) {
+  if (!function || !seen.insert(function).second)
+    return;
+  for (Operation &op : function.getOps()) {
+    if (isa<aten::Operator, aten::CallOp>(op)) {
+      addNode(&op);
+    } else if (isa<aten::IfOp, aten::WhileOp>(op)) {
+      op.getAttrDictionary().walk([&](FlatSymbolRefAttr body) {
+        addBody(symbols.lookup<func::FuncOp>(body.getAttr()));
+      });
+    } else if (isa<aten::InputOp, aten::BindSizesOp, aten::AllocateOp,
+                   aten::ShareOp>(op) &&
+               producers.contains(op.getOperand(0))) {
+      std::string producer = producers.lookup(op.getOperand(0));
+      producers[op.getResult(0)] = producer;
+    }
+  }
+}
+
+std::string GraphDescriber::describe(func::FuncOp function) {
+  json::Array inputs, outputs;
+  for (BlockArgument argument : function.getArguments()) {
+    unsigned number = argument.getArgNumber();
+    auto name = function.getArgAttrOfType<StringAttr>(number, "aten.name");
+    std::string id = "input_" + std::to_string(number);
+    inputs.push_back(json::Object{
+        {"id", id},
+        {"name", name ? asText(name) : "arg" + std::to_string(number)},
+        {"type", spell(argument.getType())}});
+    producers[argument] = id;
+  }
+  addBody(function);
+  for (auto end : function.getOps<func::ReturnOp>())
+    for (auto [number, value] : llvm::enumerate(end.getOperands())) {
+      auto name = function.getResultAttrOfType<StringAttr>(number, "aten.name");
+      outputs.push_back(
+          json::Object{{"name", name ? asText(name) : std::to_string(number)},
+                       {"sources", getSources(value)}});
+    }
+  json::Value graph = json::Object{{"inputs", std::move(inputs)},
+                                   {"nodes", std::move(nodes)},
+                                   {"outputs", std::move(outputs)}};
+  std::string text;
+  llvm::raw_string_ostream(text) << graph;
+  return text;
+}
+
+llvm::StringMap<std::string> aten_aot::takeGraphs(ModuleOp module) {
+  llvm::StringMap<std::string> graphs;
+  SymbolTable symbols(module);
+  unsigned count = 0;
+  for (auto function : module.getOps<func::FuncOp>()) {
+    if (function.isPrivate())
+      continue;
+    if (auto given = dyn_cast<FusedLocWith<StringAttr>>(function.getLoc())) {
+      graphs[function.getSymName()] = given.getMetadata().str();
+      function->setLoc(module.getLoc());
+    } else {
+      graphs[function.getSymName()] =
+          GraphDescriber(symbols, count).describe(function);
+    }
+  }
+  return graphs;
+}

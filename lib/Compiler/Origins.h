@@ -1,0 +1,26 @@
+//===- Origins.h - Which of the model's operators an op serves --*- C++ -*-===//
+//
+// The location `"aten.add.Tensor"("add_3"("model.py":12:0))` names an operator,
+// its node in the model's graph, and its source line. Passes fuse locations, so
+// a launch ends up with those of all that it computes.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ATEN_AOT_LIB_COMPILER_ORIGINS_H
+#define ATEN_AOT_LIB_COMPILER_ORIGINS_H
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace aten_aot {
+
+/// The nodes that a location names, each once.
+std::vector<std::string> getOrigins(mlir::Location loc);
+
+/// The graph of each entry point, as Function.graph holds it. The importer
+/// writes it as the function's location. For a function without one, this names
+/// the ops and describes them as they stand.
+llvm::StringMap<std::string> takeGraphs(mlir::ModuleOp module);
+
+} // namespace aten_aot
+
+#endif // ATEN_AOT_LIB_COMPILER_ORIGINS_H

@@ -1,0 +1,54 @@
+//===- Phases.cpp - Where a compile's time goes ---------------------------===//
+
+#include "Phases.h"
+
+#include "mlir/Pass/Pass.h"
+#include "mlir/Pass/PassInstrumentation.h"
+#include "llvm/ADT/StringSwitch.h"
+
+using namespace aten_aot;
+using namespace mlir;
+using Clock = std::chrono::steady_clock;
+
+namespace {
+struct PhaseStarter : PassInstrumentation {
+  explicit PhaseStarter(PhaseClock &clock) : clock(clock) {}
+
+  void runBeforePass(Pass *pass, Operation *) override {
+    StringRef phase = llvm::StringSwitch<StringRef>(pass->getArgument())
+                          .Case("check-aten-module", "lower")
+                          .Case("place-boundaries", "fuse")
+                          .StartsWith("convert-linalg-to-", "schedule")
+                          .Default("");
+    if (!phase.empty())
+      clock.begin(phase);
+  }
+
+  PhaseClock &clock;
+};
+} // namespace
+
+void PhaseClock::stop() {
+  if (start)
+    phases.back().seconds =
+        std::chrono::duration<double>(Clock::now() - *start).count();
+  start.reset();
+}
+
+void PhaseClock::begin(StringRef name) {
+  std::scoped_lock lock(mutex);
+  if (llvm::any_of(phases, [&](Phase &phase) { return phase.name == name; }))
+    return;
+  stop();
+  phases.push_back({name.str(), 0});
+  start = Clock::now();
+}
+
+void PhaseClock::follow(PassManager &pm) {
+  pm.addInstrumentation(std::make_unique<PhaseStarter>(*this));
+}
+
+std::vector<Phase> PhaseClock::finish() {
+  stop();
+  return phases;
+}

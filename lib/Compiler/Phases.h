@@ -1,0 +1,36 @@
+//===- Phases.h - Where a compile's time goes -------------------*- C++ -*-===//
+
+#ifndef ATEN_AOT_LIB_COMPILER_PHASES_H
+#define ATEN_AOT_LIB_COMPILER_PHASES_H
+
+#include "aten-aot/Compiler/Compiler.h"
+#include "mlir/Pass/PassManager.h"
+
+#include <chrono>
+#include <mutex>
+
+namespace aten_aot {
+
+/// Divides wall time among phases that follow each other.
+class PhaseClock {
+public:
+  explicit PhaseClock(std::vector<Phase> earlier)
+      : phases(std::move(earlier)) {}
+
+  /// Ends the phase that is running. A phase begins only once.
+  void begin(llvm::StringRef name);
+  /// Has the pipeline begin its phases as it reaches them.
+  void follow(mlir::PassManager &pm);
+  std::vector<Phase> finish();
+
+private:
+  void stop();
+
+  std::mutex mutex;
+  std::vector<Phase> phases;
+  std::optional<std::chrono::steady_clock::time_point> start;
+};
+
+} // namespace aten_aot
+
+#endif // ATEN_AOT_LIB_COMPILER_PHASES_H

@@ -1,0 +1,1 @@
+"""Lets users see inside a compiled model (docs/inspecting.md)."""

@@ -1,0 +1,113 @@
+"""Headings, paragraphs and tables, as text, Markdown or HTML. Whatever they hold stays text in each."""
+
+import html
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+FORMATS = ("text", "markdown", "json", "html")
+
+_MARKDOWN_SIGNS = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]|(?<=\w):(?=//)|(?<=www)\.|@")
+_STYLE = """
+body { font: 14px/1.45 system-ui, sans-serif; color: #1b1f24; background: #fff; margin: 1.5rem 2rem; }
+table { border-collapse: collapse; margin: .5rem 0 1.5rem; }
+th, td { text-align: left; vertical-align: top; padding: .2rem .7rem; border-bottom: 1px solid #d8dee4; }
+.number { text-align: right; font-variant-numeric: tabular-nums; white-space: nowrap; }
+"""
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+    level: int = 2
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    numbers: Sequence[str] = ()  # the columns that are aligned to the right
+
+
+@dataclass(frozen=True)
+class Markup:
+    """HTML that its maker has escaped. The other formats leave it out."""
+
+    html: str
+
+
+Block: TypeAlias = Heading | Paragraph | Table | Markup
+
+
+def render(title: str, blocks: Sequence[Block], format: str) -> str:
+    """JSON is no such document: it follows the data."""
+    if format == "html":
+        return _page(title, blocks)
+    if format not in ("text", "markdown"):
+        raise ValueError(f"the format must be one of {', '.join(FORMATS)}, but is {format!r}")
+    shown = (block for block in (Heading(title, 1), *blocks) if not isinstance(block, Markup))
+    return "\n\n".join(map(_as_text if format == "text" else _as_markdown, shown)) + "\n"
+
+
+def printable(value: object) -> str:
+    """Spell out what would break a line or steer a terminal."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(value))
+
+
+def escape_html(value: object) -> str:
+    return html.escape(printable(value))
+
+
+def _escape_markdown(value: object) -> str:
+    return _MARKDOWN_SIGNS.sub(lambda sign: "\\" + sign[0], printable(value))
+
+
+def _aligned(table: Table, rows: list[list[str]]) -> list[list[str]]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    pads = [str.rjust if name in table.numbers else str.ljust for name in table.columns]
+    return [[pad(cell, width) for pad, cell, width in zip(pads, row, widths, strict=True)] for row in rows]
+
+
+def _as_text(block: Heading | Paragraph | Table) -> str:
+    if isinstance(block, Table):
+        rows = [list(map(printable, row)) for row in (block.columns, *block.rows)]
+        return "\n".join("  ".join(row).rstrip() for row in _aligned(block, rows))
+    text = printable(block.text)
+    if isinstance(block, Heading) and block.level <= 2:
+        return f"{text}\n{'=-'[block.level - 1] * len(text)}"
+    return text
+
+
+def _as_markdown(block: Heading | Paragraph | Table) -> str:
+    if isinstance(block, Table):
+        head, *rows = [list(map(_escape_markdown, row)) for row in (block.columns, *block.rows)]
+        rule = ["--:" if name in block.numbers else "---" for name in block.columns]
+        return "\n".join(f"| {' | '.join(row)} |" for row in (head, rule, *rows))
+    return ("#" * block.level + " " if isinstance(block, Heading) else "") + _escape_markdown(block.text)
+
+
+def as_html(block: Block) -> str:
+    if isinstance(block, Markup):
+        return block.html
+    if not isinstance(block, Table):
+        tag = f"h{block.level}" if isinstance(block, Heading) else "p"
+        return f"<{tag}>{escape_html(block.text)}</{tag}>"
+    classes = [' class="number"' if name in block.numbers else "" for name in block.columns]
+
+    def row(tag: str, cells: Sequence[object]) -> str:
+        pairs = zip(classes, cells, strict=True)
+        return f"<tr>{''.join(f'<{tag}{kind}>{escape_html(cell)}</{tag}>' for kind, cell in pairs)}</tr>"
+
+    return "\n".join(["<table>", row("th", block.columns), *(row("td", r) for r in block.rows), "</table>"])
+
+
+def _page(title: str, blocks: Sequence[Block]) -> str:
+    head = f'<meta charset="utf-8">\n<title>{escape_html(title)}</title>\n<style>{_STYLE}</style>'
+    body = "\n".join(map(as_html, (Heading(title, 1), *blocks)))
+    return f'<!doctype html>\n<html lang="en">\n<head>\n{head}\n</head>\n<body>\n{body}\n</body>\n</html>\n'

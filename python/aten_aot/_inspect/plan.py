@@ -1,0 +1,166 @@
+"""What an artifact records of one entry point: the model's graph, and the steps that compute it."""
+
+import dataclasses
+import functools
+import json
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+if TYPE_CHECKING:
+    from aten_aot._native import Model
+
+Status = Literal["compiled", "removed", "library", "fallback"]
+_Record = TypeVar("_Record", "Input", "Node", "Output")
+
+
+@dataclass(frozen=True)
+class Input:
+    id: str
+    name: str
+    type: str
+    example: Sequence[int] | None = None
+
+
+@dataclass(frozen=True)
+class Node:
+    """A call in the model's graph. `sources` are the ids of the nodes and inputs that it reads."""
+
+    id: str
+    operator: str
+    arguments: str
+    results: str
+    file: str
+    line: int
+    sources: Sequence[str]
+    module: str = ""
+    is_view: bool = False
+
+    @property
+    def location(self) -> str:
+        return f"{self.file}:{self.line}" if self.file else ""
+
+
+@dataclass(frozen=True)
+class Output:
+    name: str
+    sources: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Step:
+    """A launch of a kernel, an eager call, or a copy into an input or a buffer.
+
+    Equal kernels are generated once, so several launches may have one name. A count is None where it depends
+    on data, or on sizes for which there is no example.
+    """
+
+    id: int  # what the runtime's observers call it, while the model stays loaded
+    number: int  # its place among the steps of its function
+    kind: Literal["kernel", "fallback", "library", "copy"]
+    name: str
+    origins: Sequence[str]  # the ids of the nodes that it computes, in whole or in part
+    schedule: str = ""
+    operations: int | None = None  # in floating point
+    bytes: int | None = None
+    result_origins: Sequence[Sequence[str]] = ()  # the same, for each result of a kernel
+    chain: int | None = None  # shared by launches that take turns, a block at a time
+    reason: str = ""
+    location: str = ""
+
+
+@dataclass(frozen=True)
+class Plan:
+    entry_point: str
+    target: str
+    inputs: Sequence[Input]
+    nodes: Mapping[str, Node]  # by id, each after its sources
+    outputs: Sequence[Output]
+    steps: Sequence[Step]  # both branches of a condition, and a loop's body once
+    load_steps: Sequence[Step]  # of the init program, which all entry points share
+    arena_bytes: int | None
+    phases: Mapping[str, float]  # seconds of the compile
+
+    def nodes_of(self, origins: Sequence[str]) -> list[Node]:
+        """Return this entry point's nodes among these, in the graph's order."""
+        known = [origin for origin in origins if origin in self.nodes]
+        return [self.nodes[origin] for origin in sorted(known, key=self._positions.__getitem__)]
+
+    def steps_of(self, node: Node) -> list[Step]:
+        return self._steps_by_origin.get(node.id, [])
+
+    def status_of(self, node: Node) -> tuple[Status, str]:
+        """Return a node's status, and the reason unless it is compiled."""
+        steps = self.steps_of(node)
+        for kind in ("fallback", "library"):
+            for step in (step for step in steps if step.kind == kind):
+                part = "" if step.name == node.operator else f"it calls {step.name}"
+                return kind, ": ".join(filter(None, [part, step.reason]))  # type: ignore[return-value]
+        if node.is_view:
+            # It is only an index map, unless a kernel exists to copy it.
+            if not any(all(each.is_view for each in self.nodes_of(step.origins)) for step in steps):
+                return "removed", "it is a view"
+        elif not steps:
+            return "removed", self._why_removed(node)
+        return "compiled", ""
+
+    def _why_removed(self, node: Node) -> str:
+        if node.id in self._loaded:
+            return "it is computed once, at load"
+        if node.operator.startswith("higher_order."):
+            return "its body's operators do the work"
+        if "T(" not in node.results:
+            return "it only reads or checks sizes and types"
+        return "its result is at hand already, or is not needed"
+
+    @functools.cached_property
+    def _positions(self) -> dict[str, int]:
+        return {origin: position for position, origin in enumerate(self.nodes)}
+
+    @functools.cached_property
+    def _loaded(self) -> set[str]:
+        return {origin for step in self.load_steps for origin in step.origins}
+
+    @functools.cached_property
+    def _steps_by_origin(self) -> dict[str, list[Step]]:
+        found = defaultdict(list)
+        for step in self.steps:
+            for origin in step.origins:
+                found[origin].append(step)
+        return found
+
+
+def read_plan(model: "Model", entry_point: str | None = None) -> Plan:
+    """Nothing runs, so this works on an artifact for any machine."""
+    try:
+        graph = json.loads(model.graph(entry_point) or "{}")
+        inputs = [_record(Input, each) for each in graph.get("inputs", [])]
+        nodes = [_record(Node, each) for each in graph.get("nodes", [])]
+        outputs = [_record(Output, each) for each in graph.get("outputs", [])]
+    except (AttributeError, TypeError, json.JSONDecodeError) as error:
+        raise RuntimeError(f"the artifact's record of its graph is malformed: {error}") from None
+    shapes = {each.name: each.example for each in inputs if each.example is not None}
+    call = model.describe(entry_point, shapes)
+    return Plan(
+        model.entry_point_name(entry_point),
+        model.target,
+        inputs,
+        {node.id: node for node in nodes},
+        outputs,
+        _steps(call["steps"]),
+        _steps(model.describe_init()["steps"]),
+        call["arena_bytes"],
+        dict(model.phases),
+    )
+
+
+def _record(kind: type[_Record], given: Mapping[str, Any]) -> _Record:
+    """A later release may record more."""
+    return kind(
+        **{field.name: given[field.name] for field in dataclasses.fields(kind) if field.name in given}
+    )
+
+
+def _steps(described: Sequence[Mapping[str, Any]]) -> list[Step]:
+    return [Step(number=number, **each) for number, each in enumerate(described)]
