@@ -113,7 +113,7 @@ def _open(path: str | os.PathLike[str], **options: Any) -> "Model":
 def _export(
     model: Source, args: Any, kwargs: Any, dynamic_shapes: Any, strict: bool, path: Path, target: str | None
 ) -> tuple[str, torch.device, dict[str, float]]:
-    """Write the module. Return the target that it is meant for, where the example ran, and seconds by phase."""
+    """Write the module. Return its target, where the example ran, and the seconds of each phase."""
     # The importer needs sympy and much of torch.export, which a process that only loads can do without.
     from aten_aot import _files, _importer
     from aten_aot._importer import assignments

@@ -7,12 +7,14 @@ import os
 import secrets
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import torch
 
 from aten_aot._errors import CompileError
-from aten_aot._importer import ImportedModule
+
+if TYPE_CHECKING:
+    from aten_aot._importer import ImportedModule
 
 _SAFETENSORS_DTYPES = {
     torch.bool: "BOOL",
@@ -81,7 +83,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             temporary.unlink()
 
 
-def write_module(module: ImportedModule, path: Path) -> None:
+def write_module(module: "ImportedModule", path: Path) -> None:
     """Write both files in full before either replaces an earlier one."""
     weights_path = path.with_suffix(".safetensors")
     if weights_path == path:

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 import aten_aot
+from aten_aot._cli import arguments
 from aten_aot._cli.programs import load_program
 
 
@@ -17,6 +18,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     program = load_program(options.model)
     output = options.output or options.model.with_suffix(".mlir")
-    if output.exists() and output.samefile(options.model):
-        raise ValueError(f"the output would replace the model {options.model}")
+    arguments.check_output(output, options.model)
     aten_aot.export(program, path=output)

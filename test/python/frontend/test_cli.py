@@ -48,7 +48,7 @@ def test_export_writes_beside_the_model(tmp_path):
         (["text.pt2"], "text.pt2 is not a file that torch.export.save wrote"),
         (["text.pt2", "--import", "absent"], "cannot import 'absent'"),
         (["model.pt2", "-o", "absent/model.mlir"], "No such file or directory: 'absent/model.mlir'"),
-        (["model.pt2", "-o", "model.pt2"], "would replace the model"),
+        (["model.pt2", "-o", "model.pt2"], "would replace the input"),
     ],
 )
 def test_failure_is_one_message(arguments, message, tmp_path, monkeypatch, capsys):
