@@ -13,6 +13,7 @@ from aten_aot._importer.formulas import (
     losses,
     patches,
     products,
+    sampling,
     searches,
     special,
 )
@@ -28,6 +29,7 @@ __all__ = [
     "losses",
     "patches",
     "products",
+    "sampling",
     "searches",
     "special",
 ]
