@@ -36,7 +36,7 @@ _PIECE = 1 << 18  # elements that are widened at a time
 class Difference:
     """`mismatched` counts the elements that torch.testing.assert_close would. The verdict judges the whole.
 
-    A difference is infinite where only one side is NaN or infinite, and a relative one also where eager has 0.
+    A difference is infinite where only one side is NaN or infinite, a relative one also where eager has 0.
     Pearson's r is over the finite elements, and is None if either side is constant.
     """
 

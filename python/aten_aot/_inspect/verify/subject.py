@@ -1,0 +1,99 @@
+"""The model under test, and the inputs that both sides get."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+import torch
+from torch.export import ExportedProgram
+from torch.export.graph_signature import ConstantArgument, InputKind
+
+from aten_aot import _compiler, _files, _importer, _signature
+from aten_aot._importer import origins
+from aten_aot._importer.program import Program
+from aten_aot._importer.tracer import Autocast
+
+Kind = Literal["result", "input", "buffer"]
+Outcome: TypeAlias = dict[tuple[Kind, str], Any]  # what a call returned, and what it wrote
+
+_SEED = 0
+
+
+@contextlib.contextmanager
+def same_conditions() -> Iterator[None]:
+    """Every run draws the same random numbers, and leaves the caller's generators as they were."""
+    devices = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+    with torch.random.fork_rng(devices), torch.inference_mode(False), torch.no_grad():
+        torch.default_generator.manual_seed(_SEED)
+        for device in devices:
+            torch.cuda.default_generators[device].manual_seed(_SEED)
+        yield
+
+
+class Subject:
+    def __init__(
+        self,
+        programs: Mapping[str, ExportedProgram],
+        entry: str,
+        folder: Path,
+        autocast: Sequence[Autocast] = (),
+    ) -> None:
+        """`folder` is for temporary files, and `autocast` was in force during export."""
+        self.entry = entry
+        self.folder = folder
+        self.autocast = autocast
+        self.exported = programs[entry]
+        self.program = Program.of_export(self.exported)
+        self.device = _importer.example_device(self.exported)
+        self.ids = origins.node_ids(entry, self.program.module)
+        self.input_names = _signature.names(self.program.signature.input_paths())
+        self.result_names = _signature.names(self.program.signature.result_paths())
+        self.inputs: list[Any] = []
+        self._programs = programs
+        self._source: Path | None = None
+
+    def flatten(self, args: Sequence[Any] | None, kwargs: Mapping[str, Any] | None) -> list[Any]:
+        """Return a call's flat inputs, by default the example's."""
+        if args is None and kwargs is None:
+            if self.exported.example_inputs is None:
+                raise ValueError("the program has no example inputs, so it needs to be given some")
+            args, kwargs = self.exported.example_inputs
+        given = [spec.arg for spec in self.program.inputs if spec.kind == InputKind.USER_INPUT]
+        named = zip(self.input_names, given, strict=True)
+        baked = {name: arg.value for name, arg in named if isinstance(arg, ConstantArgument)}
+        flat = self.program.signature.flatten(args or (), kwargs or {}, set(baked))
+        return [baked[name] if x is ... else x for name, x in zip(self.input_names, flat, strict=True)]
+
+    def in_example_layouts(self, inputs: Sequence[Any]) -> list[Any]:
+        """A file holds no strides, and the graph's views may only suit the example's."""
+        if self.exported.example_inputs is None:
+            return list(inputs)
+
+        def arrange(value: Any, example: Any) -> Any:
+            if not (torch.is_tensor(value) and torch.is_tensor(example)) or value.dim() != example.dim():
+                return value
+            if example.layout != torch.strided or example.is_contiguous():
+                return value
+            order = example.dim_order()
+            return value.permute(order).contiguous().permute([order.index(d) for d in range(value.dim())])
+
+        return list(map(arrange, inputs, self.flatten(None, None)))
+
+    def before(self, kind: Kind, name: str) -> Any:
+        """Return what an input or a buffer holds before the call."""
+        return self.inputs[self.input_names.index(name)] if kind == "input" else self.program.weights[name]
+
+    def compile(self, target: str, force_fallback: Sequence[str], inexact_rewrites: bool) -> Path:
+        """The module is imported only once, so all targets must be of one kind."""
+        folder = Path(tempfile.mkdtemp(dir=self.folder))
+        if self._source is None:
+            declared, device_type = _compiler.declared_operators(), target.partition(":")[0]
+            module = _importer.import_programs(self._programs, declared, device_type, self.autocast)
+            _files.write_module(module, folder / "model.mlir")
+            self._source = folder / "model.mlir"
+        _compiler.compile_file(
+            self._source, folder / "model.aot", target, True, force_fallback, inexact_rewrites
+        )
+        return folder / "model.aot"
