@@ -1,34 +1,66 @@
-"""What the compiler made of one entry point."""
+"""What the compiler made of a model (docs/report.md)."""
 
-from dataclasses import dataclass
+import dataclasses
+import functools
+import json
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
-from aten_aot._inspect.plan import Plan
+from aten_aot._inspect import document
+from aten_aot._inspect.plan import Plan, read_plan
+from aten_aot._inspect.report_data import EntryPointReport, Fallback, describe, fallbacks_of, kernel_count_of
+
+if TYPE_CHECKING:
+    from aten_aot._native import Model
 
 
-@dataclass(frozen=True)
-class Fallback:
-    """An operator that runs in eager PyTorch."""
-
-    operator: str
-    reason: str
-    location: str
-
-
-@dataclass(frozen=True)
 class Report:
-    kernel_count: int
-    """Launches of generated kernels in one call."""
-    fallbacks: list[Fallback]
+    """`kernel_count` and `fallbacks` are of "main" if the report has it, or else of one call of each entry point."""
+
+    def __init__(self, plans: Sequence[Plan]) -> None:
+        self._plans = plans
+        called = [plan for plan in plans if plan.entry_point == "main"] or plans
+        self.kernel_count: int = sum(map(kernel_count_of, called))
+        """Launches of generated kernels in one call."""
+        self.fallbacks: list[Fallback] = [each for plan in called for each in fallbacks_of(plan)]
+        self.target: str = plans[0].target
+        self.phases: Mapping[str, float] = plans[0].phases
+        """The seconds of each phase of the compile."""
+
+    @functools.cached_property
+    def entry_points(self) -> Mapping[str, EntryPointReport]:
+        return {plan.entry_point: describe(plan) for plan in self._plans}
+
+    def render(self, format: str = "text") -> str:
+        """Return the whole report as "text", "markdown", "json" or "html"."""
+        if format == "json":
+            entry_points = {name: dataclasses.asdict(each) for name, each in self.entry_points.items()}
+            data = {"target": self.target, "entry_points": entry_points, "phases": self.phases}
+            return json.dumps(data, indent=1, allow_nan=False) + "\n"
+        from aten_aot._inspect.report_document import blocks_of
+
+        blocks = blocks_of(self._plans, self.entry_points, is_page=format == "html")
+        return document.render(f"aten-aot report for {self.target}", blocks, format)
 
     def __str__(self) -> str:
-        lines = [f"kernels: {self.kernel_count}, fallbacks: {len(self.fallbacks)}"]
-        for fallback in self.fallbacks:
-            place = f" at {fallback.location}" if fallback.location else ""
-            lines.append(f"  {fallback.operator}{place}: {fallback.reason}")
-        return "\n".join(lines)
+        lines = []
+        for plan in self._plans:
+            name, fallbacks = f"{plan.entry_point}: " if len(self._plans) > 1 else "", fallbacks_of(plan)
+            lines.append(f"{name}kernels: {kernel_count_of(plan)}, fallbacks: {len(fallbacks)}")
+            for fallback in fallbacks:
+                place = f" at {fallback.location}" if fallback.location else ""
+                lines.append(f"  {fallback.operator}{place}: {fallback.reason}")
+        return "\n".join(map(document.printable, lines))
+
+    def __repr__(self) -> str:
+        return f"<aten_aot.Report: {self.kernel_count} kernels, {len(self.fallbacks)} fallbacks>"
+
+
+def read_report(model: "Model", entry_point: str | None = None) -> Report:
+    """Cover one entry point, or all. Nothing runs, so the model need not be prepared."""
+    names: Sequence[str | None] = model.entry_points if entry_point is None else [entry_point]
+    return Report([read_plan(model, name) for name in names or [None]])
 
 
 def from_plan(plan: Plan) -> Report:
-    calls = (step for step in plan.steps if step.kind == "fallback")
-    launches = sum(step.kind == "kernel" for step in plan.steps)
-    return Report(launches, [Fallback(call.name, call.reason, call.location) for call in calls])
+    return Report([plan])

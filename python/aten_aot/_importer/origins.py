@@ -19,6 +19,10 @@ if TYPE_CHECKING:
     from aten_aot._importer.program import Program
 
 _FRAME = re.compile(r'File "(.*)", line (\d+), in .*\n?(.*)')
+_CONVERSIONS = ("to", "type_as", "contiguous")
+_DROPOUTS = ("dropout", "feature_dropout", "alpha_dropout", "feature_alpha_dropout")
+# The importer traces eager's definition of these, so the work of their bodies has their own location.
+_TRACED_WHOLE = ("associative_scan", "flex_attention")
 _TORCH_FOLDER = torch.__path__[0] + "/"
 
 
@@ -56,7 +60,8 @@ def describe_graph(program: "Program", ids: dict[Node, str]) -> str:
     results = [sources for sources, spec in returned if spec.kind == OutputKind.USER_OUTPUT]
     names = _signature.names(program.signature.result_paths())
     outputs = [{"name": name, "sources": sources} for name, sources in zip(names, results, strict=True)]
-    return json.dumps({"inputs": inputs, "nodes": describer.nodes, "outputs": outputs}, separators=(",", ":"))
+    graph = {"inputs": inputs, "nodes": list(describer.nodes.values()), "outputs": outputs}
+    return json.dumps(graph, separators=(",", ":"))
 
 
 def _example_sizes(example: Any) -> list[int] | None:
@@ -68,31 +73,53 @@ def _example_sizes(example: Any) -> list[int] | None:
 
 class _Describer:
     def __init__(self, ids: dict[Node, str]) -> None:
-        self.nodes: list[dict[str, Any]] = []
+        self.nodes: dict[Node, dict[str, Any]] = {}
         # The inputs and operators that each value comes from. A weight has none.
         self.sources: dict[Node, list[str]] = {}
         self._ids = ids
+        self._owners: dict[Node, Node] = {}  # of the storage that a value shares
+        self._writers: dict[Node, Node] = {}  # by owner, the last call that wrote in place
+        self._seen_writers: dict[Node, Node | None] = {}  # the same, when a value was made
 
     def add_graph(self, module: GraphModule, caller: tuple[str, int]) -> list[list[str]]:
         """Return the sources of each result. Export forgets the lines in a body, which get their caller's."""
         for node in module.graph.nodes:
             if node.op == "call_function" and node not in self.sources:
                 self._add(module, node, caller)
-        return [self._sources_of([leaf]) for leaf in leaves(module.graph.output_node().args[0])]
+        results = list(leaves(module.graph.output_node().args[0]))
+        for value in (*module.graph.find_nodes(op="placeholder"), *results):
+            if isinstance(value, Node):
+                owner = self._owner_of(value)
+                self.nodes.get(self._writers.get(owner, owner), {})["escapes"] = True
+        return [self._sources_of([result]) for result in results]
+
+    def _owner_of(self, value: Node) -> Node:
+        return self._owners.get(value, value)
+
+    def _share(self, value: Node, base: Node) -> None:
+        self._owners[value] = self._owner_of(base)
+        self._seen_writers[value] = self._writers.get(self._owners[value])
 
     def _sources_of(self, values: list[Any]) -> list[str]:
-        nodes = (value for value in values if isinstance(value, Node))
-        return list(dict.fromkeys(source for node in nodes for source in self.sources.get(node, [])))
+        found = []
+        for value in (value for value in values if isinstance(value, Node)):
+            writer = self._writers.get(self._owner_of(value))
+            is_stale = writer is not None and writer is not self._seen_writers.get(value)
+            found += [self._ids[writer]] if writer and is_stale else self.sources.get(value, [])
+        return list(dict.fromkeys(found))
 
     def _add(self, module: GraphModule, node: Node, caller: tuple[str, int]) -> None:
         target, sources = node.target, self._sources_of(node.all_input_nodes)
         if not isinstance(target, OpOverload | HigherOrderOperator):
             self.sources[node] = sources if target is operator.getitem else []
+            if target is operator.getitem:
+                self._share(node, node.all_input_nodes[0])
             return
         file, line, _ = source_of(node)
         file, line = (file, line) if file else caller
-        if isinstance(target, HigherOrderOperator):
-            sources = self._add_bodies(module, node, (file, line)) or sources
+        if isinstance(target, HigherOrderOperator) and target.name() not in _TRACED_WHOLE:
+            choice = self._sources_of([node.args[0]]) if target.name() in ("cond", "switch") else []
+            sources = choice + (self._add_bodies(module, node, (file, line)) or sources)
         args, kwargs = map_arg((node.args, node.kwargs), lambda each: each.meta.get("val"))  # type: ignore[misc]
         described = {
             "id": self._ids[node],
@@ -102,13 +129,30 @@ class _Describer:
             "file": file,
             "line": line,
             "sources": sources,
+            "is_view": isinstance(target, OpOverload) and _is_view(target, node),
         }
         if stack := node.meta.get("nn_module_stack"):
             described["module"] = str(next(reversed(stack.values()))[0])
-        if isinstance(target, OpOverload) and schemas.viewed_argument(target):
-            described["is_view"] = True
-        self.nodes.append(described)
+        if weights := [each.name for each in node.all_input_nodes if not self.sources.get(each)]:
+            described["weights"] = weights
+        if isinstance(target, OpOverload):
+            self._follow_storage(target, node, described)
+        self.nodes[node] = described
         self.sources[node] = [self._ids[node]]
+
+    def _follow_storage(self, op: OpOverload, node: Node, described: dict[str, Any]) -> None:
+        if _is_identity(op, node):
+            described["is_identity"] = True
+        if described["is_view"] or "is_identity" in described:
+            self._share(node, node.all_input_nodes[0])
+            return
+        arguments = _arguments_of(op, node)
+        for parameter in op._schema.arguments:
+            if parameter.alias_info and parameter.alias_info.is_write:
+                for written in leaves(arguments.get(parameter.name)):
+                    if isinstance(written, Node):
+                        self._writers[self._owner_of(written)] = node
+                        self._share(node, written)
 
     def _add_bodies(self, module: GraphModule, node: Node, caller: tuple[str, int]) -> list[str]:
         """A body's parameters are the last of its operator's operands."""
@@ -120,8 +164,32 @@ class _Describer:
                 parameters = body.graph.find_nodes(op="placeholder")
                 for parameter, operand in zip(reversed(parameters), reversed(operands), strict=False):
                     self.sources[parameter] = self._sources_of([operand])
+                    self._share(parameter, operand)
                 sources += [source for result in self.add_graph(body, caller) for source in result]
         return list(dict.fromkeys(sources))
+
+
+def _arguments_of(op: OpOverload, node: Node) -> dict[str, Any]:
+    names = (parameter.name for parameter in op._schema.arguments)
+    return dict(zip(names, node.args, strict=False)) | dict(node.kwargs)
+
+
+def _is_view(op: OpOverload, node: Node) -> bool:
+    """The schema of a conversion only says that it may return its input."""
+    if schemas.base_name(op) in _CONVERSIONS:
+        return _is_identity(op, node)
+    is_hidden = op is torch.ops.aten._unsafe_view.default or torch.Tag.inplace_view in op.tags
+    return is_hidden or schemas.viewed_argument(schemas.with_declared_aliasing(op)) is not None
+
+
+def _is_identity(op: OpOverload, node: Node) -> bool:
+    if op.namespace != "aten" or not node.all_input_nodes:
+        return False
+    name, arguments = schemas.base_name(op), _arguments_of(op, node)
+    if name in _CONVERSIONS:
+        given, result = (_notation.spell(each.meta.get("val")) for each in (node.all_input_nodes[0], node))
+        return given == result and not arguments.get("copy")
+    return name.rstrip("_") in _DROPOUTS and (not arguments["train"] or arguments["p"] == 0)
 
 
 def name_of(node: Node) -> str:

@@ -4,6 +4,7 @@ import html
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import TypeAlias
 
 FORMATS = ("text", "markdown", "json", "html")
@@ -14,6 +15,8 @@ body { font: 14px/1.45 system-ui, sans-serif; color: #1b1f24; background: #fff; 
 table { border-collapse: collapse; margin: .5rem 0 1.5rem; }
 th, td { text-align: left; vertical-align: top; padding: .2rem .7rem; border-bottom: 1px solid #d8dee4; }
 .number { text-align: right; font-variant-numeric: tabular-nums; white-space: nowrap; }
+tr:target, h4:target { background: #fff3bf; }
+:target { scroll-margin-top: 3rem; }
 """
 
 
@@ -21,6 +24,7 @@ th, td { text-align: left; vertical-align: top; padding: .2rem .7rem; border-bot
 class Heading:
     text: str
     level: int = 2
+    anchor: str = ""  # what a link in a page may name
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Table:
     columns: Sequence[str]
     rows: Sequence[Sequence[object]]
     numbers: Sequence[str] = ()  # the columns that are aligned to the right
+    anchors: Sequence[str] = ()  # one for each row, or none
 
 
 @dataclass(frozen=True)
@@ -97,14 +102,20 @@ def as_html(block: Block) -> str:
         return block.html
     if not isinstance(block, Table):
         tag = f"h{block.level}" if isinstance(block, Heading) else "p"
-        return f"<{tag}>{escape_html(block.text)}</{tag}>"
+        anchor = block.anchor if isinstance(block, Heading) else ""
+        return f"<{tag}{_id(anchor)}>{escape_html(block.text)}</{tag}>"
     classes = [' class="number"' if name in block.numbers else "" for name in block.columns]
 
-    def row(tag: str, cells: Sequence[object]) -> str:
+    def row(tag: str, cells: Sequence[object], anchor: str = "") -> str:
         pairs = zip(classes, cells, strict=True)
-        return f"<tr>{''.join(f'<{tag}{kind}>{escape_html(cell)}</{tag}>' for kind, cell in pairs)}</tr>"
+        return f"<tr{_id(anchor)}>{''.join(f'<{tag}{kind}>{escape_html(cell)}</{tag}>' for kind, cell in pairs)}</tr>"
 
-    return "\n".join(["<table>", row("th", block.columns), *(row("td", r) for r in block.rows), "</table>"])
+    rows = (row("td", *each) for each in zip_longest(block.rows, block.anchors, fillvalue=""))
+    return "\n".join(["<table>", row("th", block.columns), *rows, "</table>"])
+
+
+def _id(anchor: str) -> str:
+    return f' id="{escape_html(anchor)}"' if anchor else ""
 
 
 def _page(title: str, blocks: Sequence[Block]) -> str:

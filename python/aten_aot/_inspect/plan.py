@@ -14,6 +14,16 @@ if TYPE_CHECKING:
 Status = Literal["compiled", "removed", "library", "fallback"]
 _Record = TypeVar("_Record", "Input", "Node", "Output")
 
+_CONTROL_FLOW = {f"higher_order.{name}" for name in ("cond", "switch", "while_loop", "scan", "map_impl")}
+_CHECKED = "the runtime checks it on the host, with no kernel"
+_REASONS = {
+    "aten._assert_tensor_metadata.default": "the checks of the inputs imply it",
+    "aten._assert_scalar.default": _CHECKED,
+    "aten.sym_constrain_range.default": _CHECKED,
+    "aten.sym_constrain_range_for_size.default": _CHECKED,
+    "higher_order.print": "an artifact does not print",
+}
+
 
 @dataclass(frozen=True)
 class Input:
@@ -36,6 +46,9 @@ class Node:
     sources: Sequence[str]
     module: str = ""
     is_view: bool = False
+    is_identity: bool = False  # it returns its input itself, as dropout does in evaluation
+    escapes: bool = False  # its value ends up in a result, an input or a buffer
+    weights: Sequence[str] = ()  # the names of what it reads besides its sources
 
     @property
     def location(self) -> str:
@@ -91,28 +104,74 @@ class Plan:
         return self._steps_by_origin.get(node.id, [])
 
     def status_of(self, node: Node) -> tuple[Status, str]:
-        """Return a node's status, and the reason unless it is compiled."""
+        """Return a node's status and the reason, which is empty for plain work in a kernel."""
         steps = self.steps_of(node)
         for kind in ("fallback", "library"):
             for step in (step for step in steps if step.kind == kind):
                 part = "" if step.name == node.operator else f"it calls {step.name}"
                 return kind, ": ".join(filter(None, [part, step.reason]))  # type: ignore[return-value]
-        if node.is_view:
-            # It is only an index map, unless a kernel exists to copy it.
-            if not any(all(each.is_view for each in self.nodes_of(step.origins)) for step in steps):
-                return "removed", "it is a view"
-        elif not steps:
-            return "removed", self._why_removed(node)
-        return "compiled", ""
+        if node.is_view or node.is_identity:
+            if any(map(self._only_moves_data, steps)):
+                return "compiled", "a kernel copies its elements"
+            if node.is_identity:
+                is_dropout = "dropout" in node.operator
+                return "removed", "dropout is off" if is_dropout else "it returns its input as it is"
+            return "removed", "it is a view"
+        if steps:
+            return "compiled", ""
+        if node.operator in _CONTROL_FLOW:
+            return "compiled", "the runtime steers its body"
+        if reason := self._why_idle(node):
+            return "removed", reason
+        if node.escapes and self._has_copies:
+            return "compiled", "the runtime copies its value into place"
+        if node.id in self._repeats:
+            return "removed", "it repeats another call"
+        return (
+            "removed",
+            "its value is at hand already" if node.id in self._needed else "its result is not used",
+        )
 
-    def _why_removed(self, node: Node) -> str:
+    def _only_moves_data(self, step: Step) -> bool:
+        """Tell whether a kernel writes some result only to lay out a view."""
+        results = (self.nodes_of(origins) for origins in step.result_origins or [step.origins])
+        return any(nodes and all(each.is_view or each.is_identity for each in nodes) for nodes in results)
+
+    def _why_idle(self, node: Node) -> str:
         if node.id in self._loaded:
             return "it is computed once, at load"
+        if node.operator in _REASONS:
+            return _REASONS[node.operator]
         if node.operator.startswith("higher_order."):
-            return "its body's operators do the work"
-        if "T(" not in node.results:
-            return "it only reads or checks sizes and types"
-        return "its result is at hand already, or is not needed"
+            return "it only marks a region"
+        if "T(" not in node.results and node.results not in ("None", ""):
+            return "it is a size or a number that the runtime knows"
+        return ""
+
+    @functools.cached_property
+    def _has_copies(self) -> bool:
+        return any(step.kind == "copy" for step in self.steps)
+
+    @functools.cached_property
+    def _needed(self) -> set[str]:
+        needed = {source for output in self.outputs for source in output.sources}
+        for node in reversed(list(self.nodes.values())):
+            if node.id in needed or node.escapes or node.id in self._steps_by_origin:
+                needed.add(node.id)
+                needed.update(node.sources)
+        return needed
+
+    @functools.cached_property
+    def _repeats(self) -> set[str]:
+        """The nodes with the operator and the operands of one that is computed."""
+        firsts: dict[tuple[Any, ...], str] = {}
+        equals: dict[str, str] = {}
+        for node in self.nodes.values():
+            sources = tuple(equals.get(source, source) for source in node.sources)
+            call = (node.operator, node.arguments, sources, *node.weights)
+            equals[node.id] = sources[0] if node.is_identity and sources else firsts.setdefault(call, node.id)
+        computed = {equals.get(origin) for origin in (*self._steps_by_origin, *self._loaded)}
+        return {origin for origin, first in equals.items() if first in computed}
 
     @functools.cached_property
     def _positions(self) -> dict[str, int]:
@@ -136,7 +195,7 @@ def read_plan(model: "Model", entry_point: str | None = None) -> Plan:
     try:
         graph = json.loads(model.graph(entry_point) or "{}")
         inputs = [_record(Input, each) for each in graph.get("inputs", [])]
-        nodes = [_record(Node, each) for each in graph.get("nodes", [])]
+        nodes = [_node(each) for each in graph.get("nodes", [])]
         outputs = [_record(Output, each) for each in graph.get("outputs", [])]
     except (AttributeError, TypeError, json.JSONDecodeError) as error:
         raise RuntimeError(f"the artifact's record of its graph is malformed: {error}") from None
@@ -159,6 +218,24 @@ def _record(kind: type[_Record], given: Mapping[str, Any]) -> _Record:
     """A later release may record more."""
     return kind(
         **{field.name: given[field.name] for field in dataclasses.fields(kind) if field.name in given}
+    )
+
+
+def _node(given: Mapping[str, Any]) -> Node:
+    """The compiler describes a module that was typed by hand, and cannot ask PyTorch what is a view."""
+    node = _record(Node, given)
+    return node if "is_view" in given else dataclasses.replace(node, is_view=_returns_views(node.operator))
+
+
+@functools.cache
+def _returns_views(operator: str) -> bool:
+    import torch
+
+    namespace, name, overload = [*operator.split("."), "", ""][:3]
+    if namespace != "aten" or name in ("to", "contiguous"):
+        return False
+    return getattr(
+        getattr(getattr(torch.ops.aten, name, None), overload or "default", None), "is_view", False
     )
 
 

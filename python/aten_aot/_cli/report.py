@@ -1,0 +1,19 @@
+"""Tell what became of each operator in an artifact, without running it."""
+
+import argparse
+from pathlib import Path
+
+from aten_aot import _api, _report
+from aten_aot._cli import arguments
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, help="an .aot file")
+    parser.add_argument("--entry", metavar="NAME", help="default: all entry points")
+    arguments.add_output(parser)
+
+
+def run(options: argparse.Namespace) -> None:
+    arguments.check_output(options.output, options.model)
+    report = _report.read_report(_api._open(options.model, defer=True), options.entry)
+    arguments.write_output(options.output, report.render(arguments.chosen_format(options)))

@@ -1,0 +1,118 @@
+"""The records of a report, which its JSON follows (docs/report.md)."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from aten_aot._inspect.plan import Node, Plan, Status, Step
+from aten_aot._inspect.report_summary import OperatorSummary, summarize, total
+
+_WORST_FIRST = ("fallback", "library", "compiled", "removed")
+
+
+@dataclass(frozen=True)
+class Fallback:
+    """An operator that runs in eager PyTorch."""
+
+    operator: str
+    reason: str
+    location: str
+
+
+@dataclass(frozen=True)
+class Variation:
+    """The calls of an operator that have the same arguments and the same fate."""
+
+    operator: str
+    arguments: str
+    results: str
+    status: Status
+    reason: str
+    calls: int
+    locations: list[str]
+
+
+@dataclass(frozen=True)
+class StepReport:
+    """A launch of a kernel, an eager call or a copy."""
+
+    kind: str
+    name: str
+    schedule: str
+    bytes: int | None
+    operators: list[str]
+    """Those that it computes, in whole or in part. Views count only where it does nothing else."""
+    module: str
+    locations: list[str]
+
+
+@dataclass(frozen=True)
+class EntryPointReport:
+    kernel_count: int
+    fallbacks: list[Fallback]
+    score: float
+    arena_bytes: int | None
+    operators: list[OperatorSummary]
+    variations: list[Variation]
+    steps: list[StepReport]
+    load_steps: list[StepReport]
+
+
+def kernel_count_of(plan: Plan) -> int:
+    return sum(step.kind == "kernel" for step in plan.steps)
+
+
+def fallbacks_of(plan: Plan) -> list[Fallback]:
+    return [Fallback(step.name, step.reason, step.location) for step in plan.steps if step.kind == "fallback"]
+
+
+def describe(plan: Plan) -> EntryPointReport:
+    variations = _variations(plan)
+    operators = summarize((each.operator, each.arguments, each.status, each.calls) for each in variations)
+    return EntryPointReport(
+        kernel_count_of(plan),
+        fallbacks_of(plan),
+        total(operators).score,
+        plan.arena_bytes,
+        operators,
+        variations,
+        [_step(plan, step) for step in plan.steps],
+        [_step(plan, step) for step in plan.load_steps],
+    )
+
+
+def work_of(plan: Plan, step: Step) -> list[Node]:
+    """Return what a step computes, without the views that it reads through."""
+    nodes = plan.nodes_of(step.origins)
+    return [node for node in nodes if not node.is_view] or nodes
+
+
+def common_module(nodes: list[Node]) -> str:
+    shared = []
+    for parts in zip(*(node.module.split(".") for node in nodes), strict=False):
+        if len(set(parts)) > 1:
+            break
+        shared.append(parts[0])
+    return ".".join(shared)
+
+
+def _locations(nodes: list[Node]) -> list[str]:
+    return list(dict.fromkeys(node.location for node in nodes if node.location))
+
+
+def _variations(plan: Plan) -> list[Variation]:
+    calls = defaultdict(list)
+    for node in plan.nodes.values():
+        calls[(node.operator, node.arguments, *plan.status_of(node))].append(node)
+    variations = [
+        Variation(operator, arguments, nodes[0].results, status, reason, len(nodes), _locations(nodes))
+        for (operator, arguments, status, reason), nodes in calls.items()
+    ]
+    return sorted(variations, key=lambda each: (each.operator, _WORST_FIRST.index(each.status)))
+
+
+def _step(plan: Plan, step: Step) -> StepReport:
+    nodes = work_of(plan, step)
+    operators = [node.operator for node in nodes]
+    return StepReport(
+        step.kind, step.name, step.schedule, step.bytes, operators, common_module(nodes), _locations(nodes)
+    )

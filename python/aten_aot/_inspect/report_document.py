@@ -1,0 +1,79 @@
+"""A report as headings and tables."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from aten_aot._inspect import drawing
+from aten_aot._inspect.document import Block, Heading, Markup, Paragraph, Table
+from aten_aot._inspect.plan import Plan
+from aten_aot._inspect.report_data import EntryPointReport, StepReport
+from aten_aot._inspect.report_summary import spell_score, summary_table, total
+
+_INSTALLED = re.compile(r".*/(?:site|dist)-packages/")
+
+
+def blocks_of(plans: Sequence[Plan], reports: Mapping[str, EntryPointReport], is_page: bool) -> list[Block]:
+    blocks: list[Block] = [Markup(drawing.STYLE)]
+    for number, plan in enumerate(plans):
+        # Anchors are numbered, so that no name from a model gets into a link.
+        report, prefix = reports[plan.entry_point], f"entry{number}"
+        blocks += [Heading(f"Entry point {plan.entry_point}"), *_overview(report)]
+        if is_page:
+            blocks += [Heading("Graph", 3), Markup(drawing.draw(plan, report, prefix))]
+        blocks += [Heading("Operators", 3), summary_table(report.operators), *_variations(report, prefix)]
+        blocks += [Heading("Kernels and calls, in order", 3), _steps(report.steps, prefix)]
+        if loaded := [step for step in report.load_steps if step.operators]:
+            blocks += [Heading("Once, at load", 3), _steps(loaded, f"{prefix}-load")]
+    if phases := plans[0].phases:
+        rows = [
+            (name, f"{seconds:.3f}") for name, seconds in (*phases.items(), ("total", sum(phases.values())))
+        ]
+        blocks += [Heading("Compile time"), Table(["Phase", "Seconds"], rows, ["Seconds"])]
+    return blocks
+
+
+def _overview(report: EntryPointReport) -> Iterator[Block]:
+    calls, kinds = total(report.operators), Counter(step.kind for step in report.steps)
+    yield Paragraph(
+        f"Score {spell_score(report.score)}. Operator calls: {calls.calls} ({calls.compiled} compiled, "
+        f"{calls.removed} removed, {calls.library} library, {calls.fallback} fallback)."
+    )
+    arena = "depends on the inputs" if report.arena_bytes is None else f"{report.arena_bytes:,} bytes"
+    yield Paragraph(
+        f"Kernel launches: {kinds['kernel']}. Library calls: {kinds['library']}. "
+        f"Fallbacks: {kinds['fallback']}. Copies: {kinds['copy']}. Arena: {arena}."
+    )
+
+
+def _places(locations: Sequence[str]) -> str:
+    """Name each file once, and one of an installed package from the package on."""
+    lines = defaultdict(list)
+    for location in locations:
+        file, _, line = location.rpartition(":")
+        lines[_INSTALLED.sub("", file, count=1)].append(line)
+    return "; ".join(f"{file}:{', '.join(numbers)}" for file, numbers in lines.items())
+
+
+def _variations(report: EntryPointReport, prefix: str) -> Iterator[Block]:
+    rows = defaultdict(list)
+    for each in report.variations:
+        row = (each.calls, each.status, each.arguments, each.results, each.reason, _places(each.locations))
+        rows[each.operator].append(row)
+    yield Heading("Variations", 3)
+    for number, summary in enumerate(report.operators):
+        yield Heading(summary.operator, 4, anchor=f"{prefix}-operator{number}")
+        yield Table(
+            ["Calls", "Status", "Arguments", "Results", "Reason", "Source"], rows[summary.operator], ["Calls"]
+        )
+
+
+def _steps(steps: Sequence[StepReport], prefix: str) -> Table:
+    rows = []
+    for number, step in enumerate(steps):
+        moved = "" if step.kind != "kernel" else "unknown" if step.bytes is None else f"{step.bytes:,}"
+        counts = Counter(step.operators).items()
+        operators = ", ".join(name if count == 1 else f"{name} x{count}" for name, count in counts)
+        rows.append((number, step.name, step.schedule or step.kind, moved, operators, step.module))
+    columns = ["Step", "Name", "Schedule", "Bytes moved", "Operators", "Module"]
+    return Table(columns, rows, ["Step", "Bytes moved"], [f"{prefix}-step{row[0]}" for row in rows])
