@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Report:
-    """`kernel_count` and `fallbacks` are of "main" if the report has it, or else of one call of each entry point."""
+    """`kernel_count` and `fallbacks` are of "main" if the report has it, or else of all its entry points."""
 
     def __init__(self, plans: Sequence[Plan]) -> None:
         self._plans = plans
@@ -60,7 +60,3 @@ def read_report(model: "Model", entry_point: str | None = None) -> Report:
     """Cover one entry point, or all. Nothing runs, so the model need not be prepared."""
     names: Sequence[str | None] = model.entry_points if entry_point is None else [entry_point]
     return Report([read_plan(model, name) for name in names or [None]])
-
-
-def from_plan(plan: Plan) -> Report:
-    return Report([plan])

@@ -87,10 +87,10 @@ class _Describer:
             if node.op == "call_function" and node not in self.sources:
                 self._add(module, node, caller)
         results = list(leaves(module.graph.output_node().args[0]))
-        for value in (*module.graph.find_nodes(op="placeholder"), *results):
-            if isinstance(value, Node):
-                owner = self._owner_of(value)
-                self.nodes.get(self._writers.get(owner, owner), {})["escapes"] = True
+        returned = [self._owner_of(result) for result in results if isinstance(result, Node)]
+        written = [owner for owner in self._writers if owner.op in ("placeholder", "get_attr")]
+        for owner in returned + written:
+            self.nodes.get(self._writers.get(owner, owner), {})["escapes"] = True
         return [self._sources_of([result]) for result in results]
 
     def _owner_of(self, value: Node) -> Node:

@@ -108,7 +108,8 @@ def as_html(block: Block) -> str:
 
     def row(tag: str, cells: Sequence[object], anchor: str = "") -> str:
         pairs = zip(classes, cells, strict=True)
-        return f"<tr{_id(anchor)}>{''.join(f'<{tag}{kind}>{escape_html(cell)}</{tag}>' for kind, cell in pairs)}</tr>"
+        inner = "".join(f"<{tag}{kind}>{escape_html(cell)}</{tag}>" for kind, cell in pairs)
+        return f"<tr{_id(anchor)}>{inner}</tr>"
 
     rows = (row("td", *each) for each in zip_longest(block.rows, block.anchors, fillvalue=""))
     return "\n".join(["<table>", row("th", block.columns), *rows, "</table>"])

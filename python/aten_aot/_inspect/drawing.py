@@ -84,8 +84,8 @@ class _Drawer:
         # The layer that is open at first is the one that most needs a look.
         shown = max(self._groups, key=lambda group: _kinds(group)["fallback"], default=None)
         layers = "\n".join(
-            f"<details{' open' * (group is shown)}><summary><b>{escape_html(group.name)}</b>: {_contents(group)}"
-            f'</summary><div id="{anchor}">{self._svg(group)}</div></details>'
+            f"<details{' open' * (group is shown)}><summary><b>{escape_html(group.name)}</b>: "
+            f'{_contents(group)}</summary><div id="{anchor}">{self._svg(group)}</div></details>'
             for group, anchor in self._groups.items()
         )
         return f'{_KEY}\n<div class="drawings"><div>{self._svg(self._whole)}</div>\n<div>{layers}</div></div>'

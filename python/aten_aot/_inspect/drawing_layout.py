@@ -8,7 +8,7 @@ from itertools import pairwise
 _ROW_GAP = 24
 _GAP = 14
 _MARGIN = 6
-_ROW_WIDTH = 1000
+_ROW_WIDTH = 1150
 _SWEEPS = 6
 
 Point = tuple[float, float]
@@ -93,7 +93,8 @@ def _assign_rows(widths: Sequence[float], edges: Sequence[tuple[int, int]]) -> l
     filled: dict[int, float] = defaultdict(float)
 
     def put(box: int, row: int, direction: int) -> None:
-        while filled[row] and filled[row] + widths[box] > _ROW_WIDTH:
+        # Wide boxes leave room in a row for narrow ones, which are inputs and results.
+        while filled[row] and filled[row] + 2 * widths[box] > _ROW_WIDTH:
             row += direction
         rows[box] = row
         filled[row] += widths[box] + _GAP
@@ -108,7 +109,7 @@ def _assign_rows(widths: Sequence[float], edges: Sequence[tuple[int, int]]) -> l
 
 
 def _place(row: list[_Slot], upwards: bool, pull: float) -> None:
-    """Move a row's slots as near to their neighbours in the row before as they can get without overlapping."""
+    """Move a row's slots as near to their neighbours in the row before as they fit."""
     wishes = {slot: (1 - pull) * _wish(slot, slot.below if upwards else slot.above) for slot in row}
     row.sort(key=wishes.__getitem__)
     offsets, end = [], 0.0
