@@ -26,7 +26,7 @@ def spell_size(size: float) -> str:
 
 
 def needed(call: FakeCall, arena_bytes: int | None) -> int:
-    """An estimate on the safe side: both runs, the one in f64, and the comparison's temporaries."""
+    """An estimate on the safe side: the values, both runs, the one in f64, and eager's workspace."""
 
     def elements(tensor: torch.Tensor) -> int:
         count = tensor.numel()
@@ -38,7 +38,7 @@ def needed(call: FakeCall, arena_bytes: int | None) -> int:
 
     tensors = [each for each in leaves([list(call.inputs), call.results]) if isinstance(each, torch.Tensor)]
     copies = sum(elements(each) * (3 * each.itemsize + 8) for each in tensors)
-    return copies + 32 * max(map(elements, tensors), default=0) + (arena_bytes or 0)
+    return copies + 8 * max(map(elements, tensors), default=0) + (arena_bytes or 0)
 
 
 def free(device: str) -> int:

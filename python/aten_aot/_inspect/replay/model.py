@@ -65,7 +65,7 @@ def _call(node: Node) -> Call | None:
 
 
 def _unwrapped(op: OpOverload, kwargs: dict[str, Any]) -> dict[str, Any]:
-    """auto_functionalized_v2 lists what the operator writes apart, and says where each argument lies in it."""
+    """auto_functionalized_v2 lists the written tensors apart, and says where each argument lies in one."""
     bases, given = kwargs.get("_all_bases", []), {}
     for name in (parameter.name for parameter in op._schema.arguments):
         if name in kwargs:

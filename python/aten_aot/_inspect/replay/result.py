@@ -18,7 +18,7 @@ _ACCURACIES = ("exact", "rounding", "mismatch", "failed", "not run")
 @dataclass(frozen=True)
 class Outcome:
     status: str
-    """As in a report, or "unavailable" if PyTorch cannot make the call, or "failed" if the compiler cannot."""
+    """As in a report, "unavailable" if PyTorch cannot make the call, or "failed" if the compiler cannot."""
     reason: str = ""
     accuracy: str = "not run"
     """Or "exact", "rounding", "mismatch", or "failed" if the compiled call raised an error or crashed."""
@@ -50,7 +50,7 @@ class Replay:
 
     target: str
     mode: str
-    """ "compile-only", "simulated" or "run"."""
+    """One of "compile-only", "simulated" and "run"."""
     calls: Sequence[ReplayedCall]
 
     @property

@@ -114,7 +114,7 @@ class _Reader:
             case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
                 if type(found := self.value(operand, depth + 1)) in (int, float, complex):
                     return -found if isinstance(sign, ast.USub) else found
-            case ast.BinOp(left, ast.Add() | ast.Sub() as operation, ast.Constant(complex(imaginary))):
+            case ast.BinOp(left, ast.Add() | ast.Sub() as operation, ast.Constant(complex() as imaginary)):
                 if type(found := self.value(left, depth + 1)) in (int, float):
                     return found + imaginary if isinstance(operation, ast.Add) else found - imaginary
             case ast.Call(ast.Name("T"), args, keywords):
