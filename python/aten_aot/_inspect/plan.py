@@ -129,7 +129,7 @@ class Plan:
             return "removed", "it repeats another call"
         return (
             "removed",
-            "its value is at hand already" if node.id in self._needed else "its result is not used",
+            "its readers do without it" if node.id in self._needed else "its result is not used",
         )
 
     def _only_moves_data(self, step: Step) -> bool:
