@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from aten_aot._inspect.verify.api import Request, check
+    from aten_aot._inspect.verify.check import Request, check
     from aten_aot._inspect.verify.diagnosis import REPRODUCER
 
     read = options.model, options.artifact, options.inputs

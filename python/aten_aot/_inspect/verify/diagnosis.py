@@ -155,4 +155,4 @@ def _evidence(found: Divergence, by_transplant: bool) -> str:
     if found.difference is None:
         return "Every value that could be held against eager's is right. This is the last that could not."
     counts = f"{found.difference.mismatched} of {found.difference.count} elements mismatch"
-    return f"The first wrong value is that of {found.node}: {counts}, and {found.difference.reason}.{turn}"
+    return f"The first wrong value is that of {found.node}: {counts}; {found.difference.reason}.{turn}"

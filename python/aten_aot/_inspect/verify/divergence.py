@@ -42,7 +42,10 @@ class _Result:
 
 def _last_nodes(plan: Plan, step: Step, count: int) -> list[str]:
     origins = step.result_origins if step.kind == "kernel" else [step.origins] * count
-    return [nodes[-1].id if nodes else "" for nodes in map(plan.nodes_of, origins)]
+    last = [nodes[-1] if nodes else None for nodes in map(plan.nodes_of, origins)]
+    # A kernel that serves a loop or a branch itself only sets up or moves its values.
+    is_kernel = step.kind == "kernel"
+    return [n.id if n and not (is_kernel and n.operator.startswith("higher_order.")) else "" for n in last]
 
 
 def _memory(tensor: Tensor | None) -> range:
@@ -66,8 +69,12 @@ class _Trace:
         self, launch: Launch, reads: Sequence[tuple[int, int]], tensors: Sequence[Tensor | None]
     ) -> None:
         step, sources = launch.step, self._sources(launch, reads)
+        for memory in map(_memory, tensors):  # a scatter works in place, on a copy that is made for it
+            sources += [
+                old for old in self._live if old.node in step.origins and _overlap(old.memory, memory)
+            ]
         for source in sources:
-            if source.node in step.origins:
+            if source.node in step.origins and source.launch.turn >= launch.turn:  # or a loop carries it
                 source.difference = None
         results = []
         for node, tensor in zip(_last_nodes(self._plan, step, len(tensors)), tensors, strict=False):
@@ -119,8 +126,12 @@ def _unchecked_sources(results: Iterable[_Result]) -> set[_Result]:
 
 
 def _kernels(results: Iterable[_Result]) -> list[Launch]:
-    ordered = (result.launch for result in sorted(results, key=lambda result: result.order))
-    return [launch for launch in dict.fromkeys(ordered) if launch.step.kind == "kernel"]
+    """Return them in order, each in its last turn."""
+    latest: dict[tuple[bool, int], Launch] = {}
+    for launch in (result.launch for result in sorted(results, key=lambda result: -result.order)):
+        if launch.step.kind == "kernel":
+            latest.setdefault((launch.at_load, launch.step.number), launch)
+    return list(latest.values())[::-1]
 
 
 def find_divergence(subject: Subject, artifact: Artifact) -> Divergence | None:

@@ -42,7 +42,7 @@ def _own_generator(generator: Any) -> Any:
 
 
 class Evaluator:
-    """One run, on copies of the inputs and weights. A subclass changes a node's call, or looks at its value."""
+    """One run, on copies of the inputs and weights. A subclass changes calls, or looks at values."""
 
     def __init__(self, subject: Subject) -> None:
         self.subject = subject
@@ -67,7 +67,7 @@ class Evaluator:
         return duplicate(tree)
 
     def call(self, node: Node, operands: Operands) -> Any:
-        args, kwargs = map_arg((node.args, node.kwargs), operands.__getitem__)  # type: ignore[misc]
+        args, kwargs = map_arg((node.args, node.kwargs), operands.__getitem__)
         return node.target(*args, **kwargs)  # type: ignore[operator]
 
     def observe(self, node: Node, value: Any) -> None:
@@ -127,7 +127,20 @@ class Evaluator:
                     while tree_leaves(self._run_graph(condition, [*carried, *fixed]))[0]:
                         carried = self._run_graph(body, [*carried, *fixed])
                     return tuple(carried)
+                case "map_impl", body, sequences, fixed if len(sequences[0]):
+                    return self._scan(body, [], sequences, fixed)
+                case "scan", body, carried, sequences, fixed if sequences and len(sequences[0]):
+                    return self._scan(body, carried, sequences, fixed)
         return self.call(node, operands)
+
+    def _scan(self, body: GraphModule, carried: Any, sequences: Any, fixed: Any) -> list[Any]:
+        rows = []
+        for items in zip(*sequences, strict=True):
+            results = self._run_graph(body, [*carried, *items, *fixed])
+            carried, row = results[: len(carried)], results[len(carried) :]
+            rows.append(row)
+        columns = zip(*rows, strict=True)
+        return [*carried, *(None if column[0] is None else torch.stack(column) for column in columns)]
 
 
 class WideEvaluator(Evaluator):

@@ -1,7 +1,8 @@
-"""What the artifact is held against: eager's run, the same in f64, and runs that break near ties otherwise."""
+"""What an artifact is held against: eager's run, the same in f64, and runs that break near ties otherwise."""
 
 import contextlib
 import math
+import re
 from collections.abc import Collection, Hashable, Iterator
 from typing import Any
 
@@ -18,30 +19,9 @@ from aten_aot._inspect.verify.store import Store
 from aten_aot._inspect.verify.subject import Outcome, Subject
 
 # Besides these, any operator that makes integers or bools of floats is discontinuous.
-_JUMPS = set(
-    [
-        "floor",
-        "ceil",
-        "round",
-        "trunc",
-        "fix",
-        "frac",
-        "sign",
-        "sgn",
-        "copysign",
-        "heaviside",
-        "remainder",
-        "fmod",
-        "floor_divide",
-        "threshold",
-        "hardshrink",
-        "histc",
-        "histogram",
-        "atan2",
-        "angle",
-        "fake_quantize_per_tensor_affine",
-        "fake_quantize_per_channel_affine",
-    ]
+_JUMPS = re.compile(
+    r"(floor|ceil|round|trunc|fix|frac|sign|sgn|copysign|heaviside|remainder|fmod|floor_divide|threshold"
+    r"|hardshrink|histc|histogram|atan2|angle|fake_quantize_per_\w+_affine)_?"
 )
 _NUDGES = 8  # in pairs, of opposite signs
 _SEVERITY = ("exact", "rounding", "fault")
@@ -56,7 +36,7 @@ def _jumps(node: Node) -> bool:
         return False
     if not any(_is_float(source.meta.get("val")) for source in node.all_input_nodes):
         return False
-    if node.target.overloadpacket.__name__.rstrip("_") in _JUMPS or node.kwargs.get("rounding_mode"):
+    if _JUMPS.fullmatch(node.target.overloadpacket.__name__) or node.kwargs.get("rounding_mode"):
         return True
     results = (leaf for leaf in leaves(node.meta.get("val")) if isinstance(leaf, Tensor))
     return any(not (result.is_floating_point() or result.is_complex()) for result in results)
@@ -177,8 +157,10 @@ class Reference:
         """What only one side wrote is held against what it was before."""
         comparisons = []
         for key in {**got, **self.eager}:
-            values = [side[key] if key in side else self._subject.before(*key) for side in (got, self.eager)]
-            difference = compare(*values, self._wide.get(key), self._store.get(("slack", *key)))
+            ours, eager = (
+                side[key] if key in side else self._subject.before(*key) for side in (got, self.eager)
+            )
+            difference = compare(ours, eager, self._wide.get(key), self._store.get(("slack", *key)))
             comparisons.append(Comparison(*key, difference))
         return comparisons
 

@@ -1,0 +1,154 @@
+"""Runs both sides and judges them, for `aten_aot.verify` and for the command."""
+
+import copy
+import dataclasses
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.export import ExportedProgram
+from torch.utils._pytree import tree_leaves
+
+from aten_aot import _api, _importer, _native
+from aten_aot._compiled import CompiledModel
+from aten_aot._importer import assignments
+from aten_aot._importer.recurrent import sequences_of_any_length
+from aten_aot._inspect.accuracy import compare, duplicate
+from aten_aot._inspect.inputs import read_inputs
+from aten_aot._inspect.verify import provenance
+from aten_aot._inspect.verify.artifact import Artifact
+from aten_aot._inspect.verify.diagnosis import Diagnosis, Options
+from aten_aot._inspect.verify.reference import Reference
+from aten_aot._inspect.verify.result import Comparison, Verification
+from aten_aot._inspect.verify.subject import Outcome, Subject, same_conditions
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """The options of the command, which are those of `verify` and two more."""
+
+    artifact: CompiledModel | Path | None = None
+    target: str | None = None
+    entry_point: str | None = None
+    force_fallback: Sequence[str] = ()
+    inexact_rewrites: bool = True
+    reproducer: Path | None = None
+    inputs_file: Path | None = None
+    imports: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.target, str | None):
+            raise TypeError(f'target must be a string such as "cpu" or "cuda:sm_90", but is {self.target!r}')
+        if self.artifact is not None and (self.target or self.force_fallback or not self.inexact_rewrites):
+            raise ValueError(
+                "an artifact is compiled already, so it takes no target or other compiler option"
+            )
+        if self.reproducer is not None and self.reproducer.exists() and not self.reproducer.is_dir():
+            raise NotADirectoryError(f"cannot write a reproducer into {self.reproducer}: it is not a folder")
+
+
+def check_module(
+    model: torch.nn.Module, request: Request, args: Any, kwargs: Any, dynamic_shapes: Any, strict: bool
+) -> Verification:
+    own_results = _run_module(model, args or (), kwargs or {})
+    examples = _api._with_distinct_tensors((args or (), kwargs), [*model.parameters(), *model.buffers()])
+    with sequences_of_any_length(), torch.random.fork_rng(()):
+        program = assignments.export(model, examples[0], examples[1], dynamic_shapes, strict)
+    return check(program, request, args, kwargs, _importer.current_autocast(), own_results)
+
+
+def _run_module(module: torch.nn.Module, args: Any, kwargs: Any) -> list[Any] | None:
+    """Return the flat results of a copy, or None if there can be no copy."""
+    with same_conditions():
+        try:
+            module, (args, kwargs) = copy.deepcopy(module), duplicate((args, dict(kwargs)))
+        except Exception:  # it holds a lock, a file or a tensor that is no leaf
+            return None
+    with same_conditions():
+        return tree_leaves(module(*args, **kwargs))
+
+
+def check(
+    model: ExportedProgram | Mapping[str, ExportedProgram],
+    request: Request,
+    args: tuple[Any, ...] | None = None,
+    kwargs: Mapping[str, Any] | None = None,
+    autocast: Sequence[Any] = (),
+    own_results: Sequence[Any] | None = None,
+) -> Verification:
+    """`own_results` are those of the module that was exported."""
+    with tempfile.TemporaryDirectory(prefix="aten-aot-") as folder:
+        path = request.artifact
+        if isinstance(path, CompiledModel):
+            path.save(saved := Path(folder, "given.aot"))
+            path = saved
+        subject = Subject(*_choose_entry(model, request.entry_point, path), Path(folder), autocast)
+        if request.inputs_file is None:
+            subject.inputs = subject.flatten(args, kwargs)
+        if path is None:
+            options = Options(
+                request.target or subject.device.type, request.force_fallback, request.inexact_rewrites
+            )
+            artifact = options.compile(subject)
+        else:
+            artifact = Artifact(path, subject)
+            options = Options(artifact.plan.target, provenance.forced_operators(artifact.plan))
+        if request.inputs_file is not None:
+            inputs = read_inputs(request.inputs_file, artifact.model, subject.entry, subject.device)
+            subject.inputs = subject.in_example_layouts(inputs)
+        return _judge(subject, artifact, options, request, own_results)
+
+
+def _choose_entry(
+    model: ExportedProgram | Mapping[str, ExportedProgram], entry: str | None, artifact: Path | None
+) -> tuple[Mapping[str, ExportedProgram], str]:
+    """A single program stands for whichever entry point of the artifact is meant."""
+    programs = _api._entry_points(model)
+    if artifact is not None:
+        entry = _native.Model.load(artifact, defer=True).entry_point_name(entry)
+        if isinstance(model, ExportedProgram):
+            return {entry: model}, entry
+    elif entry is None:
+        entry = next(iter(programs)) if len(programs) == 1 else "main"
+    if entry not in programs:
+        raise ValueError(f"the model has no entry point '{entry}', only {', '.join(programs)}")
+    return programs, entry
+
+
+def _judge(
+    subject: Subject,
+    artifact: Artifact,
+    options: Options,
+    request: Request,
+    own_results: Sequence[Any] | None,
+) -> Verification:
+    got = artifact.run()  # first, for its clear errors about inputs
+    reference = Reference(subject)
+    found = Verification(artifact.plan.target, artifact.is_simulated, reference.judge(got))
+    if not found.ok and reference.may_have_ties:
+        reference = Reference(subject, with_ties=True)
+        found = dataclasses.replace(found, comparisons=reference.judge(got))
+    notes = [f"The run in f64 failed, so fixed tolerances decide: {reference.wide_failure}"]
+    notes *= bool(reference.wide_failure)
+    if not found.ok:
+        diagnosis = Diagnosis(subject, artifact, reference, options)
+        fault = diagnosis.run(request.artifact is None, request.reproducer, request.imports)
+        return dataclasses.replace(found, notes=notes + diagnosis.notes, fault=fault)
+    if own_results is not None and (lost := _lost_in_export(subject, own_results, reference.eager, got)):
+        notes.append("The compiled model follows the exported program, but that differs from the module.")
+        comparisons = [lost.get((each.kind, each.name), each) for each in found.comparisons]
+        found = dataclasses.replace(found, comparisons=comparisons)
+    return dataclasses.replace(found, notes=notes)
+
+
+def _lost_in_export(
+    subject: Subject, own_results: Sequence[Any], eager: Outcome, got: Outcome
+) -> dict[tuple[str, str], Comparison]:
+    """Export bakes in what Python computes, and misses a branch that only tracing takes."""
+    return {
+        ("result", name): Comparison("result", name, compare(got["result", name], own))
+        for name, own in zip(subject.result_names, own_results, strict=False)
+        if compare(eager["result", name], own).verdict == "fault"
+    }
