@@ -19,6 +19,7 @@ add_library(AtenAOTRuntime STATIC
   SharedObject.cpp
   Signature.cpp
   SimulatedDevice.cpp
+  StepReporter.cpp
   TensorChecks.cpp
   Tensors.cpp
   Threads.cpp

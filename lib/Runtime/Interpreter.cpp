@@ -2,26 +2,24 @@
 
 #include "Interpreter.h"
 
-#include "Observer.h"
 #include "Scalars.h"
+#include "StepReporter.h"
 #include "TensorChecks.h"
-#include "aten-aot/Artifact/Verifier.h"
-
-#include <ATen/record_function.h>
-
-#include <numeric>
 
 namespace aten_aot {
 namespace {
 
-class Interpreter {
+template <typename Op>
+constexpr bool isStep =
+    std::is_same_v<Op, op::Launch> || std::is_same_v<Op, op::Chain> ||
+    std::is_same_v<Op, op::Call> || std::is_same_v<Op, op::Copy>;
+
+class Interpreter : private Frame {
 public:
   Interpreter(const Function &function, const Device &device, Slots &slots,
               Registers &registers, std::span<const c10::IValue> arguments)
-      : function(function), device(device), slots(slots), registers(registers),
-        scalars(registers.scalars.data()), values(registers.values.data()),
-        arguments(arguments), observer(Observer::current()),
-        isWatched(observer || at::hasCallbacks()) {}
+      : Frame(registers), function(function), device(device), slots(slots),
+        arguments(arguments), reporter(*function.program, device, *this) {}
 
   void run(const op::Region &region) {
     for (const op::Instruction &instruction : region)
@@ -32,9 +30,10 @@ public:
 private:
   template <typename Op>
   void dispatch(const Op &op) {
-    if constexpr (requires { watch(op); })
-      if (isWatched) [[unlikely]]
-        return watch(op);
+    auto step = [&](auto... extra) { run(op, extra...); };
+    if constexpr (isStep<Op>)
+      if (reporter.hasAudience()) [[unlikely]]
+        return reporter.watch(op, step);
     run(op);
   }
 
@@ -194,126 +193,6 @@ private:
       run(op.body);
   }
 
-  // The same steps, for PyTorch's profiler and for an Observer.
-
-  void watch(const op::Launch &op) {
-    if (scalars[op.tasks] <= 0)
-      return;
-    Event event = measure([&] {
-      RECORD_FUNCTION(nameOf({&op, 1}), c10::ArrayRef<const c10::IValue>());
-      run(op);
-    });
-    report(op, std::move(event));
-  }
-
-  void watch(const op::Chain &op) {
-    std::vector<std::atomic<int64_t>> ticks(op.launches.size());
-    Event event = measure([&] {
-      RECORD_FUNCTION(nameOf(op.launches), c10::ArrayRef<const c10::IValue>());
-      run(op, ticks);
-    });
-    int64_t total = std::accumulate(ticks.begin(), ticks.end(), int64_t(0));
-    Event::Clock::duration whole = event.duration;
-    for (size_t i = 0; total > 0 && i < ticks.size(); ++i) {
-      double share = static_cast<double>(ticks[i]) / static_cast<double>(total);
-      event.duration = duration_cast<Event::Clock::duration>(whole * share);
-      report(op.launches[i], event);
-      event.start += event.duration;
-    }
-  }
-
-  void watch(const op::Call &op) {
-    Event event = measure([&] { run(op); });
-    event.step = op.step;
-    for (const fb::Register *result : *op.step->results()) {
-      c10::IValue value = registers.read(*result);
-      event.results.push_back(value.isTensor() ? value.toTensor()
-                                               : at::Tensor());
-    }
-    report(event);
-  }
-
-  void watch(const op::Copy &op) {
-    Event event = measure([&] { run(op); });
-    event.step = op.step;
-    event.results.push_back(tensorIn(op.destination));
-    report(event);
-  }
-
-  Event measure(c10::function_ref<void()> action) const {
-    // A custom operator may call another model, whose steps are its own.
-    Observer::Scope unobserved(nullptr);
-    Event event;
-    event.start = Event::Clock::now();
-    action();
-    if (observer)
-      device.synchronize();
-    event.duration = Event::Clock::now() - event.start;
-    return event;
-  }
-
-  void report(const op::Launch &op, Event event) {
-    if (!observer)
-      return;
-    event.step = op.step;
-    event.operations = scalars[op.step->operations()];
-    event.bytes = bytesMoved(*op.step, scalars);
-    for (const fb::Pointer &pointer : op.pointers.first(op.inputCount))
-      if (pointer.tensor() != chainBuffer)
-        event.reads.push_back({addressOf(pointer), scalars[pointer.bytes()]});
-    auto pointer = op.pointers.begin() + op.inputCount;
-    for (const fb::KernelResult *result : itemsOf(op.step->results()))
-      event.results.push_back(viewOf(*pointer++, op::Shape::of(*result)));
-    report(event);
-  }
-
-  void report(const Event &event) const {
-    Observer::Scope unobserved(nullptr);
-    if (observer)
-      observer->observe(event);
-  }
-
-  at::Tensor viewOf(const fb::Pointer &pointer, const op::Shape &shape) {
-    if (pointer.tensor() == chainBuffer)
-      return {};
-    auto elementBytes = static_cast<int64_t>(c10::elementSize(shape.dtype));
-    return viewTensor(tensorIn(pointer.tensor()), layoutOf(shape),
-                      scalars[pointer.byte_offset()] / elementBytes);
-  }
-
-  /// "aten_aot::kernel_3", or "aten_aot::kernel_3+kernel_4" for a chain.
-  std::string nameOf(std::span<const op::Launch> launches) const {
-    std::string name = "aten_aot::";
-    for (const op::Launch &launch : launches)
-      name += concat(
-          &launch == launches.data() ? "" : "+",
-          textOf(function.program->kernels()->Get(launch.kernel)->name()));
-    return name;
-  }
-
-  const at::Tensor &tensorIn(uint32_t index) const {
-    if (!values[index].isTensor())
-      fail("the program expects a tensor in register ", index, ", which holds ",
-           describe(values[index]));
-    return values[index].toTensor();
-  }
-
-  intptr_t addressOf(const fb::Pointer &pointer) const {
-    return reinterpret_cast<intptr_t>(
-               firstElement(tensorIn(pointer.tensor()))) +
-           scalars[pointer.byte_offset()];
-  }
-
-  /// Valid until the next one is made.
-  Layout layoutOf(const op::Shape &shape) {
-    size_t rank = shape.sizes.size();
-    for (size_t dim = 0; dim < rank; ++dim) {
-      sizes[dim] = scalars[shape.sizes[dim]];
-      strides[dim] = scalars[shape.strides[dim]];
-    }
-    return {shape.dtype, {sizes.data(), rank}, {strides.data(), rank}};
-  }
-
   std::string describeOrigin(uint32_t scalar) const {
     auto origin = function.sizeOrigins.find(scalar);
     return origin == function.sizeOrigins.end()
@@ -332,16 +211,10 @@ private:
   const Function &function;
   const Device &device;
   Slots &slots;
-  Registers &registers;
-  int64_t *scalars;
-  c10::IValue *values;
   std::span<const c10::IValue> arguments;
-  Observer *observer;
-  bool isWatched;
+  StepReporter reporter;
 
   // Scratch space, so that an instruction need not allocate any.
-  std::array<int64_t, limits::rank> sizes;
-  std::array<int64_t, limits::rank> strides;
   c10::SmallVector<int64_t, 64> launchArguments, launchLengths;
   torch::jit::Stack stack;
 };

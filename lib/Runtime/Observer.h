@@ -39,6 +39,8 @@ struct Event {
 class Observer {
 public:
   virtual void observe(const Event &event) = 0;
+  /// Whether events need their `reads` and `results`, which take time to make.
+  virtual bool wantsTensors() const { return true; }
 
   /// Null if there is none.
   static Observer *current();

@@ -90,6 +90,9 @@ class Model:
     def prepare(self) -> None:
         """Load the code, resolve the operators and run the init program, unless that has been done."""
 
+    def device(self) -> str:
+        """Prepare, and return where tensors must be: "cpu" for a CUDA artifact that is simulated."""
+
     @property
     def target(self) -> str: ...
     @property

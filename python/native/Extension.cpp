@@ -175,6 +175,9 @@ void defineModel(py::module_ &module) {
                                           ? "cpu"
                                           : "cuda";
                              })
+      .def(
+          "device", [](Instance &self) { return self.device().str(); },
+          WithoutGIL())
       .def_property_readonly("compiler_version",
                              [](const Instance &self) {
                                return decodeText(textOf(

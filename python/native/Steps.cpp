@@ -153,6 +153,8 @@ int64_t nanosecondsIn(Event::Clock::duration duration) {
 
 /// It keeps clear of Python, so that it costs little between two kernels.
 struct Timer final : Observer {
+  bool wantsTensors() const override { return false; }
+
   void observe(const Event &event) override {
     timings.emplace_back(
         idOf(event.step), nanosecondsIn(event.start.time_since_epoch()),

@@ -19,6 +19,7 @@ aten_aot_torch_executable(aten-aot-unit-tests
   EagerCallTest.cpp
   InterpreterTest.cpp
   KernelTest.cpp
+  ObserverTest.cpp
   ProgramBuilder.cpp
   RunToolTest.cpp
   SlotTest.cpp
