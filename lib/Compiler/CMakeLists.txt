@@ -1,11 +1,13 @@
 aten_aot_compiler_library(AtenAOTCompiler
   BufferSizes.cpp
   Compiler.cpp
+  Dump.cpp
   FunctionBuilder.cpp
   Literals.cpp
   Origins.cpp
   Phases.cpp
   Registration.cpp
+  Reproducer.cpp
   SerializeControlFlow.cpp
   SerializeFunction.cpp
   SerializeProgram.cpp

@@ -2,8 +2,10 @@
 
 #include "aten-aot/Compiler/Compiler.h"
 
+#include "Dump.h"
 #include "Origins.h"
 #include "Phases.h"
+#include "Reproducer.h"
 #include "Serialize.h"
 #include "aten-aot/Artifact/AtomicFile.h"
 #include "aten-aot/Artifact/Error.h"
@@ -74,7 +76,8 @@ static void writeOutput(const std::string &path, StringRef bytes) {
 
 static LogicalResult compileModule(ModuleOp module, const Backend &backend,
                                    const CompileOptions &options,
-                                   TimingScope &timing, PhaseClock &clock) {
+                                   Reproducer &reproducer, TimingScope &timing,
+                                   PhaseClock &clock) {
   llvm::StringMap<std::string> graphs = takeGraphs(module);
   std::string weights = getWeightsPath(module, options.input);
   if (llvm::sys::fs::equivalent(weights, options.output))
@@ -89,17 +92,11 @@ static LogicalResult compileModule(ModuleOp module, const Backend &backend,
     return failure();
   pm.enableTiming(timing);
   clock.follow(pm);
+  reproducer.follow(pm);
   // The parser has verified the input. Tests also verify after each pass.
   pm.enableVerifier(std::getenv("ATEN_AOT_VERIFY") != nullptr);
-  if (!options.dumpFolder.empty()) {
-    module.getContext()->disableMultithreading();
-    auto never = [](Pass *, Operation *) { return false; };
-    auto always = [](Pass *, Operation *) { return true; };
-    pm.enableIRPrintingToFileTree(never, always, /*printModuleScope=*/false,
-                                  /*printAfterOnlyOnChange=*/false,
-                                  /*printAfterOnlyOnFailure=*/false,
-                                  options.dumpFolder);
-  }
+  if (!options.dumpFolder.empty())
+    dumpAfterEachPass(pm, options.dumpFolder);
   buildFusionPipeline(pm, {backend.getDevice() == fb::Device::CUDA,
                            options.allowFallback, options.forceFallback,
                            options.inexactRewrites, backend.getProcessor()});
@@ -108,8 +105,10 @@ static LogicalResult compileModule(ModuleOp module, const Backend &backend,
     backend.addSchedulePasses(pm);
   if (!wantsMLIR)
     backend.addLoweringPasses(pm);
-  if (failed(pm.run(module)))
+  if (failed(pm.run(module))) {
+    reproducer.reportFailedPass();
     return failure();
+  }
 
   std::string text;
   if (wantsMLIR) {
@@ -145,22 +144,17 @@ static LogicalResult compileModule(ModuleOp module, const Backend &backend,
 /// Compiles with a new folder inside the dump folder, which also gets the input
 /// and the output.
 static LogicalResult compileWithDump(ModuleOp module, const Backend &backend,
-                                     CompileOptions options, StringRef input,
+                                     CompileOptions options,
+                                     Reproducer &reproducer,
                                      TimingScope &timing, PhaseClock &clock) {
   namespace fs = llvm::sys::fs;
-  std::string parent = options.dumpFolder;
-  std::error_code code = fs::create_directories(parent);
-  for (unsigned number = 0; !code; ++number) {
-    options.dumpFolder = parent + "/" + std::to_string(number);
-    code = fs::create_directory(options.dumpFolder, /*IgnoreExisting=*/false);
-    if (code != std::errc::file_exists)
-      break;
-    code.clear();
-  }
-  if (code)
-    return fail("cannot dump to " + parent + ": " + code.message());
-  writeOutput(options.dumpFolder + "/model.mlir", input);
-  if (failed(compileModule(module, backend, options, timing, clock)))
+  llvm::ErrorOr<std::string> folder = createNumberedFolder(options.dumpFolder);
+  if (std::error_code code =
+          folder ? reproducer.saveTo(*folder) : folder.getError())
+    return fail("cannot dump to " + options.dumpFolder + ": " + code.message());
+  options.dumpFolder = *folder;
+  if (failed(
+          compileModule(module, backend, options, reproducer, timing, clock)))
     return failure();
   if (options.form == Emit::Artifact && fs::is_regular_file(options.output))
     if (fs::copy_file(options.output, options.dumpFolder + "/model.aot"))
@@ -186,6 +180,8 @@ LogicalResult aten_aot::compileFile(const CompileOptions &options) {
     return fail(problem);
   auto sources = std::make_shared<llvm::SourceMgr>();
   sources->AddNewSourceBuffer(withoutByteOrderMark(std::move(file)), SMLoc());
+  Reproducer reproducer(
+      sources->getMemoryBuffer(sources->getMainFileID())->getBuffer(), options);
 
   DialectRegistry registry;
   registerDialects(registry);
@@ -203,12 +199,13 @@ LogicalResult aten_aot::compileFile(const CompileOptions &options) {
   parsing.stop();
   if (!module)
     return failure();
+  reproducer.addWeights(*module, getWeightsPath(*module, options.input));
   try {
     if (options.dumpFolder.empty())
-      return compileModule(*module, **backend, options, timing, clock);
-    StringRef input =
-        sources->getMemoryBuffer(sources->getMainFileID())->getBuffer();
-    return compileWithDump(*module, **backend, options, input, timing, clock);
+      return compileModule(*module, **backend, options, reproducer, timing,
+                           clock);
+    return compileWithDump(*module, **backend, options, reproducer, timing,
+                           clock);
   } catch (const Error &error) {
     return fail(error.what());
   }

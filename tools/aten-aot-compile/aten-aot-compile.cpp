@@ -2,7 +2,9 @@
 
 #include "aten-aot/Compiler/Compiler.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
+#include "mlir/IR/AsmState.h"
 #include "mlir/Support/Timing.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/InitLLVM.h"
@@ -22,6 +24,26 @@ static std::string getDefaultOutput(llvm::StringRef input, Emit form) {
   return path.str().str();
 }
 
+/// The options that decide what a compile does, as words of a command.
+static std::vector<std::string> spellCommand(const char *argv0,
+                                             const CompileOptions &options,
+                                             llvm::StringRef form) {
+  static int anchor;
+  std::vector<std::string> words = {
+      llvm::sys::fs::getMainExecutable(argv0, &anchor),
+      "--target=" + options.target};
+  if (options.form != Emit::Artifact)
+    words.push_back("--emit=" + form.str());
+  if (!options.allowFallback)
+    words.emplace_back("--no-fallback");
+  if (!options.inexactRewrites)
+    words.emplace_back("--no-inexact-rewrites");
+  if (!options.forceFallback.empty())
+    words.push_back("--force-fallback=" +
+                    llvm::join(options.forceFallback, ","));
+  return words;
+}
+
 static int fail(const llvm::Twine &message) {
   llvm::WithColor::error(llvm::errs(), "aten-aot-compile") << message << "\n";
   return EXIT_FAILURE;
@@ -37,6 +59,7 @@ int main(int argc, char **argv) {
   cl::opt<std::string> target(
       "target", cl::desc("cpu, cpu:LEVEL, cuda or cuda:ARCH[,ARCH...]"),
       cl::init("cpu"), cl::cat(category));
+  // In the order of the enum.
   cl::opt<Emit> form(
       "emit", cl::desc("What to write"), cl::init(Emit::Artifact),
       cl::values(
@@ -65,6 +88,8 @@ int main(int argc, char **argv) {
   cl::list<std::string> earlierPhases(
       "earlier-phases", cl::desc("The front end's times, for the report"),
       cl::value_desc("name=seconds,..."), cl::CommaSeparated, cl::Hidden);
+  mlir::registerAsmPrinterCLOptions();
+  mlir::registerMLIRContextCLOptions();
   mlir::registerPassManagerCLOptions();
   mlir::registerDefaultTimingManagerCLOptions();
   cl::HideUnrelatedOptions(category);
@@ -89,6 +114,9 @@ int main(int argc, char **argv) {
   options.allowFallback = !noFallback;
   options.forceFallback = forceFallback;
   options.inexactRewrites = !noInexactRewrites;
+  options.command = spellCommand(
+      argv[0], options,
+      form.getParser().getOption(static_cast<unsigned>(options.form)));
   if (const char *folder = std::getenv("ATEN_AOT_DUMP"))
     options.dumpFolder = folder;
   options.recordsPhases = !std::getenv("SOURCE_DATE_EPOCH");

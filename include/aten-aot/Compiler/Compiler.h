@@ -23,6 +23,8 @@ struct CompileOptions {
   /// Each compile gets a numbered folder here, for its input, its IR after each
   /// pass and its artifact.
   std::string dumpFolder;
+  /// The program and its options, without the files, to repeat the compile.
+  std::vector<std::string> command;
   /// Times are all that differs between two compiles of one model.
   bool recordsPhases = true;
   /// Those of the front end.
@@ -30,6 +32,7 @@ struct CompileOptions {
 };
 
 /// Reports problems on standard error, and then leaves any output as it was.
+/// A pass that fails, or a crash, also leaves a reproducer.
 mlir::LogicalResult compileFile(const CompileOptions &options);
 
 } // namespace aten_aot

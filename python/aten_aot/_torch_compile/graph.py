@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch._functorch._aot_autograd.logging_utils import get_aot_compilation_context
 from torch._guards import TracingContext, tracing
 from torch.fx import GraphModule
 from torch.utils._python_dispatch import _disable_current_modes
@@ -94,12 +95,13 @@ def _compile(module: GraphModule, options: Options) -> Boxed:
         source = Path(folder, "model.mlir")
         _files.write_module(imported, source)
         settings = target, options.fallback, options.force_fallback, options.inexact_rewrites
-        model = cache.fetch(
-            [source, source.with_suffix(".safetensors")],
-            repr(settings),
-            lambda path: _compiler.compile_file(source, path, *settings),
-            load,
-        )
+
+        def build(path: Path) -> None:
+            # Only now, so that the graph's number stays out of the cache's key.
+            source.write_bytes(_title().encode() + source.read_bytes())
+            _compiler.compile_file(source, path, *settings)
+
+        model = cache.fetch([source, source.with_suffix(".safetensors")], repr(settings), build, load)
 
     def run(inputs: list[Any]) -> list[Any]:
         for index in moved:
@@ -107,6 +109,13 @@ def _compile(module: GraphModule, options: Options) -> Boxed:
         return model.run(None, inputs, True)
 
     return run
+
+
+def _title() -> str:
+    """A first line that tells the graphs of a dump apart. A backward graph has its forward graph's number."""
+    names = get_aot_compilation_context()[0]  # as in ["3_backward"]
+    number, _, kind = "".join(names[-1:]).partition("_")
+    return f"// torch.compile: {kind} graph {number}\n" if kind else ""
 
 
 def _inputs_to_move(module: GraphModule, device: torch.device) -> list[int]:
