@@ -11,6 +11,7 @@ from aten_aot._inspect.plan import read_plan
 from aten_aot._signature import Signature
 
 if TYPE_CHECKING:
+    from aten_aot._inspect.profile_result import Profile
     from aten_aot._native import Model
 
 
@@ -64,8 +65,16 @@ class CompiledModel:
         self._model.save(path)
 
     def report(self, entry_point: str | None = None) -> _report.Report:
-        """Count an entry point's kernels, and list its fallbacks."""
-        return _report.from_plan(read_plan(self._model, entry_point))
+        """Tell what the compiler made of an entry point, or of all."""
+        return _report.read_report(self._model, entry_point)
+
+    def profile(self, /, *args: Any, **kwargs: Any) -> "Profile":
+        """Measure calls with these arguments. They leave the state and the arguments as they are."""
+        return self._profile(None, args, kwargs)
+
+    def profile_entry(self, entry_point: str, /, *args: Any, **kwargs: Any) -> "Profile":
+        """Profile the entry point of this name."""
+        return self._profile(entry_point, args, kwargs)
 
     def new_instance(self) -> "CompiledModel":
         """Return a model with the same weights, and a fresh state of its own."""
@@ -99,6 +108,12 @@ class CompiledModel:
             "library_calls": kinds.count("library"),
             "fallbacks": kinds.count("fallback"),
         }
+
+    def _profile(self, name: str | None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "Profile":
+        from aten_aot._inspect.profile import profile
+
+        entry = self._entry_points.get(name) or self._prepare(name)
+        return profile(self._model, name, entry.signature.flatten(args, kwargs, entry.optional))
 
     def _prepare(self, name: str | None) -> _EntryPoint:
         entry = self._entry_points[name] = _EntryPoint(self._model, name)

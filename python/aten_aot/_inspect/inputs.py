@@ -4,7 +4,7 @@ import ast
 import operator
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import safetensors
 import safetensors.torch
@@ -14,6 +14,8 @@ from aten_aot._inspect.plan import Input, read_plan
 
 if TYPE_CHECKING:
     from aten_aot._native import Model, ValueInfo
+
+_Result = TypeVar("_Result")
 
 # Export takes 0 and 1 for special cases.
 _LEAST_SIZE = 2
@@ -81,6 +83,22 @@ def made_up_inputs(
         return {"float": 1.0, "bool": True, "constant": info["constant"]}.get(info["kind"])
 
     return list(map(make, wanted))
+
+
+def try_made_up(
+    model: "Model", entry: str | None, device: torch.device | str, use: Callable[[list[Any]], _Result]
+) -> _Result:
+    """Give `use` made-up inputs until it takes some: a table may have one row, and a divisor is never 0."""
+    dtypes = [info["dtype"] for info in model.inputs(entry) if info["dtype"] not in (None, torch.bool)]
+    has_integers = any(dtype and not (dtype.is_floating_point or dtype.is_complex) for dtype in dtypes)
+    errors = []
+    for integers in [(0, 1), (0, 0), (1, 1)][: 3 if has_integers else 1]:
+        values = made_up_inputs(model, entry, device, integers)
+        try:
+            return use(values)
+        except (IndexError, RuntimeError, ValueError) as error:
+            errors.append(error)
+    raise ValueError(f"the model fails on made-up inputs, so name some with --inputs: {errors[0]}")
 
 
 def _values(count: int, dtype: Any, integers: tuple[int, int], generator: torch.Generator) -> torch.Tensor:
