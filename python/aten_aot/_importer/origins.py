@@ -120,7 +120,7 @@ class _Describer:
         if isinstance(target, HigherOrderOperator) and target.name() not in _TRACED_WHOLE:
             choice = self._sources_of([node.args[0]]) if target.name() in ("cond", "switch") else []
             sources = choice + (self._add_bodies(module, node, (file, line)) or sources)
-        args, kwargs = map_arg((node.args, node.kwargs), lambda each: each.meta.get("val"))  # type: ignore[misc]
+        args, kwargs = map_arg((node.args, node.kwargs), lambda each: each.meta.get("val"))
         described = {
             "id": self._ids[node],
             "operator": name_of(node),

@@ -109,7 +109,7 @@ class Plan:
         for kind in ("fallback", "library"):
             for step in (step for step in steps if step.kind == kind):
                 part = "" if step.name == node.operator else f"it calls {step.name}"
-                return kind, ": ".join(filter(None, [part, step.reason]))  # type: ignore[return-value]
+                return kind, ": ".join(filter(None, [part, step.reason]))
         if node.is_view or node.is_identity:
             if any(map(self._only_moves_data, steps)):
                 return "compiled", "a kernel copies its elements"
