@@ -73,9 +73,9 @@ class _Caller:
             self._wait()
             return start, time.monotonic_ns() - start
 
-        with torch.random.fork_rng([self.device] if self.device.type == "cuda" else []):
-            with mode or contextlib.nullcontext():
-                (start, duration), events = _native.time_steps(run) if watched else (run(), [])
+        gpus = [self.device] if self.device.type == "cuda" else []
+        with torch.random.fork_rng(gpus), mode or contextlib.nullcontext():
+            (start, duration), events = _native.time_steps(run) if watched else (run(), [])
         return Timing(start, duration, list(map(_Event._make, events)))
 
     def _wait(self) -> None:
