@@ -137,7 +137,9 @@ def _advanced_indices(name: str, made: Arguments) -> None:
 @_rule(r"gather(_backward)?|index_(select|add|reduce|fill)|scatter_(add|reduce)|take_along_dim|take")
 def _indices_along_a_dimension(name: str, made: Arguments) -> None:
     source, dim = made["self"], made.get("dim")
-    _below(made.get("index", made.get("indices")), source.numel() if dim is None else _size(source, dim))
+    _below(
+        made["index" if "index" in made else "indices"], source.numel() if dim is None else _size(source, dim)
+    )
 
 
 @_rule(r"scatter|index_copy|put")
@@ -157,7 +159,7 @@ def _indices_of_a_gradient(name: str, made: Arguments) -> None:
 @_rule(r"embedding\w*")
 def _embedding(name: str, made: Arguments) -> None:
     indices, offsets = made["indices"], made.get("offsets")
-    rows = made.get("num_weights") or len(made.get("weight", made.get("self")))
+    rows = made.get("num_weights") or len(made["weight" if "weight" in made else "self"])
     _below(indices, rows)
     if offsets is None:
         return
@@ -236,7 +238,7 @@ def _saved_attention(name: str, made: Arguments) -> None:
 
 @_rule(r"searchsorted|bucketize")
 def _sorted_boundaries(name: str, made: Arguments) -> None:
-    boundaries = made.get("sorted_sequence", made.get("boundaries"))
+    boundaries = made["boundaries" if name == "bucketize" else "sorted_sequence"]
     if made.get("sorter") is None:
         _assign(boundaries, boundaries.sort().values)
     else:
