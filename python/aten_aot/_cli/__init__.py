@@ -1,4 +1,7 @@
-"""The aten-aot command. Each subcommand is a module with `add_arguments(parser)` and `run(options)`."""
+"""The aten-aot command. Each subcommand is a module with `add_arguments(parser)` and `run(options)`.
+
+`run` may return an exit status.
+"""
 
 import argparse
 import importlib
@@ -7,9 +10,9 @@ import os
 import sys
 from collections.abc import Sequence
 
-from aten_aot._cli import export
+from aten_aot._cli import export, profile, replay, report, verify
 
-_COMMANDS = {"export": export}
+_COMMANDS = {"export": export, "report": report, "verify": verify, "profile": profile, "replay": replay}
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -47,10 +50,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         for name in options.early_imports + options.imports:
             _import(name)
-        _COMMANDS[options.command].run(options)
-    except (OSError, RuntimeError, TypeError, ValueError) as error:
+        return _COMMANDS[options.command].run(options) or 0
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python reports it at exit
+        return 1
+    except (OSError, RuntimeError, TypeError, ValueError, IndexError) as error:
         print(f"aten-aot: error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
-    return 0

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from aten_aot._cli import arguments
-from aten_aot._cli.programs import load_program
+from aten_aot._pt2 import load_program
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

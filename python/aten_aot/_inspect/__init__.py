@@ -1,1 +1,1 @@
-"""Lets users see inside a compiled model (docs/inspecting.md)."""
+"""Lets users see inside a compiled model (docs/report.md, verify.md, profile.md and replay.md)."""

@@ -51,8 +51,8 @@ def replay_with_imports(
 ) -> Replay:
     """`imports` names the modules of custom operators, for a worker that cannot inherit them."""
     # These need the importer, which a process that only loads can do without.
-    from aten_aot._cli.programs import load_program
     from aten_aot._inspect.replay import alone, memory, model, stages, trace, worker
+    from aten_aot._pt2 import load_program
 
     if not isinstance(source, str | os.PathLike | ExportedProgram):
         raise TypeError(f"the source must be a path or an ExportedProgram, but is a {type(source).__name__}")

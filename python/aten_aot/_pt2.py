@@ -1,4 +1,4 @@
-"""Loads the .pt2 files that subcommands take."""
+"""Loads the .pt2 files that torch.export.save writes."""
 
 import logging
 import zipfile
