@@ -11,7 +11,7 @@ from aten_aot._inspect.plan import read_plan
 from aten_aot._signature import Signature
 
 if TYPE_CHECKING:
-    from aten_aot._inspect.profile_result import Profile
+    from aten_aot._inspect.profile.result import Profile
     from aten_aot._native import Model
 
 
@@ -110,7 +110,7 @@ class CompiledModel:
         }
 
     def _profile(self, name: str | None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "Profile":
-        from aten_aot._inspect.profile import profile
+        from aten_aot._inspect.profile.measure import profile
 
         entry = self._entry_points.get(name) or self._prepare(name)
         return profile(self._model, name, entry.signature.flatten(args, kwargs, entry.optional))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from aten_aot._inspect import document
 from aten_aot._inspect.plan import Plan, read_plan
-from aten_aot._inspect.report_data import EntryPointReport, Fallback, describe, fallbacks_of, kernel_count_of
+from aten_aot._inspect.report.data import EntryPointReport, Fallback, describe, fallbacks_of, kernel_count_of
 
 if TYPE_CHECKING:
     from aten_aot._native import Model
@@ -37,7 +37,7 @@ class Report:
             entry_points = {name: dataclasses.asdict(each) for name, each in self.entry_points.items()}
             data = {"target": self.target, "entry_points": entry_points, "phases": self.phases}
             return json.dumps(data, indent=1, allow_nan=False) + "\n"
-        from aten_aot._inspect.report_document import blocks_of
+        from aten_aot._inspect.report.blocks import blocks_of
 
         blocks = blocks_of(self._plans, self.entry_points, is_page=format == "html")
         return document.render(f"aten-aot report for {self.target}", blocks, format)

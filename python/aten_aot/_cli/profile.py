@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     from aten_aot import _native
     from aten_aot._inspect import inputs
-    from aten_aot._inspect.profile import profile, time_load
+    from aten_aot._inspect.profile.measure import profile, time_load
 
     if options.simulate and options.trace:
         raise ValueError("--trace does not go with --simulate, whose time says nothing about a GPU's")

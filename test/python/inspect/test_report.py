@@ -12,7 +12,7 @@ from torch import nn
 
 import aten_aot
 from aten_aot._cli import main
-from aten_aot._inspect.report_summary import spell_score
+from aten_aot._inspect.summary import spell_score
 from benchmarks.dispatch import BOOKKEEPING
 from support import Function
 

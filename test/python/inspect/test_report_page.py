@@ -14,9 +14,9 @@ from markdown_it import MarkdownIt
 from torch import nn
 
 import aten_aot
-from aten_aot._inspect.drawing_graph import partition
-from aten_aot._inspect.drawing_layout import lay_out
 from aten_aot._inspect.plan import read_plan
+from aten_aot._inspect.report.drawing.graph import partition
+from aten_aot._inspect.report.drawing.layout import lay_out
 from support import Function
 
 HOSTILE = '<img src=x onerror="ran=1">|</svg><script>ran=1</script>[a](b)*c*`d`&amp;'

@@ -8,8 +8,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from aten_aot._inspect import document, report_summary
+from aten_aot._inspect import document
 from aten_aot._inspect.document import Block, Heading, Paragraph, Table
+from aten_aot._inspect.summary import OperatorSummary, summarize, summary_table, total
 
 _STATUSES = ("compiled", "removed", "library", "fallback", "unavailable", "failed")
 _ACCURACIES = ("exact", "rounding", "mismatch", "failed", "not run")
@@ -61,8 +62,8 @@ class Replay:
         )
 
     @property
-    def operators(self) -> list[report_summary.OperatorSummary]:
-        return report_summary.summarize((c.operator, c.arguments, c.status, c.weight) for c in self.calls)
+    def operators(self) -> list[OperatorSummary]:
+        return summarize((c.operator, c.arguments, c.status, c.weight) for c in self.calls)
 
     @property
     def speedup(self) -> float | None:
@@ -105,7 +106,7 @@ class Replay:
             "target": self.target,
             "mode": self.mode,
             "ok": self.ok,
-            "score": report_summary.total(self.operators).score,
+            "score": total(self.operators).score,
             "speedup": self.speedup,
             "operators": [
                 {**dataclasses.asdict(each), "speedup": _speedup(groups[each.operator])}
@@ -136,7 +137,7 @@ class Replay:
         return [Paragraph(" ".join(lines))]
 
     def _summary(self, groups: Mapping[str, Sequence[ReplayedCall]]) -> Table:
-        table = report_summary.summary_table(self.operators)
+        table = summary_table(self.operators)
         if self.mode == "compile-only":
             return table
         rows = [

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from aten_aot._inspect.plan import Node, Plan, Step
-from aten_aot._inspect.report_data import work_of
+from aten_aot._inspect.report.data import work_of
 
 _MOST_BOXES = 24  # in one drawing, before layers are folded
 _FEWEST_FOLDED = 3

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from aten_aot._inspect.document import escape_html, printable
-from aten_aot._inspect.drawing_graph import Box, Group, Item, Port, edges_of, partition
-from aten_aot._inspect.drawing_layout import Point, lay_out
 from aten_aot._inspect.plan import Node, Plan
-from aten_aot._inspect.report_data import EntryPointReport, common_module
+from aten_aot._inspect.report.data import EntryPointReport, common_module
+from aten_aot._inspect.report.drawing.graph import Box, Group, Item, Port, edges_of, partition
+from aten_aot._inspect.report.drawing.layout import Point, lay_out
 
 STYLE = """<style>
 h4 { margin: .8rem 0 0; font-family: monospace; }

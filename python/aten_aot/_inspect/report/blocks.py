@@ -4,23 +4,23 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from aten_aot._inspect import drawing
 from aten_aot._inspect.document import Block, Heading, Markup, Paragraph, Table
 from aten_aot._inspect.plan import Plan
-from aten_aot._inspect.report_data import EntryPointReport, StepReport
-from aten_aot._inspect.report_summary import spell_score, summary_table, total
+from aten_aot._inspect.report.data import EntryPointReport, StepReport
+from aten_aot._inspect.report.drawing import svg
+from aten_aot._inspect.summary import spell_score, summary_table, total
 
 _INSTALLED = re.compile(r".*/(?:site|dist)-packages/")
 
 
 def blocks_of(plans: Sequence[Plan], reports: Mapping[str, EntryPointReport], is_page: bool) -> list[Block]:
-    blocks: list[Block] = [Markup(drawing.STYLE)]
+    blocks: list[Block] = [Markup(svg.STYLE)]
     for number, plan in enumerate(plans):
         # Anchors are numbered, so that no name from a model gets into a link.
         report, prefix = reports[plan.entry_point], f"entry{number}"
         blocks += [Heading(f"Entry point {plan.entry_point}"), *_overview(report)]
         if is_page:
-            blocks += [Heading("Graph", 3), Markup(drawing.draw(plan, report, prefix))]
+            blocks += [Heading("Graph", 3), Markup(svg.draw(plan, report, prefix))]
         blocks += [Heading("Operators", 3), summary_table(report.operators), *_variations(report, prefix)]
         blocks += [Heading("Kernels and calls, in order", 3), _steps(report.steps, prefix)]
         if loaded := [step for step in report.load_steps if step.operators]:

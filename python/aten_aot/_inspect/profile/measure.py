@@ -13,10 +13,10 @@ import torch
 
 from aten_aot import _native
 from aten_aot._inspect.plan import Plan, Step, read_plan
-from aten_aot._inspect.profile_result import Counters, Profile, Span, StepProfile
+from aten_aot._inspect.profile.result import Counters, Profile, Span, StepProfile
 
 if TYPE_CHECKING:
-    from aten_aot._inspect.profile_work import WorkCounter
+    from aten_aot._inspect.profile.work import WorkCounter
 
 _LEAST_ROUNDS, _MOST_ROUNDS = 3, 25
 _SECONDS = 1.0
@@ -153,7 +153,7 @@ def _rounds(plan: Plan) -> Iterator[int]:
 def _work_counter(plan: Plan) -> "WorkCounter | None":
     if all(step.kind == "kernel" for step in plan.steps):
         return None
-    from aten_aot._inspect.profile_work import WorkCounter
+    from aten_aot._inspect.profile.work import WorkCounter
 
     return WorkCounter()
 

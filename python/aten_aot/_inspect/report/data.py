@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from aten_aot._inspect.plan import Node, Plan, Status, Step
-from aten_aot._inspect.report_summary import OperatorSummary, summarize, total
+from aten_aot._inspect.summary import OperatorSummary, summarize, total
 
 _WORST_FIRST = ("fallback", "library", "compiled", "removed")
 
