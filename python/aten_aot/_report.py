@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import json
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -36,7 +35,7 @@ class Report:
         if format == "json":
             entry_points = {name: dataclasses.asdict(each) for name, each in self.entry_points.items()}
             data = {"target": self.target, "entry_points": entry_points, "phases": self.phases}
-            return json.dumps(data, indent=1, allow_nan=False) + "\n"
+            return document.as_json(data)
         from aten_aot._inspect.report.blocks import blocks_of
 
         blocks = blocks_of(self._plans, self.entry_points, is_page=format == "html")

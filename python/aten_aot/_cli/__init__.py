@@ -1,7 +1,4 @@
-"""The aten-aot command. Each subcommand is a module with `add_arguments(parser)` and `run(options)`.
-
-`run` may return an exit status.
-"""
+"""The aten-aot command. Each subcommand is a module with `add_arguments(parser)` and `run(options)`."""
 
 import argparse
 import importlib
@@ -11,6 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from aten_aot._cli import export, profile, replay, report, verify
+from aten_aot._inspect.document import printable
 
 _COMMANDS = {"export": export, "report": report, "verify": verify, "profile": profile, "replay": replay}
 
@@ -45,17 +43,26 @@ def _import(name: str) -> None:
         raise RuntimeError(f"cannot import '{name}': {error}") from error
 
 
+def _message(error: Exception) -> str:
+    """It may quote names from a model, which must not steer the terminal."""
+    text = str(error)
+    if isinstance(error, OSError) and error.filename and not error.filename2:
+        text = f"{error.strerror}: '{error.filename}'"
+    return "\n".join(map(printable, text.expandtabs().split("\n")))
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     try:
         for name in options.early_imports + options.imports:
             _import(name)
-        return _COMMANDS[options.command].run(options) or 0
+        _COMMANDS[options.command].run(options)
+        return 0
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python reports it at exit
         return 1
     except (OSError, RuntimeError, TypeError, ValueError, IndexError) as error:
-        print(f"aten-aot: error: {error}", file=sys.stderr)
+        print(f"aten-aot: error: {_message(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

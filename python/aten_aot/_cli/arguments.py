@@ -25,6 +25,8 @@ def check_output(output: Path | None, *inputs: Path | None) -> None:
         return
     if not output.parent.is_dir():
         raise FileNotFoundError(f"cannot write {output}: there is no folder {output.parent}")
+    if output.is_dir():
+        raise IsADirectoryError(f"cannot write {output}: it is a folder")
     for path in inputs:
         if path is not None and path.exists() and output.exists() and output.samefile(path):
             raise ValueError(f"the output would replace the input {path}")

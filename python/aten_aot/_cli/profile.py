@@ -38,6 +38,8 @@ def run(options: argparse.Namespace) -> None:
         raise ValueError(f"--trace and -o both name {options.output}")
 
     model, load = time_load(lambda: _native.Model.load(options.model, options.device, options.simulate, True))
+    if options.simulate and model.device_type != "cuda":
+        raise ValueError(f"only a CUDA artifact can be simulated, but {options.model} is for {model.target}")
     entry, device = options.entry, model.device()
     if options.inputs:
         result = profile(model, entry, inputs.read_inputs(options.inputs, model, entry, device), load)

@@ -3,13 +3,11 @@
 import argparse
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from aten_aot._cli import arguments
 from aten_aot._inspect.document import printable
-
-if TYPE_CHECKING:
-    from aten_aot._inspect.replay.result import ReplayedCall
+from aten_aot._inspect.replay import TIME_LIMIT, replay_with_imports
+from aten_aot._inspect.replay.result import ReplayedCall
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,10 +20,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--memory-limit", metavar="SIZE", help="run no call that needs more, as in 2G (default: what is free)"
     )
+    parser.add_argument(
+        "--time-limit",
+        type=float,
+        default=TIME_LIMIT,
+        metavar="SECONDS",
+        help="stop a call whose compile or run takes longer (default: %(default)g)",
+    )
     arguments.add_output(parser)
 
 
-def _show_progress(done: int, total: int, call: "ReplayedCall") -> None:
+def _show_progress(done: int, total: int, call: ReplayedCall) -> None:
     """A terminal keeps only the lines of calls that went wrong."""
     line = f"[{done}/{total}] {printable(call.operator)}: {call.status}, {call.accuracy}"
     if not sys.stderr.isatty():
@@ -35,9 +40,7 @@ def _show_progress(done: int, total: int, call: "ReplayedCall") -> None:
     print(f"\r\x1b[K{line}", end="\n" if stays else "", file=sys.stderr, flush=True)
 
 
-def run(options: argparse.Namespace) -> int:
-    from aten_aot._inspect.replay import replay_with_imports
-
+def run(options: argparse.Namespace) -> None:
     arguments.check_output(options.output, options.source)
     result = replay_with_imports(
         options.source,
@@ -45,10 +48,10 @@ def run(options: argparse.Namespace) -> int:
         options.compile_only,
         options.simulate,
         options.memory_limit,
+        options.time_limit,
         _show_progress,
         options.early_imports + options.imports,
     )
     arguments.write_output(options.output, result.render(arguments.chosen_format(options)))
     if not result.ok:
-        print("aten-aot: error: some calls failed, or differ from eager", file=sys.stderr)
-    return 0 if result.ok else 1
+        raise RuntimeError("some calls failed, or differ from eager")

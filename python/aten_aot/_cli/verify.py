@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     arguments.add_output(parser)
 
 
-def run(options: argparse.Namespace) -> int:
+def run(options: argparse.Namespace) -> None:
     from aten_aot._inspect.verify.check import Request, check
     from aten_aot._inspect.verify.diagnosis import REPRODUCER
 
@@ -58,4 +58,5 @@ def run(options: argparse.Namespace) -> int:
     )
     found = check(load_program(options.model), request)
     arguments.write_output(options.output, found.render(arguments.chosen_format(options)))
-    return 0 if found.ok else 1
+    if not found.ok:
+        raise RuntimeError("the compiled model differs from eager")

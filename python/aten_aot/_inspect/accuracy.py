@@ -50,11 +50,6 @@ class Difference:
     correlation: float | None = None
     reason: str = ""  # of a fault
 
-    def as_json(self) -> dict[str, Any]:
-        """JSON has no infinity, so that becomes "inf"."""
-        fields = dataclasses.asdict(self).items()
-        return {name: "inf" if value == math.inf else value for name, value in fields}
-
 
 def widen(tree: Any) -> Any:
     """Copy all tensors, with f64 for floats, and replace float dtypes too. Strides and sharing are kept."""

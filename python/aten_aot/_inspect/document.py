@@ -1,11 +1,14 @@
 """Headings, paragraphs and tables, as text, Markdown or HTML. Whatever they hold stays text in each."""
 
 import html
+import json
+import math
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 FORMATS = ("text", "markdown", "json", "html")
 
@@ -58,6 +61,28 @@ def render(title: str, blocks: Sequence[Block], format: str) -> str:
         raise ValueError(f"the format must be one of {', '.join(FORMATS)}, but is {format!r}")
     shown = (block for block in (Heading(title, 1), *blocks) if not isinstance(block, Markup))
     return "\n\n".join(map(_as_text if format == "text" else _as_markdown, shown)) + "\n"
+
+
+def as_json(data: object) -> str:
+    """JSON has no number that is not finite, so those become "inf", "-inf" and "nan"."""
+
+    def legal(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {name: legal(item) for name, item in value.items()}
+        if isinstance(value, list | tuple):
+            return list(map(legal, value))
+        return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+    return json.dumps(legal(data), indent=1) + "\n"
+
+
+def counted(names: Iterable[str]) -> str:
+    """Name each once, as in "add x2, mul"."""
+    return ", ".join(name if count == 1 else f"{name} x{count}" for name, count in Counter(names).items())
+
+
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0][:400] or type(error).__name__
 
 
 def printable(value: object) -> str:

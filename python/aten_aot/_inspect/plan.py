@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import json
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ Status = Literal["compiled", "removed", "library", "fallback"]
 _Record = TypeVar("_Record", "Input", "Node", "Output")
 
 _CONTROL_FLOW = {f"higher_order.{name}" for name in ("cond", "switch", "while_loop", "scan", "map_impl")}
+_EMPTY_TENSOR = re.compile(r"T\(\[(?:[^]]*, )?0[],][^T]*")
 _CHECKED = "the runtime checks it on the host, with no kernel"
 _REASONS = {
     "aten._assert_tensor_metadata.default": "the checks of the inputs imply it",
@@ -146,7 +148,7 @@ class Plan:
             return "it only marks a region"
         if "T(" not in node.results and node.results not in ("None", ""):
             return "it is a size or a number that the runtime knows"
-        return ""
+        return "its result has no elements" if _EMPTY_TENSOR.fullmatch(node.results) else ""
 
     @functools.cached_property
     def _has_copies(self) -> bool:
@@ -188,6 +190,10 @@ class Plan:
             for origin in step.origins:
                 found[origin].append(step)
         return found
+
+
+def locations_of(nodes: Sequence[Node]) -> list[str]:
+    return list(dict.fromkeys(node.location for node in nodes if node.location))
 
 
 def read_plan(model: "Model", entry_point: str | None = None) -> Plan:

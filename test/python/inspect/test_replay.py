@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -30,7 +31,13 @@ def bump(x: torch.Tensor) -> None:
     x += 1
 
 
+@torch.library.custom_op("replay_test::hang", mutates_args=())
+def hang(x: torch.Tensor) -> torch.Tensor:
+    time.sleep(60)
+
+
 crash.register_fake(torch.empty_like)
+hang.register_fake(torch.empty_like)
 
 
 @pytest.fixture
@@ -130,9 +137,25 @@ def test_no_failure_ends_the_run(trace, monkeypatch, capsys):
         *[("compiled", "mismatch")] * 2,
         ("compiled", "exact"),
     ]
-    assert calls[0]["note"] == "eager fails on it: the process ended (Killed)"
+    assert calls[0]["note"] == "eager fails on it: the process crashed (Killed)"
     assert [call["reason"] for call in calls[1:3]] == ["a planted error", "the compile crashed (Killed)"]
     assert "[6/6] aten.abs.default: compiled, exact" in err
+
+
+def test_a_call_that_hangs_is_stopped(trace):
+    path = trace(("replay_test.hang.default", VECTOR), ("aten.abs.default", VECTOR))
+    hung, following = replay(path, time_limit=3).calls
+    assert "stopped at the time limit of 3 s" in hung.note and following.accuracy == "exact"
+
+
+def test_an_empty_result_is_the_reason(trace):
+    (call,) = replay(trace(("aten.neg.default", "((T([2, 0], f32),), {})")), compile_only=True).calls
+    assert (call.status, call.reason) == ("removed", "its result has no elements")
+
+
+def test_json_keeps_an_infinite_difference():
+    call = ReplayedCall("compiled", greatest_difference=torch.inf, operator="aten.a", arguments="", count=1)
+    assert '"greatest_difference": "inf"' in Replay("cpu", "run", [call]).render("json")
 
 
 def test_speed_and_score_are_weighted_by_count():
@@ -181,8 +204,9 @@ def test_a_model_has_statuses_alone_and_in_the_model(tmp_path, functional):
         (["--target", "tpu"], "tpu"),
         (["--memory-limit", "lots"], "a size such as"),
         (["--simulate"], "only a CUDA"),
+        (["--time-limit", "0"], "a positive number"),
     ],
-    ids=["target", "limit", "simulate"],
+    ids=["target", "limit", "simulate", "time"],
 )
 def test_a_bad_option_is_one_error(trace, tmp_path, capsys, options, message):
     output = tmp_path / "out.md"

@@ -33,8 +33,10 @@ def read(tmp_path):
         "My model, 2 steps\nOperator: counts by shape\n=====\n" + TRACE,
         b"Mod\xe8le\n" + TRACE.encode(),
         TRACE.replace("stride=(0,)", "[0]").rstrip(),
+        "Operator: counts for v1.2\n" + TRACE,
+        TRACE.encode("utf-16"),
     ],
-    ids=["crlf", "bom", "blank", "spaces", "titles", "latin title", "bare strides"],
+    ids=["crlf", "bom", "blank", "spaces", "titles", "latin title", "bare strides", "dotted title", "utf-16"],
 )
 def test_the_form_of_a_file_changes_nothing(read, text):
     (call,) = read(text)

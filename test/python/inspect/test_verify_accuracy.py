@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from aten_aot._inspect.accuracy import compare, widen
+from aten_aot._inspect.document import as_json
 
 
 def random(*shape):
@@ -69,7 +70,7 @@ def test_verdict(name):
     found = compare(got, eager)
     assert found.verdict == verdict
     assert bool(found.reason) == (verdict == "fault")
-    json.dumps(found.as_json(), allow_nan=False)
+    json.dumps(json.loads(as_json(vars(found))), allow_nan=False)
 
 
 def test_a_constant_has_no_correlation():

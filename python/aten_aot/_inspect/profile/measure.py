@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import torch
 
 from aten_aot import _native
-from aten_aot._inspect.plan import Plan, Step, read_plan
+from aten_aot._inspect.plan import Plan, Step, locations_of, read_plan
 from aten_aot._inspect.profile.result import Counters, Profile, Span, StepProfile
 
 if TYPE_CHECKING:
@@ -174,13 +174,12 @@ def _describe_steps(plan: Plan, call: Timing, counter: "WorkCounter | None") -> 
             operator = "aten.copy_.default" if step.kind == "copy" else step.name
             work = [counter.find(operator, event.start, event.duration) for event in work]
         operations, moved = ([getattr(each, name, None) for each in work] for name in ("operations", "bytes"))
-        locations = dict.fromkeys(node.location for node in plan.nodes_of(step.origins) if node.location)
         return StepProfile(
             step.number,
             step.kind,
             step.name,
             _operators(plan, step),
-            list(locations),
+            locations_of(plan.nodes_of(step.origins)),
             step.schedule,
             runs=len(work),
             operations=_total(operations),

@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import os
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -91,7 +91,7 @@ class Profile:
     def render(self, format: str = "text") -> str:
         """Return the profile as "text", "markdown", "json" or "html"."""
         if format == "json":
-            return json.dumps(self._as_data(), indent=1, allow_nan=False) + "\n"
+            return document.as_json(self._as_data())
         blocks = _counter_blocks(self) if self.simulated else _time_blocks(self)
         return document.render(f"Profile of {self.entry_point} for {self.target}", blocks, format)
 
@@ -138,8 +138,7 @@ def _count(value: int | None) -> str:
 
 def _operators(step: StepProfile) -> str:
     """ "aten.add.Tensor" twice is "add x2"."""
-    names = Counter(name.removeprefix("aten.").rpartition(".")[0] or name for name in step.operators)
-    return ", ".join(name if count == 1 else f"{name} x{count}" for name, count in names.items())
+    return document.counted(name.removeprefix("aten.").rpartition(".")[0] or name for name in step.operators)
 
 
 def _step_table(steps: Sequence[StepProfile], figures: Sequence[Mapping[str, str]]) -> Table:

@@ -21,6 +21,9 @@ from aten_aot._inspect.replay.result import Outcome, Replay, ReplayedCall
 # Gets the number of calls that are done, the number of all, and the latest.
 Progress = Callable[[int, int, ReplayedCall], None]
 
+TIME_LIMIT = 600.0
+_LONGEST_WAIT = 2e6  # poll() counts milliseconds in 32 bits
+
 
 def replay(
     source: str | os.PathLike[str] | ExportedProgram,
@@ -29,15 +32,17 @@ def replay(
     compile_only: bool = False,
     simulate: bool = False,
     memory_limit: int | str | None = None,
+    time_limit: float | None = TIME_LIMIT,
     progress: Progress | None = None,
 ) -> Replay:
     """Compile each call of an operator trace, a .pt2 file or a program alone, and run it against eager.
 
     A call that needs more memory than is free, or than `memory_limit` (bytes, or as in "2G"), is compiled but
     not run. A CUDA target runs in the simulator with `simulate=True`, or if there is no GPU.
+    A call is stopped if its compile or one of its runs takes more than `time_limit` seconds.
     `progress(done, total, call)` is called after each call.
     """
-    return replay_with_imports(source, target, compile_only, simulate, memory_limit, progress, ())
+    return replay_with_imports(source, target, compile_only, simulate, memory_limit, time_limit, progress, ())
 
 
 def replay_with_imports(
@@ -46,6 +51,7 @@ def replay_with_imports(
     compile_only: bool,
     simulate: bool,
     memory_limit: int | str | None,
+    time_limit: float | None,
     progress: Progress | None,
     imports: Sequence[str],
 ) -> Replay:
@@ -57,6 +63,9 @@ def replay_with_imports(
     if not isinstance(source, str | os.PathLike | ExportedProgram):
         raise TypeError(f"the source must be a path or an ExportedProgram, but is a {type(source).__name__}")
     limit = None if memory_limit is None else memory.parse_size(memory_limit)
+    if time_limit is not None and not time_limit > 0:
+        raise ValueError(f"the time limit must be a positive number of seconds, but is {time_limit!r}")
+    seconds = None if time_limit is None or time_limit > _LONGEST_WAIT else time_limit
     mode, device = _where_to_run(target, compile_only, simulate)
     if not isinstance(source, ExportedProgram):
         path = Path(source)
@@ -69,7 +78,7 @@ def replay_with_imports(
 
     outcomes: dict[tuple[str, str], Outcome] = {}
     replayed: list[ReplayedCall] = []
-    with worker.Worker(calls, stages.Settings(target, mode, device, limit), imports) as process:
+    with worker.Worker(calls, stages.Settings(target, mode, device, limit, seconds), imports) as process:
         for index, call in enumerate(calls):
             key = call.operator, call.arguments
             if key not in outcomes:

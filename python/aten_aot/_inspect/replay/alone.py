@@ -21,9 +21,10 @@ from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
 from aten_aot import _compiler, _files, _importer, _native
 from aten_aot._importer.meta import leaves
+from aten_aot._inspect.document import first_line
 from aten_aot._inspect.plan import Plan, read_plan
 from aten_aot._inspect.replay import operators
-from aten_aot._inspect.replay.calls import Call, TensorSpec, Unavailable, first_line, map_values
+from aten_aot._inspect.replay.calls import Call, TensorSpec, Unavailable, map_values
 
 _DEVICE_IN_A_STRING = re.compile(r"""torch\.device\( ?['"](\w+(?::\d+)?)['"] ?\)""")
 

@@ -1,4 +1,4 @@
-"""An operator call without data, and what came of replaying it."""
+"""An operator call without data."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -58,10 +58,6 @@ def map_values(function: Callable[[Any], Any], value: Any) -> Any:
         items = [map_values(function, item) for item in value]
         return tuple(items) if type(value) is tuple else items
     return function(value)
-
-
-def first_line(error: BaseException) -> str:
-    return str(error).strip().partition("\n")[0][:400] or type(error).__name__
 
 
 def _spell(value: Any) -> str:

@@ -14,9 +14,10 @@ from aten_aot import _api
 from aten_aot._errors import CompileError
 from aten_aot._importer import origins
 from aten_aot._importer.program import Program
+from aten_aot._inspect.document import first_line
 from aten_aot._inspect.plan import read_plan
 from aten_aot._inspect.replay import operators
-from aten_aot._inspect.replay.calls import Call, TensorSpec, first_line, map_values
+from aten_aot._inspect.replay.calls import Call, TensorSpec, map_values
 
 # Stands for a size that depends on data.
 _UNKNOWN_SIZE = 8

@@ -1,8 +1,6 @@
 """What a replay found, as data and as a document (docs/replay.md)."""
 
 import dataclasses
-import json
-import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -76,10 +74,10 @@ class Replay:
     def __repr__(self) -> str:
         return f"<replay of {len(self.calls)} calls for {self.target}: {'ok' if self.ok else 'not ok'}>"
 
-    def render(self, format: str) -> str:
+    def render(self, format: str = "text") -> str:
         """`format` is "text", "markdown", "json" or "html"."""
         if format == "json":
-            return json.dumps(self._data(), indent=2, allow_nan=False) + "\n"
+            return document.as_json(self._data())
         groups = self._by_operator()
         blocks: list[Block] = [
             *self._headlines(),
@@ -98,9 +96,6 @@ class Replay:
         return {summary.operator: groups[summary.operator] for summary in self.operators}
 
     def _data(self) -> dict[str, Any]:
-        def finite(value: Any) -> Any:
-            return None if isinstance(value, float) and not math.isfinite(value) else value
-
         groups = self._by_operator()
         return {
             "target": self.target,
@@ -114,7 +109,7 @@ class Replay:
             ],
             "calls": [
                 {"operator": call.operator, "arguments": call.arguments, "count": call.count}
-                | {name: finite(value) for name, value in dataclasses.asdict(call).items()}
+                | dataclasses.asdict(call)
                 for call in self.calls
             ],
         }

@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 import torch
 
 from aten_aot import _native
+from aten_aot._inspect.document import first_line
 from aten_aot._inspect.replay import alone, memory, operators
-from aten_aot._inspect.replay.calls import Call, Unavailable, first_line
+from aten_aot._inspect.replay.calls import Call, Unavailable
 from aten_aot._inspect.replay.result import Outcome
 from aten_aot._inspect.replay.trial import Trial
 
-# Gets the outcome that holds if the process dies before the next announcement.
+# Gets the outcome that holds if the process dies or hangs before the next announcement. Its note, or else
+# its reason, ends in a subject, of which the worker then says what happened.
 Announce = Callable[[Outcome], None]
 
 
@@ -21,17 +23,18 @@ class Settings:
     mode: str  # as Replay.mode
     device: str  # of the tensors
     memory_limit: int | None
+    time_limit: float | None  # in seconds, for each stage
 
 
 @torch.no_grad()
 def replay_call(call: Call, settings: Settings, announce: Announce) -> Outcome:
-    announce(Outcome("unavailable", "PyTorch crashed while it checked the call"))
+    announce(Outcome("unavailable", "PyTorch's check of the call"))
     try:
         fake = alone.fake(call, settings.device)
     except Unavailable as error:
         return Outcome("unavailable", str(error))
 
-    announce(Outcome("failed", "the compile crashed"))
+    announce(Outcome("failed", "the compile"))
     try:
         model, plan = alone.compile_alone(
             fake, settings.target, settings.device, settings.mode == "simulated"
@@ -63,7 +66,7 @@ def _run(
     call: alone.FakeCall, model: _native.Model, outcome: Outcome, settings: Settings, announce: Announce
 ) -> Outcome:
     def stage(accuracy: str, note: str) -> Outcome:
-        announce(replace(outcome, accuracy=accuracy, note=f"{note}: the process ended"))
+        announce(replace(outcome, accuracy=accuracy, note=f"{note}: the process"))
         return replace(outcome, accuracy=accuracy, note=note)
 
     on_error = stage("not run", "no valid values could be made up")

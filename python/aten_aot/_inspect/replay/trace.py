@@ -1,6 +1,8 @@
 """Reads operator traces. Python's parser finds the structure of a call, and nothing is evaluated."""
 
 import ast
+import codecs
+import io
 import math
 import re
 import warnings
@@ -39,7 +41,7 @@ def read_trace(path: Path) -> list[Call]:
                 raise ValueError(f"the line has more than {_LONGEST_LINE} characters")
             line = " ".join(line.replace("\ufeff", "").split())  # joined files have several byte-order marks
             heading, call = _OPERATOR.fullmatch(line), _CALL.fullmatch(line)
-            if heading and (operator or "." in heading[1]):
+            if heading and (operator or not _is_title(heading[1])):
                 operator = _operator(heading[1])
             elif call and operator:
                 calls.append(Call(operator, *_arguments(call[2]), count=int(call[1])))
@@ -57,7 +59,9 @@ def read_trace(path: Path) -> list[Call]:
 
 
 def _lines(path: Path) -> Iterator[str]:
-    with path.open(encoding="utf-8", errors="replace") as file:
+    with path.open("rb") as raw:
+        is_wide = raw.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # as PowerShell writes
+        file = io.TextIOWrapper(raw, "utf-16" if is_wide else "utf-8", errors="replace")
         while line := file.readline(_LONGEST_LINE + 1):
             yield line
 
@@ -66,8 +70,17 @@ def _quote(text: str) -> str:
     return f"'{printable(text[:60])}{'...' * (len(text) > 60)}'"
 
 
+def _is_title(text: str) -> bool:
+    """Tell "Operator: counts for v1.2" from a first operator, even a misspelt one."""
+    return not (re.match(r"\w+\.[A-Za-z_]", text) or _name_in(text))
+
+
+def _name_in(text: str) -> re.Match[str] | None:
+    return _OPERATOR_NAME.fullmatch(re.sub(r" ?\. ?", ".", text))
+
+
 def _operator(text: str) -> str:
-    name = _OPERATOR_NAME.fullmatch(re.sub(r" ?\. ?", ".", text))
+    name = _name_in(text)
     if name is None:
         raise ValueError(f"expected a name such as aten.add.Tensor, but found {_quote(text)}")
     if reason := operators.refusal(name[1]):

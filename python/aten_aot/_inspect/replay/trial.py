@@ -14,9 +14,10 @@ from aten_aot import _native
 from aten_aot._importer.meta import leaves
 from aten_aot._inspect import accuracy
 from aten_aot._inspect.accuracy import Difference
+from aten_aot._inspect.document import first_line
 from aten_aot._inspect.replay import values
 from aten_aot._inspect.replay.alone import FakeCall
-from aten_aot._inspect.replay.calls import first_line, map_values
+from aten_aot._inspect.replay.calls import map_values
 
 _UNINITIALISED = re.compile(r"aten::(new_)?empty(_\w+)?|aten::resize(_as)?_?")
 _SECONDS_OF_TIMING = 0.04

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from aten_aot._inspect.document import Block, Heading, Markup, Paragraph, Table
+from aten_aot._inspect.document import Block, Heading, Markup, Paragraph, Table, counted
 from aten_aot._inspect.plan import Plan
 from aten_aot._inspect.report.data import EntryPointReport, StepReport
 from aten_aot._inspect.report.drawing import svg
@@ -72,8 +72,8 @@ def _steps(steps: Sequence[StepReport], prefix: str) -> Table:
     rows = []
     for number, step in enumerate(steps):
         moved = "" if step.kind != "kernel" else "unknown" if step.bytes is None else f"{step.bytes:,}"
-        counts = Counter(step.operators).items()
-        operators = ", ".join(name if count == 1 else f"{name} x{count}" for name, count in counts)
-        rows.append((number, step.name, step.schedule or step.kind, moved, operators, step.module))
+        rows.append(
+            (number, step.name, step.schedule or step.kind, moved, counted(step.operators), step.module)
+        )
     columns = ["Step", "Name", "Schedule", "Bytes moved", "Operators", "Module"]
     return Table(columns, rows, ["Step", "Bytes moved"], [f"{prefix}-step{row[0]}" for row in rows])

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from aten_aot._inspect.plan import Node, Plan, Status, Step
+from aten_aot._inspect.plan import Node, Plan, Status, Step, locations_of
 from aten_aot._inspect.summary import OperatorSummary, summarize, total
 
 _WORST_FIRST = ("fallback", "library", "compiled", "removed")
@@ -95,16 +95,12 @@ def common_module(nodes: list[Node]) -> str:
     return ".".join(shared)
 
 
-def _locations(nodes: list[Node]) -> list[str]:
-    return list(dict.fromkeys(node.location for node in nodes if node.location))
-
-
 def _variations(plan: Plan) -> list[Variation]:
     calls = defaultdict(list)
     for node in plan.nodes.values():
         calls[(node.operator, node.arguments, *plan.status_of(node))].append(node)
     variations = [
-        Variation(operator, arguments, nodes[0].results, status, reason, len(nodes), _locations(nodes))
+        Variation(operator, arguments, nodes[0].results, status, reason, len(nodes), locations_of(nodes))
         for (operator, arguments, status, reason), nodes in calls.items()
     ]
     return sorted(variations, key=lambda each: (each.operator, _WORST_FIRST.index(each.status)))
@@ -114,5 +110,5 @@ def _step(plan: Plan, step: Step) -> StepReport:
     nodes = work_of(plan, step)
     operators = [node.operator for node in nodes]
     return StepReport(
-        step.kind, step.name, step.schedule, step.bytes, operators, common_module(nodes), _locations(nodes)
+        step.kind, step.name, step.schedule, step.bytes, operators, common_module(nodes), locations_of(nodes)
     )

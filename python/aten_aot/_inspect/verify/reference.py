@@ -13,6 +13,7 @@ from torch.fx import Node
 
 from aten_aot._importer.meta import leaves
 from aten_aot._inspect.accuracy import Difference, compare, is_plain
+from aten_aot._inspect.document import first_line
 from aten_aot._inspect.verify.eager import Evaluator, Operands, WideEvaluator
 from aten_aot._inspect.verify.result import Comparison
 from aten_aot._inspect.verify.store import Store
@@ -140,7 +141,7 @@ class Reference:
         try:
             self._wide = _WideRecorder(*recording).run()
         except Exception as error:  # such as an assertion that only holds with the model's own rounding
-            self._wide, self.wide_failure = {}, str(error).partition("\n")[0] or type(error).__name__
+            self._wide, self.wide_failure = {}, first_line(error)
         if with_ties and jumps:
             self._break_ties()
 

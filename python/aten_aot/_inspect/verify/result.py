@@ -1,7 +1,6 @@
 """What `verify` found, as data and as a document."""
 
 import dataclasses
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -87,7 +86,7 @@ class Verification:
     def render(self, format: str = "text") -> str:
         """Return it as "text", "markdown", "json" or "html"."""
         if format == "json":
-            return json.dumps(self._as_json(), indent=2, allow_nan=False) + "\n"
+            return document.as_json(self._as_data())
         where = ", in the simulator on this CPU" * self.simulated
         blocks: list[Block] = [Paragraph(self._summary()), _comparison_table(self.comparisons)]
         blocks += (
@@ -108,8 +107,8 @@ class Verification:
         is_exact = all(each.difference.verdict == "exact" for each in self.comparisons)
         return "OK: equal to eager" + ("." if is_exact else ", but for rounding.")
 
-    def _as_json(self) -> dict[str, Any]:
-        comparisons = [{"kind": c.kind, "name": c.name, **c.difference.as_json()} for c in self.comparisons]
+    def _as_data(self) -> dict[str, Any]:
+        comparisons = [{"kind": c.kind, "name": c.name, **vars(c.difference)} for c in self.comparisons]
         return {"ok": self.ok, **dataclasses.asdict(self), "comparisons": comparisons}
 
 
