@@ -15,6 +15,7 @@ from aten_aot._importer import corrections, schemas
 from aten_aot._importer.meta import Meta, describe, leaves, map_leaves, meta_of
 
 _COMPOSITE = DispatchKey.CompositeImplicitAutograd
+_NUMBER_DTYPES = {bool: torch.bool, int: torch.int64, float: torch.float64, complex: torch.complex128}
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,9 @@ class Recorder(TorchDispatchMode):
         if op.namespace == "prims" and hasattr(op, "impl_aten") and not op._schema.is_mutable:
             with self:
                 return op.impl_aten(*args, **kwargs)  # what eager runs for a primitive
+        if op is torch.ops.aten._to_copy.default and type(args[0]) in _NUMBER_DTYPES:
+            with self:  # vmap converts a Python number as the tensor that stands for it
+                return op(torch.scalar_tensor(args[0], dtype=_NUMBER_DTYPES[type(args[0])]), **kwargs)
         op = schemas.with_declared_aliasing(op)
         if schemas.is_composite(op) and (str(op) not in self._declared or schemas.viewed_argument(op)):
             # Autocast applies to what a composite calls.

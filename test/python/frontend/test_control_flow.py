@@ -142,7 +142,7 @@ def test_switch():
 
 def test_operators_that_run_by_their_definition():
     def function(q, a):
-        attended = flex_attention(q, q * 2, q + 1, lambda score, b, h, i, j: score + (i - j))
+        attended = flex_attention(q, q * 2, q + 1, lambda score, b, h, i, j: score * 2 + (i - j))
         sums = associative_scan(torch.add, a.float(), 0)
         return attended, sums, out_dtype(torch.ops.aten.mm.default, torch.int32, a, a)
 
