@@ -3,6 +3,7 @@
 import logging
 import zipfile
 from pathlib import Path
+from typing import BinaryIO
 
 import torch
 
@@ -20,9 +21,18 @@ class _Failures(logging.Filter):
         return not record.exc_info
 
 
+def _is_export(file: BinaryIO) -> bool:
+    """A checkpoint from torch.save is a zip file too."""
+    try:
+        with zipfile.ZipFile(file) as archive:
+            return not any(name.partition("/")[2] == "data.pkl" for name in archive.namelist())
+    except zipfile.BadZipFile:
+        return False
+
+
 def load_program(path: Path) -> torch.export.ExportedProgram:
     with path.open("rb") as file:
-        if not zipfile.is_zipfile(file):
+        if not _is_export(file):
             raise ValueError(f"{path} is not a file that torch.export.save wrote")
         file.seek(0)
         logger, failures = logging.getLogger("torch.export"), _Failures()

@@ -46,8 +46,9 @@ def test_export_writes_beside_the_model(tmp_path):
     [
         (["absent.pt2"], "No such file or directory: 'absent.pt2'"),
         (["text.pt2"], "text.pt2 is not a file that torch.export.save wrote"),
+        (["checkpoint.pt2"], "checkpoint.pt2 is not a file that torch.export.save wrote"),
         (["text.pt2", "--import", "absent"], "cannot import 'absent'"),
-        (["model.pt2", "-o", "absent/model.mlir"], "No such file or directory: 'absent/model.mlir'"),
+        (["model.pt2", "-o", "absent/model.mlir"], "there is no folder absent"),
         (["model.pt2", "-o", "model.pt2"], "would replace the input"),
     ],
 )
@@ -55,11 +56,12 @@ def test_failure_is_one_message(arguments, message, tmp_path, monkeypatch, capsy
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     Path("text.pt2").write_text("text")
+    torch.save({"weight": torch.ones(2)}, "checkpoint.pt2")
     torch.export.save(torch.export.export(nn.ReLU(), (torch.ones(2),)), "model.pt2")
     assert main(["export", *arguments]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["model.pt2", "text.pt2"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["checkpoint.pt2", "model.pt2", "text.pt2"]
 
 
 def test_custom_operator_needs_its_module(tmp_path):
