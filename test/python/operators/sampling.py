@@ -55,6 +55,9 @@ GRIDS = [
     sample("image wild", "bilinear", "reflection", False),
     lambda image, grid: F.grid_sample(image[:, :, :1], grid, "nearest", "reflection", True),
     lambda volume, wild: F.grid_sample(volume, F.pad(wild, (0, 1))[:, None], align_corners=False),
+    lambda image, grid: torch.ops.aten.grid_sampler_2d_backward(
+        F.grid_sample(image, grid, align_corners=True), image, grid, 1, 0, True, [True, True]
+    ),
 ]
 
 WINDOWS = [
