@@ -41,12 +41,14 @@ container::Header readHeader(std::span<const std::byte> bytes) {
 
 } // namespace
 
-Artifact::Artifact(const std::string &path) : file(path) {
+Artifact::Artifact(const std::string &path, Chooser choose) : file(path) {
   try {
     read();
   } catch (const Error &error) {
     fail("'", path, "' ", error.what());
   }
+  if (choose)
+    chosen = &choose(*chosen);
 }
 
 void Artifact::read() {
@@ -85,7 +87,7 @@ void Artifact::read() {
     fail("is damaged: it continues after its last blob");
 
   try {
-    root = &verifyProgram(metadata.subspan(tableBytes), blobs);
+    chosen = &verifyProgram(metadata.subspan(tableBytes), blobs);
   } catch (const Error &error) {
     fail("holds an invalid program: ", error.what());
   }

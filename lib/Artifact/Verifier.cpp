@@ -310,21 +310,7 @@ void verifySlot(const fb::Slot &slot, Blobs blobs) {
          " bytes, which does not match the sizes and dtype of its slot");
 }
 
-} // namespace
-
-const fb::Program &verifyProgram(std::span<const std::byte> flatBuffer,
-                                 Blobs blobs) {
-  if (flatBuffer.size() >= FLATBUFFERS_MAX_BUFFER_SIZE)
-    fail("it is larger than 2 GiB");
-  // A region nests three tables. A table takes at least four bytes, so only a
-  // buffer that shares tables, to make checking slow, exceeds the count.
-  flatbuffers::Verifier verifier(
-      reinterpret_cast<const uint8_t *>(flatBuffer.data()), flatBuffer.size(),
-      /*max_depth=*/4 * limits::nesting, /*max_tables=*/flatBuffer.size() / 4);
-  if (!fb::VerifyProgramBuffer(verifier))
-    fail("it is malformed, nested too deeply or lacks a required field");
-  const fb::Program &program = *fb::GetProgram(flatBuffer.data());
-
+void verifyOne(const fb::Program &program, Blobs blobs) {
   checkEnum("device", program.device());
   for (const fb::Slot *slot : *program.slots())
     verifySlot(*slot, blobs);
@@ -345,6 +331,32 @@ const fb::Program &verifyProgram(std::span<const std::byte> flatBuffer,
   checkUniqueNames("entry points", *program.entry_points());
   for (const fb::Function *function : *program.entry_points())
     verifyFunction(program, *function);
+}
+
+} // namespace
+
+const fb::Program &verifyProgram(std::span<const std::byte> flatBuffer,
+                                 Blobs blobs) {
+  if (flatBuffer.size() >= FLATBUFFERS_MAX_BUFFER_SIZE)
+    fail("it is larger than 2 GiB");
+  // A region nests three tables. A table takes at least four bytes, so only a
+  // buffer that shares tables, to make checking slow, exceeds the count.
+  flatbuffers::Verifier verifier(
+      reinterpret_cast<const uint8_t *>(flatBuffer.data()), flatBuffer.size(),
+      /*max_depth=*/4 * limits::nesting, /*max_tables=*/flatBuffer.size() / 4);
+  if (!fb::VerifyProgramBuffer(verifier))
+    fail("it is malformed, nested too deeply or lacks a required field");
+  const fb::Program &program = *fb::GetProgram(flatBuffer.data());
+
+  verifyOne(program, blobs);
+  for (const fb::Program *other : itemsOf(program.alternatives())) {
+    if (itemsOf(other->alternatives()).size() != 0)
+      fail("an alternative has alternatives of its own");
+    if (program.device() != fb::Device::CPU ||
+        other->device() != fb::Device::CPU)
+      fail("only a program for a CPU has alternatives");
+    verifyOne(*other, blobs);
+  }
   return program;
 }
 

@@ -27,19 +27,21 @@ static LogicalResult fail(const Twine &message) {
   return failure();
 }
 
-static llvm::Expected<std::unique_ptr<Backend>>
-createBackend(StringRef target) {
+static llvm::Expected<Backends> createBackends(StringRef target) {
   auto [device, list] = target.split(':');
   SmallVector<StringRef> variants;
   if (target.contains(':'))
     list.split(variants, ',');
   if (device == "cpu")
-    return createCPUBackend(variants);
-  if (device == "cuda")
-    return createCUDABackend(variants);
-  return llvm::createStringError(
-      "unknown target '" + target +
-      "': expected cpu, cpu:LEVEL, cuda or cuda:ARCH[,ARCH...]");
+    return createCPUBackends(variants);
+  if (device != "cuda")
+    return llvm::createStringError(
+        "unknown target '" + target +
+        "': expected cpu, cpu:LEVEL[,LEVEL...], cuda or cuda:ARCH[,ARCH...]");
+  Backends backends(1);
+  if (llvm::Error error = createCUDABackend(variants).moveInto(backends[0]))
+    return error;
+  return backends;
 }
 
 /// Drops the byte-order mark that some editors write.
@@ -74,19 +76,35 @@ static void writeOutput(const std::string &path, StringRef bytes) {
   file.commit();
 }
 
-static LogicalResult compileModule(ModuleOp module, const Backend &backend,
-                                   const CompileOptions &options,
-                                   Reproducer &reproducer, TimingScope &timing,
-                                   PhaseClock &clock) {
-  llvm::StringMap<std::string> graphs = takeGraphs(module);
-  std::string weights = getWeightsPath(module, options.input);
-  if (llvm::sys::fs::equivalent(weights, options.output))
-    return fail("the output would overwrite the weights " + weights);
-  ProgramWriter writer;
-  if (options.form == Emit::Artifact &&
-      failed(writer.addWeights(module, weights)))
-    return failure();
+namespace {
+/// Takes a parsed module to the output.
+struct Compilation {
+  LogicalResult run(ModuleOp module);
+  /// The same with a new folder inside the dump folder, which also gets the
+  /// input and the output.
+  LogicalResult runWithDump(ModuleOp module);
 
+  LogicalResult runPasses(ModuleOp module, size_t number);
+  FailureOr<std::vector<GeneratedCode>> generateCode(ModuleOp module,
+                                                     size_t number);
+  LogicalResult writeArtifact(ModuleOp module, StringRef weights,
+                              const llvm::StringMap<std::string> &graphs);
+
+  const CompileOptions &options;
+  const Backends &backends;
+  Reproducer &reproducer;
+  TimingScope &timing;
+  PhaseClock &clock;
+  std::string dumpFolder = {};
+};
+} // namespace
+
+static bool isMLIR(Emit form) {
+  return form == Emit::Linalg || form == Emit::GPU;
+}
+
+LogicalResult Compilation::runPasses(ModuleOp module, size_t number) {
+  const Backend &backend = *backends[number];
   PassManager pm(module.getContext());
   if (failed(applyPassManagerCLOptions(pm)))
     return failure();
@@ -95,80 +113,102 @@ static LogicalResult compileModule(ModuleOp module, const Backend &backend,
   reproducer.follow(pm);
   // The parser has verified the input. Tests also verify after each pass.
   pm.enableVerifier(std::getenv("ATEN_AOT_VERIFY") != nullptr);
-  if (!options.dumpFolder.empty())
-    dumpAfterEachPass(pm, options.dumpFolder);
+  if (!dumpFolder.empty())
+    dumpAfterEachPass(pm, dumpFolder + "/passes" +
+                              (number ? "-" + std::to_string(number) : ""));
   buildFusionPipeline(pm, {backend.getDevice() == fb::Device::CUDA,
                            options.allowFallback, options.forceFallback,
                            options.inexactRewrites, backend.getProcessor()});
-  bool wantsMLIR = options.form == Emit::Linalg || options.form == Emit::GPU;
   if (options.form != Emit::Linalg)
     backend.addSchedulePasses(pm);
-  if (!wantsMLIR)
+  if (!isMLIR(options.form))
     backend.addLoweringPasses(pm);
-  if (failed(pm.run(module))) {
-    reproducer.reportFailedPass();
-    return failure();
-  }
-
-  std::string text;
-  if (wantsMLIR) {
-    llvm::raw_string_ostream(text) << module << "\n";
-    writeOutput(options.output, text);
+  if (succeeded(pm.run(module)))
     return success();
-  }
+  reproducer.reportFailedPass();
+  return failure();
+}
 
+FailureOr<std::vector<GeneratedCode>> Compilation::generateCode(ModuleOp module,
+                                                                size_t number) {
+  if (failed(runPasses(module, number)))
+    return failure();
   clock.begin("generate code");
   TimingScope generating = timing.nest("Generate code");
-  auto code = backend.generate(module, options.form);
-  generating.stop();
-  if (failed(code))
-    return failure();
-  if (options.form != Emit::Artifact) {
-    for (const GeneratedCode &piece : *code)
-      text += piece.bytes;
-    writeOutput(options.output, text);
-    return success();
-  }
+  return backends[number]->generate(module, options.form);
+}
 
-  TimingScope writing = timing.nest("Write the artifact");
-  if (failed(writer.addPlan(module, options.target, backend.getDevice())))
+LogicalResult
+Compilation::writeArtifact(ModuleOp module, StringRef weights,
+                           const llvm::StringMap<std::string> &graphs) {
+  ProgramWriter writer;
+  if (failed(writer.addWeights(module, weights)))
     return failure();
-  for (GeneratedCode &piece : *code)
-    writer.addCode(std::move(piece));
+  for (auto [number, backend] : llvm::enumerate(backends)) {
+    bool isLast = number + 1 == backends.size();
+    OwningOpRef<ModuleOp> copy = isLast ? nullptr : module.clone();
+    ModuleOp own = isLast ? module : *copy;
+    auto code = generateCode(own, number);
+    if (failed(code) ||
+        failed(writer.addPlan(own, options.target, backend->getDevice())))
+      return failure();
+    for (GeneratedCode &piece : *code)
+      writer.addCode(std::move(piece));
+  }
+  TimingScope writing = timing.nest("Write the artifact");
   writer.addRecords(graphs, options.recordsPhases ? clock.finish()
                                                   : std::vector<Phase>());
   writer.write(options.output);
   return success();
 }
 
-/// Compiles with a new folder inside the dump folder, which also gets the input
-/// and the output.
-static LogicalResult compileWithDump(ModuleOp module, const Backend &backend,
-                                     CompileOptions options,
-                                     Reproducer &reproducer,
-                                     TimingScope &timing, PhaseClock &clock) {
+LogicalResult Compilation::run(ModuleOp module) {
+  llvm::StringMap<std::string> graphs = takeGraphs(module);
+  std::string weights = getWeightsPath(module, options.input);
+  if (llvm::sys::fs::equivalent(weights, options.output))
+    return fail("the output would overwrite the weights " + weights);
+  if (options.form == Emit::Artifact)
+    return writeArtifact(module, weights, graphs);
+
+  std::string text;
+  if (isMLIR(options.form)) {
+    if (failed(runPasses(module, 0)))
+      return failure();
+    llvm::raw_string_ostream(text) << module << "\n";
+  } else {
+    auto code = generateCode(module, 0);
+    if (failed(code))
+      return failure();
+    for (const GeneratedCode &piece : *code)
+      text += piece.bytes;
+  }
+  writeOutput(options.output, text);
+  return success();
+}
+
+LogicalResult Compilation::runWithDump(ModuleOp module) {
   namespace fs = llvm::sys::fs;
   llvm::ErrorOr<std::string> folder = createNumberedFolder(options.dumpFolder);
   if (std::error_code code =
           folder ? reproducer.saveTo(*folder) : folder.getError())
     return fail("cannot dump to " + options.dumpFolder + ": " + code.message());
-  options.dumpFolder = *folder;
-  if (failed(
-          compileModule(module, backend, options, reproducer, timing, clock)))
+  dumpFolder = *folder;
+  if (failed(run(module)))
     return failure();
   if (options.form == Emit::Artifact && fs::is_regular_file(options.output))
-    if (fs::copy_file(options.output, options.dumpFolder + "/model.aot"))
+    if (fs::copy_file(options.output, dumpFolder + "/model.aot"))
       llvm::WithColor::warning() << "cannot dump the artifact\n";
   return success();
 }
 
 LogicalResult aten_aot::compileFile(const CompileOptions &options) {
-  llvm::Expected<std::unique_ptr<Backend>> backend =
-      createBackend(options.target);
-  if (!backend)
-    return fail("--target: " + toString(backend.takeError()));
+  llvm::Expected<Backends> backends = createBackends(options.target);
+  if (!backends)
+    return fail("--target: " + toString(backends.takeError()));
+  if (options.form != Emit::Artifact && backends->size() > 1)
+    return fail("--emit: only an artifact holds several CPU levels; give one");
   if (options.form != Emit::Artifact && options.form != Emit::Linalg &&
-      !(*backend)->canEmit(options.form))
+      !backends->front()->canEmit(options.form))
     return fail("--emit: the target '" + options.target + "' has no such form");
   if (options.form == Emit::Artifact && options.output == "-")
     return fail("an artifact needs a file; name one with -o");
@@ -201,11 +241,9 @@ LogicalResult aten_aot::compileFile(const CompileOptions &options) {
     return failure();
   reproducer.addWeights(*module, getWeightsPath(*module, options.input));
   try {
-    if (options.dumpFolder.empty())
-      return compileModule(*module, **backend, options, reproducer, timing,
-                           clock);
-    return compileWithDump(*module, **backend, options, reproducer, timing,
-                           clock);
+    Compilation compilation{options, *backends, reproducer, timing, clock};
+    return options.dumpFolder.empty() ? compilation.run(*module)
+                                      : compilation.runWithDump(*module);
   } catch (const Error &error) {
     return fail(error.what());
   }

@@ -92,5 +92,5 @@ private:
 
 void aten_aot::dumpAfterEachPass(PassManager &pm, const std::string &folder) {
   pm.getContext()->disableMultithreading();
-  pm.addInstrumentation(std::make_unique<PassDumper>(folder + "/passes"));
+  pm.addInstrumentation(std::make_unique<PassDumper>(folder));
 }

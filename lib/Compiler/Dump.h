@@ -12,7 +12,7 @@ namespace aten_aot {
 llvm::ErrorOr<std::string> createNumberedFolder(const std::string &parent);
 
 /// Writes a file for each run of a pass, named so that they sort in the order
-/// of the runs: "passes/00012-main-inline-producers.mlir". MLIR's own tree of
+/// of the runs: "00012-main-inline-producers.mlir". MLIR's own tree of
 /// files has no such order, and keeps only the last of several unnamed modules.
 void dumpAfterEachPass(mlir::PassManager &pm, const std::string &folder);
 

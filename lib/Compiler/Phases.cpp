@@ -30,17 +30,17 @@ struct PhaseStarter : PassInstrumentation {
 
 void PhaseClock::stop() {
   if (start)
-    phases.back().seconds =
+    phases[running].seconds +=
         std::chrono::duration<double>(Clock::now() - *start).count();
   start.reset();
 }
 
 void PhaseClock::begin(StringRef name) {
   std::scoped_lock lock(mutex);
-  if (llvm::any_of(phases, [&](Phase &phase) { return phase.name == name; }))
-    return;
   stop();
-  phases.push_back({name.str(), 0});
+  running = std::ranges::find(phases, name, &Phase::name) - phases.begin();
+  if (running == phases.size())
+    phases.push_back({name.str(), 0});
   start = Clock::now();
 }
 

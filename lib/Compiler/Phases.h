@@ -17,7 +17,7 @@ public:
   explicit PhaseClock(std::vector<Phase> earlier)
       : phases(std::move(earlier)) {}
 
-  /// Ends the phase that is running. A phase begins only once.
+  /// Ends the phase that is running. One that comes again adds to its time.
   void begin(llvm::StringRef name);
   /// Has the pipeline begin its phases as it reaches them.
   void follow(mlir::PassManager &pm);
@@ -28,6 +28,7 @@ private:
 
   std::mutex mutex;
   std::vector<Phase> phases;
+  size_t running = 0;
   std::optional<std::chrono::steady_clock::time_point> start;
 };
 

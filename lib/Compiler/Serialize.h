@@ -59,7 +59,8 @@ public:
   /// Finds each weight, so that a missing one is reported before any work.
   /// `path` is the weights file, or empty if the module names none.
   mlir::LogicalResult addWeights(mlir::ModuleOp module, llvm::StringRef path);
-  /// Takes a module whose kernels are scheduled.
+  /// Takes a module whose kernels are scheduled. Each after the first is an
+  /// alternative, and gets the code that is added next.
   mlir::LogicalResult addPlan(mlir::ModuleOp module, llvm::StringRef target,
                               fb::Device device);
   void addCode(GeneratedCode code);
@@ -72,8 +73,11 @@ public:
 private:
   uint32_t addBlob(std::string bytes);
 
-  fb::ProgramT program;
-  SymbolNumbers numbers;
+  std::vector<fb::ProgramT *> getPrograms();
+
+  fb::ProgramT root;
+  std::vector<fb::SlotT> storedSlots;
+  SymbolNumbers storedNumbers;
   std::optional<SafetensorsFile> weights;
   std::deque<std::string> ownedBlobs;
   std::vector<std::span<const std::byte>> blobs;

@@ -36,12 +36,19 @@ uint32_t ProgramWriter::addBlob(std::string bytes) {
   return blobs.size() - 1;
 }
 
+std::vector<fb::ProgramT *> ProgramWriter::getPrograms() {
+  std::vector<fb::ProgramT *> programs = {&root};
+  for (std::unique_ptr<fb::ProgramT> &other : root.alternatives)
+    programs.push_back(other.get());
+  return programs;
+}
+
 LogicalResult ProgramWriter::addWeights(ModuleOp module, StringRef path) {
   for (auto global : module.getOps<aten::GlobalOp>()) {
     auto type = cast<RankedTensorType>(global.getType());
-    numbers[global.getSymName()] = program.slots.size();
-    fb::SlotT &slot =
-        *program.slots.emplace_back(std::make_unique<fb::SlotT>());
+    storedNumbers[global.getSymName()] = storedSlots.size();
+    fb::SlotT &slot = storedSlots.emplace_back();
+    slot.optional = global->hasAttr("aten.optional");
     slot.kind =
         global.getIsMutable() ? fb::SlotKind::State : fb::SlotKind::Weight;
     slot.names = getStrings(global.getNamesAttr());
@@ -87,6 +94,12 @@ LogicalResult ProgramWriter::addWeights(ModuleOp module, StringRef path) {
 
 LogicalResult ProgramWriter::addPlan(ModuleOp module, StringRef target,
                                      fb::Device device) {
+  if (!root.entry_points.empty())
+    root.alternatives.push_back(std::make_unique<fb::ProgramT>());
+  fb::ProgramT &program = *getPrograms().back();
+  SymbolNumbers numbers = storedNumbers;
+  for (const fb::SlotT &slot : storedSlots)
+    program.slots.push_back(std::make_unique<fb::SlotT>(slot));
   program.compiler_version = ATEN_AOT_VERSION;
   program.target = target;
   program.device = device;
@@ -128,19 +141,21 @@ LogicalResult ProgramWriter::addPlan(ModuleOp module, StringRef target,
 
 void ProgramWriter::addCode(GeneratedCode code) {
   code.description.blob = addBlob(std::move(code.bytes));
-  program.code.push_back(
+  getPrograms().back()->code.push_back(
       std::make_unique<fb::CodeT>(std::move(code.description)));
 }
 
 void ProgramWriter::addRecords(const llvm::StringMap<std::string> &graphs,
                                ArrayRef<Phase> phases) {
-  for (std::unique_ptr<fb::FunctionT> &function : program.entry_points)
-    function->graph = graphs.lookup(function->name);
-  for (const Phase &phase : phases)
-    program.phases.push_back(std::make_unique<fb::PhaseT>(
-        fb::PhaseT{{}, phase.name, phase.seconds}));
+  for (fb::ProgramT *program : getPrograms()) {
+    for (std::unique_ptr<fb::FunctionT> &function : program->entry_points)
+      function->graph = graphs.lookup(function->name);
+    for (const Phase &phase : phases)
+      program->phases.push_back(std::make_unique<fb::PhaseT>(
+          fb::PhaseT{{}, phase.name, phase.seconds}));
+  }
 }
 
 void ProgramWriter::write(const std::string &path) const {
-  writeArtifact(path, program, blobs);
+  writeArtifact(path, root, blobs);
 }

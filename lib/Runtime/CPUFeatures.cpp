@@ -11,6 +11,7 @@
 #include "aten-aot/Artifact/Message.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -171,24 +172,52 @@ std::string_view hostArchitecture() { return "aarch64"; }
 #endif
 
 bool hostHasFeature(std::string_view name) {
+  const char *hidden = std::getenv("ATEN_AOT_HIDE_CPU_FEATURES");
+  if (hidden && concat(",", hidden, ",").find(concat(",", name, ",")) !=
+                    std::string::npos)
+    return false;
   const auto *feature = std::ranges::find(features, name, &Feature::name);
   return feature != std::end(features) && isPresent(*feature);
+}
+
+static bool isForHost(const fb::Code &code) {
+  return code.format() == fb::CodeFormat::SharedObject &&
+         textOf(code.architecture()) == hostArchitecture();
+}
+
+static std::vector<std::string_view> missingFeatures(const fb::Code &code) {
+  std::vector<std::string_view> missing;
+  for (const flatbuffers::String *feature : itemsOf(code.features()))
+    if (!hostHasFeature(textOf(feature)))
+      missing.push_back(textOf(feature));
+  return missing;
+}
+
+const fb::Program &chooseProgram(const fb::Program &root) {
+  std::vector<const fb::Program *> programs = {&root};
+  for (const fb::Program *other : itemsOf(root.alternatives()))
+    programs.push_back(other);
+  const fb::Program *nearest = &root;
+  for (const fb::Program *program : programs)
+    for (const fb::Code *code : *program->code()) {
+      if (!isForHost(*code))
+        continue;
+      if (missingFeatures(*code).empty())
+        return *program;
+      nearest = program;
+    }
+  return *nearest;
 }
 
 const fb::Code &chooseCPUCode(const fb::Program &program) {
   std::vector<std::string_view> missing;
   std::vector<std::string_view> otherArchitectures;
   for (const fb::Code *code : *program.code()) {
-    std::string_view architecture = textOf(code->architecture());
-    if (code->format() != fb::CodeFormat::SharedObject ||
-        architecture != hostArchitecture()) {
-      otherArchitectures.push_back(architecture);
+    if (!isForHost(*code)) {
+      otherArchitectures.push_back(textOf(code->architecture()));
       continue;
     }
-    missing.clear();
-    for (const flatbuffers::String *feature : itemsOf(code->features()))
-      if (!hostHasFeature(textOf(feature)))
-        missing.push_back(textOf(feature));
+    missing = missingFeatures(*code);
     if (missing.empty())
       return *code;
   }

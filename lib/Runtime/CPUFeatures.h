@@ -14,8 +14,12 @@ std::string_view hostArchitecture();
 
 /// Whether the CPU has a feature, under LLVM's name, and the operating system
 /// lets it be used. A feature that this runtime cannot detect counts as
-/// missing.
+/// missing, and so does one that ATEN_AOT_HIDE_CPU_FEATURES lists.
 bool hostHasFeature(std::string_view name);
+
+/// The first of `root` and its alternatives that runs here, or else the least
+/// demanding for this architecture, which chooseCPUCode will refuse.
+const fb::Program &chooseProgram(const fb::Program &root);
 
 /// The first of the program's shared objects that runs here. If there is none,
 /// the error names what the last and least demanding one lacks.

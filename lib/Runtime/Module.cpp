@@ -2,6 +2,8 @@
 
 #include "Module.h"
 
+#include "CPUFeatures.h"
+
 namespace aten_aot {
 namespace {
 
@@ -26,7 +28,8 @@ Executable::Executable(const std::shared_ptr<const Artifact> &artifact,
       weights(artifact, *device) {}
 
 Module::Module(const std::string &path, const LoadOptions &options)
-    : file(std::make_shared<const Artifact>(path)), options(options) {
+    : file(std::make_shared<const Artifact>(path, chooseProgram)),
+      options(options) {
   checkOptions(program(), options);
   for (const fb::Function *function : *program().entry_points())
     signatures.emplace_back(*function, signatures.size());

@@ -37,8 +37,8 @@ def compile(
     """Compile a module, an exported program, or a dict of programs that share weights and state.
 
     `args`, `kwargs`, `dynamic_shapes` and `strict` are those of `torch.export.export`, and only go with a
-    module. `target` is "cpu", "cpu:LEVEL", "cuda" or "cuda:ARCH,...", and follows the example's device by
-    default. With `fallback=False`, an operator that would run in eager is an error. Those named in
+    module. `target` is "cpu", "cpu:LEVEL,...", "cuda" or "cuda:ARCH,...", and follows the example's device
+    by default. With `fallback=False`, an operator that would run in eager is an error. Those named in
     `force_fallback`, as in "aten.gelu", always run in eager. `inexact_rewrites=False` does without rewrites
     that change rounding, such as Winograd's convolution.
     """

@@ -57,7 +57,8 @@ int main(int argc, char **argv) {
   cl::opt<std::string> output("o", cl::desc("The output (default: model.aot)"),
                               cl::value_desc("file"), cl::cat(category));
   cl::opt<std::string> target(
-      "target", cl::desc("cpu, cpu:LEVEL, cuda or cuda:ARCH[,ARCH...]"),
+      "target",
+      cl::desc("cpu, cpu:LEVEL[,LEVEL...], cuda or cuda:ARCH[,ARCH...]"),
       cl::init("cpu"), cl::cat(category));
   // In the order of the enum.
   cl::opt<Emit> form(

@@ -15,10 +15,14 @@ namespace aten_aot {
 /// blobs.
 class Artifact {
 public:
-  /// Refuses a file that is truncated, damaged, foreign or newer.
-  explicit Artifact(const std::string &path);
+  /// Picks the root or one of its alternatives.
+  using Chooser = const fb::Program &(*)(const fb::Program &root);
 
-  const fb::Program &program() const { return *root; }
+  /// Refuses a file that is truncated, damaged, foreign or newer.
+  explicit Artifact(const std::string &path, Chooser choose = nullptr);
+
+  /// The one that was chosen, or else the root.
+  const fb::Program &program() const { return *chosen; }
 
   /// Aligned to at least 64 bytes.
   std::span<const std::byte> blob(uint32_t index) const { return blobs[index]; }
@@ -33,7 +37,7 @@ private:
   void read();
 
   MappedFile file;
-  const fb::Program *root = nullptr;
+  const fb::Program *chosen = nullptr;
   std::vector<std::span<const std::byte>> blobs;
 };
 

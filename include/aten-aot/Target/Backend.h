@@ -42,10 +42,14 @@ public:
   generate(mlir::ModuleOp module, Emit form) const = 0;
 };
 
+using Backends = std::vector<std::unique_ptr<Backend>>;
+
 /// `variants` is what follows the colon in `--target`, and may be empty. An
 /// error names the variant that is unknown, and lists the known ones.
-llvm::Expected<std::unique_ptr<Backend>>
-createCPUBackend(llvm::ArrayRef<llvm::StringRef> variants);
+///
+/// Each CPU level has a plan, and so a back end, of its own. The best is first.
+llvm::Expected<Backends>
+createCPUBackends(llvm::ArrayRef<llvm::StringRef> variants);
 llvm::Expected<std::unique_ptr<Backend>>
 createCUDABackend(llvm::ArrayRef<llvm::StringRef> variants);
 

@@ -101,14 +101,22 @@ FailureOr<std::vector<GeneratedCode>> CPUBackend::generate(ModuleOp module,
   return code;
 }
 
-llvm::Expected<std::unique_ptr<Backend>>
-aten_aot::createCPUBackend(ArrayRef<StringRef> variants) {
-  if (variants.size() > 1)
-    return llvm::createStringError(
-        "an artifact holds code for one CPU level; give the lowest");
-  llvm::Expected<Level> level =
-      variants.empty() ? getHostLevel() : getLevel(variants.front());
-  if (!level)
-    return level.takeError();
-  return std::make_unique<CPUBackend>(std::move(*level));
+llvm::Expected<Backends>
+aten_aot::createCPUBackends(ArrayRef<StringRef> variants) {
+  std::vector<Level> levels;
+  for (size_t i = 0; i < std::max<size_t>(variants.size(), 1); ++i) {
+    llvm::Expected<Level> level =
+        variants.empty() ? getHostLevel() : getLevel(variants[i]);
+    if (!level)
+      return level.takeError();
+    if (!llvm::is_contained(variants.take_front(i), level->name))
+      levels.push_back(std::move(*level));
+  }
+  llvm::sort(levels, [](const Level &a, const Level &b) {
+    return a.features.size() > b.features.size();
+  });
+  Backends backends;
+  for (Level &level : levels)
+    backends.push_back(std::make_unique<CPUBackend>(std::move(level)));
+  return backends;
 }
