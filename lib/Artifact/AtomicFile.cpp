@@ -14,6 +14,18 @@
 #include <unistd.h>
 
 namespace aten_aot {
+namespace {
+
+/// Only through this folder can a file without a name be given one.
+constexpr const char *descriptorFolder = "/proc/self/fd/";
+
+std::string temporaryBeside(const std::filesystem::path &destination) {
+  std::random_device random;
+  return destination.parent_path() /
+         concat(".aten-aot-", random(), "-", random(), ".tmp");
+}
+
+} // namespace
 
 AtomicFile::AtomicFile(std::string target) : path(std::move(target)) {
   struct stat status = {};
@@ -25,6 +37,9 @@ AtomicFile::AtomicFile(std::string target) : path(std::move(target)) {
     return;
   }
 
+  if (path.empty())
+    failOnFile("write", path, ENOENT);
+
   std::error_code error;
   std::filesystem::path resolved = exists
                                        ? std::filesystem::canonical(path, error)
@@ -32,13 +47,16 @@ AtomicFile::AtomicFile(std::string target) : path(std::move(target)) {
   if (error)
     failOnFile("write", path, error.value());
   destination = resolved;
+  replacesFile = exists;
 
-  std::random_device random;
-  do {
-    temporary = resolved.parent_path() / concat(".aten-aot-", random(), ".tmp");
+  if (::access(descriptorFolder, F_OK) == 0)
+    descriptor = ::open((resolved.parent_path() / ".").c_str(),
+                        O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+  if (descriptor < 0) {
+    temporary = temporaryBeside(destination);
     descriptor = ::open(temporary.c_str(),
                         O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  } while (descriptor < 0 && errno == EEXIST);
+  }
   if (descriptor < 0)
     failOnFile("write", path, errno);
   // Some file systems have no permissions to keep, which is no reason to fail.
@@ -64,6 +82,17 @@ void AtomicFile::write(std::span<const std::byte> bytes) {
 }
 
 void AtomicFile::commit() {
+  // After a power cut the rename could be on the disk without the data. A new
+  // file, such as a compile's scratch output, has nothing to lose by that.
+  if (replacesFile && ::fdatasync(descriptor) != 0 && errno != EINVAL)
+    failOnFile("write", path, errno);
+  if (!destination.empty() && temporary.empty()) {
+    std::string name = temporaryBeside(destination);
+    if (::linkat(AT_FDCWD, concat(descriptorFolder, descriptor).c_str(),
+                 AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) != 0)
+      failOnFile("write", path, errno);
+    temporary = std::move(name);
+  }
   if (::close(std::exchange(descriptor, -1)) != 0)
     failOnFile("write", path, errno);
   if (!temporary.empty() &&

@@ -17,6 +17,7 @@ add_library(AtenAOTArtifact STATIC
   Artifact.cpp
   AtomicFile.cpp
   Checksum.cpp
+  Container.cpp
   DType.cpp
   MappedFile.cpp
   Safetensors.cpp

@@ -15,7 +15,13 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <span>
+#include <vector>
+
+namespace aten_aot::fb {
+struct Program;
+} // namespace aten_aot::fb
 
 namespace aten_aot::container {
 
@@ -62,6 +68,18 @@ inline uint64_t checksum(const Header &header) {
   return checksum(std::as_bytes(std::span(&header, 1))
                       .first(offsetof(Header, headerChecksum)));
 }
+
+using Bytes = std::span<const std::byte>;
+
+/// Borrowed from the bytes that were read.
+struct Contents {
+  const fb::Program *program;
+  std::vector<Bytes> blobs;
+};
+
+/// Checks a whole file, and calls `afterBlob` when it is done with each blob.
+/// An error's message continues a sentence that starts with the file's name.
+Contents read(Bytes bytes, const std::function<void(Bytes)> &afterBlob);
 
 } // namespace aten_aot::container
 

@@ -58,6 +58,28 @@ StoredTensor readTensor(const json &entry, const std::string &name,
   return {*dtype, std::move(sizes), data.subspan(offsets[0], length)};
 }
 
+/// The format gives each byte to one tensor. Otherwise an offset is damaged or
+/// a name is repeated, and some tensor would be misread.
+void checkCoverage(const StoredTensors &tensors,
+                   std::span<const std::byte> data) {
+  std::vector<const StoredTensors::value_type *> order;
+  for (const auto &entry : tensors)
+    if (!entry.second.bytes.empty())
+      order.push_back(&entry);
+  std::ranges::sort(
+      order, {}, [](const auto *entry) { return entry->second.bytes.data(); });
+  for (const auto *entry : order) {
+    const auto &[name, tensor] = *entry;
+    if (tensor.bytes.data() != data.data())
+      fail("tensor '", name, "' ",
+           tensor.bytes.data() < data.data() ? "overlaps another"
+                                             : "follows a gap in the data");
+    data = data.subspan(tensor.bytes.size());
+  }
+  if (!data.empty())
+    fail("it continues after its last tensor");
+}
+
 } // namespace
 
 StoredTensors parseSafetensors(std::span<const std::byte> contents) {
@@ -75,11 +97,13 @@ StoredTensors parseSafetensors(std::span<const std::byte> contents) {
   if (!header.is_object())
     fail("its header is not a JSON object");
 
+  std::span<const std::byte> data = contents.subspan(headerBytes);
   StoredTensors tensors;
   for (auto entry = header.begin(); entry != header.end(); ++entry)
     if (entry.key() != metadataKey)
-      tensors.emplace(entry.key(), readTensor(entry.value(), entry.key(),
-                                              contents.subspan(headerBytes)));
+      tensors.emplace(entry.key(),
+                      readTensor(entry.value(), entry.key(), data));
+  checkCoverage(tensors, data);
   return tensors;
 }
 

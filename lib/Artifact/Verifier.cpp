@@ -37,6 +37,14 @@ void checkEnum(const char *what, Enum value) {
          "; a newer aten-aot may know it");
 }
 
+/// FlatBuffers' verifier aligns only a vector's length, which has four bytes.
+template <typename T>
+void checkAligned(const flatbuffers::Vector<T> &vector) {
+  if (vector.size() != 0 &&
+      reinterpret_cast<uintptr_t>(vector.Data()) % alignof(int64_t) != 0)
+    fail("a list of 64-bit numbers is misaligned");
+}
+
 template <typename Items>
 void checkUniqueNames(const char *what, const Items &items) {
   std::set<std::string_view> names;
@@ -55,6 +63,7 @@ public:
                limits::registers);
     checkLimit("the count of scalars", function.scalars()->size(),
                limits::registers);
+    checkAligned(*function.scalars());
     checkUniqueNames("inputs", *function.inputs());
     checkUniqueNames("outputs", *function.outputs());
     for (const fb::Input *input : *function.inputs()) {
@@ -101,6 +110,7 @@ private:
       return;
     checkEnum("dtype", type->dtype());
     checkLimit("a rank", type->extents()->size(), limits::rank);
+    checkAligned(*type->extents());
   }
 
   void check(const fb::Argument &argument, bool mayUseRegisters) {
@@ -299,10 +309,11 @@ void verifyFunction(const fb::Program &program, const fb::Function &function) {
 void verifySlot(const fb::Slot &slot, Blobs blobs) {
   checkEnum("kind of slot", slot.kind());
   checkEnum("dtype", slot.dtype());
+  const auto &stored = itemsOf(slot.sizes());
+  checkAligned(stored);
   if (slot.kind() == fb::SlotKind::Derived)
     return;
   checkIndex("blob", slot.blob(), blobs.size());
-  const auto &stored = itemsOf(slot.sizes());
   checkLimit("a rank", stored.size(), limits::rank);
   std::vector<int64_t> sizes(stored.begin(), stored.end());
   if (contiguousBytes(slot.dtype(), sizes) != std::ssize(blobs[slot.blob()]))

@@ -24,6 +24,11 @@ public:
   /// The one that was chosen, or else the root.
   const fb::Program &program() const { return *chosen; }
 
+  /// With its alternatives.
+  const fb::Program &root() const { return *whole; }
+
+  uint32_t blobCount() const { return blobs.size(); }
+
   /// Aligned to at least 64 bytes.
   std::span<const std::byte> blob(uint32_t index) const { return blobs[index]; }
 
@@ -34,9 +39,8 @@ public:
   void save(const std::string &path) const;
 
 private:
-  void read();
-
   MappedFile file;
+  const fb::Program *whole = nullptr;
   const fb::Program *chosen = nullptr;
   std::vector<std::span<const std::byte>> blobs;
 };

@@ -14,7 +14,9 @@ namespace aten_aot {
 
 /// Writes beside the destination and renames on `commit`, so that a failure or
 /// a kill leaves an earlier file whole, and whoever has it mapped undisturbed.
-/// A symbolic link is followed. A device or a pipe is written directly.
+/// Where the file system allows, the new file has no name until then, so a kill
+/// leaves nothing behind. A symbolic link is followed. A device or a pipe is
+/// written directly.
 class AtomicFile {
 public:
   explicit AtomicFile(std::string path);
@@ -29,8 +31,11 @@ public:
 
 private:
   std::string path;
+  /// Empty for a device or a pipe.
   std::string destination;
+  /// Empty while the new file has no name.
   std::string temporary;
+  bool replacesFile = false;
   int descriptor = -1;
 };
 
