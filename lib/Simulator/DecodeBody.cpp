@@ -45,8 +45,7 @@ void Decoder::decodeBlock(Cursor &cursor) {
     statement = {};
     statement.line = cursor.line();
     statement.firstStep = kernel.code.size();
-    if (module.budget-- == 0)
-      reject("the module is too large once its calls are inlined");
+    spendBudget();
     if (cursor.peek() == "{") {
       decodeBlock(cursor);
       continue;

@@ -108,6 +108,7 @@ uint64_t Decoder::spillParameter(const Symbol &parameter) {
   uint64_t address = allocateLocal(parameter.bytes, /*alignment=*/16);
   size_t width = parameter.bytes % 4 ? 1 : 4;
   for (size_t offset = 0; offset < parameter.bytes; offset += width) {
+    spendBudget();
     Slot value = loadParameter(parameter.address + offset, width);
     Slot place = constant(address + offset);
     Instruction &store = emit(Opcode::Store);
@@ -162,6 +163,12 @@ Instruction &Decoder::emit(Opcode opcode) {
   step.guard = statement.guard;
   step.guardNegated = statement.guardNegated;
   return step;
+}
+
+void Decoder::spendBudget() {
+  if (module.budget-- == 0)
+    reject("the module is too large once its calls are inlined and its "
+           "parameters copied");
 }
 
 Slot Decoder::allocate(unsigned rows) {

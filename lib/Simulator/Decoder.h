@@ -33,7 +33,8 @@ struct ModuleScope {
   std::unordered_map<std::string_view, Symbol> variables;
   /// Each kernel gives room to those that it uses.
   std::unordered_map<std::string_view, Declaration> shared;
-  /// How many more statements may be read. It bounds the work of inlining.
+  /// How many more statements may be read or made. It bounds the work of
+  /// inlining calls and of copying parameters.
   size_t budget = 0;
 };
 
@@ -135,6 +136,7 @@ private:
   void decodeStatement();
   void finishStatement();
   void decodeCall();
+  void spendBudget();
   Slot allocate(unsigned rows);
   Scope &scope() { return frames.back().scopes.back(); }
 

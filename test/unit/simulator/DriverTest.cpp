@@ -72,6 +72,14 @@ TEST(Reader, RefusesWhatItDoesNotKnow) {
     EXPECT_EQ(run(kernel(body), {}, {}), "PTX line 5: " + message);
 }
 
+TEST(Reader, BoundsTheCopiesOfParameters) {
+  std::string ptx = header;
+  for (int i = 0; i < 10; ++i)
+    ptx += ".entry k" + std::to_string(i) +
+           "(.param .b8 p[32001]) { .reg .b64 a; mov.b64 a, p; }";
+  EXPECT_NE(run(ptx, {}, {}).find("the module is too large"), ptx.npos);
+}
+
 TEST(Reader, SurvivesDamagedText) {
   enterContext();
   std::string ptx = compile(R"((double *x) {
