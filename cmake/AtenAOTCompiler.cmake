@@ -1,12 +1,19 @@
 # Finds LLVM, MLIR and LLD, and defines how the compiler's libraries are built.
 
 set(ATEN_AOT_LLVM_ROOT /usr/lib/llvm-22 CACHE PATH "Where LLVM and MLIR 22 are installed")
-find_package(MLIR 22.1 REQUIRED CONFIG HINTS ${ATEN_AOT_LLVM_ROOT}/lib/cmake/mlir)
-find_package(LLD REQUIRED CONFIG HINTS ${ATEN_AOT_LLVM_ROOT}/lib/cmake/lld)
+find_package(MLIR 22.1 QUIET CONFIG HINTS ${ATEN_AOT_LLVM_ROOT}/lib/cmake/mlir)
+find_package(LLD QUIET CONFIG HINTS ${ATEN_AOT_LLVM_ROOT}/lib/cmake/lld)
+if(NOT MLIR_FOUND OR NOT LLD_FOUND)
+  message(FATAL_ERROR "The compiler needs LLVM, MLIR and LLD 22, which are not all in ${ATEN_AOT_LLVM_ROOT}. On Debian, "
+                      "install llvm-22-dev, libmlir-22-dev, mlir-22-tools, liblld-22-dev and libzstd-dev. Or set "
+                      "ATEN_AOT_LLVM_ROOT to their folder, or build only the runtime with ATEN_AOT_BUILD_COMPILER=OFF.")
+endif()
 
 add_library(AtenAOTMLIR INTERFACE)
 target_include_directories(AtenAOTMLIR SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
-target_link_libraries(AtenAOTMLIR INTERFACE MLIR LLVM)
+if(NOT SKBUILD) # a wheel links their archives, in AtenAOTEmbedLLVM.cmake
+  target_link_libraries(AtenAOTMLIR INTERFACE MLIR LLVM)
+endif()
 
 # Every compiler library waits for all generated headers.
 add_custom_target(AtenAOTGenerated)

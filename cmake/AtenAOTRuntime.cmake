@@ -7,29 +7,26 @@ if(NOT Python3_EXECUTABLE AND EXISTS ${PROJECT_SOURCE_DIR}/.venv/bin/python)
   set(Python3_EXECUTABLE ${PROJECT_SOURCE_DIR}/.venv/bin/python)
 endif()
 
-# find_package(Torch) would demand a CUDA Toolkit for a CUDA build of PyTorch.
-# Linking only torch_cpu and c10 makes one binary serve both kinds of build.
+include(AtenAOTLibTorch)
 if(ATEN_AOT_TORCH_ROOT)
   set(torch_root ${ATEN_AOT_TORCH_ROOT})
 else()
   find_package(Python3 REQUIRED COMPONENTS Interpreter)
-  execute_process(
-    COMMAND ${Python3_EXECUTABLE} -c
-            "import importlib.util; print(importlib.util.find_spec('torch').submodule_search_locations[0])"
-    OUTPUT_VARIABLE torch_root OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  _aten_aot_python_torch(${Python3_EXECUTABLE} torch_root)
 endif()
 if(NOT EXISTS "${torch_root}/lib/libtorch_cpu.so")
   message(FATAL_ERROR "LibTorch was not found. Run scripts/setup, or set Python3_EXECUTABLE to a "
                       "Python that has torch, or ATEN_AOT_TORCH_ROOT to LibTorch's folder.")
 endif()
+_aten_aot_torch_version(${torch_root} ATEN_AOT_TORCH_VERSION)
+if(NOT ATEN_AOT_TORCH_VERSION VERSION_GREATER_EQUAL 2.11)
+  message(FATAL_ERROR "Expected LibTorch 2.11 or later, but ${torch_root} holds version ${ATEN_AOT_TORCH_VERSION}.")
+endif()
 set(ATEN_AOT_TORCH_LIBRARY_DIR ${torch_root}/lib)
 
 find_package(Threads REQUIRED)
 add_library(AtenAOTTorch INTERFACE)
-target_include_directories(AtenAOTTorch SYSTEM INTERFACE
-  ${torch_root}/include ${torch_root}/include/torch/csrc/api/include)
-target_link_libraries(AtenAOTTorch INTERFACE
-  ${ATEN_AOT_TORCH_LIBRARY_DIR}/libtorch_cpu.so ${ATEN_AOT_TORCH_LIBRARY_DIR}/libc10.so Threads::Threads)
+_aten_aot_link_torch(AtenAOTTorch ${torch_root})
 
 # LibTorch is built with NDEBUG, and the layout of its at::RecordFunction
 # depends on that. Hidden symbols make calls within the runtime direct.

@@ -2,40 +2,28 @@
 
 import functools
 import hashlib
-import os
-import shutil
 import subprocess
-import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from _aten_aot_tools import PACKAGE, compiler_environment, executable
 from aten_aot._errors import CompileError
 
 _NAME = "aten-aot-compile"
 
 
 def _executable() -> str:
-    folders = [Path(__file__).parent / "_bin", Path(sys.executable).parent, *os.get_exec_path()]
-    found = shutil.which(_NAME, path=os.pathsep.join(map(str, folders)))
-    if found is None:
-        raise CompileError(
-            f"{_NAME} is neither in {folders[0]}, in {folders[1]} nor on PATH. Run scripts/setup"
-        )
-    return found
-
-
-def _environment() -> dict[str, str]:
-    """Tell the compiler where NVIDIA's wheels have put ptxas and libdevice."""
-    candidates = (Path(folder, "nvidia", "cu13") for folder in sys.path)
-    wheels = next((folder for folder in candidates if (folder / "bin" / "ptxas").exists()), None)
-    return ({"ATEN_AOT_CUDA_WHEELS": str(wheels)} if wheels else {}) | dict(os.environ)
+    try:
+        return str(executable(_NAME))
+    except RuntimeError as error:
+        raise CompileError(str(error)) from None
 
 
 def _run(*arguments: str) -> str:
     command = [_executable(), *arguments]
     done = subprocess.run(
-        command, capture_output=True, env=_environment(), encoding="utf-8", errors="replace"
+        command, capture_output=True, env=compiler_environment(), encoding="utf-8", errors="replace"
     )
     message = done.stderr.strip()
     if done.returncode < 0:
@@ -50,7 +38,8 @@ def _run(*arguments: str) -> str:
 @functools.cache
 def build_identity() -> str:
     """Return a digest that differs between builds of the compiler."""
-    with open(_executable(), "rb") as file:
+    library = PACKAGE / "lib" / "libaten_aot_compiler.so"  # in a wheel, the executable only calls this
+    with open(library if library.exists() else _executable(), "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 

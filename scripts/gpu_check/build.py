@@ -10,6 +10,7 @@ from pathlib import Path
 
 import torch
 
+from _aten_aot_tools import extension_path
 from gpu_check import ROOT
 
 SOURCE_FOLDERS = ("lib/Artifact", "lib/Runtime", "lib/Simulator", "python/native")
@@ -26,13 +27,11 @@ def _compiler(*arguments: str | Path) -> None:
 
 def build_runtime(version: str) -> None:
     """Do nothing if it has been built for this PyTorch."""
-    extension = ROOT / "python" / "aten_aot" / f"_native{sysconfig.get_config_var('EXT_SUFFIX')}"
-    stamp = extension.with_suffix(".stamp")
-    libtorch = Path(torch.__file__).parent
-    built_for = f"{libtorch} {torch.__version__}"
-    if extension.exists() and stamp.exists() and stamp.read_text() == built_for:
+    extension = extension_path(torch.__version__)
+    if extension.exists():
         return
 
+    libtorch = Path(torch.__file__).parent
     headers = [ROOT / "include", ROOT / "lib", libtorch / "include", sysconfig.get_path("include")]
     headers.append(libtorch / "include/torch/csrc/api/include")
     flags = ["-std=c++20", "-O2", "-fPIC", "-fvisibility=hidden", "-w", "-DNDEBUG"]
@@ -53,5 +52,6 @@ def build_runtime(version: str) -> None:
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             objects = list(pool.map(compile_source, sources))
         libraries = ["-ltorch_python", "-ltorch_cpu", "-lc10", "-ldl", "-pthread"]
-        _compiler("-shared", *objects, f"-L{libtorch / 'lib'}", *libraries, "-o", extension)
-    stamp.write_text(built_for)
+        unfinished = extension.with_suffix(".part")
+        _compiler("-shared", *objects, f"-L{libtorch / 'lib'}", *libraries, "-o", unfinished)
+    unfinished.rename(extension)

@@ -17,7 +17,7 @@ LIMIT_MIB = 60
 BUILD = ROOT / "build" / "release"
 OWN_FILES = """
     LICENSE benchmarks/__init__.py benchmarks/workloads.py include/aten-aot/Artifact include/aten-aot/Runtime
-    include/aten-aot/Simulator python/aten_aot scripts/gpu-check scripts/gpu_check"""
+    include/aten-aot/Simulator python/aten_aot python/_aten_aot_tools scripts/gpu-check scripts/gpu_check"""
 HEADERS = {"FLATBUFFERS": "flatbuffers", "JSON": "nlohmann", "XXHASH": "xxhash.h"}
 
 

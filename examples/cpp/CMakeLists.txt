@@ -1,0 +1,8 @@
+# A project of its own, which uses an installed aten-aot. See docs/install.md.
+cmake_minimum_required(VERSION 3.25)
+project(RunModel LANGUAGES CXX)
+
+find_package(AtenAOT 0.1 REQUIRED)
+
+add_executable(run_model run_model.cpp)
+target_link_libraries(run_model PRIVATE AtenAOT::Runtime)
