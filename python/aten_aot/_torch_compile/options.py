@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from aten_aot import _arguments
+
 
 @dataclasses.dataclass(frozen=True)
 class Options:
@@ -20,13 +22,8 @@ class Options:
             if name not in known:
                 raise TypeError(f"unknown option '{name}': the aten_aot back end takes {', '.join(known)}")
         options = Options(**given)
-        if not isinstance(options.target, str | None):
-            raise TypeError(
-                f'target must be a string such as "cpu" or "cuda:sm_90", but is {options.target!r}'
-            )
+        if options.target is not None:
+            _arguments.check_target(options.target)
         if options.simulate and not (options.target or "").startswith("cuda"):
             raise ValueError('simulate needs a CUDA target, such as "cuda:sm_90"')
-        forced = options.force_fallback
-        return dataclasses.replace(
-            options, force_fallback=(forced,) if isinstance(forced, str) else tuple(map(str, forced))
-        )
+        return dataclasses.replace(options, force_fallback=_arguments.fallback_names(options.force_fallback))

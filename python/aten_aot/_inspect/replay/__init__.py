@@ -1,6 +1,6 @@
 """Replays the calls of a trace or a model, each compiled alone (docs/replay.md).
 
-trace.py, model.py   read calls.py's calls
+trace.py, model.py   read calls (calls.py), and operators.py finds what each one names
 worker.py            takes each through stages.py, in another process:
 alone.py             compiles it from fake tensors
 trial.py             runs it against eager on what values.py makes up, if memory.py finds room
@@ -16,6 +16,7 @@ from pathlib import Path
 import torch
 from torch.export import ExportedProgram
 
+from aten_aot import _arguments
 from aten_aot._inspect.replay.result import Outcome, Replay, ReplayedCall
 
 # Gets the number of calls that are done, the number of all, and the latest.
@@ -72,7 +73,7 @@ def replay_with_imports(
         is_model = path.suffix.lower() == ".pt2" or (path.is_file() and zipfile.is_zipfile(path))
         source = load_program(path) if is_model else path
     calls = [] if isinstance(source, ExportedProgram) else trace.read_trace(Path(source))
-    alone.check_target(target)
+    alone.try_target(target)
     if isinstance(source, ExportedProgram):
         calls = model.calls_of(source, target)
 
@@ -100,8 +101,7 @@ def replay_with_imports(
 
 def _where_to_run(target: str, compile_only: bool, simulate: bool) -> tuple[str, str]:
     """Return the mode, and the device of the tensors."""
-    if not isinstance(target, str):
-        raise TypeError(f'target must be a string such as "cpu" or "cuda:sm_90", but is {target!r}')
+    _arguments.check_target(target)
     is_cuda = target.partition(":")[0] == "cuda"
     if simulate and not is_cuda:
         raise ValueError(f"only a CUDA target can be simulated, but the target is '{target}'")

@@ -76,11 +76,10 @@ def compile_alone(call: FakeCall, target: str, device: str, simulate: bool) -> t
     return model, read_plan(model)
 
 
-def check_target(target: str) -> None:
+def try_target(target: str) -> None:
     """A wrong target is one error, not a failure of each call. Forked workers inherit what this loads."""
-    compile_alone(
-        fake(Call("aten.neg.default", (TensorSpec((2,), torch.float32),), {}), "cpu"), target, "cpu", False
-    )
+    negation = Call("aten.neg.default", (TensorSpec((2,), torch.float32),), {})
+    compile_alone(fake(negation, "cpu"), target, "cpu", simulate=False)
 
 
 def _graph(call: FakeCall) -> GraphModule:

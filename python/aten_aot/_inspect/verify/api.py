@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from aten_aot import _arguments
 from aten_aot._api import Source
 from aten_aot._compiled import CompiledModel
 from aten_aot._inspect.verify.result import Verification
@@ -42,7 +43,7 @@ def verify(
         Path(artifact) if isinstance(artifact, str | os.PathLike) else artifact,
         target,
         entry_point,
-        [force_fallback] if isinstance(force_fallback, str) else list(map(str, force_fallback)),
+        _arguments.fallback_names(force_fallback),
         inexact_rewrites,
         None if reproducer is None else Path(reproducer),
     )
