@@ -8,17 +8,12 @@ from typing import Any, Literal
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map
 
 from aten_aot import _notation
 
 Verdict = Literal["exact", "rounding", "fault"]
 Index = tuple[int, ...]
 
-_WIDER = {
-    **dict.fromkeys((torch.float16, torch.bfloat16, torch.float32), torch.float64),
-    **dict.fromkeys((torch.complex32, torch.complex64), torch.complex128),
-}
 # torch.testing's rtol and atol, and then the error that any whole tensor may have, relative to its norm.
 _TOLERANCES = {
     torch.float64: (1e-7, 1e-7, 1e-10),  # generous, since no wider run measures a long chain's error
@@ -49,45 +44,6 @@ class Difference:
     relative_index: Index | None = None
     correlation: float | None = None
     reason: str = ""  # of a fault
-
-
-def widen(tree: Any) -> Any:
-    """Copy all tensors, with f64 for floats, and replace float dtypes too. Strides and sharing are kept."""
-    return _copy(tree, _WIDER)
-
-
-def duplicate(tree: Any) -> Any:
-    """Copy all tensors. Unlike `clone`, this keeps gaps, zero strides and the sharing of storage."""
-    return _copy(tree, {})
-
-
-def wider(dtype: torch.dtype) -> torch.dtype:
-    return _WIDER.get(dtype, dtype)
-
-
-def _copy(tree: Any, dtypes: dict[torch.dtype, torch.dtype]) -> Any:
-    storages: dict[tuple[int, torch.dtype], Tensor] = {}
-
-    def copy(leaf: Any) -> Any:
-        if isinstance(leaf, torch.dtype):
-            return dtypes.get(leaf, leaf)
-        if not isinstance(leaf, Tensor):
-            return leaf
-        leaf, dtype = leaf.detach(), dtypes.get(leaf.dtype, leaf.dtype)
-        if not is_plain(leaf) or leaf.is_conj() or leaf.is_neg() or not leaf.numel():
-            return leaf.clone() if dtype == leaf.dtype else leaf.to(dtype)
-        storage = leaf.untyped_storage()
-        if (key := (storage._cdata, leaf.dtype)) not in storages:
-            whole = leaf.as_strided((storage.nbytes() // leaf.element_size(),), (1,), 0)
-            storages[key] = whole.to(dtype, copy=True)
-        return storages[key].as_strided(leaf.shape, leaf.stride(), leaf.storage_offset()).detach()
-
-    return tree_map(copy, tree)
-
-
-def is_plain(tensor: Tensor) -> bool:
-    is_special = tensor.is_nested or tensor.is_quantized or type(tensor) not in (Tensor, torch.nn.Parameter)
-    return tensor.layout == torch.strided and not is_special
 
 
 @torch.no_grad()

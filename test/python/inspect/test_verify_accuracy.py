@@ -6,7 +6,8 @@ import math
 import pytest
 import torch
 
-from aten_aot._inspect.accuracy import compare, widen
+from aten_aot._inspect.accuracy import compare
+from aten_aot._inspect.copies import widen
 from aten_aot._inspect.document import as_json
 
 

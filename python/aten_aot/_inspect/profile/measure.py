@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import torch
 
 from aten_aot import _native
+from aten_aot._inspect.copies import duplicate
 from aten_aot._inspect.plan import Plan, Step, locations_of, read_plan
 from aten_aot._inspect.profile.result import Counters, Profile, Span, StepProfile
 
@@ -63,7 +64,7 @@ class _Caller:
         self._written = {index for index, info in enumerate(model.inputs(entry)) if info["written"]}
 
     def call(self, watched: bool, mode: "WorkCounter | None" = None) -> Timing:
-        inputs = [_copy(each) if i in self._written else each for i, each in enumerate(self._inputs)]
+        inputs = [duplicate(each) if i in self._written else each for i, each in enumerate(self._inputs)]
         self._model.load_state(self._state)
 
         def run() -> tuple[int, int]:
@@ -83,16 +84,6 @@ class _Caller:
             torch.cuda.synchronize(self.device)
 
 
-def _copy(value: Any) -> Any:
-    """A model may insist on the strides of an input that it writes."""
-    if not isinstance(value, torch.Tensor):
-        return value
-    if value.layout != torch.strided or value.is_nested or value.is_conj() or value.is_neg():
-        return value.clone()
-    storage = value.untyped_storage().clone()
-    return value.new_empty(0).set_(storage, value.storage_offset(), value.shape, value.stride())
-
-
 def profile(
     model: "_native.Model", entry: str | None, inputs: Sequence[Any], load: Timing | None = None
 ) -> Profile:
@@ -110,7 +101,7 @@ def profile(
     totals, first_totals = [call.by_step() for call in watched], first.by_step()
     outside = statistics.median(c.duration - t.total() for c, t in zip(watched, totals, strict=True))
     counter = _work_counter(plan)
-    steps = _describe_steps(plan, caller.call(True, counter) if counter else first, counter)
+    steps = _describe_steps(plan, caller.call(watched=True, mode=counter) if counter else first, counter)
     medians = {key: statistics.median(each[key] for each in totals) for key in steps}
     whole = sum(medians.values()) + outside
 
@@ -205,7 +196,7 @@ def _spans(name: str, call: Timing, steps: Sequence[Step], plan: Plan) -> Iterat
 def _simulate(plan: Plan, caller: _Caller) -> Profile:
     """One call, and no times: the simulator's say nothing of a GPU's."""
     counter = _work_counter(plan)
-    call, launches = _native.count_launches(lambda: caller.call(True, counter))
+    call, launches = _native.count_launches(lambda: caller.call(watched=True, mode=counter))
     steps = _describe_steps(plan, call, counter)
     launched = [event.step for event in call.events if steps[event.step].kind == "kernel"]
     if len(launched) != len(launches):

@@ -12,8 +12,8 @@ from torch import Tensor
 
 from aten_aot import _native
 from aten_aot._importer.meta import leaves
-from aten_aot._inspect import accuracy
-from aten_aot._inspect.accuracy import Difference
+from aten_aot._inspect.accuracy import Difference, compare
+from aten_aot._inspect.copies import duplicate, is_plain, widen
 from aten_aot._inspect.document import first_line
 from aten_aot._inspect.replay import values
 from aten_aot._inspect.replay.alone import FakeCall
@@ -36,7 +36,7 @@ class Trial:
 
     def run_eager(self) -> Effects:
         try:
-            return self._eager_effects(accuracy.duplicate(self._arguments))
+            return self._eager_effects(duplicate(self._arguments))
         except RuntimeError as error:
             # A trace from a GPU mixes dtypes in ways that the CPU's kernels refuse.
             floats = {tensor.dtype for tensor in self._call.inputs if tensor.is_floating_point()}
@@ -51,7 +51,7 @@ class Trial:
         }
 
     def run_compiled(self) -> Effects:
-        inputs = _tensors(accuracy.duplicate(self._arguments))
+        inputs = _tensors(duplicate(self._arguments))
         self._model.prepare()
         torch.manual_seed(1)
         results = self._model.run(None, inputs)
@@ -72,7 +72,7 @@ class Trial:
         found = {name: _compare(ours[name], eager[name]) for name in names}
         if faults := [name for name in names if found[name].verdict == "fault"]:
             wide = self._run_wide()
-            found |= {name: accuracy.compare(ours[name], eager[name], wide.get(name)) for name in faults}
+            found |= {name: compare(ours[name], eager[name], wide.get(name)) for name in faults}
         greatest = max((each.absolute for each in found.values()), default=0.0)
         for name, each in found.items():
             if each.verdict == "fault":
@@ -99,7 +99,7 @@ class Trial:
         while not samples[0] or (time.perf_counter() < end and len(samples[0]) < _MOST_ROUNDS):
             for run, times in zip(runs, samples, strict=True):
                 # Repeated writes would drift to values that are invalid, or slow.
-                given = accuracy.duplicate(self._arguments) if op._schema.is_mutable else self._arguments
+                given = duplicate(self._arguments) if op._schema.is_mutable else self._arguments
                 args, kwargs, inputs = given[0], given[1], _tensors(given)
                 start = self._now()
                 run(args, kwargs, inputs)
@@ -127,7 +127,7 @@ class Trial:
         is_dropout_optional = any(argument.name == "dropout_p" for argument in arguments)
         if torch.Tag.nondeterministic_seeded not in self._call.op.tags or is_dropout_optional:
             with contextlib.suppress(RuntimeError, TypeError):
-                return self._eager_effects(accuracy.widen(self._arguments))
+                return self._eager_effects(widen(self._arguments))
         return {}
 
 
@@ -142,7 +142,7 @@ def _effects(results: dict[int, Any], inputs: list[Tensor]) -> Effects:
 
 
 def _layout(value: Any) -> str:
-    if not isinstance(value, Tensor) or not accuracy.is_plain(value):
+    if not isinstance(value, Tensor) or not is_plain(value):
         return "no plain tensor"
     strides = [value.stride(dim) if size > 1 and value.numel() else 0 for dim, size in enumerate(value.shape)]
     return f"{value.dtype}{list(value.shape)} with strides {strides}"
@@ -150,8 +150,8 @@ def _layout(value: Any) -> str:
 
 def _compare(ours: Any, eager: Any) -> Difference:
     """Most inputs and many results are equal, which is quick to see."""
-    plain = all(isinstance(each, Tensor) and accuracy.is_plain(each) for each in (ours, eager))
+    plain = all(isinstance(each, Tensor) and is_plain(each) for each in (ours, eager))
     with contextlib.suppress(RuntimeError):  # not every dtype has a kernel
         if plain and ours.dtype == eager.dtype and torch.equal(ours, eager):
             return Difference("exact", eager.numel())
-    return accuracy.compare(ours, eager)
+    return compare(ours, eager)

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
 from aten_aot import _native
-from aten_aot._inspect.accuracy import duplicate
+from aten_aot._inspect.copies import duplicate
 from aten_aot._inspect.plan import Step, read_plan
 from aten_aot._inspect.verify.eager import has_changed
 from aten_aot._inspect.verify.subject import Outcome, Subject, same_conditions

@@ -11,11 +11,12 @@ import torch
 from torch.export import ExportedProgram
 from torch.utils._pytree import tree_leaves
 
-from aten_aot import _api, _importer, _native
+from aten_aot import _api, _arguments, _importer, _native
 from aten_aot._compiled import CompiledModel
 from aten_aot._importer import assignments
 from aten_aot._importer.recurrent import sequences_of_any_length
-from aten_aot._inspect.accuracy import compare, duplicate
+from aten_aot._inspect.accuracy import compare
+from aten_aot._inspect.copies import duplicate
 from aten_aot._inspect.inputs import read_inputs
 from aten_aot._inspect.verify import provenance
 from aten_aot._inspect.verify.artifact import Artifact
@@ -39,8 +40,8 @@ class Request:
     imports: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        if not isinstance(self.target, str | None):
-            raise TypeError(f'target must be a string such as "cpu" or "cuda:sm_90", but is {self.target!r}')
+        if self.target is not None:
+            _arguments.check_target(self.target)
         if self.artifact is not None and (self.target or self.force_fallback or not self.inexact_rewrites):
             raise ValueError(
                 "an artifact is compiled already, so it takes no target or other compiler option"
@@ -130,8 +131,9 @@ def _judge(
     if not found.ok and reference.may_have_ties:
         reference = Reference(subject, with_ties=True)
         found = dataclasses.replace(found, comparisons=reference.judge(got))
-    notes = [f"The run in f64 failed, so fixed tolerances decide: {reference.wide_failure}"]
-    notes *= bool(reference.wide_failure)
+    notes = []
+    if reference.wide_failure:
+        notes.append(f"The run in f64 failed, so fixed tolerances decide: {reference.wide_failure}")
     if not found.ok:
         diagnosis = Diagnosis(subject, artifact, reference, options)
         fault = diagnosis.run(request.artifact is None, request.reproducer, request.imports)

@@ -15,7 +15,8 @@ from dataclasses import dataclass, field
 from torch import Tensor
 
 from aten_aot._importer.meta import extent, meta_of
-from aten_aot._inspect.accuracy import Difference, is_plain
+from aten_aot._inspect.accuracy import Difference
+from aten_aot._inspect.copies import is_plain
 from aten_aot._inspect.plan import Plan, Step
 from aten_aot._inspect.verify.artifact import Artifact, Launch
 from aten_aot._inspect.verify.reference import Reference

@@ -16,7 +16,8 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from aten_aot._importer import schemas
 from aten_aot._importer.meta import leaves, refill
-from aten_aot._inspect.accuracy import compare, duplicate, is_plain, widen, wider
+from aten_aot._inspect.accuracy import compare
+from aten_aot._inspect.copies import duplicate, is_plain, widen, wider
 from aten_aot._inspect.verify.subject import Outcome, Subject, same_conditions
 
 aten = torch.ops.aten

@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from aten_aot._inspect.accuracy import is_plain
+from aten_aot._inspect.copies import is_plain
 from aten_aot._inspect.plan import Plan
 from aten_aot._inspect.verify.artifact import Artifact
 from aten_aot._inspect.verify.subject import Subject

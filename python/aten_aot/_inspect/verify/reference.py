@@ -12,7 +12,8 @@ from torch._ops import OpOverload
 from torch.fx import Node
 
 from aten_aot._importer.meta import leaves
-from aten_aot._inspect.accuracy import Difference, compare, is_plain
+from aten_aot._inspect.accuracy import Difference, compare
+from aten_aot._inspect.copies import is_plain
 from aten_aot._inspect.document import first_line
 from aten_aot._inspect.verify.eager import Evaluator, Operands, WideEvaluator
 from aten_aot._inspect.verify.result import Comparison
