@@ -53,8 +53,9 @@ def _message(error: Exception) -> str:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
+    options.imports = options.early_imports + options.imports  # those before the subcommand, and after it
     try:
-        for name in options.early_imports + options.imports:
+        for name in options.imports:
             _import(name)
         _COMMANDS[options.command].run(options)
         return 0

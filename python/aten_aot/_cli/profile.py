@@ -37,7 +37,9 @@ def run(options: argparse.Namespace) -> None:
     if options.trace and options.output and options.trace.resolve() == options.output.resolve():
         raise ValueError(f"--trace and -o both name {options.output}")
 
-    model, load = time_load(lambda: _native.Model.load(options.model, options.device, options.simulate, True))
+    model, load = time_load(
+        lambda: _native.Model.load(options.model, options.device, options.simulate, defer=True)
+    )
     if options.simulate and model.device_type != "cuda":
         raise ValueError(f"only a CUDA artifact can be simulated, but {options.model} is for {model.target}")
     entry, device = options.entry, model.device()

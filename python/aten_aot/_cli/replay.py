@@ -50,7 +50,7 @@ def run(options: argparse.Namespace) -> None:
         options.memory_limit,
         options.time_limit,
         _show_progress,
-        options.early_imports + options.imports,
+        options.imports,
     )
     arguments.write_output(options.output, result.render(arguments.chosen_format(options)))
     if not result.ok:

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from aten_aot import _api, _report
+from aten_aot import _report
 from aten_aot._cli import arguments
 
 
@@ -14,6 +14,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    from aten_aot import _native
+
     arguments.check_output(options.output, options.model)
-    report = _report.read_report(_api._open(options.model, defer=True), options.entry)
+    report = _report.read_report(_native.Model.load(options.model, defer=True), options.entry)
     arguments.write_output(options.output, report.render(arguments.chosen_format(options)))

@@ -47,14 +47,14 @@ def run(options: argparse.Namespace) -> None:
     if options.reproducer is not None and options.reproducer.is_dir():
         arguments.check_output(options.reproducer / REPRODUCER, *read)
     request = Request(
-        options.artifact,
-        options.target,
-        options.entry,
-        [name for names in options.force_fallback for name in names.split(",") if name],
-        not options.no_inexact_rewrites,
-        options.reproducer,
-        options.inputs,
-        options.early_imports + options.imports,
+        artifact=options.artifact,
+        target=options.target,
+        entry_point=options.entry,
+        force_fallback=[name for names in options.force_fallback for name in names.split(",") if name],
+        inexact_rewrites=not options.no_inexact_rewrites,
+        reproducer=options.reproducer,
+        inputs_file=options.inputs,
+        imports=options.imports,
     )
     found = check(load_program(options.model), request)
     arguments.write_output(options.output, found.render(arguments.chosen_format(options)))

@@ -37,10 +37,10 @@ class Kernel:
     operators: Sequence[Operator]
 
     def __str__(self) -> str:
-        details = [f"launch {self.launch} of {self.launches}"] * (self.launches > 1) + [
-            "at load"
-        ] * self.at_load
-        return self.name + f" ({', '.join(details)})" * bool(details)
+        details = [f"launch {self.launch} of {self.launches}"] if self.launches > 1 else []
+        if self.at_load:
+            details.append("at load")
+        return f"{self.name} ({', '.join(details)})" if details else self.name
 
 
 @dataclass(frozen=True)
