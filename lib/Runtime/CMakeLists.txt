@@ -19,13 +19,15 @@ add_library(AtenAOTRuntime STATIC
   SharedObject.cpp
   Signature.cpp
   SimulatedDevice.cpp
+  SlotValues.cpp
   StepReporter.cpp
+  StoredForms.cpp
   TensorChecks.cpp
   Tensors.cpp
   Threads.cpp
   Values.cpp
+  WeightSet.cpp
   Weights.cpp)
-add_library(AtenAOT::Runtime ALIAS AtenAOTRuntime)
 target_link_libraries(AtenAOTRuntime PUBLIC AtenAOTArtifact AtenAOTTorch PRIVATE AtenAOTSimulator ${CMAKE_DL_LIBS})
 aten_aot_uses_torch(AtenAOTRuntime)
 

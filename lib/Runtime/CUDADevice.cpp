@@ -73,6 +73,8 @@ public:
 
   void synchronize() const override { stream().synchronize(); }
 
+  void waitForAllStreams() const noexcept override { kernels.finish(); }
+
 private:
   c10::Stream stream() const {
     return at::accelerator::getCurrentStream(tensorDevice().index());

@@ -152,6 +152,14 @@ void Kernels::launch(const KernelLaunch &launch, Handle stream) const {
   });
 }
 
+void Kernels::finish() const noexcept {
+  if (driver.contextPush(context) != success)
+    return;
+  driver.contextSynchronize();
+  Handle popped = nullptr;
+  driver.contextPop(&popped);
+}
+
 /// A failure here means that the context is lost or the process is ending, and
 /// then the module has gone too.
 void Kernels::release() noexcept {

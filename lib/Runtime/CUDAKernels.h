@@ -29,6 +29,9 @@ public:
   /// Neither synchronises nor copies, so a stream that is capturing takes it.
   void launch(const KernelLaunch &launch, Handle stream) const;
 
+  /// Waits for all work in the context, unless the context is lost.
+  void finish() const noexcept;
+
 private:
   void load(const Artifact &artifact, Formats formats);
   /// Returns why the driver cannot run this code, or "" once it is loaded.

@@ -71,6 +71,8 @@ public:
 
   /// Waits for the work on PyTorch's current stream.
   virtual void synchronize() const {}
+  /// Waits for all work, so that memory which any stream used may be freed.
+  virtual void waitForAllStreams() const noexcept {}
 
 protected:
   Device(c10::Device device, c10::DispatchKey key)

@@ -4,6 +4,7 @@
 #define ATEN_AOT_LIB_RUNTIME_FRAME_H
 
 #include "Function.h"
+#include "Scalars.h"
 #include "Tensors.h"
 #include "aten-aot/Artifact/Verifier.h"
 
@@ -24,9 +25,9 @@ public:
   }
 
   intptr_t addressOf(const fb::Pointer &pointer) const {
-    return reinterpret_cast<intptr_t>(
-               firstElement(tensorIn(pointer.tensor()))) +
-           scalars[pointer.byte_offset()];
+    return addSizes(
+        reinterpret_cast<intptr_t>(firstElement(tensorIn(pointer.tensor()))),
+        scalars[pointer.byte_offset()]);
   }
 
   /// Valid until the next one is made.

@@ -2,6 +2,7 @@
 
 #include "Instance.h"
 
+#include "Interpreter.h"
 #include "TensorChecks.h"
 
 #include <algorithm>
@@ -9,15 +10,24 @@
 namespace aten_aot {
 namespace {
 
-bool haveSameBits(const at::Tensor &a, const at::Tensor &b) {
-  auto bytesOf = [](const at::Tensor &tensor) {
-    return tensor.cpu()
-        .clone(c10::MemoryFormat::Contiguous)
-        .view(-1)
-        .view(c10::kByte);
-  };
-  return a.is_same(b) || a.numel() == 0 || bytesOf(a).equal(bytesOf(b));
-}
+/// What one call sees: an instance's state, and one set of weights to its end.
+class CallSlots final : public Slots {
+public:
+  CallSlots(std::vector<at::Tensor> &state, const Weights &weights)
+      : state(state), weights(weights) {}
+
+  at::Tensor load(uint32_t slot) override {
+    return state[slot].defined() ? state[slot] : weights[slot];
+  }
+
+  void store(uint32_t slot, at::Tensor tensor) override {
+    state[slot] = std::move(tensor);
+  }
+
+private:
+  std::vector<at::Tensor> &state;
+  const Weights &weights;
+};
 
 } // namespace
 
@@ -29,6 +39,7 @@ void Instance::prepare() {
     return;
 
   const Executable &ready = shared->executable();
+  std::shared_ptr<const Weights> weights = shared->weights();
   const auto &slots = *shared->program().slots();
   EagerModeGuard mode;
   buffers.clear();
@@ -36,7 +47,7 @@ void Instance::prepare() {
   for (uint32_t slot = 0; slot < slots.size(); ++slot) {
     if (slots[slot]->kind() != fb::SlotKind::State)
       continue;
-    tensors[slot] = copyToDevice(*ready.device, initialValue(slot));
+    tensors[slot] = copyToDevice(*ready.device, weights->values()[slot]);
     Buffer &buffer = buffers.emplace_back(Buffer{slot, {}});
     for (const flatbuffers::String *name : itemsOf(slots[slot]->names()))
       buffer.names.push_back(name->str());
@@ -44,6 +55,14 @@ void Instance::prepare() {
       buffer.names.push_back(concat("_slot", slot));
   }
   executable.store(&ready, std::memory_order_release);
+}
+
+std::shared_ptr<Instance> Instance::newInstance() const {
+  auto other = std::make_shared<Instance>(shared);
+  // Its state is the initial one of now, and not that of a later swap.
+  if (executable)
+    other->prepare();
+  return other;
 }
 
 c10::Device Instance::device() {
@@ -84,7 +103,10 @@ ValueList Instance::run(const Signature &signature,
     owner->clear();
   }
   EagerModeGuard mode;
-  interpret(function, *ready.device, *this, registers, arguments);
+  // After the lock, since a swap changes the state and the weights together.
+  std::shared_ptr<const Weights> weights = shared->weights();
+  CallSlots slots(tensors, *weights);
+  interpret(function, *ready.device, slots, registers, arguments);
 
   ValueList results;
   for (const Operand &output : function.outputs) {
@@ -93,21 +115,8 @@ ValueList Instance::run(const Signature &signature,
     if (function.usesState && bufferUnder(result))
       result = viewTensor(result.toTensor(), Layout::of(result.toTensor()), 0);
   }
-  ready.weights.unshare(results);
+  weights->unshare(results);
   return results;
-}
-
-at::Tensor Instance::load(uint32_t slot) {
-  return tensors[slot].defined() ? tensors[slot]
-                                 : executable.load()->weights[slot];
-}
-
-void Instance::store(uint32_t slot, at::Tensor tensor) {
-  tensors[slot] = std::move(tensor);
-}
-
-at::Tensor Instance::initialValue(uint32_t slot) const {
-  return mapSlot(shared->artifact(), *shared->program().slots()->Get(slot));
 }
 
 const Instance::Buffer *Instance::bufferUnder(const c10::IValue &value) const {
@@ -135,20 +144,14 @@ State Instance::state() {
 /// Any one of a tied buffer's names will do.
 const at::Tensor &Instance::replacementFor(const Buffer &buffer,
                                            const State &state) const {
-  const at::Tensor &current = tensors[buffer.slot];
+  const fb::Slot &slot = *shared->program().slots()->Get(buffer.slot);
   auto first = state.end();
   for (const std::string &name : buffer.names) {
     auto given = state.find(name);
     if (given == state.end())
       continue;
     const at::Tensor &tensor = given->second;
-    std::string subject = concat("buffer '", name, "'");
-    if (!isPlain(tensor) || tensor.is_meta())
-      fail<Error::Kind::Type>(subject, ": expected a strided tensor with data");
-    expectDType(tensor, current.scalar_type(), subject);
-    if (tensor.sizes() != current.sizes())
-      fail<Error::Kind::Value>(subject, ": expected shape ", current.sizes(),
-                               ", got ", tensor.sizes());
+    expectContent(tensor, slot, concat("buffer '", name, "'"));
     if (first == state.end())
       first = given;
     else if (!haveSameBits(first->second, tensor))
@@ -187,8 +190,24 @@ void Instance::resetState() {
   prepare();
   std::scoped_lock lock(mutex);
   EagerModeGuard mode;
+  std::shared_ptr<const Weights> weights = shared->weights();
   for (const Buffer &buffer : buffers)
-    tensors[buffer.slot].copy_(initialValue(buffer.slot));
+    tensors[buffer.slot].copy_(weights->values()[buffer.slot]);
+}
+
+void Instance::swapWeights(const TensorsBySlot &replacements) {
+  shared->swapWeights(replacements, [&](Module::Publish publish) {
+    std::unique_lock lock(mutex, std::defer_lock);
+    for (const Buffer &buffer : buffers) {
+      auto given = replacements.find(buffer.slot);
+      if (given == replacements.end())
+        continue;
+      if (!lock)
+        lock.lock();
+      tensors[buffer.slot].copy_(given->second);
+    }
+    publish();
+  });
 }
 
 } // namespace aten_aot

@@ -3,8 +3,8 @@
 #ifndef ATEN_AOT_LIB_RUNTIME_INSTANCE_H
 #define ATEN_AOT_LIB_RUNTIME_INSTANCE_H
 
-#include "Interpreter.h"
 #include "Module.h"
+#include "WeightSet.h"
 
 #include <atomic>
 
@@ -12,7 +12,7 @@ namespace aten_aot {
 
 /// What stands behind a Model, in C++ and in Python. Model.h describes the
 /// methods that the two have in common.
-class Instance final : private Slots {
+class Instance {
 public:
   explicit Instance(std::shared_ptr<Module> module)
       : shared(std::move(module)) {}
@@ -25,9 +25,8 @@ public:
 
   c10::Device device();
 
-  std::shared_ptr<Instance> newInstance() const {
-    return std::make_shared<Instance>(shared);
-  }
+  /// It is prepared if this one is.
+  std::shared_ptr<Instance> newInstance() const;
 
   /// Arguments and results are in the order of the signature.
   ValueList run(const Signature &signature,
@@ -39,6 +38,17 @@ public:
   void loadState(const State &state);
   void resetState();
 
+  /// The source is anything that readWeightSet takes.
+  template <typename Source>
+  UnmatchedNames loadWeights(const Source &source,
+                             const WeightOptions &options) {
+    prepare();
+    EagerModeGuard mode;
+    WeightSet set = readWeightSet(source, options, shared->weights()->values());
+    swapWeights(set.tensors);
+    return set.unmatched;
+  }
+
 private:
   /// A State slot.
   struct Buffer {
@@ -47,13 +57,10 @@ private:
     std::vector<std::string> names;
   };
 
-  at::Tensor load(uint32_t slot) override;
-  void store(uint32_t slot, at::Tensor tensor) override;
-
   /// `owner`, if there is one, holds the arguments and is emptied.
   ValueList run(const Signature &signature,
                 std::span<const c10::IValue> arguments, ValueList *owner);
-  at::Tensor initialValue(uint32_t slot) const;
+  void swapWeights(const TensorsBySlot &replacements);
   const Buffer *bufferUnder(const c10::IValue &value) const;
   const at::Tensor &replacementFor(const Buffer &buffer,
                                    const State &state) const;

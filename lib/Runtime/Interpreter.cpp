@@ -120,7 +120,9 @@ private:
         int64_t bytes = scalars[pointer.bytes()] / chain.blocks;
         if (pointer.byte_offset() == offsets.size()) {
           offsets.push_back(chain.blockBytes);
-          chain.blockBytes += (bytes + alignment - 1) / alignment * alignment;
+          int64_t padded =
+              addSizes(bytes, alignment - 1) / alignment * alignment;
+          chain.blockBytes = addSizes(chain.blockBytes, padded);
         }
         chain.buffers.push_back({chain.arguments.size() - 1,
                                  offsets[pointer.byte_offset()], bytes});

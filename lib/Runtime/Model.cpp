@@ -5,19 +5,41 @@
 #include "Instance.h"
 #include "aten-aot/Artifact/Message.h"
 
+#include <torch/csrc/inductor/aoti_torch/c/shim.h>
+#include <torch/headeronly/version.h>
+
 #include <algorithm>
 
 namespace aten_aot {
+namespace {
+
+/// LibTorch's C++ ABI changes with every release.
+void checkTorchVersion() {
+  // The highest three bytes are the major, minor and patch numbers.
+  uint64_t found = aoti_torch_abi_version();
+  if (found >> 40 != TORCH_ABI_VERSION >> 40)
+    fail("aten-aot's runtime was built for PyTorch " TORCH_VERSION
+         ", but this is PyTorch ",
+         found >> 56, ".", found >> 48 & 0xff, ".", found >> 40 & 0xff,
+         "; use that version, or build aten-aot for this one");
+}
+
+} // namespace
 
 Model::Model(std::shared_ptr<Instance> instance)
     : instance(std::move(instance)) {}
 
 Model Model::load(const std::filesystem::path &path,
                   const LoadOptions &options) {
+  checkTorchVersion();
   Model model(
       std::make_shared<Instance>(std::make_shared<Module>(path, options)));
   model.instance->prepare();
   return model;
+}
+
+void Model::save(const std::filesystem::path &path) const {
+  instance->module().save(path);
 }
 
 c10::Device Model::device() const { return instance->device(); }
@@ -64,16 +86,22 @@ Values Model::run(std::string_view entry, const Values &inputs) const {
   return named;
 }
 
-Model Model::newInstance() const {
-  Model model(instance->newInstance());
-  model.instance->prepare();
-  return model;
-}
+Model Model::newInstance() const { return Model(instance->newInstance()); }
 
 State Model::state() const { return instance->state(); }
 
 void Model::loadState(const State &state) { instance->loadState(state); }
 
 void Model::resetState() { instance->resetState(); }
+
+UnmatchedNames Model::loadWeights(const NamedTensors &tensors,
+                                  const WeightOptions &options) {
+  return instance->loadWeights(tensors, options);
+}
+
+UnmatchedNames Model::loadWeights(const std::filesystem::path &path,
+                                  const WeightOptions &options) {
+  return instance->loadWeights(path, options);
+}
 
 } // namespace aten_aot

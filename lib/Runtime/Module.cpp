@@ -20,12 +20,11 @@ std::vector<Function> decodeEntryPoints(const fb::Program &program,
 
 } // namespace
 
-Executable::Executable(const std::shared_ptr<const Artifact> &artifact,
+Executable::Executable(const Artifact &artifact,
                        std::span<const Signature> signatures,
                        const LoadOptions &options)
-    : device(openDevice(*artifact, options)),
-      entryPoints(decodeEntryPoints(artifact->program(), signatures, *device)),
-      weights(artifact, *device) {}
+    : device(openDevice(artifact, options)),
+      entryPoints(decodeEntryPoints(artifact.program(), signatures, *device)) {}
 
 Module::Module(const std::string &path, const LoadOptions &options)
     : file(std::make_shared<const Artifact>(path, chooseProgram)),
@@ -57,12 +56,42 @@ const Signature &Module::signature(std::string_view entry) const {
 }
 
 const Executable &Module::executable() {
-  std::scoped_lock lock(mutex);
+  std::scoped_lock lock(preparing);
   if (!prepared) {
     EagerModeGuard mode;
-    prepared.emplace(file, signatures, options);
+    auto code = std::make_unique<const Executable>(*file, signatures, options);
+    publish(std::make_shared<const Weights>(SlotValues(file), *code->device));
+    prepared = std::move(code);
   }
   return *prepared;
+}
+
+std::shared_ptr<const Weights> Module::weights() const {
+  std::scoped_lock lock(publishing);
+  return current;
+}
+
+void Module::publish(std::shared_ptr<const Weights> next) {
+  std::scoped_lock lock(publishing);
+  current.swap(next);
+}
+
+void Module::swapWeights(const TensorsBySlot &replacements,
+                         c10::function_ref<void(Publish)> commit) {
+  const Device &device = *executable().device;
+  std::scoped_lock lock(swapping);
+  // Holding the old set keeps it from being freed under a lock that calls need.
+  std::shared_ptr<const Weights> old = weights();
+  auto next =
+      std::make_shared<const Weights>(old->values().with(replacements), device);
+  commit([&] { publish(next); });
+}
+
+void Module::save(const std::string &path) const {
+  if (std::shared_ptr<const Weights> held = weights())
+    held->values().save(path);
+  else
+    file->save(path);
 }
 
 } // namespace aten_aot

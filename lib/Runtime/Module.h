@@ -6,18 +6,19 @@
 #include "Function.h"
 #include "Weights.h"
 
+#include <c10/util/FunctionRef.h>
+
 #include <mutex>
 
 namespace aten_aot {
 
-/// A program that is ready to run on a device.
+/// A program's code, ready to run on a device.
 struct Executable {
-  Executable(const std::shared_ptr<const Artifact> &artifact,
-             std::span<const Signature> signatures, const LoadOptions &options);
+  Executable(const Artifact &artifact, std::span<const Signature> signatures,
+             const LoadOptions &options);
 
   std::unique_ptr<const Device> device;
   std::vector<Function> entryPoints;
-  Weights weights;
 };
 
 /// An open artifact. Describing and saving it need no device, so its Executable
@@ -26,23 +27,43 @@ class Module {
 public:
   Module(const std::string &path, const LoadOptions &options);
 
-  const std::shared_ptr<const Artifact> &artifact() const { return file; }
   const fb::Program &program() const { return file->program(); }
 
   std::vector<std::string> entryPointNames() const;
   /// An empty name is the only entry point, or "main".
   const Signature &signature(std::string_view entry) const;
 
-  /// A failure can be mended, say by registering an operator, and tried again.
+  /// Also makes the first weights. A failure can be mended, say by registering
+  /// an operator, and tried again.
   const Executable &executable();
 
+  /// The current set, which is null until there is an Executable. Whoever holds
+  /// it is not affected by a swap.
+  std::shared_ptr<const Weights> weights() const;
+
+  /// Makes a set from the current one, without holding up any call, and gives
+  /// `commit` the function that switches to it. Swaps take turns.
+  using Publish = c10::function_ref<void()>;
+  void swapWeights(const TensorsBySlot &replacements,
+                   c10::function_ref<void(Publish)> commit);
+
+  /// Writes the artifact, with the current weights.
+  void save(const std::string &path) const;
+
 private:
+  void publish(std::shared_ptr<const Weights> next);
+
   std::shared_ptr<const Artifact> file;
   LoadOptions options;
   std::vector<Signature> signatures;
 
-  std::mutex mutex;
-  std::optional<Executable> prepared;
+  std::mutex preparing;
+  std::unique_ptr<const Executable> prepared;
+
+  std::mutex swapping;
+  /// Held only to copy or set `current`.
+  mutable std::mutex publishing;
+  std::shared_ptr<const Weights> current;
 };
 
 } // namespace aten_aot

@@ -11,10 +11,6 @@
 namespace aten_aot {
 namespace {
 
-[[noreturn]] void failOnOverflow(int64_t a, const char *symbol, int64_t b) {
-  fail("integer overflow in a size: ", a, " ", symbol, " ", b);
-}
-
 int64_t floorDivide(int64_t a, int64_t b) {
   if (b == 0)
     fail("division by zero in a size: ", a, " // 0");
@@ -47,6 +43,10 @@ int64_t bits(double x) { return std::bit_cast<int64_t>(x); }
 
 } // namespace
 
+void failOnOverflow(int64_t a, const char *symbol, int64_t b) {
+  fail("integer overflow in a size: ", a, " ", symbol, " ", b);
+}
+
 int64_t compute(fb::ScalarOpcode opcode, int64_t a, int64_t b, int64_t c) {
   using enum fb::ScalarOpcode;
   auto x = std::bit_cast<double>(a);
@@ -54,9 +54,7 @@ int64_t compute(fb::ScalarOpcode opcode, int64_t a, int64_t b, int64_t c) {
   int64_t result = 0;
   switch (opcode) {
   case AddI:
-    if (__builtin_add_overflow(a, b, &result))
-      failOnOverflow(a, "+", b);
-    return result;
+    return addSizes(a, b);
   case SubI:
     if (__builtin_sub_overflow(a, b, &result))
       failOnOverflow(a, "-", b);

@@ -11,6 +11,15 @@ namespace aten_aot {
 /// behave as Python's do, or throw where 64 bits cannot hold the answer.
 int64_t compute(fb::ScalarOpcode opcode, int64_t a, int64_t b, int64_t c);
 
+[[noreturn]] void failOnOverflow(int64_t a, const char *symbol, int64_t b);
+
+inline int64_t addSizes(int64_t a, int64_t b) {
+  int64_t sum = 0;
+  if (__builtin_add_overflow(a, b, &sum))
+    failOnOverflow(a, "+", b);
+  return sum;
+}
+
 } // namespace aten_aot
 
 #endif // ATEN_AOT_LIB_RUNTIME_SCALARS_H

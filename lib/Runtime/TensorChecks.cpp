@@ -38,6 +38,24 @@ bool hasStrides(const at::Tensor &tensor, const Layout &layout) {
   return true;
 }
 
+void expectPlain(const at::Tensor &tensor, const std::string &subject) {
+  if (!tensor.defined())
+    fail<Error::Kind::Type>(subject, ": expected a tensor, got ",
+                            describe(c10::IValue(tensor)));
+  if (!isPlain(tensor))
+    fail<Error::Kind::Type>(subject, ": expected a strided tensor, got ",
+                            describeUnusual(tensor));
+}
+
+/// A storage can be shrunk or freed under a tensor.
+void expectStorage(const at::Tensor &tensor, const std::string &subject) {
+  uint64_t span = Layout::of(tensor).spannedBytes();
+  uint64_t needed = byteOffset(tensor) + span;
+  if (span != 0 && needed > tensor.storage().nbytes())
+    fail<Error::Kind::Value>(subject, ": expected a storage of at least ",
+                             needed, " bytes, got ", tensor.storage().nbytes());
+}
+
 /// Copies all that a tensor spans, so that gaps and overlaps survive.
 at::Tensor copySpan(const at::Tensor &tensor, const Layout &layout,
                     const Device &device) {
@@ -58,13 +76,11 @@ bool isPlain(const at::Tensor &tensor) {
 
 const at::Tensor &expectTensor(const c10::IValue &value, const Device &device,
                                const std::string &subject) {
-  if (!value.isTensor() || !value.toTensor().defined())
+  if (!value.isTensor())
     fail<Error::Kind::Type>(subject, ": expected a tensor, got ",
                             describe(value));
   const at::Tensor &tensor = value.toTensor();
-  if (!isPlain(tensor))
-    fail<Error::Kind::Type>(subject, ": expected a strided tensor, got ",
-                            describeUnusual(tensor));
+  expectPlain(tensor, subject);
   // There is one CPU, whatever its index.
   if (tensor.device() != device.tensorDevice() &&
       !(tensor.is_cpu() && device.tensorDevice().is_cpu()))
@@ -108,17 +124,23 @@ int64_t expectSize(const at::Tensor &tensor, size_t dim, int64_t min,
                            dim, ", got ", sizes[dim], " (shape ", sizes, ")");
 }
 
+void expectContent(const at::Tensor &tensor, const fb::Slot &slot,
+                   const std::string &subject) {
+  expectPlain(tensor, subject);
+  if (tensor.is_meta())
+    fail<Error::Kind::Type>(subject,
+                            ": expected a tensor with data, got a meta tensor");
+  expectDType(tensor, toScalarType(slot.dtype()), subject);
+  if (std::vector<int64_t> sizes = sizesOf(slot); tensor.sizes() != sizes)
+    fail<Error::Kind::Value>(subject, ": expected shape ",
+                             c10::IntArrayRef(sizes), ", got ", tensor.sizes());
+  expectStorage(tensor, subject);
+}
+
 at::Tensor conformLayout(const at::Tensor &tensor, const Layout &layout,
                          size_t alignment, bool exact, const Device &device,
                          const std::string &subject) {
-  // A storage can be shrunk or freed under a tensor.
-  int64_t span = Layout::of(tensor).spannedBytes();
-  auto available = static_cast<int64_t>(tensor.storage().nbytes());
-  int64_t begin = tensor.storage_offset() * tensor.element_size();
-  if (span != 0 && span > available - begin)
-    fail<Error::Kind::Value>(subject, ": expected a storage of at least ",
-                             begin + span, " bytes, got ", available);
-
+  expectStorage(tensor, subject);
   if (!hasStrides(tensor, layout)) {
     if (exact)
       fail<Error::Kind::Value>(

@@ -27,6 +27,10 @@ void expectRank(const at::Tensor &tensor, size_t rank,
 int64_t expectSize(const at::Tensor &tensor, size_t dim, int64_t min,
                    int64_t max, const std::string &subject);
 
+/// The tensor, on any device, must be fit to be copied into such a slot.
+void expectContent(const at::Tensor &tensor, const fb::Slot &slot,
+                   const std::string &subject);
+
 /// Returns `tensor`, whose sizes are the layout's, or a copy that has the
 /// layout's strides and the alignment, and no lazy negation or conjugation. If
 /// `exact`, other strides are an error.

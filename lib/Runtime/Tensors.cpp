@@ -6,22 +6,13 @@
 #include "Values.h"
 #include "aten-aot/Artifact/Message.h"
 
+#include <ATen/ops/empty.h>
+#include <ATen/ops/from_blob.h>
+
 #include <algorithm>
+#include <cstring>
 
 namespace aten_aot {
-namespace {
-
-struct MappedBlob {
-  std::shared_ptr<const Artifact> artifact;
-  uint32_t index;
-};
-
-void releaseMappedBlob(void *context) {
-  std::unique_ptr<MappedBlob> blob(static_cast<MappedBlob *>(context));
-  blob->artifact->releaseBlob(blob->index);
-}
-
-} // namespace
 
 int64_t Layout::spannedBytes() const {
   int64_t span = 1;
@@ -59,9 +50,8 @@ at::Tensor viewTensor(const at::Tensor &base, const Layout &layout,
   int64_t span = layout.spannedBytes();
   int64_t begin = 0;
   if (__builtin_mul_overflow(offset, elementBytes, &begin) ||
-      __builtin_add_overflow(begin, base.storage_offset() * base.element_size(),
-                             &begin) ||
-      begin < 0 || (span != 0 && span > available - begin))
+      __builtin_add_overflow(begin, byteOffset(base), &begin) || begin < 0 ||
+      (span != 0 && span > available - begin))
     fail("a view of sizes ", layout.sizes, ", strides ", layout.strides,
          " and offset ", offset, " is out of bounds for a storage of ",
          available, " bytes");
@@ -82,21 +72,28 @@ at::Tensor viewTensor(const at::Tensor &base, const Layout &layout,
   return view;
 }
 
-at::Tensor mapSlot(const std::shared_ptr<const Artifact> &artifact,
-                   const fb::Slot &slot) {
-  std::span<const std::byte> bytes = artifact->blob(slot.blob());
-  c10::DataPtr data(const_cast<std::byte *>(bytes.data()),
-                    new MappedBlob{artifact, slot.blob()}, releaseMappedBlob,
-                    c10::kCPU);
-  auto tensor = at::detail::make_tensor<c10::TensorImpl>(
-      c10::Storage(c10::Storage::use_byte_size_t(), bytes.size(),
-                   std::move(data)),
-      c10::DispatchKeySet(c10::DispatchKey::CPU),
-      c10::scalarTypeToTypeMeta(toScalarType(slot.dtype())));
-  const auto &sizes = itemsOf(slot.sizes());
-  tensor.unsafeGetTensorImpl()->set_sizes_contiguous(
-      std::vector<int64_t>(sizes.begin(), sizes.end()));
-  return tensor;
+at::Tensor viewStorage(const at::Tensor &tensor) {
+  auto bytes = static_cast<int64_t>(tensor.storage().nbytes());
+  int64_t stride = 1;
+  return viewTensor(tensor, {c10::kByte, bytes, stride}, -byteOffset(tensor));
+}
+
+at::Tensor viewStored(const StoredTensor &stored) {
+  return at::from_blob(const_cast<std::byte *>(stored.bytes.data()),
+                       stored.sizes, toScalarType(stored.dtype));
+}
+
+at::Tensor copyToHost(const at::Tensor &tensor) {
+  return at::empty(tensor.sizes(), tensor.scalar_type()).copy_(tensor);
+}
+
+bool haveSameBits(const at::Tensor &a, const at::Tensor &b) {
+  if (a.numel() == 0 ||
+      (firstElement(a) == firstElement(b) && a.strides() == b.strides() &&
+       a.key_set() == b.key_set()))
+    return true;
+  return std::memcmp(copyToHost(a).const_data_ptr(),
+                     copyToHost(b).const_data_ptr(), a.nbytes()) == 0;
 }
 
 at::Tensor copyToDevice(const Device &device, const at::Tensor &tensor) {

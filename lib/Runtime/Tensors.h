@@ -4,6 +4,8 @@
 #define ATEN_AOT_LIB_RUNTIME_TENSORS_H
 
 #include "Device.h"
+#include "aten-aot/Artifact/Message.h"
+#include "aten-aot/Artifact/Safetensors.h"
 
 namespace aten_aot {
 
@@ -22,6 +24,11 @@ struct Layout {
   int64_t spannedBytes() const;
 };
 
+inline std::vector<int64_t> sizesOf(const fb::Slot &slot) {
+  const auto &sizes = itemsOf(slot.sizes());
+  return {sizes.begin(), sizes.end()};
+}
+
 at::Tensor allocateTensor(const Device &device, const Layout &layout);
 
 /// A tensor on the storage of `base`, `offset` elements after its first. Throws
@@ -29,19 +36,36 @@ at::Tensor allocateTensor(const Device &device, const Layout &layout);
 at::Tensor viewTensor(const at::Tensor &base, const Layout &layout,
                       int64_t offset);
 
-/// A contiguous CPU tensor on a slot's blob. It keeps the artifact alive, and
-/// releases the blob's pages when the last tensor on it dies.
-at::Tensor mapSlot(const std::shared_ptr<const Artifact> &artifact,
-                   const fb::Slot &slot);
+/// All the bytes of a tensor's storage.
+at::Tensor viewStorage(const at::Tensor &tensor);
+
+/// A tensor that borrows the bytes. They need not be aligned, so it is only fit
+/// to be copied.
+at::Tensor viewStored(const StoredTensor &stored);
+
+/// A contiguous copy on the CPU.
+at::Tensor copyToHost(const at::Tensor &tensor);
 
 /// A copy on `device`, with the same strides.
 at::Tensor copyToDevice(const Device &device, const at::Tensor &tensor);
 
+/// Where a tensor begins in its storage. An empty one may claim any place.
+inline int64_t byteOffset(const at::Tensor &tensor) {
+  int64_t offset = 0;
+  if (__builtin_mul_overflow(tensor.storage_offset(), tensor.element_size(),
+                             &offset))
+    fail("a storage offset of ", tensor.storage_offset(), " is too large");
+  return offset;
+}
+
 /// The first element, which unlike `data_ptr` is not null for an empty view.
 inline std::byte *firstElement(const at::Tensor &tensor) {
   return static_cast<std::byte *>(tensor.storage().mutable_data()) +
-         tensor.storage_offset() * tensor.element_size();
+         byteOffset(tensor);
 }
+
+/// Compares two plain tensors of one dtype and shape.
+bool haveSameBits(const at::Tensor &a, const at::Tensor &b);
 
 /// Whether the memory that two tensors span intersects.
 bool mayOverlap(const at::Tensor &a, const at::Tensor &b);

@@ -41,8 +41,8 @@ struct Job {
     std::atomic_ref<int64_t> next(share.next);
     int64_t begin = next.load(std::memory_order_relaxed);
     while (begin < share.end) {
-      int64_t end = std::min(
-          share.end, begin + std::max(least, (share.end - begin) / fraction));
+      int64_t left = share.end - begin;
+      int64_t end = begin + std::min(left, std::max(least, left / fraction));
       if (!next.compare_exchange_weak(begin, end, std::memory_order_relaxed))
         continue;
       run(begin, end);

@@ -12,25 +12,25 @@
 namespace aten_aot {
 namespace {
 
-at::Tensor loadWeight(const std::shared_ptr<const Artifact> &artifact,
-                      const fb::Slot &slot, const Device &device) {
-  at::Tensor mapped = mapSlot(artifact, slot);
-  return device.tensorDevice().is_cpu() ? mapped : copyToDevice(device, mapped);
+at::Tensor loadWeight(const SlotValues &values, uint32_t slot,
+                      const Device &device) {
+  at::Tensor onHost = values[slot];
+  return device.tensorDevice().is_cpu() ? onHost : copyToDevice(device, onHost);
 }
 
 /// A weight that only init reads belongs to its register, so its pages are
 /// released as soon as init has done with it.
 class InitSlots final : public Slots {
 public:
-  InitSlots(const std::shared_ptr<const Artifact> &artifact,
-            const Device &device, std::vector<at::Tensor> &kept)
-      : artifact(artifact), device(device), kept(kept) {}
+  InitSlots(const SlotValues &values, const Device &device,
+            std::vector<at::Tensor> &kept)
+      : values(values), device(device), kept(kept) {}
 
   at::Tensor load(uint32_t index) override {
-    const fb::Slot &slot = *artifact->program().slots()->Get(index);
+    const fb::Slot &slot = *values.artifact().program().slots()->Get(index);
     if (kept[index].defined() || slot.kind() != fb::SlotKind::Weight)
       return kept[index];
-    return loadWeight(artifact, slot, device);
+    return loadWeight(values, index, device);
   }
 
   void store(uint32_t index, at::Tensor tensor) override {
@@ -38,18 +38,10 @@ public:
   }
 
 private:
-  const std::shared_ptr<const Artifact> &artifact;
+  const SlotValues &values;
   const Device &device;
   std::vector<at::Tensor> &kept;
 };
-
-at::Tensor copyStorageOf(const at::Tensor &tensor) {
-  auto bytes = static_cast<int64_t>(tensor.storage().nbytes());
-  int64_t stride = 1;
-  return viewTensor(tensor, {c10::kByte, bytes, stride},
-                    -tensor.storage_offset() * tensor.element_size())
-      .clone();
-}
 
 /// Null if the tensor has none.
 const c10::StorageImpl *storageOfElements(const at::Tensor &tensor) {
@@ -63,10 +55,10 @@ const c10::StorageImpl *storageOfElements(const at::Tensor &tensor) {
 
 } // namespace
 
-Weights::Weights(const std::shared_ptr<const Artifact> &artifact,
-                 const Device &device)
-    : tensors(artifact->program().slots()->size()) {
-  const fb::Program &program = artifact->program();
+Weights::Weights(SlotValues values, const Device &device)
+    : source(std::move(values)), device(device) {
+  const fb::Program &program = source.artifact().program();
+  tensors.resize(program.slots()->size());
   for (const fb::Function *entry : *program.entry_points())
     walk(*entry->body(), [&](const fb::Instruction &instruction) {
       const fb::LoadSlot *load = instruction.operation_as_LoadSlot();
@@ -74,18 +66,18 @@ Weights::Weights(const std::shared_ptr<const Artifact> &artifact,
         return;
       const fb::Slot &slot = *program.slots()->Get(load->slot());
       if (slot.kind() == fb::SlotKind::Weight)
-        tensors[load->slot()] = loadWeight(artifact, slot, device);
+        tensors[load->slot()] = loadWeight(source, load->slot(), device);
     });
 
   if (program.init()) {
     Function init(program, *program.init(), nullptr, device.tensorDevice());
-    InitSlots slots(artifact, device, tensors);
+    InitSlots slots(source, device, tensors);
     Registers registers = init.newRegisters();
     interpret(init, device, slots, registers, {});
     // A call may need little of what init has read, as with a tied embedding.
     for (const fb::Slot *slot : *program.slots())
       if (slot->kind() == fb::SlotKind::Weight)
-        artifact->releaseBlob(slot->blob());
+        source.artifact().releaseBlob(slot->blob());
   }
 
   // Calls may come on other streams.
@@ -113,7 +105,7 @@ void Weights::unshare(ValueList &results) const {
     }
     at::Tensor &copy = copies[storage];
     if (!copy.defined())
-      copy = copyStorageOf(tensor);
+      copy = viewStorage(tensor).clone();
     result = viewTensor(copy, Layout::of(tensor), tensor.storage_offset());
   }
 }

@@ -4,6 +4,7 @@
 #define ATEN_AOT_LIB_RUNTIME_WEIGHTS_H
 
 #include "Device.h"
+#include "SlotValues.h"
 #include "Values.h"
 
 namespace aten_aot {
@@ -12,9 +13,16 @@ namespace aten_aot {
 /// whole and never changes, so calls and instances share it without a lock.
 class Weights {
 public:
-  /// Runs the init program. On the CPU, weights stay in the artifact's mapping.
-  Weights(const std::shared_ptr<const Artifact> &artifact,
-          const Device &device);
+  /// Runs the init program. On the CPU, weights stay where `values` has them.
+  /// The device must outlive the weights.
+  Weights(SlotValues values, const Device &device);
+  Weights(const Weights &) = delete;
+  Weights &operator=(const Weights &) = delete;
+  /// A call's kernels may still be queued after the call has returned.
+  ~Weights() { device.waitForAllStreams(); }
+
+  /// What these were made from.
+  const SlotValues &values() const { return source; }
 
   /// Undefined for a slot that is not here.
   const at::Tensor &operator[](uint32_t slot) const { return tensors[slot]; }
@@ -24,6 +32,8 @@ public:
   void unshare(ValueList &results) const;
 
 private:
+  SlotValues source;
+  const Device &device;
   std::vector<at::Tensor> tensors;
   /// Sorted.
   std::vector<const c10::StorageImpl *> storages;

@@ -9,6 +9,7 @@ import torch
 from aten_aot import _report
 from aten_aot._inspect.plan import read_plan
 from aten_aot._signature import Signature
+from aten_aot._state_dicts import UnmatchedNames, plain_tensors
 
 if TYPE_CHECKING:
     from aten_aot._inspect.profile.result import Profile
@@ -61,7 +62,7 @@ class CompiledModel:
         return entry.nest_results(self._run(entry_point, args))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the artifact, with the state that the model had when it was compiled."""
+        """Write the artifact, with the weights that the model has now and the initial state."""
         self._model.save(path)
 
     def report(self, entry_point: str | None = None) -> _report.Report:
@@ -91,8 +92,25 @@ class CompiledModel:
         self._model.load_state(state)
 
     def reset_state(self) -> None:
-        """Restore the state that the model had when it was compiled."""
+        """Restore the initial state: the compiled one, or what `load_weights` has put in its place."""
         self._model.reset_state()
+
+    def load_weights(
+        self, weights: Mapping[str, Any] | str | os.PathLike[str], *, prefix: str = "", strict: bool = True
+    ) -> UnmatchedNames:
+        """Copy a state dict, or a safetensors file, and switch all instances of the model to it at once.
+
+        A running call ends on the weights that it began with, and a set that does not fit is refused whole.
+        `prefix` is what the model's names have before the set's, or else the set's before the model's. With
+        `strict=False`, missing and unknown names are returned rather than refused.
+        """
+        if not isinstance(weights, Mapping | str | os.PathLike):
+            kind = type(weights).__name__
+            raise TypeError(f"the weights must be a state dict or a path, but are a {kind}")
+        if not isinstance(prefix, str):
+            raise TypeError(f"the prefix must be a string, but is {prefix!r}")
+        source = plain_tensors(weights) if isinstance(weights, Mapping) else weights
+        return UnmatchedNames(*self._model.load_weights(source, prefix, bool(strict)))
 
     def __repr__(self) -> str:
         return f"<aten_aot.CompiledModel for {self._model.target}: {', '.join(self._model.entry_points)}>"

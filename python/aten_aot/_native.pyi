@@ -124,13 +124,17 @@ class Model:
         """
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the artifact as it was compiled. A failure leaves an earlier file whole."""
+        """Write the artifact, with the current weights. A failure leaves an earlier file whole."""
 
     def new_instance(self) -> Model:
-        """Share the weights and code, and start from the state that the artifact stores."""
+        """Share the weights and code, and start from the initial state."""
 
     def state(self) -> dict[str, torch.Tensor]:
         """Return a copy of each buffer that the model writes."""
 
     def load_state(self, state: Mapping[str, torch.Tensor]) -> None: ...
     def reset_state(self) -> None: ...
+    def load_weights(
+        self, source: dict[str, torch.Tensor] | str | os.PathLike[str], prefix: str, strict: bool
+    ) -> tuple[list[str], list[str]]:
+        """Swap the weights of all instances. Return the missing and the unknown names."""

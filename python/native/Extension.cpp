@@ -118,19 +118,37 @@ py::dict state(Instance &instance) {
   return tensors;
 }
 
-void loadState(Instance &instance, const py::object &mapping) {
-  State tensors;
+/// `noun` is what a message calls each tensor.
+NamedTensors toNamedTensors(const py::object &mapping, const char *noun) {
+  NamedTensors tensors;
   for (auto [key, object] : py::dict(mapping)) {
     std::string name = py::str(key);
-    std::string subject = concat("buffer '", name, "'");
+    std::string subject = concat(noun, " '", name, "'");
     c10::IValue value = fromPython(object, subject);
     if (!value.isTensor())
       fail<Error::Kind::Type>(subject, ": expected a tensor, got ",
                               describe(value));
     tensors[name] = value.toTensor();
   }
+  return tensors;
+}
+
+void loadState(Instance &instance, const py::object &mapping) {
+  State tensors = toNamedTensors(mapping, "buffer");
   py::gil_scoped_release released;
   instance.loadState(tensors);
+}
+
+auto loadWeights(Instance &instance, const py::object &source,
+                 const std::string &prefix, bool strict) {
+  auto swap = [&](const auto &weights) {
+    py::gil_scoped_release released;
+    UnmatchedNames names = instance.loadWeights(weights, {prefix, strict});
+    return std::pair(names.missing, names.unknown);
+  };
+  return py::isinstance<py::dict>(source)
+             ? swap(toNamedTensors(source, "weight"))
+             : swap(source.cast<std::filesystem::path>());
 }
 
 py::tuple count(const py::function &action) {
@@ -231,12 +249,13 @@ void defineModel(py::module_ &module) {
       .def(
           "save",
           [](const Instance &self, const std::filesystem::path &path) {
-            self.module().artifact()->save(path);
+            self.module().save(path);
           },
           "path"_a, WithoutGIL())
-      .def("new_instance", &Instance::newInstance)
+      .def("new_instance", &Instance::newInstance, WithoutGIL())
       .def("state", state)
       .def("load_state", loadState, "state"_a)
+      .def("load_weights", loadWeights, "source"_a, "prefix"_a, "strict"_a)
       .def("reset_state", &Instance::resetState, WithoutGIL());
 }
 

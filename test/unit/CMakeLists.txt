@@ -23,6 +23,7 @@ aten_aot_torch_executable(aten-aot-unit-tests
   ProgramBuilder.cpp
   RunToolTest.cpp
   SlotTest.cpp
+  SwapTest.cpp
   LINK GTest::gmock_main)
 add_dependencies(aten-aot-unit-tests
   aten-aot-run AtenAOTMockDriver AtenAOTTestKernels1 AtenAOTTestKernels2 AtenAOTTestOperators)

@@ -182,6 +182,21 @@ TEST(Chains, ReportTheErrorOfALink) {
   EXPECT_NO_THROW(model.run({{"x", iota({8, 3})}}));
 }
 
+TEST(Chains, ImpossibleBuffersAreErrors) {
+  auto errorWith = [](int64_t bytes, int64_t blocks) {
+    ProgramBuilder builder;
+    FunctionBuilder f = builder.entryPoint();
+    fb::ChainT &chain = addChain(builder, f);
+    chain.launches[0]->pointers[2] = {chainBuffer, 0, f.scalar(bytes)};
+    return errorOf([&] { builder.load().run({{"x", iota({blocks, 3})}}); });
+  };
+  // Each thread of the pool allocates its own.
+  EXPECT_THAT(errorWith(int64_t(1) << 62, 8),
+              HasSubstr("can't allocate memory"));
+  EXPECT_THAT(errorWith(INT64_MAX, 1), HasSubstr("integer overflow"));
+  EXPECT_THAT(errorWith(INT64_MAX - 63, 1), HasSubstr("integer overflow"));
+}
+
 TEST(Chains, AreVerified) {
   auto errorWith = [](const auto &spoil) {
     ProgramBuilder builder;

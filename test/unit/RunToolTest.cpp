@@ -104,6 +104,25 @@ TEST_F(RunTool, FailureKeepsTheEarlierOutput) {
   EXPECT_EQ(readFile(outputs), "earlier");
 }
 
+TEST_F(RunTool, TakesOtherWeights) {
+  ProgramBuilder builder;
+  FunctionBuilder f = builder.entryPoint();
+  uint32_t slot = builder.slot(fb::SlotKind::Weight, {"net.w"}, iota({2}));
+  f.output("out", tensor(f.load(slot)));
+  builder.write(model);
+  const float elements[] = {5, 6};
+  std::string weights = folder / "new.safetensors";
+  writeSafetensors(weights, {{"w", stored(fb::DType::Float32, elements)}});
+
+  EXPECT_EQ(run({model, "--weights", weights}), 1);
+  EXPECT_THAT(printed, HasSubstr("missing 'net.w'; unknown 'w'"));
+  ASSERT_EQ(run({model, "--weights", weights, "--weights-prefix=net.",
+                 "--outputs", outputs}),
+            0);
+  EXPECT_THAT(elementsOf<float>(SafetensorsFile(outputs).find("out")),
+              testing::ElementsAre(5, 6));
+}
+
 TEST_F(RunTool, ExplainsItsCommandLine) {
   EXPECT_EQ(run({"--help"}), 0);
   EXPECT_THAT(printed, HasSubstr("usage: aten-aot-run"));

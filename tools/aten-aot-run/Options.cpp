@@ -17,6 +17,10 @@ Runs a compiled model, without Python.
                        a number or a bool is a tensor of one element
   --outputs FILE       the safetensors file to write; without it, the results
                        are listed
+  --weights FILE       a safetensors file that takes the place of the model's
+                       weights
+  --weights-prefix P   what the model's names have before the file's, or the
+                       file's before the model's
   --entry NAME         the entry point to call, if there are several
   --device DEVICE      cpu, cuda or cuda:N
   --load-library FILE  a shared library of custom operators; may be repeated
@@ -30,6 +34,8 @@ RunOptions parseRunOptions(int argc, char **argv) {
   constexpr option longOptions[] = {
       {"inputs", required_argument, nullptr, 'i'},
       {"outputs", required_argument, nullptr, 'o'},
+      {"weights", required_argument, nullptr, 'w'},
+      {"weights-prefix", required_argument, nullptr, 'p'},
       {"entry", required_argument, nullptr, 'e'},
       {"device", required_argument, nullptr, 'd'},
       {"load-library", required_argument, nullptr, 'l'},
@@ -60,6 +66,12 @@ RunOptions parseRunOptions(int argc, char **argv) {
       break;
     case 'o':
       options.outputs = optarg;
+      break;
+    case 'w':
+      options.weights = optarg;
+      break;
+    case 'p':
+      options.weightsPrefix = optarg;
       break;
     case 'e':
       options.entry = optarg;
@@ -95,6 +107,8 @@ RunOptions parseRunOptions(int argc, char **argv) {
   if (options.simulate && options.benchmark)
     fail("--benchmark does not go with --simulate, whose time says nothing "
          "about a GPU's");
+  if (options.weights.empty() && !options.weightsPrefix.empty())
+    fail("--weights-prefix needs --weights");
   options.artifact = artifacts.front();
   return options;
 }

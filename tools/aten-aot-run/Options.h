@@ -12,6 +12,8 @@ struct RunOptions {
   std::string artifact;
   std::string inputs;
   std::string outputs;
+  std::string weights;
+  std::string weightsPrefix;
   std::string entry;
   std::string device;
   std::vector<std::string> libraries;

@@ -2,23 +2,17 @@
 
 #include "ValueFiles.h"
 
+#include "Runtime/Tensors.h"
 #include "Runtime/Values.h"
 #include "aten-aot/Artifact/Message.h"
 #include "aten-aot/Artifact/Safetensors.h"
 
 #include <ATen/ScalarOps.h>
-#include <ATen/ops/empty.h>
 
 #include <algorithm>
 
 namespace aten_aot {
 namespace {
-
-at::Tensor toTensor(const StoredTensor &stored) {
-  at::Tensor tensor = at::empty(stored.sizes, toScalarType(stored.dtype));
-  std::ranges::copy(stored.bytes, static_cast<std::byte *>(tensor.data_ptr()));
-  return tensor;
-}
 
 bool takesNumber(const ValueInfo &input) {
   return input.kind != ValueInfo::Kind::Tensor &&
@@ -41,7 +35,7 @@ Values readInputs(const std::string &path, const std::vector<ValueInfo> &inputs,
   SafetensorsFile file(path);
   Values values;
   for (const auto &[name, stored] : file.tensors()) {
-    at::Tensor tensor = toTensor(stored);
+    at::Tensor tensor = copyToHost(viewStored(stored));
     auto input = std::ranges::find(inputs, name, &ValueInfo::name);
     if (input != inputs.end() && takesNumber(*input) && tensor.numel() == 1)
       values[name] = tensor.item();

@@ -87,6 +87,8 @@ void runModel(const RunOptions &options) {
   if (!options.device.empty())
     loadOptions.device = parseDevice(options.device);
   Model model = Model::load(options.artifact, loadOptions);
+  if (!options.weights.empty())
+    model.loadWeights(options.weights, {.prefix = options.weightsPrefix});
 
   Values inputs;
   if (!options.inputs.empty())

@@ -1,4 +1,9 @@
 //===- Model.h - Running a compiled model from C++ --------------*- C++ -*-===//
+//
+// Code that uses this header keeps compiling with later releases. They may add
+// methods, enumerators, and fields at the end of a struct.
+//
+//===----------------------------------------------------------------------===//
 
 #ifndef ATEN_AOT_RUNTIME_MODEL_H
 #define ATEN_AOT_RUNTIME_MODEL_H
@@ -50,23 +55,50 @@ struct ValueInfo {
 };
 
 using Values = std::map<std::string, c10::IValue>;
-using State = std::map<std::string, at::Tensor>;
+using NamedTensors = std::map<std::string, at::Tensor>;
+using State = NamedTensors;
+
+struct WeightOptions {
+  /// Goes before each name of the set, such as "model." for a model that wraps
+  /// the one that the set is from. If no name matches then, it is taken off the
+  /// set's names instead. What lacks the prefix is left alone.
+  std::string prefix = {};
+  /// Whether a missing or an unknown name is an error.
+  bool strict = true;
+};
+
+/// What a swap that is not strict has passed over.
+struct UnmatchedNames {
+  /// The model's names for the weights that have kept their value.
+  std::vector<std::string> missing;
+  /// The set's names that the model does not have.
+  std::vector<std::string> unknown;
+};
 
 /// A loaded artifact and one copy of its state, which copies of a Model share.
 ///
 /// Any number of threads may call it. Calls that use the state take turns.
 /// Failures throw `aten_aot::Error`, or `c10::Error` from within LibTorch, and
 /// leave the model usable. An empty `entry` is the only entry point, or "main".
-class Model {
+class __attribute__((visibility("default"))) Model {
 public:
   /// An artifact holds machine code, so load only those that you trust.
   static Model load(const std::filesystem::path &path,
                     const LoadOptions &options = {});
 
+  /// A move copies too, so a Model is never empty.
+  Model(const Model &) = default;
+  Model &operator=(const Model &) = default;
+
+  /// Writes the artifact, with the weights that the model has now and the
+  /// initial state. A failure leaves an earlier file whole.
+  void save(const std::filesystem::path &path) const;
+
   /// Where inputs must be, and where results are.
   c10::Device device() const;
 
   std::vector<std::string> entryPoints() const;
+  /// These two are valid for as long as the model is.
   const std::vector<ValueInfo> &inputs(std::string_view entry = {}) const;
   const std::vector<ValueInfo> &outputs(std::string_view entry = {}) const;
 
@@ -74,7 +106,7 @@ public:
   Values run(const Values &inputs) const;
   Values run(std::string_view entry, const Values &inputs) const;
 
-  /// Shares the weights and code, and starts from the artifact's state.
+  /// Shares the weights and code, and starts from the initial state.
   Model newInstance() const;
 
   /// A copy of each buffer that the model writes.
@@ -82,6 +114,15 @@ public:
   /// Takes every buffer or, if one is missing or does not fit, none.
   void loadState(const State &state);
   void resetState();
+
+  /// Copies a state dict, or a safetensors file, and then switches all
+  /// instances to it at once. A running call ends on the weights that it began
+  /// with. A set that does not fit is refused whole. Written buffers that are
+  /// in the set go to this instance, and become the initial state.
+  UnmatchedNames loadWeights(const NamedTensors &tensors,
+                             const WeightOptions &options = {});
+  UnmatchedNames loadWeights(const std::filesystem::path &path,
+                             const WeightOptions &options = {});
 
 private:
   explicit Model(std::shared_ptr<Instance> instance);

@@ -25,7 +25,7 @@ from aten_aot._importer.results import Results, write_back
 from aten_aot._importer.storage import Storage, Tensor, tensors
 from aten_aot._importer.syntax import Location
 from aten_aot._importer.tracer import Autocast, Tracer
-from aten_aot._importer.weights import Global, Weights
+from aten_aot._importer.weights import Global, Role, Weights
 
 VERSION = 1
 
@@ -63,21 +63,43 @@ def _import(
     device_type: str,
     autocast: Sequence[Autocast],
 ) -> ImportedModule:
-    def run(weights: Weights) -> ImportedModule:
+    def functions_of(weights: Weights) -> list[str]:
         decompositions: dict[str, str] = {}
         entry_points = [
             _EntryPointImporter(name, program, declared, weights, decompositions).run(device_type, autocast)
             for name, program in programs.items()
         ]
-        declarations = "\n".join(f"  {item.declaration()}" for item in weights.globals)
-        parts = filter(None, [declarations, *entry_points, *decompositions.values()])
-        return ImportedModule("\n\n".join(parts), weights.stored())
+        return [*entry_points, *decompositions.values()]
 
-    module = run(weights := Weights({}))
-    if wholes := weights.shared_storages():  # only an import tells which buffers are written
-        module = run(weights := Weights(wholes))
+    functions = functions_of(weights := Weights({}))
+    # Only an import tells which buffers are written.
+    wholes, apart = weights.shared_storages(), weights.chance_matches()
+    if wholes or apart:
+        functions = functions_of(weights := Weights(wholes, apart))
     weights.warn_of_split_state()
-    return module
+    for entry, program in programs.items():
+        for name, tensor in _unused_weights(program).items():
+            weights.add_unused(entry, name, tensor)
+    declarations = "\n".join(f"  {item.declaration()}" for item in weights.globals)
+    return ImportedModule("\n\n".join(filter(None, [declarations, *functions])), weights.stored())
+
+
+def _unused_weights(program: Program) -> dict[str, torch.Tensor]:
+    used = {spec.target for spec in program.inputs}
+    parts: dict[str, torch.Tensor] = {}
+    for name, tensor in program.weights.items():
+        if name not in used and isinstance(tensor, torch.Tensor):
+            parts |= packing.parts_of(name, tensor)
+    return parts
+
+
+def _role_of(spec: InputSpec) -> Role:
+    if spec.kind == InputKind.PARAMETER:
+        return Role.PARAMETER
+    if spec.kind == InputKind.BUFFER and spec.persistent:
+        return Role.BUFFER
+    is_literal = spec.kind == InputKind.CONSTANT_TENSOR and "lifted_tensor_" in str(spec.target)
+    return Role.LITERAL if is_literal else Role.CONSTANT
 
 
 class _EntryPointImporter:
@@ -151,20 +173,19 @@ class _EntryPointImporter:
             return None
         name = str(spec.target)
         tensor = self._program.weights[name]
-        is_literal = spec.kind == InputKind.CONSTANT_TENSOR and "lifted_tensor_" in name
         if isinstance(tensor, torch.Generator):
             tensor = self._weights.generator_state(name, tensor)
         if tensor is None:
             return None
-        load_plain = functools.partial(self._load_plain, is_literal=is_literal)
+        load_plain = functools.partial(self._load_plain, role=_role_of(spec))
         return packing.load(self._interpreter, name, tensor, load_plain)
 
-    def _load_plain(self, name: str, tensor: Any, is_literal: bool) -> Tensor:
+    def _load_plain(self, name: str, tensor: Any, role: Role) -> Tensor:
         whole = self._weights.whole_of(tensor)
         if whole is not None and meta_of(whole[1]) != meta_of(tensor):
-            storage = self._load_plain(*whole, is_literal=False).storage
+            storage = self._load_plain(*whole, max(role, Role.CONSTANT)).storage
             return windows.window(self._interpreter, storage, meta_of(tensor))
-        item = self._weights.add(self._name, name, tensor, is_literal)
+        item = self._weights.add(self._name, name, tensor, role)
         if item not in self._globals:
             meta = meta_of(tensor)
             type = syntax.type_of(meta)

@@ -1,4 +1,7 @@
-"""Weights that a safetensors file cannot hold, as plain parts and the call that joins them."""
+"""Weights that a safetensors file cannot hold, as plain parts and the call that joins them.
+
+The runtime's StoredForms.cpp does the same to a new set of weights.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,6 +17,8 @@ aten = torch.ops.aten
 
 _BY_ROWS = (torch.sparse_csr, torch.sparse_bsr)
 _BY_COLUMNS = (torch.sparse_csc, torch.sparse_bsc)
+_SPARSE = (torch.sparse_coo, *_BY_ROWS, *_BY_COLUMNS)
+_PAIRS = (torch.complex32, torch.complex128)
 _BITS = {1: torch.uint8, 2: torch.int16}
 
 
@@ -24,7 +29,7 @@ def load(
     if not isinstance(tensor, torch.Tensor) or tensor.is_meta:
         return load_plain(name, tensor)
     meta, result = meta_of(tensor), None
-    if tensor.layout in (torch.sparse_coo, *_BY_ROWS, *_BY_COLUMNS):
+    if tensor.layout in _SPARSE:
         op, parts, options = _take_apart(tensor.detach())
         loaded = {key: load(interpreter, f"{name}.{key}", part, load_plain) for key, part in parts.items()}
         options |= {
@@ -38,14 +43,30 @@ def load(
             op, {p.name: given[p.name] for p in op._schema.arguments if p.name in given}, meta
         )
         result.storage.unwritable = f"'{name}' is a sparse weight"
-    elif not meta.opaque and tensor.dtype in (torch.complex32, torch.complex128):
+    elif not meta.opaque and tensor.dtype in _PAIRS:
         tensor = tensor.detach().resolve_conj()
         pairs = load_plain(name, torch.view_as_real(tensor))
         result = interpreter.view(aten.view_as_complex.default, {"self": pairs}, meta_of(tensor))
-    elif not meta.opaque and syntax.type_of(meta) == syntax.OPAQUE and tensor.itemsize in _BITS:
+    elif _is_stored_as_bits(tensor):
         bits = load_plain(name, tensor.detach().view(_BITS[tensor.itemsize]))
         result = interpreter.view(aten.view.dtype, {"self": bits, "dtype": meta.dtype}, meta)
     return result or load_plain(name, tensor)
+
+
+def parts_of(name: str, tensor: torch.Tensor) -> dict[str, torch.Tensor]:
+    """Return what `load` would store."""
+    tensor = tensor.detach()
+    if tensor.layout in _SPARSE:
+        parts = _take_apart(tensor)[1].items()
+        return dict(item for key, part in parts for item in parts_of(f"{name}.{key}", part).items())
+    if tensor.dtype in _PAIRS:
+        return {name: torch.view_as_real(tensor.resolve_conj())}
+    return {name: tensor.view(_BITS[tensor.itemsize]) if _is_stored_as_bits(tensor) else tensor}
+
+
+def _is_stored_as_bits(tensor: torch.Tensor) -> bool:
+    meta = meta_of(tensor)
+    return not meta.opaque and syntax.type_of(meta) == syntax.OPAQUE and tensor.itemsize in _BITS
 
 
 def _take_apart(tensor: torch.Tensor) -> tuple[Any, dict[str, torch.Tensor], dict[str, Any]]:

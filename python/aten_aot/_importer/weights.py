@@ -1,7 +1,9 @@
 """The parameters, buffers and constants of all entry points, each stored once."""
 
+import contextlib
+import enum
 import warnings
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -19,13 +21,31 @@ _INLINE_LIMIT = 16
 _INLINE_DTYPES = (torch.bool, torch.int32, torch.int64, torch.float32, torch.float64)
 
 
+class Role(enum.IntEnum):
+    """What a tensor is to the model. One that has several roles takes the greatest."""
+
+    LITERAL = enum.auto()  # written in the model's code
+    CONSTANT = enum.auto()  # an attribute or a buffer that state dicts leave out
+    BUFFER = enum.auto()
+    PARAMETER = enum.auto()
+
+
 @dataclass(eq=False)
 class Global:
     symbol: str
     tensor: torch.Tensor
-    is_literal: bool  # written in the model's code, so that it has no name in a state dict
+    role: Role
     names: list[str] = field(default_factory=list)
     mutable: bool = False
+
+    @property
+    def is_literal(self) -> bool:
+        return self.role == Role.LITERAL
+
+    @property
+    def is_optional(self) -> bool:
+        """Tell whether a new set of weights may lack it. A written buffer is state rather than a weight."""
+        return self.role < Role.BUFFER or (self.role == Role.BUFFER and self.mutable)
 
     @property
     def is_inline(self) -> bool:
@@ -37,7 +57,8 @@ class Global:
         type = syntax.type_of(meta_of(self.tensor))
         if self.is_inline:
             return f"{start} = dense<{syntax.literal(self.tensor.tolist())}> : {type}"
-        return f"{start} names {syntax.literal(self.names)} : {type}"
+        attributes = " {aten.optional}" if self.is_optional else ""
+        return f"{start} names {syntax.literal(self.names)} : {type}{attributes}"
 
 
 def _identity(tensor: torch.Tensor) -> Hashable:
@@ -51,6 +72,11 @@ def _bytes(tensor: torch.Tensor) -> torch.Tensor:
 
 def _same_content(left: torch.Tensor, right: torch.Tensor) -> bool:
     return meta_of(left) == meta_of(right) and torch.equal(_bytes(left), _bytes(right))
+
+
+def _is_uniform(tensor: torch.Tensor) -> bool:
+    elements = _bytes(tensor).view(-1, tensor.itemsize)
+    return torch.equal(elements[1:], elements[:-1])
 
 
 def _byte_range(tensor: torch.Tensor) -> range:
@@ -101,16 +127,19 @@ def _check_storable(name: str, tensor: object) -> None:
 
 
 class Weights:
-    def __init__(self, wholes: Mapping[int, NamedTensor]) -> None:
-        """`wholes` is what `shared_storages` found in an earlier import of the same programs."""
+    def __init__(self, wholes: Mapping[int, NamedTensor], apart: Collection[tuple[str, str]] = ()) -> None:
+        """Take what `shared_storages` and `chance_matches` found in an earlier import of the same programs."""
         self.globals: list[Global] = []
         self._wholes = wholes
+        self._apart = apart
         self._added: list[tuple[str, torch.Tensor, Global]] = []  # also keeps addresses from being reused
         self._generators: dict[int, torch.Tensor] = {}
         self._by_identity: dict[Hashable, Global] = {}
         self._by_name: dict[str, Global] = {}
+        self._matched_by_content: dict[tuple[str, str], Global] = {}  # by entry point and name
+        self._other_models: set[str] = set()  # entry points with a parameter that differs from its namesake
 
-    def add(self, entry: str, name: str, tensor: torch.Tensor, is_literal: bool) -> Global:
+    def add(self, entry: str, name: str, tensor: torch.Tensor, role: Role) -> Global:
         """Return the global that holds a tensor.
 
         Tensors are the same if they are the same memory. Entry points that were saved and loaded apart have
@@ -119,20 +148,30 @@ class Weights:
         _check_storable(name, tensor)
         found = self._by_identity.get(_identity(tensor))
         namesake = self._by_name.get(name)
-        if found is None and namesake is not None and _same_content(namesake.tensor, tensor):
-            found = namesake
+        if found is None and namesake is not None and (entry, name) not in self._apart:
+            if _same_content(namesake.tensor, tensor):
+                found = self._matched_by_content[entry, name] = namesake
+            elif role == Role.PARAMETER:
+                self._other_models.add(entry)
         if found is None:
-            found = Global(f"w{len(self.globals)}", tensor, is_literal)
+            found = Global(f"w{len(self.globals)}", tensor, role)
             self.globals.append(found)
         self._by_identity[_identity(tensor)] = found
         self._added.append((name, tensor, found))
-        found.is_literal &= is_literal
+        found.role = max(found.role, role)
 
         while self._by_name.setdefault(name, found) is not found:
             name = f"{entry}.{name}"
         if name not in found.names:
             found.names.append(name)
         return found
+
+    def add_unused(self, entry: str, name: str, tensor: torch.Tensor) -> None:
+        """Keep a name that a state dict has, and a strict export leaves out of its graph."""
+        whole = self.whole_of(tensor)
+        if name not in self._by_name and (whole is None or meta_of(whole[1]) == meta_of(tensor)):
+            with contextlib.suppress(CompileError):
+                self.add(entry, name, tensor, Role.CONSTANT)
 
     def generator_state(self, name: str, generator: torch.Generator) -> torch.Tensor | None:
         """Return the tensor that stands for a generator, or None for the default one."""
@@ -167,6 +206,17 @@ class Weights:
         for name, tensor, _ in self._added:
             members.get(_memory(tensor), {})[name] = tensor
         return {address: _whole(tensors) for address, tensors in members.items()}
+
+    def chance_matches(self) -> set[tuple[str, str]]:
+        """Two models may both have a bias of zeros, which a swap of weights must be able to change in one.
+
+        Return the entry point and the name of each such weight that was taken for another model's.
+        """
+        return {
+            (entry, name)
+            for (entry, name), item in self._matched_by_content.items()
+            if entry in self._other_models and not item.mutable and _is_uniform(item.tensor)
+        }
 
     def warn_of_split_state(self) -> None:
         for name, item in {(name, item): None for name, _, item in self._added}:

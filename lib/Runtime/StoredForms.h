@@ -1,0 +1,31 @@
+//===- StoredForms.h - From a state dict's tensors to the slots' --*- C++
+//-*-===//
+//
+// The importer stores some weights in another form than the model has them in:
+// see packing.py and weights.py. A new set must take the same form.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ATEN_AOT_LIB_RUNTIME_STOREDFORMS_H
+#define ATEN_AOT_LIB_RUNTIME_STOREDFORMS_H
+
+#include "SlotValues.h"
+#include "aten-aot/Runtime/Model.h"
+
+namespace aten_aot {
+
+/// The slot that has each name.
+using SlotNumbers = std::map<std::string, uint32_t>;
+
+/// Whether a tensor of this name could be meant for one of the slots.
+bool isKnownName(const std::string &name, const at::Tensor &tensor,
+                 const SlotNumbers &numbers);
+
+/// Converts the tensors that need it, and leaves any other as it is. Throws if
+/// a sparse weight has other indices than its current ones.
+void convertToStoredForms(NamedTensors &tensors, const SlotNumbers &numbers,
+                          const SlotValues &current);
+
+} // namespace aten_aot
+
+#endif // ATEN_AOT_LIB_RUNTIME_STOREDFORMS_H

@@ -1,0 +1,32 @@
+"""Brings a state dict into the form that the runtime takes: plain tensors, under export's names."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+
+class UnmatchedNames(NamedTuple):
+    """What `load_weights` has passed over. The fields are those of `nn.Module.load_state_dict`."""
+
+    missing_keys: list[str]
+    unexpected_keys: list[str]
+
+
+def plain_tensors(state_dict: Mapping[str, Any]) -> dict[str, Any]:
+    """Leave out what `get_extra_state` has added, and take tensor subclasses apart as export does."""
+    tensors = {}
+    for name, value in state_dict.items():
+        module, dot, attribute = str(name).rpartition(".")
+        if hasattr(value, "__tensor_flatten__"):
+            for index, inner in enumerate(_inner_tensors(value)):
+                tensors[f"{module}{dot}parametrizations.{attribute}.original{index}"] = inner
+        elif attribute != "_extra_state":
+            tensors[name] = value
+    return tensors
+
+
+def _inner_tensors(tensor: Any) -> Iterator[Any]:
+    if not hasattr(tensor, "__tensor_flatten__"):
+        yield tensor
+        return
+    for attribute in tensor.__tensor_flatten__()[0]:
+        yield from _inner_tensors(getattr(tensor, attribute))
