@@ -15,6 +15,8 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from _aten_aot_tools import compiler_environment
+
 from . import workloads
 from .architectures import ARCHITECTURES
 from .case import Case, Settings, WrongResultError
@@ -170,9 +172,7 @@ def _assemble(source: Path, target: str) -> Resources:
 
 def _find_ptxas() -> str:
     """Search where the compiler does, in its order."""
-    from aten_aot import _compiler
-
-    variables = _compiler._environment()
+    variables = compiler_environment()
     home = variables.get("CUDA_HOME")
     candidates = [f"{home}/bin/ptxas"] if home else ["ptxas", "/usr/local/cuda/bin/ptxas"]
     if wheels := variables.get("ATEN_AOT_CUDA_WHEELS"):
