@@ -5,7 +5,9 @@
 #include "Testing.h"
 #include "aten-aot/Artifact/AtomicFile.h"
 #include "aten-aot/Artifact/Safetensors.h"
+#include "aten-aot/Artifact/Verifier.h"
 
+#include <csignal>
 #include <cstring>
 #include <random>
 
@@ -123,6 +125,27 @@ TEST_F(Files, InvalidProgramsAreRefused) {
   EXPECT_FALSE(std::filesystem::exists(path));
 }
 
+TEST_F(Files, MisalignedNumbersAreRefused) {
+  ProgramBuilder builder = addProgram();
+  builder.program.code.clear();
+  builder.program.kernels.clear();
+  builder.program.entry_points.clear();
+  builder.entryPoint("main");
+  builder.program.entry_points[0]->scalars = {1, 0};
+  flatbuffers::FlatBufferBuilder packed;
+  packed.Finish(fb::Program::Pack(packed, &builder.program));
+  auto bytes =
+      std::as_bytes(std::span(packed.GetBufferPointer(), packed.GetSize()));
+  const fb::Function *function =
+      verifyProgram(bytes, {}).entry_points()->Get(0);
+
+  // Four bytes on, the first number reads as the length of a list.
+  const auto *table = reinterpret_cast<const flatbuffers::Table *>(function);
+  *reinterpret_cast<uint32_t *>(const_cast<uint8_t *>(
+      table->GetAddressOf(fb::Function::VT_SCALARS))) += 4;
+  EXPECT_ERROR(verifyProgram(bytes, {}), "64-bit numbers is misaligned");
+}
+
 TEST_F(Files, SafetensorsRoundTrip) {
   const uint8_t bytes[] = {1, 2, 3};
   const double scalar[] = {2.5};
@@ -160,6 +183,15 @@ TEST_F(Files, InvalidSafetensorsAreRefused) {
       HasSubstr("does not match"));
   EXPECT_THAT(safetensorsError(entry("F7", "[2]", "[0,8]"), 8),
               HasSubstr("unknown dtype 'F7'"));
+  EXPECT_THAT(safetensorsError(entry("F32", "[2]", "[0,8]"), 9),
+              HasSubstr("continues after its last tensor"));
+  EXPECT_THAT(safetensorsError(entry("F32", "[2]", "[4,12]"), 12),
+              HasSubstr("tensor 'w' follows a gap"));
+  EXPECT_THAT(safetensorsError(
+                  R"({"v":{"dtype":"U8","shape":[5],"data_offsets":[0,5]},)" +
+                      entry("F32", "[1]", "[4,8]").substr(1),
+                  8),
+              HasSubstr("tensor 'w' overlaps another"));
   EXPECT_THAT(safetensorsError(R"({"w":3})", 0), HasSubstr("has no dtype"));
   EXPECT_THAT(safetensorsError(std::string(100'000, '['), 0),
               HasSubstr("not a JSON object"));
@@ -175,6 +207,21 @@ TEST_F(Files, UncommittedWriteLeavesNoTrace) {
             1);
   EXPECT_ERROR(AtomicFile(folder / "absent/file"), "cannot write");
   EXPECT_ERROR(AtomicFile(folder / "."), "Is a directory");
+  EXPECT_ERROR(AtomicFile(""), "No such file");
+}
+
+TEST_F(Files, KilledWriteLeavesNoTrace) {
+  writeFile(path, "earlier");
+  EXPECT_EXIT(
+      {
+        AtomicFile file(path);
+        file.write("later");
+        std::raise(SIGKILL);
+      },
+      testing::KilledBySignal(SIGKILL), "");
+  EXPECT_EQ(readFile(path), "earlier");
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path), {}),
+            1);
 }
 
 TEST_F(Files, WriteFollowsALink) {
