@@ -1,16 +1,15 @@
 """Writes an imported module and its weights."""
 
-import contextlib
 import ctypes
+import errno
 import json
-import os
-import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 import torch
 
+from aten_aot import _atomic
 from aten_aot._errors import CompileError
 
 if TYPE_CHECKING:
@@ -64,32 +63,38 @@ def _write_safetensors(file: BinaryIO, tensors: Mapping[str, torch.Tensor]) -> N
             file.write((ctypes.c_char * data.nbytes).from_address(data.data_ptr()))
 
 
-@contextlib.contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Yield a file that takes the place of `path` if the block succeeds."""
-    if path.is_dir():
-        raise IsADirectoryError(f"cannot write {path}: it is a folder")
-    temporary = path.with_name(f".{secrets.token_hex(8)}.tmp")
-    try:
-        with temporary.open("xb") as file:
-            yield file
-        os.replace(temporary, path)
-    except OSError as error:
-        if error.filename in (None, str(temporary)) and error.errno:
-            raise OSError(error.errno, error.strerror, str(path)) from None
-        raise
-    finally:
-        with contextlib.suppress(OSError):
-            temporary.unlink()
-
-
 def write_module(module: "ImportedModule", path: Path) -> None:
-    """Write both files in full before either replaces an earlier one."""
+    """Write both files in full before either replaces an earlier one.
+
+    Two files cannot be renamed at once. So that a kill never leaves the earlier module with the new weights,
+    a new module that finds them under a second name stands in between the renames.
+    """
     weights_path = path.with_suffix(".safetensors")
     if weights_path == path:
         raise ValueError(f"the module and its weights would both be written to {path}. Use the suffix .mlir")
-    with replacing(path) as text:
+    second_name = _atomic.temporary_beside(path)
+    with _atomic.replacing(path) as text:
         text.write(module.text(weights_path.name).encode())
         text.flush()
-        with replacing(weights_path) as weights:
+        with _atomic.replacing(weights_path) as weights:
             _write_safetensors(weights, module.weights)
+            if path.is_file():
+                _atomic.sync(weights)
+                _write_stand_in(module, path, weights, second_name)
+    second_name.unlink(missing_ok=True)
+
+
+def _write_stand_in(module: "ImportedModule", path: Path, weights: BinaryIO, second_name: Path) -> None:
+    try:
+        _atomic.link(weights, second_name)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        path.resolve().unlink()  # without hard links, no module is still better than a mixed pair
+        return
+    try:
+        with _atomic.replacing(path) as text:
+            text.write(module.text(second_name.name).encode())
+    except OSError:
+        second_name.unlink()
+        raise

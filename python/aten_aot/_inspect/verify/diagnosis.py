@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 
-from aten_aot import _files
+from aten_aot import _atomic
 from aten_aot._errors import CompileError
 from aten_aot._inspect.plan import Node, Plan
 from aten_aot._inspect.verify import provenance, transplant
@@ -106,7 +106,7 @@ class Diagnosis:
             folder = folder or Path(tempfile.mkdtemp(prefix="aten-aot-reproducer-"))
             folder.mkdir(parents=True, exist_ok=True)
             path = folder / REPRODUCER
-            with _files.replacing(path) as file:
+            with _atomic.replacing(path) as file:
                 torch.export.save(program, file)
             part = Subject({"main": torch.export.load(path)}, "main", self._subject.folder)
             part.inputs = part.flatten(None, None)
