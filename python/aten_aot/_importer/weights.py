@@ -128,7 +128,7 @@ def _check_storable(name: str, tensor: object) -> None:
 
 class Weights:
     def __init__(self, wholes: Mapping[int, NamedTensor], apart: Collection[tuple[str, str]] = ()) -> None:
-        """Take what `shared_storages` and `chance_matches` found in an earlier import of the same programs."""
+        """Take what `shared_storages` and `chance_matches` found in an earlier import of the programs."""
         self.globals: list[Global] = []
         self._wholes = wholes
         self._apart = apart

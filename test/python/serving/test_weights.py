@@ -148,7 +148,7 @@ def test_bad_sets_are_refused_whole(compiled, tmp_path):
     ]:
         with pytest.raises(error, match=message):
             compiled.load_weights(weights)
-    with pytest.raises(ValueError, match="with the prefix 'net.': unknown 'conv.bias'"):
+    with pytest.raises(ValueError, match=r"with the prefix 'net.': unknown 'conv.bias'"):
         compiled.load_weights(good, prefix="net.", strict=False)
     assert torch.equal(compiled(IMAGE), before)
 
@@ -163,7 +163,7 @@ def test_prefix_that_the_model_has(wrapped):
     model, compiled = copy.deepcopy(wrapped[0]), aten_aot.load(wrapped[1])
     assert_close(compiled(ONE), model(ONE))
     model.model = nn.Linear(2, 2)
-    with pytest.raises(ValueError, match="missing 'model.bias'$"):
+    with pytest.raises(ValueError, match=r"missing 'model.bias'$"):
         compiled.load_weights({"weight": model.model.weight}, prefix="model.")
     compiled.load_weights(model.model.state_dict(), prefix="model.")
     assert_close(compiled(ONE), model(ONE))
@@ -187,10 +187,12 @@ def test_training_artifact_takes_the_models_state_dict():
     optimizer = torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9)
     with torch.enable_grad():
         trainer = aten_aot.compile(aten_aot.export_training(model, optimizer, (ONE,)))
-    with pytest.raises(ValueError, match="missing 'bias'$"):
+    with pytest.raises(ValueError, match=r"missing 'bias'$"):
         trainer.load_weights({"weight": new.weight})
     trainer.load_weights(new.state_dict())
     assert_close(trainer(ONE), new(ONE))
+    trainer.load_weights(trained := trainer.state(), strict=False)
+    assert_close(trainer.new_instance().state(), trained)
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the levels are those of x86-64")
@@ -239,7 +241,7 @@ def test_weights_that_are_stored_in_another_form(keeps_whole):
     compiled.load_weights(new.state_dict())
     with pytest.raises(ValueError, match="'coo' is sparse, so only its values can change"):
         compiled.load_weights(new.state_dict() | {"coo": torch.eye(2).flip(0).to_sparse()})
-    with pytest.raises(ValueError, match="unknown .*'row'$"):
+    with pytest.raises(ValueError, match=r"unknown .*'row'$"):
         compiled.load_weights(new.state_dict() | {"row": ONE})
     assert_close(compiled(ONE), new(ONE))
 
