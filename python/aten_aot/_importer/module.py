@@ -37,7 +37,7 @@ class ImportedModule:
 
     def text(self, weights_file: str) -> str:
         """Return the module, which finds its weights in a file of this name beside it."""
-        weights = f", aten.weights = {syntax.quote(weights_file)}" if self.weights else ""
+        weights = f", aten.weights = {syntax.quote_path(weights_file)}" if self.weights else ""
         return f"module attributes {{aten.version = {VERSION}{weights}}} {{\n{self.body}\n}}\n"
 
 

@@ -1,6 +1,7 @@
 """How types, literals and locations are spelled. All text from a model passes through `quote`."""
 
 import math
+import os
 import re
 import struct
 from dataclasses import dataclass
@@ -77,6 +78,12 @@ def _escape(match: re.Match[str]) -> str:
 
 def quote(text: str) -> str:
     return f'"{_NEEDS_ESCAPE.sub(_escape, text)}"'
+
+
+def quote_path(path: str) -> str:
+    """Unlike other text, a file's name keeps the bytes that are not UTF-8."""
+    characters = os.fsencode(path).decode("latin-1")
+    return '"' + _NEEDS_ESCAPE.sub(lambda match: f"\\{ord(match[0]):02X}", characters) + '"'
 
 
 def symbol(name: str) -> str:
