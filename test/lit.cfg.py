@@ -17,7 +17,7 @@ llvm = Path(os.environ.get("ATEN_AOT_LLVM_ROOT", "/usr/lib/llvm-22"))
 config.name = "aten-aot"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir", ".test"]
-config.excludes = ["Inputs", "python"]
+config.excludes = ["Inputs", "fixtures", "python"]
 config.test_source_root = str(source)
 config.test_exec_root = str(build / "test" / "lit")
 
