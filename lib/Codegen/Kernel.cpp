@@ -3,6 +3,7 @@
 #include "aten-aot/Codegen/Kernel.h"
 
 #include "aten-aot/Support/IndexIR.h"
+#include "aten-aot/Support/Layout.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -154,35 +155,47 @@ static bool isFloatOperation(Operation *op) {
          !isa<arith::ConstantOp, arith::SelectOp, CastOpInterface>(op);
 }
 
-IndexExpr Kernel::countOperations() const {
+/// Counts are only reported, so one that int64 cannot hold stops at its end.
+static IndexExpr sumProducts(ArrayRef<Shape> products) {
   IndexExpr total;
+  double constantParts = 0;
+  for (const Shape &factors : products) {
+    total = total + product(factors);
+    double part = 1;
+    for (const IndexExpr &factor : factors)
+      part *= static_cast<double>(factor.getConstant().value_or(1));
+    constantParts += part;
+  }
+  return constantParts < 0x1p63 ? total : INT64_MAX;
+}
+
+IndexExpr Kernel::countOperations() const {
+  SmallVector<Shape> counts;
   for (const Stage &stage : stages) {
     int64_t count = 0;
     stage.op->walk([&](Operation *op) {
       if (isFloatOperation(op))
         count += isa<math::FmaOp>(op) ? 2 : 1;
     });
-    total = total + product(stage.kind == Stage::Outer ? getParallelSizes()
-                                                       : getSizes()) *
-                        count;
+    counts
+        .emplace_back(stage.kind == Stage::Outer ? getParallelSizes()
+                                                 : getSizes())
+        .push_back(count);
   }
-  return total;
+  return sumProducts(counts);
 }
 
 IndexExpr Kernel::countBytes() const {
-  IndexExpr total;
+  SmallVector<Shape> counts;
   for (const MemoryAccess &access : accesses) {
-    bool followsData = false;
-    access.offset.walk([&](const Atom *atom) {
-      followsData |= atom->kind == Atom::Symbol && atom->varying;
-    });
-    IndexExpr bytes = getElementBytes(getElementTypeOrSelf(access.tensor));
+    Shape &factors = counts.emplace_back();
+    factors.push_back(getElementBytes(getElementTypeOrSelf(access.tensor)));
+    bool followsData = dependsOnData(access.offset);
     for (auto [loop, size] : llvm::zip_equal(loops, sizes))
       if (followsData || access.offset.dependsOn(loop.getAtom()))
-        bytes = bytes * size;
-    total = total + bytes;
+        factors.push_back(size);
   }
-  return total;
+  return sumProducts(counts);
 }
 
 void Kernel::setLaunchSize(plan::LaunchOp launch, const IndexExpr &tasks,

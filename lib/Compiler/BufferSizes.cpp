@@ -59,8 +59,22 @@ uint32_t BufferSizes::span(Numbers sizes, Numbers strides,
                  constant(elementBytes));
 }
 
-std::optional<BufferLayout> aten_aot::getBufferLayout(Value tensor) {
-  auto result = dyn_cast<OpResult>(tensor);
+Value BufferSizes::getOrigin(Value tensor) {
+  Value origin = tensor;
+  while (!origins.contains(origin)) {
+    if (auto bind = origin.getDefiningOp<aten::BindSizesOp>())
+      origin = bind.getSource();
+    else if (auto tied = origin.getDefiningOp<DestinationStyleOpInterface>())
+      origin = tied.getTiedOpOperand(cast<OpResult>(origin))->get();
+    else
+      origins[origin] = origin;
+  }
+  origin = origins.at(origin);
+  return origins[tensor] = origin;
+}
+
+std::optional<BufferLayout> BufferSizes::getLayout(Value tensor) {
+  auto result = dyn_cast<OpResult>(getOrigin(tensor));
   if (!result)
     return std::nullopt;
   return llvm::TypeSwitch<Operation *, std::optional<BufferLayout>>(
@@ -76,16 +90,11 @@ std::optional<BufferLayout> aten_aot::getBufferLayout(Value tensor) {
             getAsIndexOpFoldResult(context, shape),
             getAsIndexOpFoldResult(context, computeSuffixProduct(shape))};
       })
-      .Case(
-          [](aten::BindSizesOp op) { return getBufferLayout(op.getSource()); })
-      .Case([&](DestinationStyleOpInterface op) {
-        return getBufferLayout(op.getTiedOpOperand(result)->get());
-      })
       .Default(std::nullopt);
 }
 
 std::optional<uint32_t> BufferSizes::measure(Value tensor) {
-  std::optional<BufferLayout> layout = getBufferLayout(tensor);
+  std::optional<BufferLayout> layout = getLayout(tensor);
   if (!layout)
     return std::nullopt;
   return span(layout->sizes, layout->strides,

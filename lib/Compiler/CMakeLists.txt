@@ -13,4 +13,5 @@ aten_aot_compiler_library(AtenAOTCompiler
   SerializeProgram.cpp
   SerializeScalars.cpp
   SerializeSignature.cpp
+  Source.cpp
   LINK AtenAOTArtifact AtenAOTTargetCPU AtenAOTTargetCUDA AtenAOTTransforms)

@@ -10,9 +10,9 @@
 #include "aten-aot/Artifact/AtomicFile.h"
 #include "aten-aot/Artifact/Error.h"
 #include "aten-aot/Compiler/Registration.h"
+#include "aten-aot/Compiler/Source.h"
 #include "aten-aot/Transforms/Passes.h"
 #include "mlir/Parser/Parser.h"
-#include "mlir/Support/FileUtilities.h"
 #include "mlir/Support/Timing.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
@@ -42,16 +42,6 @@ static llvm::Expected<Backends> createBackends(StringRef target) {
   if (llvm::Error error = createCUDABackend(variants).moveInto(backends[0]))
     return error;
   return backends;
-}
-
-/// Drops the byte-order mark that some editors write.
-static std::unique_ptr<llvm::MemoryBuffer>
-withoutByteOrderMark(std::unique_ptr<llvm::MemoryBuffer> file) {
-  StringRef text = file->getBuffer();
-  if (!text.consume_front("\xEF\xBB\xBF"))
-    return file;
-  return llvm::MemoryBuffer::getMemBufferCopy(text,
-                                              file->getBufferIdentifier());
 }
 
 /// Empty if the module names no weights file.
@@ -213,13 +203,11 @@ LogicalResult aten_aot::compileFile(const CompileOptions &options) {
   if (options.form == Emit::Artifact && options.output == "-")
     return fail("an artifact needs a file; name one with -o");
 
-  std::string problem;
-  std::unique_ptr<llvm::MemoryBuffer> file =
-      openInputFile(options.input, &problem);
+  auto file = readSource(options.input);
   if (!file)
-    return fail(problem);
+    return fail(toString(file.takeError()));
   auto sources = std::make_shared<llvm::SourceMgr>();
-  sources->AddNewSourceBuffer(withoutByteOrderMark(std::move(file)), SMLoc());
+  sources->AddNewSourceBuffer(std::move(*file), SMLoc());
   Reproducer reproducer(
       sources->getMemoryBuffer(sources->getMainFileID())->getBuffer(), options);
 

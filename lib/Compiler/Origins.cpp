@@ -3,6 +3,7 @@
 #include "Origins.h"
 
 #include "aten-aot/Dialect/ATen/ATenOps.h"
+#include "aten-aot/Dialect/ATen/Limits.h"
 #include "aten-aot/Dialect/ATen/Operator.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/Support/JSON.h"
@@ -83,7 +84,7 @@ public:
   std::string describe(func::FuncOp function);
 
 private:
-  void addBody(func::FuncOp function);
+  void addBody(func::FuncOp function, unsigned depth = 0);
   void addNode(Operation *op);
   json::Array getSources(ValueRange values) const;
 
@@ -131,15 +132,16 @@ void GraphDescriber::addNode(Operation *op) {
     producers[result] = id;
 }
 
-void GraphDescriber::addBody(func::FuncOp function) {
-  if (!function || !seen.insert(function).second)
+void GraphDescriber::addBody(func::FuncOp function, unsigned depth) {
+  // The passes refuse what is nested deeper.
+  if (!function || depth > aten::kMaxBodyDepth || !seen.insert(function).second)
     return;
   for (Operation &op : function.getOps()) {
     if (isa<aten::Operator, aten::CallOp>(op)) {
       addNode(&op);
     } else if (isa<aten::IfOp, aten::WhileOp>(op)) {
       op.getAttrDictionary().walk([&](FlatSymbolRefAttr body) {
-        addBody(symbols.lookup<func::FuncOp>(body.getAttr()));
+        addBody(symbols.lookup<func::FuncOp>(body.getAttr()), depth + 1);
       });
     } else if (isa<aten::InputOp, aten::BindSizesOp, aten::AllocateOp,
                    aten::ShareOp>(op) &&

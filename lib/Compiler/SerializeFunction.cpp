@@ -5,12 +5,16 @@
 #include "Serialize.h"
 #include "aten-aot/Artifact/Verifier.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
+#include "aten-aot/Dialect/ATen/Limits.h"
 #include "aten-aot/Dialect/Plan/PlanOps.h"
 #include "aten-aot/Support/Generic.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace aten_aot;
 using namespace mlir;
+
+static_assert(aten::kMaxRank <= limits::rank &&
+              aten::kMaxBodyDepth + aten::kMaxListDepth < limits::nesting);
 
 /// What a CUDA kernel's widest access needs.
 static constexpr uint32_t kCUDAAlignment = 16;
@@ -127,7 +131,7 @@ void BlockSerializer::describeWork(plan::LaunchOp op, fb::LaunchT &launch) {
     fb::KernelResultT &result =
         *launch.results.emplace_back(std::make_unique<fb::KernelResultT>());
     result.dtype = getDType(getElementTypeOrSelf(buffer));
-    if (std::optional<BufferLayout> layout = getBufferLayout(buffer)) {
+    if (std::optional<BufferLayout> layout = bufferSizes.getLayout(buffer)) {
       result.sizes = builder.scalars(layout->sizes);
       result.strides = builder.scalars(layout->strides);
     }

@@ -26,20 +26,21 @@ Value Factor::read(Body &body) const {
       });
 }
 
+Value aten_aot::widen(Body &body, Value element, Type type) {
+  if (element.getType() == type)
+    return element;
+  return arith::ExtFOp::create(body, type, element, /*fastmath=*/nullptr);
+}
+
 GenericOp aten_aot::buildContraction(TensorBuilder &builder, IndexRange sizes,
                                      Type type,
                                      function_ref<Factors(IndexRange)> factors,
                                      ArrayRef<int64_t> order) {
   auto term = [&](Body &body, IndexRange loops) -> Value {
-    auto widen = [&](const Factor &factor) -> Value {
-      Value value = factor.read(body);
-      if (value.getType() == type)
-        return value;
-      return arith::ExtFOp::create(body, type, value, /*fastmath=*/nullptr);
-    };
     Factors both = factors(loops);
-    Value left = widen(both.left);
-    return arith::MulFOp::create(body, left, widen(both.right));
+    Value left = widen(body, both.left.read(body), type);
+    return arith::MulFOp::create(body, left,
+                                 widen(body, both.right.read(body), type));
   };
   GenericOp op = builder.generic(sizes, {kBatch, kRow, kColumn}, Combiner::addf,
                                  type, term);

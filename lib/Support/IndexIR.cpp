@@ -8,6 +8,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Interfaces/DestinationStyleOpInterface.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
+#include "llvm/Support/CheckedArithmetic.h"
 
 using namespace aten_aot;
 using namespace mlir;
@@ -19,28 +20,65 @@ bool aten_aot::isIndexArithmetic(Operation *op) {
          op->getResult(0).getType().isIndex();
 }
 
+/// Whether the runtime computes `op`, and so reports an overflow.
+static bool runsOnHost(Operation *op) {
+  Operation *parent = op->getParentOp();
+  return isa_and_present<FunctionOpInterface>(parent) &&
+         !parent->hasAttr(plan::kKernelAttr);
+}
+
+/// Whether the result of `op` would wrap, or be too large a polynomial.
+static bool isIntractable(Operation *op, const IndexExpr &lhs,
+                          const IndexExpr &rhs) {
+  constexpr size_t kMaxProductSize = 4096;
+  std::optional<int64_t> left = lhs.getConstant(), right = rhs.getConstant();
+  if (left && right) {
+    if (isa<arith::AddIOp>(op))
+      return !llvm::checkedAdd(*left, *right);
+    if (isa<arith::SubIOp>(op))
+      return !llvm::checkedSub(*left, *right);
+    return isa<arith::MulIOp>(op) && !llvm::checkedMul(*left, *right);
+  }
+  auto countFactors = [](const IndexExpr &expr) {
+    size_t count = 0;
+    for (const IndexExpr::Term &term : expr.getTerms())
+      count += term.factors.size();
+    return count;
+  };
+  return isa<arith::MulIOp>(op) &&
+         countFactors(lhs) * countFactors(rhs) > kMaxProductSize;
+}
+
 namespace {
-/// Reads each op once, however often its result is used.
+/// Reads each op once, however often its result is used. Arithmetic of the host
+/// that is too long or too large to follow is a leaf, for the runtime to
+/// compute.
 struct IndexParser {
+  static constexpr unsigned kMaxDepth = 1024;
+
   explicit IndexParser(function_ref<IndexExpr(Value)> leaf) : leaf(leaf) {}
 
   function_ref<IndexExpr(Value)> leaf;
   llvm::SmallDenseMap<Value, IndexExpr, 4> parsed;
 
-  IndexExpr parse(Value value) {
+  IndexExpr parse(Value value, unsigned depth = 0) {
     Operation *op = value.getDefiningOp();
     if (!op || !isIndexArithmetic(op))
       return leaf(value);
     if (auto constant = dyn_cast<arith::ConstantOp>(op))
       return cast<IntegerAttr>(constant.getValue()).getInt();
     if (!parsed.contains(value))
-      parsed.try_emplace(value, parseBinary(op));
+      parsed.try_emplace(value, parseBinary(op, depth));
     return parsed.at(value);
   }
 
-  IndexExpr parseBinary(Operation *op) {
-    IndexExpr lhs = parse(op->getOperand(0));
-    IndexExpr rhs = parse(op->getOperand(1));
+  IndexExpr parseBinary(Operation *op, unsigned depth) {
+    if (depth >= kMaxDepth && runsOnHost(op))
+      return leaf(op->getResult(0));
+    IndexExpr lhs = parse(op->getOperand(0), depth + 1);
+    IndexExpr rhs = parse(op->getOperand(1), depth + 1);
+    if (isIntractable(op, lhs, rhs) && runsOnHost(op))
+      return leaf(op->getResult(0));
     if (isa<arith::AddIOp>(op))
       return lhs + rhs;
     if (isa<arith::SubIOp>(op))
@@ -79,6 +117,19 @@ IndexExpr aten_aot::parseIndex(IndexContext &context, OpFoldResult value) {
   });
 }
 
+/// Goes back through all that has written to the memory of `tensor`.
+static Value getDestination(Value tensor) {
+  while (true) {
+    // Scatters form long chains, and the interface is slow.
+    if (auto scatter = tensor.getDefiningOp<plan::ScatterOp>())
+      tensor = scatter.getBase();
+    else if (auto tied = tensor.getDefiningOp<DestinationStyleOpInterface>())
+      tensor = tied.getTiedOpOperand(cast<OpResult>(tensor))->get();
+    else
+      return tensor;
+  }
+}
+
 static SmallVector<OpFoldResult> getMixedShape(Value tensor) {
   auto type = cast<RankedTensorType>(tensor.getType());
   auto withDynamic = [&](ValueRange sizes) {
@@ -86,7 +137,7 @@ static SmallVector<OpFoldResult> getMixedShape(Value tensor) {
   };
   if (type.hasStaticShape())
     return withDynamic({});
-  Operation *op = tensor.getDefiningOp();
+  Operation *op = getDestination(tensor).getDefiningOp();
   if (auto empty = dyn_cast_if_present<tensor::EmptyOp>(op))
     return empty.getMixedSizes();
   if (auto input = dyn_cast_if_present<aten::InputOp>(op))
@@ -103,8 +154,6 @@ static SmallVector<OpFoldResult> getMixedShape(Value tensor) {
     return view.getMixedSizes();
   if (auto conform = dyn_cast_if_present<plan::ConformOp>(op))
     return conform.getMixedSizes();
-  if (auto tied = dyn_cast_if_present<DestinationStyleOpInterface>(op))
-    return getMixedShape(tied.getTiedOpOperand(cast<OpResult>(tensor))->get());
   llvm::reportFatalInternalError("a dynamic tensor has no bound sizes");
 }
 

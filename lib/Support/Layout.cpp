@@ -31,6 +31,10 @@ Shape aten_aot::getDenseStrides(IndexRange shape, ArrayRef<int64_t> order) {
 }
 
 Shape aten_aot::getStrides(IndexContext &context, Value tensor) {
+  while (isa<plan::LaunchOp, plan::CopyOp>(tensor.getDefiningOp()))
+    tensor = tensor.getDefiningOp<DestinationStyleOpInterface>()
+                 .getTiedOpOperand(cast<OpResult>(tensor))
+                 ->get();
   auto dense = [&](ArrayRef<int64_t> order) {
     return getDenseStrides(getShape(context, tensor), order);
   };
@@ -44,11 +48,6 @@ Shape aten_aot::getStrides(IndexContext &context, Value tensor) {
           })
       .Case<aten::AllocateOp, plan::LoadOp, plan::ScatterOp>(
           [&](auto op) { return dense(op.getDimOrder()); })
-      .Case<plan::LaunchOp, plan::CopyOp>([&](auto op) {
-        return getStrides(
-            context,
-            op.getDpsInits()[cast<OpResult>(tensor).getResultNumber()]);
-      })
       .Default([&](Operation *op) {
         return dense(getDimOrder(op).value_or(SmallVector<int64_t>()));
       });

@@ -287,3 +287,10 @@ LogicalResult aten_aot::verifyKernels(ModuleOp module) {
   }
   return success();
 }
+
+LogicalResult aten_aot::verifyVectorBits(ModuleOp module, unsigned bits) {
+  if (llvm::is_contained({128U, 256U, 512U}, bits))
+    return success();
+  return module.emitError("expected vector-bits of 128, 256 or 512, got ")
+         << bits;
+}

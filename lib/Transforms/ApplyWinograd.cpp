@@ -296,7 +296,7 @@ public:
       ++numRewritten;
       return winograd.rewrite(tile);
     };
-    if (failed(rewriteContractions(getOperation(), rewrite)))
+    if (failed(rewriteContractions(getOperation(), vectorBits, rewrite)))
       signalPassFailure();
   }
 };

@@ -1,6 +1,7 @@
 //===- AssignLayouts.cpp - Order the dimensions of generics in memory -----===//
 
 #include "Buffers.h"
+#include "HostFunctions.h"
 #include "aten-aot/Transforms/Passes.h"
 
 namespace aten_aot {
@@ -41,14 +42,11 @@ static SmallVector<int64_t> inferDimOrder(IndexContext &context, GenericOp op) {
 
 namespace {
 class AssignLayoutsPass
-    : public aten_aot::impl::AssignLayoutsBase<AssignLayoutsPass> {
-  void runOnOperation() override {
-    if (!isHostFunction(getOperation()))
-      return;
-    if (failed(verifyHostFunction(getOperation(), Needs::Strides)))
-      return signalPassFailure();
+    : public HostFunctionPass<
+          aten_aot::impl::AssignLayoutsBase<AssignLayoutsPass>> {
+  void runOnHost(func::FuncOp function) override {
     IndexContext context;
-    for (GenericOp op : getOperation().getOps<GenericOp>()) {
+    for (GenericOp op : function.getOps<GenericOp>()) {
       // Strides that have been handed out assumed a contiguous tensor.
       bool isFree = llvm::all_of(op->getUsers(),
                                  llvm::IsaPred<GenericOp, tensor::ExtractOp>);

@@ -228,9 +228,7 @@ Value AttentionBlocker::buildScores(const Step &step) {
   Value queries = markBlocked(builder.map(
       {blocks, width, panel}, type, [&](Body &body, IndexRange at) -> Value {
         Value element = getFactorsAt({at[0], 0, at[2]}, at[1]).left.read(body);
-        if (element.getType() == type)
-          return element;
-        return arith::ExtFOp::create(body, type, element, /*fastmath=*/nullptr);
+        return widen(body, element, type);
       }));
   return buildProduct(sizes.back(), width, type, [&](IndexRange at) {
     return Factors{getFactorsAt(at, at.back()).right,
@@ -344,8 +342,7 @@ public:
       ++numBlocked;
       return blocker.rewrite({vectorBits, vectorRegisters});
     };
-    if (failed(verifyVectorBits(getOperation(), vectorBits)) ||
-        failed(rewriteContractions(getOperation(), rewrite)))
+    if (failed(rewriteContractions(getOperation(), vectorBits, rewrite)))
       signalPassFailure();
   }
 };

@@ -6,15 +6,9 @@
 #include "aten-aot/Dialect/Plan/PlanOps.h"
 #include "aten-aot/Support/Layout.h"
 #include "aten-aot/Support/TensorBuilder.h"
-#include "aten-aot/Support/Verify.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace aten_aot {
-
-/// An entry point or the init function.
-inline bool isHostFunction(mlir::func::FuncOp function) {
-  return !function.isExternal() && !function->hasAttr(plan::kKernelAttr);
-}
 
 /// Builds a plan.alloc, plan.view or plan.conform.
 template <typename Op, typename... Leading>

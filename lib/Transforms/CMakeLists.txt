@@ -8,6 +8,7 @@ aten_aot_compiler_library(AtenAOTTransforms
   HoistConstants.cpp
   InlineProducers.cpp
   KernelGroup.cpp
+  MergeEqualOps.cpp
   OutlineKernel.cpp
   PackContractions.cpp
   Partition.cpp

@@ -2,6 +2,7 @@
 
 #include "Buffers.h"
 #include "Copies.h"
+#include "HostFunctions.h"
 #include "OutlineKernel.h"
 #include "Partition.h"
 #include "ScatterBuffers.h"
@@ -104,8 +105,8 @@ static void linkChain(ArrayRef<plan::LaunchOp> launches) {
 
 /// Whether `tensor` is in storage that this call has made.
 static bool isFresh(Value tensor) {
-  if (auto launch = tensor.getDefiningOp<plan::LaunchOp>())
-    return isFresh(launch.getTiedOpOperand(cast<OpResult>(tensor))->get());
+  while (auto launch = tensor.getDefiningOp<plan::LaunchOp>())
+    tensor = launch.getTiedOpOperand(cast<OpResult>(tensor))->get();
   if (auto input = tensor.getDefiningOp<aten::InputOp>())
     return aten::isCarried(input);
   return isa<plan::AllocOp, plan::CopyOp, plan::ConformOp>(
@@ -205,16 +206,13 @@ namespace {
 class FormKernelsPass
     : public aten_aot::impl::FormKernelsBase<FormKernelsPass> {
   void runOnOperation() override {
+    auto functions = getHostFunctions(getOperation());
+    if (failed(functions))
+      return signalPassFailure();
     SymbolTable symbols(getOperation());
     unsigned kernelCount = 0;
-    for (auto function :
-         llvm::to_vector(getOperation().getOps<func::FuncOp>())) {
-      if (!isHostFunction(function))
-        continue;
-      if (failed(verifyHostFunction(function, Needs::Strides)))
-        return signalPassFailure();
+    for (func::FuncOp function : *functions)
       KernelFormer(function.front(), symbols, kernelCount).run();
-    }
     // A plan cannot be lowered again, which would erase its kernels.
     getOperation()->removeAttr("aten.checked");
   }

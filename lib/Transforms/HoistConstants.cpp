@@ -2,6 +2,7 @@
 
 #include "Buffers.h"
 #include "Constants.h"
+#include "HostFunctions.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
 #include "aten-aot/Transforms/Passes.h"
 #include "mlir/IR/IRMapping.h"
@@ -155,10 +156,10 @@ void HoistConstantsPass::runOnOperation() {
       function.emitError("expected a module that has no init function yet");
       return signalPassFailure();
     }
-    if (isHostFunction(function) &&
-        failed(verifyHostFunction(function, Needs::Strides)))
-      return signalPassFailure();
   }
+  auto entries = getHostFunctions(module);
+  if (failed(entries))
+    return signalPassFailure();
 
   SymbolTable symbols(module);
   OpBuilder builder(&getContext());
@@ -170,9 +171,7 @@ void HoistConstantsPass::runOnOperation() {
 
   Identities identities;
   DenseMap<Operation *, StringAttr> slots;
-  for (auto entry : llvm::to_vector(module.getOps<func::FuncOp>())) {
-    if (!isHostFunction(entry))
-      continue;
+  for (func::FuncOp entry : *entries) {
     ConstantFinder finder(entry.front(), symbols);
     IRMapping mapping;
     SmallVector<std::pair<Value, Value>> replacements;

@@ -2,6 +2,7 @@
 
 #include "Buffers.h"
 #include "Copies.h"
+#include "HostFunctions.h"
 #include "aten-aot/Support/Contraction.h"
 #include "aten-aot/Transforms/Passes.h"
 
@@ -230,14 +231,12 @@ unsigned Inliner::run() {
 
 namespace {
 class InlineProducersPass
-    : public aten_aot::impl::InlineProducersBase<InlineProducersPass> {
-  void runOnOperation() override {
-    if (!isHostFunction(getOperation()))
-      return;
-    if (failed(verifyHostFunction(getOperation(), Needs::Sizes)))
-      return signalPassFailure();
-    numInlined += Inliner(getOperation().front()).run();
-    eraseDeadOps(getOperation().front());
+    : public HostFunctionPass<
+          aten_aot::impl::InlineProducersBase<InlineProducersPass>,
+          Needs::Sizes> {
+  void runOnHost(func::FuncOp function) override {
+    numInlined += Inliner(function.front()).run();
+    eraseDeadOps(function.front());
   }
 };
 } // namespace

@@ -6,7 +6,7 @@
 #include "aten-aot/Support/Contraction.h"
 #include "aten-aot/Support/Layout.h"
 #include "aten-aot/Support/TensorBuilder.h"
-#include "mlir/Transforms/RegionUtils.h"
+#include "llvm/ADT/MapVector.h"
 
 using namespace aten_aot;
 using namespace mlir;
@@ -137,14 +137,15 @@ void Outliner::buildMember(const KernelGroup::Member &member) {
 }
 
 void Outliner::passScalars() {
-  llvm::SetVector<Value> captured;
+  // All kernels may use one size, so its list of uses is too long to search.
+  llvm::MapVector<Value, SmallVector<OpOperand *>> captured;
   kernel.function.walk([&](Operation *op) {
-    for (Value operand : op->getOperands())
-      if (!kernel.function.getBody().isAncestor(operand.getParentRegion()))
-        captured.insert(operand);
+    for (OpOperand &use : op->getOpOperands())
+      if (!kernel.function.getBody().isAncestor(use.get().getParentRegion()))
+        captured[use.get()].push_back(&use);
   });
   builder.setInsertionPointToStart(block);
-  for (Value scalar : captured) {
+  for (auto &[scalar, uses] : captured) {
     bool isSigned = scalar.getType().isIndex() &&
                     !isKnownNonNegative(parseIndex(context, scalar));
     Value argument = block->addArgument(
@@ -152,7 +153,8 @@ void Outliner::passScalars() {
     if (isSigned)
       argument =
           arith::IndexCastOp::create(builder, scalar.getType(), argument);
-    replaceAllUsesInRegionWith(scalar, argument, kernel.function.getBody());
+    for (OpOperand *use : uses)
+      use->set(argument);
     kernel.scalars.push_back(scalar);
   }
 }

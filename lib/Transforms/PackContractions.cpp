@@ -315,9 +315,8 @@ public:
         unmarkContraction(op);
       return tiled;
     };
-    if (failed(verifyVectorBits(getOperation(), vectorBits)) ||
-        failed(rewriteContractions(getOperation(), propose)) ||
-        failed(rewriteContractions(getOperation(), pack)))
+    if (failed(rewriteContractions(getOperation(), vectorBits, propose)) ||
+        failed(rewriteContractions(getOperation(), vectorBits, pack)))
       signalPassFailure();
   }
 };

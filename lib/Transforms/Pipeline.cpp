@@ -24,7 +24,7 @@ void aten_aot::buildFusionPipeline(OpPassManager &pm,
     pm.addPass(createPackContractions(
         {cpu.vectorBits, cpu.vectorRegisters, cpu.hasBF16Dot}));
     // Layers share their masks and tables.
-    pm.addNestedPass<func::FuncOp>(createCSEPass());
+    pm.addNestedPass<func::FuncOp>(createMergeEqualOps());
   }
   // Inlining would mix work on weights with work on inputs.
   pm.addPass(createHoistConstants());
@@ -36,7 +36,7 @@ void aten_aot::buildFusionPipeline(OpPassManager &pm,
   functions.addPass(createStageOperands());
   functions.addPass(createSplitReductions({options.forGPU}));
   // A mean and its variance have the same first stage.
-  functions.addPass(createCSEPass());
+  functions.addPass(createMergeEqualOps());
   // A short second stage is elementwise, and can join its users.
   functions.addPass(createInlineProducers());
 

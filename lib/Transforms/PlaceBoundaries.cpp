@@ -1,6 +1,7 @@
 //===- PlaceBoundaries.cpp - Strides where tensors leave or enter linalg --===//
 
 #include "Buffers.h"
+#include "HostFunctions.h"
 #include "Sorting.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
 #include "aten-aot/Support/Divisions.h"
@@ -89,8 +90,10 @@ static Value buildCopy(TensorBuilder &builder, Value tensor,
 
 namespace {
 class PlaceBoundariesPass
-    : public aten_aot::impl::PlaceBoundariesBase<PlaceBoundariesPass> {
-  void runOnOperation() override;
+    : public HostFunctionPass<
+          aten_aot::impl::PlaceBoundariesBase<PlaceBoundariesPass>,
+          Needs::Sizes> {
+  void runOnHost(func::FuncOp function) override;
 };
 
 class BoundaryPlacer {
@@ -226,12 +229,8 @@ void BoundaryPlacer::placeResults(Block &block) {
     matchLayout(op);
 }
 
-void PlaceBoundariesPass::runOnOperation() {
-  if (!isHostFunction(getOperation()))
-    return;
-  if (failed(verifyHostFunction(getOperation(), Needs::Sizes)))
-    return signalPassFailure();
-  Block &block = getOperation().front();
+void PlaceBoundariesPass::runOnHost(func::FuncOp function) {
+  Block &block = function.front();
   for (Operation &op : block) {
     if (isa<plan::PlanDialect>(op.getDialect()) && !isa<plan::ScatterOp>(op)) {
       op.emitError("expected a function that has no plan yet, got ")

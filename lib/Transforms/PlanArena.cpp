@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Buffers.h"
+#include "HostFunctions.h"
 #include "aten-aot/Transforms/Passes.h"
 
 #include <map>
@@ -21,6 +22,9 @@ using namespace mlir;
 
 /// A cache line, which is also the widest vector.
 static constexpr int64_t kAlignment = 64;
+/// No pool grows beyond twice this, so offsets cannot overflow. What does not
+/// fit is allocated by itself, and no machine has the memory for it.
+static constexpr int64_t kMaxLength = int64_t{1} << 60;
 /// From this size on, an allocation costs little beside filling it.
 static constexpr double kLargeBytes = 2 << 20;
 /// A function that returns this many tensors hands them out as it goes.
@@ -79,27 +83,29 @@ struct Buffer {
   int64_t start, length;
 };
 
-class PlanArenaPass : public aten_aot::impl::PlanArenaBase<PlanArenaPass> {
-  void runOnOperation() override;
+class PlanArenaPass
+    : public HostFunctionPass<aten_aot::impl::PlanArenaBase<PlanArenaPass>> {
+  void runOnHost(func::FuncOp function) override;
 };
 } // namespace
 
 /// The last launch that touches the buffer, or null if anything else does.
 static Operation *getLastLaunch(Value buffer) {
   Operation *last = buffer.getDefiningOp();
-  for (OpOperand &use : buffer.getUses()) {
-    auto launch = dyn_cast<plan::LaunchOp>(use.getOwner());
-    Operation *end = launch && launch.isDpsInit(&use)
-                         ? getLastLaunch(launch.getTiedOpResult(&use))
-                         : launch;
-    if (!end)
-      return nullptr;
-    // A chain's launches take turns until the last is done.
-    while (cast<plan::LaunchOp>(end).getChained() &&
-           isa<plan::LaunchOp>(end->getNextNode()))
-      end = end->getNextNode();
-    if (last->isBeforeInBlock(end))
-      last = end;
+  SmallVector<Value> versions = {buffer};
+  while (!versions.empty()) {
+    for (OpOperand &use : versions.pop_back_val().getUses()) {
+      auto launch = dyn_cast<plan::LaunchOp>(use.getOwner());
+      if (!launch)
+        return nullptr;
+      if (launch.isDpsInit(&use))
+        versions.push_back(launch.getTiedOpResult(&use));
+      // A chain's launches take turns until the last is done.
+      while (launch.getChained() && isa<plan::LaunchOp>(launch->getNextNode()))
+        launch = cast<plan::LaunchOp>(launch->getNextNode());
+      if (last->isBeforeInBlock(launch))
+        last = launch;
+    }
   }
   return isa<plan::LaunchOp>(last) ? last : nullptr;
 }
@@ -154,13 +160,7 @@ static bool resultsPileUp(IndexContext &context, func::FuncOp function) {
   return function.getNumResults() >= kManyResults && kept > largest;
 }
 
-void PlanArenaPass::runOnOperation() {
-  func::FuncOp function = getOperation();
-  if (!isHostFunction(function))
-    return;
-  if (failed(verifyHostFunction(function, Needs::Strides)))
-    return signalPassFailure();
-
+void PlanArenaPass::runOnHost(func::FuncOp function) {
   IndexContext context;
   bool onlySmall = resultsPileUp(context, function);
   std::vector<Pool> pools;
@@ -179,7 +179,8 @@ void PlanArenaPass::runOnOperation() {
     if (!last || alloc->hasAttr(plan::kScratchAttr))
       continue;
     IndexExpr bytes = countBytes(context, alloc);
-    if (bytes == 0 || (onlySmall && bytes.estimate() >= kLargeBytes) ||
+    if (bytes == 0 || bytes.getTerms().front().coefficient > kMaxLength ||
+        (onlySmall && bytes.estimate() >= kLargeBytes) ||
         (!buffers.empty() && !isKnownBefore(bytes, buffers.front().op)))
       continue;
     auto [length, unit] = splitSize(bytes);
@@ -188,6 +189,8 @@ void PlanArenaPass::runOnOperation() {
         pools.begin();
     if (pool == pools.size())
       pools.emplace_back(unit);
+    if (pools[pool].size > kMaxLength)
+      continue;
     endingAt[last].push_back(buffers.size());
     buffers.push_back({alloc, pool, pools[pool].allocate(length), length});
   }

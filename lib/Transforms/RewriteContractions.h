@@ -5,31 +5,25 @@
 
 #include "Buffers.h"
 #include "Constants.h"
+#include "HostFunctions.h"
 #include "aten-aot/Support/Contraction.h"
 
 namespace aten_aot {
 
-inline mlir::LogicalResult verifyVectorBits(mlir::ModuleOp module,
-                                            unsigned bits) {
-  if (llvm::is_contained({128U, 256U, 512U}, bits))
-    return mlir::success();
-  return module.emitError("expected vector-bits of 128, 256 or 512, got ")
-         << bits;
-}
-
 /// Offers each contraction that has no panels yet to `rewrite`, which gives a
 /// replacement for its result, or null.
 inline mlir::LogicalResult rewriteContractions(
-    mlir::ModuleOp module,
+    mlir::ModuleOp module, unsigned vectorBits,
     llvm::function_ref<mlir::Value(mlir::linalg::GenericOp, IndexContext &,
                                    const Constants &)>
         rewrite) {
+  if (mlir::failed(verifyVectorBits(module, vectorBits)))
+    return mlir::failure();
+  auto functions = getHostFunctions(module);
+  if (mlir::failed(functions))
+    return mlir::failure();
   mlir::SymbolTable symbols(module);
-  for (auto function : module.getOps<mlir::func::FuncOp>()) {
-    if (!isHostFunction(function))
-      continue;
-    if (failed(verifyHostFunction(function, Needs::Strides)))
-      return mlir::failure();
+  for (mlir::func::FuncOp function : *functions) {
     auto ops = llvm::filter_to_vector(
         function.getOps<mlir::linalg::GenericOp>(), [](mlir::Operation *op) {
           return isContraction(op) && !op->hasAttr(kPanelAttr);

@@ -1,6 +1,7 @@
 //===- SplitReductions.cpp - Reduce in two stages -------------------------===//
 
 #include "Buffers.h"
+#include "HostFunctions.h"
 #include "aten-aot/Support/Contraction.h"
 #include "aten-aot/Transforms/Passes.h"
 
@@ -300,17 +301,14 @@ Value Splitter::run() {
 
 namespace {
 class SplitReductionsPass
-    : public aten_aot::impl::SplitReductionsBase<SplitReductionsPass> {
+    : public HostFunctionPass<
+          aten_aot::impl::SplitReductionsBase<SplitReductionsPass>> {
 public:
-  using Base::Base;
+  using HostFunctionPass::HostFunctionPass;
 
-  void runOnOperation() override {
-    if (!isHostFunction(getOperation()))
-      return;
-    if (failed(verifyHostFunction(getOperation(), Needs::Strides)))
-      return signalPassFailure();
+  void runOnHost(func::FuncOp function) override {
     IndexContext context;
-    for (GenericOp op : llvm::to_vector(getOperation().getOps<GenericOp>())) {
+    for (GenericOp op : llvm::to_vector(function.getOps<GenericOp>())) {
       if (!getCombiner(op) || isContraction(op) || op->hasAttr(kChainAttr))
         continue;
       Splitter splitter(op, context, forGPU ? kGPULimits : kCPULimits);
@@ -319,7 +317,7 @@ public:
         ++numSplit;
       }
     }
-    eraseDeadOps(getOperation().front());
+    eraseDeadOps(function.front());
   }
 };
 } // namespace

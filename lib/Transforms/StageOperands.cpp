@@ -2,6 +2,7 @@
 
 #include "Buffers.h"
 #include "Copies.h"
+#include "HostFunctions.h"
 #include "aten-aot/Support/Contraction.h"
 #include "aten-aot/Transforms/Passes.h"
 
@@ -84,15 +85,14 @@ Value Stager::copy(const Factor &left) {
   builder.setInsertionPointAfterValue(left.tensor);
   builder.setLoc(builder.getFusedLoc({left.tensor.getLoc(), op.getLoc()}));
   Type type = getWantedType();
-  Value staged = builder.map(
-      builder.shapeOf(left.tensor), type,
-      [&](Body &body, IndexRange at) -> Value {
-        Read source = lookThroughCopies(context, {left.tensor, Indices(at)});
-        Value element = body.read(source.tensor, source.indices);
-        if (element.getType() == type)
-          return element;
-        return arith::ExtFOp::create(body, type, element, /*fastmath=*/nullptr);
-      });
+  Value staged =
+      builder.map(builder.shapeOf(left.tensor), type,
+                  [&](Body &body, IndexRange at) -> Value {
+                    Read source =
+                        lookThroughCopies(context, {left.tensor, Indices(at)});
+                    Value element = body.read(source.tensor, source.indices);
+                    return widen(body, element, type);
+                  });
   IndexExpr fastest = variesAlong(left.indices, loops[kColumn])
                           ? loops[kColumn]
                           : IndexExpr(lastTerm);
@@ -126,17 +126,14 @@ void Stager::run() {
 
 namespace {
 class StageOperandsPass
-    : public aten_aot::impl::StageOperandsBase<StageOperandsPass> {
-  void runOnOperation() override {
-    if (!isHostFunction(getOperation()))
-      return;
-    if (failed(verifyHostFunction(getOperation(), Needs::Strides)))
-      return signalPassFailure();
+    : public HostFunctionPass<
+          aten_aot::impl::StageOperandsBase<StageOperandsPass>> {
+  void runOnHost(func::FuncOp function) override {
     IndexContext context;
-    for (GenericOp op : llvm::to_vector(getOperation().getOps<GenericOp>()))
+    for (GenericOp op : llvm::to_vector(function.getOps<GenericOp>()))
       if (isContraction(op))
         Stager(op, context).run();
-    eraseDeadOps(getOperation().front());
+    eraseDeadOps(function.front());
   }
 };
 } // namespace

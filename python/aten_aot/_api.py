@@ -12,7 +12,7 @@ import torch
 from torch.export import ExportedProgram
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from aten_aot import _compiler
+from aten_aot import _compiler, _limits
 from aten_aot._compiled import CompiledModel
 from aten_aot._errors import CompileError
 
@@ -88,6 +88,7 @@ def export_training(
         raise TypeError(f"the model must be an nn.Module, but is a {type(model).__name__}")
     if not isinstance(args, tuple):
         raise TypeError(f"`args` must be a tuple of example inputs, but is a {type(args).__name__}")
+    _limits.check_examples(args, kwargs)
     args, keywords = _with_distinct_tensors(
         (args, dict(kwargs or {})), [*model.parameters(), *model.buffers()]
     )
@@ -125,6 +126,7 @@ def _export(
             raise TypeError("a module needs example inputs: pass them as a tuple in `args`")
         if not isinstance(args, tuple | None):
             raise TypeError(f"`args` must be a tuple of example inputs, but is a {type(args).__name__}")
+        _limits.check_examples(args, kwargs)
         args, kwargs = _with_distinct_tensors((args or (), kwargs), [*model.parameters(), *model.buffers()])
         with sequences_of_any_length():
             program = assignments.export(model, args, kwargs, dynamic_shapes, strict)
@@ -147,6 +149,7 @@ def _export(
                 stacklevel=3,
             )
 
+    _limits.check_programs(programs.values())
     device = max(map(_importer.example_device, programs.values()), key=lambda device: device.type != "cpu")
     if target is None:
         target = device.type

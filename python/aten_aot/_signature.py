@@ -21,6 +21,7 @@ from typing import Any, TypeAlias
 from torch.export import ExportedProgram
 from torch.utils import _pytree as pytree
 
+from aten_aot import _limits
 from aten_aot._errors import CompileError
 
 VERSION = 1
@@ -72,9 +73,10 @@ def _class_keys(spec: pytree.TreeSpec) -> list[Any]:
     return keys if usable else list(range(spec.num_children))
 
 
-def _encode(spec: pytree.TreeSpec) -> Tree:
+def _encode(spec: pytree.TreeSpec, depth: int = 1) -> Tree:
     if spec.is_leaf():
         return None
+    _limits.check_nesting(depth, "an argument or a result")
     tree: dict[str, Any]
     if spec.type in (tuple, list):
         tree = {"kind": spec.type.__name__}
@@ -92,7 +94,7 @@ def _encode(spec: pytree.TreeSpec) -> Tree:
         tree = {"kind": "class", "name": _class_name(spec.type), "keys": _class_keys(spec)}
         if _survives_json(spec.context):
             tree["context"] = spec.context
-    return tree | {"children": [_encode(child) for child in spec.children()]}
+    return tree | {"children": [_encode(child, depth + 1) for child in spec.children()]}
 
 
 def _keys(tree: dict[str, Any]) -> Sequence[Any]:
@@ -215,7 +217,7 @@ class Signature:
                 raise RuntimeError("the model's Python signature was written by a newer aten-aot. Upgrade it")
             signature = Signature(dict(data["parameters"]), int(data["positional"]), data["results"])
             signature.input_paths(), signature.result_builder()
-        except (AttributeError, LookupError, TypeError, ValueError) as error:
+        except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
             raise RuntimeError(f"the model's Python signature is malformed: {error!r}") from None
         return signature
 

@@ -3,8 +3,8 @@
 #include "aten-aot/Artifact/AtomicFile.h"
 #include "aten-aot/Artifact/Error.h"
 #include "aten-aot/Compiler/Registration.h"
+#include "aten-aot/Compiler/Source.h"
 #include "mlir/IR/DialectRegistry.h"
-#include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/InitLLVM.h"
@@ -18,18 +18,19 @@ static LogicalResult fail(const llvm::Twine &message) {
   return failure();
 }
 
-/// MLIR's own driver would delete an earlier output if a pass failed.
-static LogicalResult runToFile(const std::string &input,
-                               const std::string &output,
-                               DialectRegistry &registry) {
-  std::string problem;
-  std::unique_ptr<llvm::MemoryBuffer> source = openInputFile(input, &problem);
+/// MLIR's own driver would parse any input, and would delete an earlier output
+/// if a pass failed.
+static LogicalResult run(const std::string &input, const std::string &output,
+                         DialectRegistry &registry) {
+  auto source = aten_aot::readSource(input);
   if (!source)
-    return fail(problem);
+    return fail(toString(source.takeError()));
+  MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
+  if (output == "-")
+    return MlirOptMain(llvm::outs(), std::move(*source), registry, config);
   std::string text;
   llvm::raw_string_ostream stream(text);
-  if (failed(MlirOptMain(stream, std::move(source), registry,
-                         MlirOptMainConfig::createFromCLOptions())))
+  if (failed(MlirOptMain(stream, std::move(*source), registry, config)))
     return failure();
   try {
     aten_aot::AtomicFile file(output);
@@ -49,8 +50,10 @@ int main(int argc, char **argv) {
       [](llvm::raw_ostream &os) { os << "aten-opt " ATEN_AOT_VERSION "\n"; });
   auto [input, output] = registerAndParseCLIOptions(
       argc, argv, "Runs aten-aot's passes on MLIR\n", registry);
-  if (output == "-")
+  // These print a list, and read nothing.
+  MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
+  if (config.shouldShowDialects() || config.shouldListPasses())
     return asMainReturnCode(MlirOptMain(argc, argv, input, output, registry));
   llvm::InitLLVM initialized(argc, argv);
-  return asMainReturnCode(runToFile(input, output, registry));
+  return asMainReturnCode(run(input, output, registry));
 }

@@ -41,6 +41,9 @@ struct Factors {
   Factor left, right;
 };
 
+/// Widens a float to `type`, unless it has that type.
+mlir::Value widen(Body &body, mlir::Value element, mlir::Type type);
+
 /// The result is f64 for factors of f64, and otherwise f32. It is dense in
 /// `order`. With a single term it is elementwise, and not a contraction.
 mlir::linalg::GenericOp

@@ -25,6 +25,9 @@ mlir::LogicalResult verifyHostFunction(mlir::func::FuncOp function,
 /// `--form-kernels` makes them.
 mlir::LogicalResult verifyKernels(mlir::ModuleOp module);
 
+/// Checks the option of that name, which several passes have.
+mlir::LogicalResult verifyVectorBits(mlir::ModuleOp module, unsigned bits);
+
 } // namespace aten_aot
 
 #endif // ATEN_AOT_SUPPORT_VERIFY_H

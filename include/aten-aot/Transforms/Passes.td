@@ -75,6 +75,14 @@ def StageOperands : Pass<"stage-operands", "::mlir::func::FuncOp"> {
   let dependentDialects = kernelDialects;
 }
 
+def MergeEqualOps : Pass<"merge-equal-ops", "::mlir::func::FuncOp"> {
+  let summary = "Keep one of each set of ops that compute the same";
+  let description = [{
+    Has the effect of `--cse`, whose time grows with the square of the number of
+    generics that read one tensor.
+  }];
+}
+
 def HoistConstants : Pass<"hoist-constants", "::mlir::ModuleOp"> {
   let summary = "Move work on weights alone into a function that runs at load";
   let description = [{

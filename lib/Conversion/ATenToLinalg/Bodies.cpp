@@ -3,13 +3,11 @@
 #include "Bodies.h"
 
 #include "aten-aot/Dialect/ATen/ATenOps.h"
+#include "aten-aot/Dialect/ATen/Limits.h"
 
 using namespace mlir;
 
 namespace aten_aot::lowering {
-
-/// Leaves room for nested arguments within the artifact's limit.
-constexpr unsigned maxDepth = 16;
 
 /// Such a literal has no register at run time.
 static LogicalResult checkPassedValues(Operation *op) {
@@ -48,9 +46,9 @@ FailureOr<SetVector<func::FuncOp>> collectBodies(ModuleOp module) {
         if (!bodies.insert(body))
           return op.emitError("expected one use of the body @")
                  << name.getValue();
-        if (depth == maxDepth)
+        if (depth == aten::kMaxBodyDepth)
           return op.emitError("expected branches and loops to nest at most ")
-                 << maxDepth << " deep";
+                 << aten::kMaxBodyDepth << " deep";
         if (failed(checkPassedValues(&op)) || failed(checkBody(body, symbols)))
           return failure();
         pending.emplace_back(body, depth + 1);

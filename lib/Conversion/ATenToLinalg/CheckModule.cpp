@@ -1,7 +1,9 @@
 //===- CheckModule.cpp - Refuse what is not an exported model -------------===//
 
+#include "Bodies.h"
 #include "aten-aot/Conversion/ATenToLinalg/Passes.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
+#include "aten-aot/Dialect/ATen/Limits.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 using namespace mlir;
@@ -51,6 +53,40 @@ static LogicalResult checkFunction(func::FuncOp function) {
   return success();
 }
 
+namespace {
+/// Counts ops as if all decompositions were inlined, which can take a short
+/// text to any size.
+struct OpCounter {
+  explicit OpCounter(ModuleOp module) : symbols(module) {}
+
+  uint64_t count(func::FuncOp function, unsigned depth = 0) {
+    // A function that reaches itself adds nothing.
+    if (depth > aten::kMaxDecompositionDepth ||
+        !counts.try_emplace(function).second)
+      return counts.lookup(function);
+    uint64_t total = function.front().getOperations().size();
+    for (aten::CallOp call : function.getOps<aten::CallOp>())
+      if (FlatSymbolRefAttr name = call.getDecompositionAttr())
+        total += count(symbols.lookup<func::FuncOp>(name.getAttr()), depth + 1);
+    return counts[function] = std::min(total, aten::kMaxOps + 1);
+  }
+
+  SymbolTable symbols;
+  DenseMap<Operation *, uint64_t> counts;
+};
+} // namespace
+
+static LogicalResult checkOpCount(ModuleOp module) {
+  OpCounter counter(module);
+  uint64_t total = 0;
+  for (auto function : module.getOps<func::FuncOp>())
+    total += counter.count(function);
+  if (total <= aten::kMaxOps)
+    return success();
+  return emitError(module.getLoc(), "expected at most ")
+         << aten::kMaxOps << " ops, counting those of decompositions";
+}
+
 static LogicalResult checkModule(ModuleOp module) {
   auto version = module->getAttrOfType<IntegerAttr>("aten.version");
   if (version &&
@@ -68,7 +104,8 @@ static LogicalResult checkModule(ModuleOp module) {
              << op.getName();
     }
   }
-  return success();
+  return success(succeeded(lowering::collectBodies(module)) &&
+                 succeeded(checkOpCount(module)));
 }
 
 namespace {

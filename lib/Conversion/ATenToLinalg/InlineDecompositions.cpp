@@ -4,6 +4,7 @@
 #include "Fallbacks.h"
 #include "Rules/Rule.h"
 #include "aten-aot/Conversion/ATenToLinalg/Passes.h"
+#include "aten-aot/Dialect/ATen/Limits.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -37,8 +38,6 @@ private:
 };
 
 } // namespace
-
-constexpr unsigned maxDepth = 32;
 
 /// Whether `value` is a new tensor with this layout, as an operator's result
 /// is.
@@ -106,7 +105,7 @@ aten::Objection Inliner::judge(func::FuncOp decomposition, unsigned depth) {
   // The first verdict stands while the body is judged, which ends recursion.
   auto [known, isNew] =
       verdicts.try_emplace(decomposition, "its decomposition nests too deeply");
-  if (!isNew || depth > maxDepth)
+  if (!isNew || depth > aten::kMaxDecompositionDepth)
     return known->second;
   inlineCalls(decomposition, depth);
   eraseDeadOps(decomposition.front());

@@ -67,9 +67,11 @@ private:
   Value floorDivide() {
     if (isFloat)
       return math::FloorOp::create(*this, arith::DivFOp::create(*this, x, y));
+    checkDivision();
     return arith::FloorDivSIOp::create(*this, x, y);
   }
 
+  void checkDivision();
   Value power();
 
   aten::SymOp op;
@@ -78,6 +80,24 @@ private:
 };
 
 } // namespace
+
+/// A kernel may repeat the division, and would trap where the host raises.
+void ScalarBuilder::checkDivision() {
+  std::optional<int64_t> divisor = getConstantIntValue(y);
+  auto differs = [&](Value value, int64_t number) -> Value {
+    return arith::CmpIOp::create(*this, arith::CmpIPredicate::ne, value,
+                                 arith::ConstantIndexOp::create(*this, number));
+  };
+  if (divisor.value_or(0) == 0)
+    aten::CheckOp::create(*this, differs(y, 0),
+                          getStringAttr("integer division by zero"));
+  if (divisor.value_or(-1) == -1) {
+    Value isAboveLeast = differs(x, INT64_MIN);
+    aten::CheckOp::create(
+        *this, arith::OrIOp::create(*this, isAboveLeast, differs(y, -1)),
+        getStringAttr("integer overflow: -9223372036854775808 // -1"));
+  }
+}
 
 Value ScalarBuilder::power() {
   if (isFloat)

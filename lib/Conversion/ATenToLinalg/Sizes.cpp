@@ -50,8 +50,7 @@ static bool makeAvailable(Value value, Operation *op) {
   return true;
 }
 
-/// A size that the index algebra takes for unknown.
-static Value hideConstant(Operation *op, int64_t size) {
+Value hideConstant(Operation *op, int64_t size) {
   ImplicitLocOpBuilder builder(op->getLoc(), op);
   return arith::IndexCastOp::create(
       builder, builder.getIndexType(),

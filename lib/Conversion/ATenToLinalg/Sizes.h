@@ -34,6 +34,9 @@ private:
   llvm::SmallVector<IndexExpr> zero, nonNegative;
 };
 
+/// A number that the index algebra takes for unknown, built before `op`.
+mlir::Value hideConstant(mlir::Operation *op, int64_t size);
+
 } // namespace aten_aot::lowering
 
 #endif // ATEN_AOT_CONVERSION_ATENTOLINALG_SIZES_H

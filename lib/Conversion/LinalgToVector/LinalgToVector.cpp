@@ -49,12 +49,8 @@ public:
   using Base::Base;
 
   void runOnOperation() override {
-    if (!llvm::is_contained({128U, 256U, 512U}, vectorBits.getValue())) {
-      getOperation().emitError("expected vector-bits of 128, 256 or 512, got ")
-          << vectorBits.getValue();
-      return signalPassFailure();
-    }
-    if (failed(verifyKernels(getOperation())))
+    if (failed(verifyVectorBits(getOperation(), vectorBits)) ||
+        failed(verifyKernels(getOperation())))
       return signalPassFailure();
     for (auto &[function, launches] : collectLaunches(getOperation()))
       schedule(function, launches, {vectorBits, vectorRegisters});

@@ -2,6 +2,7 @@
 
 #include "Arguments.h"
 #include "aten-aot/Dialect/ATen/DTypes.h"
+#include "aten-aot/Dialect/ATen/Limits.h"
 #include "mlir/AsmParser/AsmParser.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -36,8 +37,6 @@ private:
 
 } // namespace
 
-constexpr unsigned maxListDepth = 16;
-
 ParseResult ValueParser::parse(Attribute &value, unsigned depth) {
   SMLoc loc = parser.getCurrentLocation();
   OpAsmParser::UnresolvedOperand operand;
@@ -56,8 +55,8 @@ ParseResult ValueParser::parse(Attribute &value, unsigned depth) {
   if (*loc.getPointer() != '[')
     return parseNumber(value);
 
-  if (depth == maxListDepth)
-    return parser.emitError(loc, "lists nest deeper than ") << maxListDepth;
+  if (depth == kMaxListDepth)
+    return parser.emitError(loc, "lists nest deeper than ") << kMaxListDepth;
   SmallVector<Attribute> items;
   if (parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, [&] {
         return parse(items.emplace_back(), depth + 1);

@@ -3,6 +3,7 @@
 #include "Arguments.h"
 
 #include "aten-aot/Dialect/ATen/DTypes.h"
+#include "aten-aot/Dialect/ATen/Limits.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "llvm/Support/CheckedArithmetic.h"
 
@@ -62,6 +63,9 @@ LogicalResult verifyValueType(Operation *op, Type type) {
   if (!isDType(tensor.getElementType()))
     return op->emitOpError("expected one of PyTorch's dtypes, got ")
            << tensor.getElementType();
+  if (tensor.getRank() > kMaxRank)
+    return op->emitOpError("expected a rank of at most ")
+           << kMaxRank << ", got " << tensor.getRank();
   // Strides must fit even if the tensor is empty. The widest dtype has 16
   // bytes.
   std::optional<int64_t> bytes = 16;
@@ -101,6 +105,15 @@ LogicalResult verifyDimOrders(Operation *op, Attribute dimOrders) {
   return success();
 }
 
+LogicalResult verifyTypes(Operation *op, Attribute dimOrders) {
+  for (TypeRange types :
+       {TypeRange(op->getOperands()), TypeRange(op->getResults())})
+    for (Type type : types)
+      if (failed(verifyValueType(op, type)))
+        return failure();
+  return dimOrders ? verifyDimOrders(op, dimOrders) : success();
+}
+
 LogicalResult verifyArguments(Operation *op, DictionaryAttr arguments,
                               Attribute dimOrders) {
   SmallVector<unsigned> operands;
@@ -112,12 +125,7 @@ LogicalResult verifyArguments(Operation *op, DictionaryAttr arguments,
     return op->emitOpError("expected the arguments to hold each of ")
            << op->getNumOperands() << " operands once and in order, got ["
            << operands << "]";
-  for (TypeRange types :
-       {TypeRange(op->getOperands()), TypeRange(op->getResults())})
-    for (Type type : types)
-      if (failed(verifyValueType(op, type)))
-        return failure();
-  return dimOrders ? verifyDimOrders(op, dimOrders) : success();
+  return verifyTypes(op, dimOrders);
 }
 
 SmallVector<int64_t> getResultDimOrder(OpResult result) {

@@ -58,6 +58,9 @@ mlir::LogicalResult verifyDimOrders(mlir::Operation *op,
 mlir::LogicalResult verifyDimOrder(mlir::Operation *op,
                                    llvm::ArrayRef<int64_t> order, int64_t rank);
 
+/// Checks the operands, the results and their dim orders, which may be null.
+mlir::LogicalResult verifyTypes(mlir::Operation *op, mlir::Attribute dimOrders);
+
 } // namespace aten_aot::aten
 
 #endif // ATEN_AOT_DIALECT_ATEN_ARGUMENTS_H

@@ -23,15 +23,6 @@ bool isCarried(InputOp input) {
          cast<BlockArgument>(input.getSource()).getArgNumber() < count.getInt();
 }
 
-static LogicalResult verifyTypes(Operation *op, ArrayAttr dimOrders) {
-  for (TypeRange types :
-       {TypeRange(op->getOperands()), TypeRange(op->getResults())})
-    for (Type type : types)
-      if (failed(verifyValueType(op, type)))
-        return failure();
-  return dimOrders ? verifyDimOrders(op, dimOrders) : success();
-}
-
 static LogicalResult verifyCondition(Operation *op, Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   auto mayBeOne = [](int64_t size) {

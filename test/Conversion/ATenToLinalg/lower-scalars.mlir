@@ -1,6 +1,8 @@
 // RUN: aten-opt %s --lower-aten-scalars | FileCheck %s
 
 // CHECK-LABEL: func.func @modulo_takes_the_sign_of_the_divisor
+// CHECK:         aten.check %{{.+}}, "integer division by zero"
+// CHECK:         aten.check %{{.+}}, "integer overflow
 // CHECK-NEXT:    %[[QUOTIENT:.+]] = arith.floordivsi %arg0, %arg1
 // CHECK-NEXT:    %[[MULTIPLE:.+]] = arith.muli %arg1, %[[QUOTIENT]]
 // CHECK-NEXT:    arith.subi %arg0, %[[MULTIPLE]]

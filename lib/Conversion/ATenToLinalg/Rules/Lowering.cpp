@@ -69,9 +69,17 @@ Shape Lowering::shapeOf(const Argument &argument) {
 }
 
 IndexExpr Lowering::getIndex(const Argument &integer) {
-  if (Value value = integer.getValue())
-    return builder.parse(value);
-  return integer.getInt();
+  Value value = integer.getValue();
+  if (!value)
+    return integer.getInt();
+  // The verifier has checked only literals for overflow, so the runtime must
+  // compute with a large number that comes as a value.
+  constexpr int64_t kLarge = 1 << 20;
+  IndexExpr index = builder.parse(value);
+  int64_t known = index.getConstant().value_or(0);
+  if (known > kLarge || known < -kLarge)
+    return builder.parse(hideConstant(getOp(), known));
+  return index;
 }
 
 Indices Lowering::getIndices(StringRef name, size_t length) {

@@ -17,7 +17,7 @@ static void rearrange(Lowering &op, IndexRange shape,
 namespace {
 /// One tensor of a cat or a stack, and where it begins in the result.
 struct Piece {
-  Argument tensor;
+  Value tensor;
   IndexExpr start;
 };
 } // namespace
@@ -38,6 +38,51 @@ static Element readPieces(Body &body, ArrayRef<Piece> pieces,
       [&] { return search(pieces.drop_front(middle)); });
 }
 
+/// The part of the result that `pieces` cover, with `at` counted from its
+/// start.
+static Element readJoined(Body &body, ArrayRef<Piece> pieces, size_t dim,
+                          Type dtype, IndexRange at) {
+  if (pieces.empty())
+    return Element::constant(body, 0, dtype);
+  IndexExpr position = at[dim] + pieces.front().start;
+  return readPieces(body, pieces, position, dtype, [&](const Piece &piece) {
+    Indices indices(at);
+    indices[dim] = position - piece.start;
+    // The tensors of a stack lack the dimension.
+    if (cast<ShapedType>(piece.tensor.getType()).getRank() < std::ssize(at))
+      indices.erase(indices.begin() + dim);
+    return indices;
+  });
+}
+
+/// A kernel's compile time grows faster than its pieces, so very many are
+/// joined in batches first.
+static void join(Lowering &op, SmallVector<Piece> pieces, IndexRange shape,
+                 size_t dim) {
+  constexpr size_t kMaxPieces = 1024, kBatch = 128;
+  Type dtype = op.getDType();
+  while (pieces.size() > kMaxPieces) {
+    SmallVector<Piece> batches;
+    for (ArrayRef<Piece> rest = pieces; !rest.empty();) {
+      ArrayRef<Piece> batch = rest.take_front(kBatch);
+      rest = rest.drop_front(batch.size());
+      Shape sizes(shape);
+      sizes[dim] = asSize((rest.empty() ? shape[dim] : rest.front().start) -
+                          batch.front().start);
+      Value joined = op.map(sizes, dtype, [&](Body &body, IndexRange at) {
+        return readJoined(body, batch, dim, dtype, at);
+      });
+      joined.getDefiningOp()->setAttr(kStoredAttr,
+                                      UnitAttr::get(joined.getContext()));
+      batches.push_back({joined, batch.front().start});
+    }
+    pieces = std::move(batches);
+  }
+  op.result(shape, [&](Body &body, IndexRange at) {
+    return readJoined(body, pieces, dim, dtype, at);
+  });
+}
+
 static void lowerCat(Lowering &op) {
   size_t rank = op.getResultType().getRank();
   // Any dimension passes if every tensor has the shape [0].
@@ -54,21 +99,12 @@ static void lowerCat(Lowering &op) {
       shape = given;
     op.requireEqual(*shape, given, "tensors whose other sizes agree");
     if (size != 0)
-      pieces.push_back({tensor, length});
+      pieces.push_back({tensor.getValue(), length});
     length = length + size;
   }
   shape = shape.value_or(Shape(rank));
   (*shape)[dim] = length;
-  op.result(*shape, [&](Body &body, IndexRange at) {
-    if (pieces.empty())
-      return Element::constant(body, 0, op.getDType());
-    return readPieces(body, pieces, at[dim], op.getDType(),
-                      [&](const Piece &piece) {
-                        Indices indices(at);
-                        indices[dim] = at[dim] - piece.start;
-                        return indices;
-                      });
-  });
+  join(op, std::move(pieces), *shape, dim);
 }
 
 static void lowerStack(Lowering &op) {
@@ -77,16 +113,11 @@ static void lowerStack(Lowering &op) {
   SmallVector<Piece> pieces;
   for (const Argument &tensor : tensors) {
     op.requireEqual(shape, op.shapeOf(tensor), "tensors of one shape");
-    pieces.push_back({tensor, std::ssize(pieces)});
+    pieces.push_back({tensor.getValue(), std::ssize(pieces)});
   }
   size_t dim = wrapDim(op["dim"].getInt(), shape.size() + 1);
   shape.insert(shape.begin() + dim, std::ssize(pieces));
-  op.result(shape, [&](Body &body, IndexRange at) {
-    Indices indices(at);
-    indices.erase(indices.begin() + dim);
-    return readPieces(body, pieces, at[dim], op.getDType(),
-                      [&](const Piece &) { return indices; });
-  });
+  join(op, std::move(pieces), shape, dim);
 }
 
 static void lowerFlip(Lowering &op) {
