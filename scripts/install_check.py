@@ -1,4 +1,4 @@
-"""The steps of scripts/check-install and scripts/check-torch that need Python. Files go in the current folder."""
+"""The steps of check-install and check-torch that need Python. Their files go in the current folder."""
 
 import importlib.metadata
 import re
