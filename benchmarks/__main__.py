@@ -6,7 +6,8 @@ time is the median over the rounds. Run it on an idle machine. It exits with 1 i
 With --counters nothing is timed. The patterns run in the CUDA simulator, and a table gives their memory
 traffic; it exits with 1 if one misses a limit. Another table gives the launches of each model.
 
-`scripts/benchmark training` measures training steps, and has its own --help.
+`scripts/benchmark training` measures training steps, and `scripts/benchmark scale` large models and loading.
+Each has its own --help.
 """
 
 import argparse
@@ -26,8 +27,6 @@ from .worker import Worker
 
 # Without these, glibc gives each large result back to the system, and page faults swamp the work.
 KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "8000000000"}
-# For memory we want the opposite: with a fixed threshold, no large block lingers after it is freed.
-RETURN_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": "131072"}
 NAMES = [*workloads.PATTERNS, *workloads.MODELS, *ARCHITECTURES, *workloads.OVERHEAD]
 
 
@@ -60,7 +59,7 @@ def _measure(worker: Worker, workload: str, plan: Plan, with_memory: bool) -> di
             return {name: Measurement(failure=describe(error)) for name in plan.runners}
         for name, cell in row.items():
             if with_memory and not cell.failure:
-                with Worker(RETURN_FREED_MEMORY) as alone:
+                with Worker(memory.RETURN_FREED_MEMORY) as alone:
                     cell.peak_bytes = alone.run(
                         memory.peak_bytes, name, folders[name], workload, plan.settings
                     )

@@ -11,6 +11,9 @@ import torch
 from .case import Case, Settings
 from .runners import RUNNERS, Compiler
 
+# With a fixed threshold, no large block lingers after it is freed.
+RETURN_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": "131072"}
+
 
 def peak_bytes(runner_name: str, folder: Path, workload: str, settings: Settings) -> int:
     """The peak of the resident set, mapped files included, above that of the libraries and the inputs."""
@@ -39,6 +42,7 @@ def forget_peak() -> None:
     Path("/proc/self/clear_refs").write_text("5")
 
 
-def status_bytes(field: str) -> int:
-    (kibibytes,) = re.findall(rf"^{field}:\s*(\d+) kB", Path("/proc/self/status").read_text(), re.MULTILINE)
+def status_bytes(field: str, process: int | str = "self") -> int:
+    status = Path(f"/proc/{process}/status").read_text()
+    (kibibytes,) = re.findall(rf"^{field}:\s*(\d+) kB", status, re.MULTILINE)
     return int(kibibytes) * 1024

@@ -1,0 +1,1 @@
+"""Measures how compiling and loading grow with the size of a model."""
