@@ -12,6 +12,7 @@ function(_aten_aot_install target destination)
     list(APPEND paths $ORIGIN/${torch})
   else()
     set_target_properties(${target} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+    list(APPEND paths ${ATEN_AOT_TORCH_LIBRARY_DIR}) # that property passes over a .venv in the checkout
   endif()
   set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH ${paths})
   install(TARGETS ${target} ${ARGN} DESTINATION ${destination})

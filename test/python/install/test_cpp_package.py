@@ -41,6 +41,12 @@ def test_only_public_headers_and_symbols_are_installed(prefix):
     assert "Model" in ours and ours <= {"Model", "Error"}
 
 
+@pytest.mark.parametrize("name", ["aten-opt", "aten-aot-compile", "aten-aot-run"])
+def test_the_commands_find_their_libraries(prefix, name):
+    done = run(prefix / "bin" / name, "--version")
+    assert done.stdout.startswith(name), done.stderr
+
+
 def test_the_example_runs_a_model_and_catches_our_errors(prefix, tmp_path):
     done = configure(prefix, tmp_path, "-DCMAKE_CXX_COMPILER=g++")
     assert done.returncode == 0, done.stderr
