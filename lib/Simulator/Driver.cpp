@@ -12,8 +12,9 @@ namespace {
 
 using Kind = Finding::Kind;
 
-/// The values of CUresult.
-enum Result : int {
+/// CUresult. Callers declare it as an int, and the types must agree.
+using Result = int;
+enum : Result {
   Success = 0,
   InvalidValue = 1,
   OutOfMemory = 2,

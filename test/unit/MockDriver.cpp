@@ -52,9 +52,9 @@ int cuDeviceGetAttribute(int *value, int attribute, int device) {
   });
 }
 
-int cuDevicePrimaryCtxRetain(intptr_t *context, int device) {
+int cuDevicePrimaryCtxRetain(void **context, int device) {
   return call(__func__, [&] {
-    *context = device + 1;
+    *context = std::bit_cast<void *>(intptr_t(device) + 1);
     ++state.retained;
   });
 }
@@ -63,17 +63,19 @@ int cuDevicePrimaryCtxRelease_v2(int) {
   return call(__func__, [] { --state.retained; });
 }
 
-int cuCtxGetCurrent(intptr_t *context) {
-  return call(__func__, [&] { *context = current(); });
+int cuCtxGetCurrent(void **context) {
+  return call(__func__, [&] { *context = std::bit_cast<void *>(current()); });
 }
 
-int cuCtxPushCurrent_v2(intptr_t context) {
-  return call(__func__, [&] { state.contexts.push_back(context); });
-}
-
-int cuCtxPopCurrent_v2(intptr_t *context) {
+int cuCtxPushCurrent_v2(void *context) {
   return call(__func__, [&] {
-    *context = current();
+    state.contexts.push_back(reinterpret_cast<intptr_t>(context));
+  });
+}
+
+int cuCtxPopCurrent_v2(void **context) {
+  return call(__func__, [&] {
+    *context = std::bit_cast<void *>(current());
     state.contexts.pop_back();
   });
 }
@@ -82,8 +84,9 @@ int cuCtxSynchronize() {
   return call(__func__, [] {});
 }
 
-int cuModuleLoadDataEx(void **module, const char *image, unsigned, int *,
+int cuModuleLoadDataEx(void **module, const void *text, unsigned, int *,
                        void **values) {
+  const char *image = static_cast<const char *>(text);
   if (state.failures.contains(image)) {
     std::snprintf(static_cast<char *>(values[0]),
                   std::bit_cast<size_t>(values[1]), "the driver's log");
@@ -102,10 +105,11 @@ int cuModuleGetFunction(void **function, void *module, const char *) {
 
 int cuLaunchKernel(void *, unsigned blocks, unsigned, unsigned,
                    unsigned threads, unsigned, unsigned, unsigned, void *stream,
-                   int64_t **parameters, void **) {
+                   void **parameters, void **) {
+  auto argument = [&](int i) { return *static_cast<int64_t *>(parameters[i]); };
   return call(__func__, [&] {
     state.launches.push_back(
-        {current(), stream, blocks, threads, {*parameters[0], *parameters[1]}});
+        {current(), stream, blocks, threads, {argument(0), argument(1)}});
   });
 }
 }
