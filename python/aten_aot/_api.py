@@ -6,20 +6,18 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch.export import ExportedProgram
-from torch.utils._pytree import tree_leaves, tree_map_only
 
-from aten_aot import _compiler, _limits
+from aten_aot import _arguments, _compiler, _limits
+from aten_aot._arguments import Source
 from aten_aot._compiled import CompiledModel
 from aten_aot._errors import CompileError
 
 if TYPE_CHECKING:
     from aten_aot._native import Model
-
-Source: TypeAlias = torch.nn.Module | ExportedProgram | Mapping[str, ExportedProgram]
 
 
 def compile(
@@ -42,9 +40,9 @@ def compile(
     `force_fallback`, as in "aten.gelu", always run in eager. `inexact_rewrites=False` does without rewrites
     that change rounding, such as Winograd's convolution.
     """
-    if not isinstance(target, str | None):
-        raise TypeError(f'target must be a string such as "cpu" or "cuda:sm_90", but is {target!r}')
-    forced = [force_fallback] if isinstance(force_fallback, str) else [str(op) for op in force_fallback]
+    if target is not None:
+        _arguments.check_target(target)
+    forced = _arguments.fallback_names(force_fallback)
     with tempfile.TemporaryDirectory(prefix="aten-aot-") as folder:
         source, artifact = Path(folder, "model.mlir"), Path(folder, "model.aot")
         target, device, phases = _export(model, args, kwargs, dynamic_shapes, strict, source, target)
@@ -88,10 +86,7 @@ def export_training(
         raise TypeError(f"the model must be an nn.Module, but is a {type(model).__name__}")
     if not isinstance(args, tuple):
         raise TypeError(f"`args` must be a tuple of example inputs, but is a {type(args).__name__}")
-    _limits.check_examples(args, kwargs)
-    args, keywords = _with_distinct_tensors(
-        (args, dict(kwargs or {})), [*model.parameters(), *model.buffers()]
-    )
+    args, keywords = _arguments.examples_for(model, args, dict(kwargs or {}))
     return _training.export_programs(model, optimizer, args, keywords, loss_fn, dynamic_shapes)
 
 
@@ -122,19 +117,14 @@ def _export(
 
     autocast, phases, start = [], {}, time.perf_counter()
     if isinstance(model, torch.nn.Module):
-        if args is None and kwargs is None:
-            raise TypeError("a module needs example inputs: pass them as a tuple in `args`")
-        if not isinstance(args, tuple | None):
-            raise TypeError(f"`args` must be a tuple of example inputs, but is a {type(args).__name__}")
-        _limits.check_examples(args, kwargs)
-        args, kwargs = _with_distinct_tensors((args or (), kwargs), [*model.parameters(), *model.buffers()])
+        args, kwargs = _arguments.examples_for(model, args, kwargs)
         with sequences_of_any_length():
             program = assignments.export(model, args, kwargs, dynamic_shapes, strict)
         phases["export"] = time.perf_counter() - start
         programs = {"main": program}
         autocast = _importer.current_autocast()
     else:
-        programs = _entry_points(model)
+        programs = _arguments.entry_points(model)
         if args is not None or kwargs is not None or dynamic_shapes is not None or strict:
             raise TypeError("an exported program takes no args, kwargs, dynamic_shapes or strict")
         if any(p.graph_signature.backward_signature is not None for p in programs.values()):
@@ -142,7 +132,9 @@ def _export(
                 "a program that returns gradients, as from _export_forward_backward, is not supported. "
                 "Use aten_aot.export_training on the module"
             )
-        if any(_repeats_a_tensor(p.example_inputs, p.state_dict.values()) for p in programs.values()):
+        if any(
+            _arguments.repeats_a_tensor(p.example_inputs, p.state_dict.values()) for p in programs.values()
+        ):
             warnings.warn(
                 "the program was exported with one tensor for several inputs, or for an input and a weight, "
                 "so it reads only one of them. Export it with a different tensor for each input.",
@@ -159,41 +151,3 @@ def _export(
     )
     phases["import"] = time.perf_counter() - start - sum(phases.values())
     return target, device, phases
-
-
-def _repeats_a_tensor(examples: Any, weights: Iterable[torch.Tensor]) -> bool:
-    identities = [id(leaf) for leaf in tree_leaves(examples) if isinstance(leaf, torch.Tensor)]
-    return len(set(identities) - set(map(id, weights))) < len(identities)
-
-
-def _with_distinct_tensors(examples: Any, weights: list[torch.Tensor]) -> Any:
-    """Given one tensor for an input and for another input or a weight, export would read one for both."""
-    if not _repeats_a_tensor(examples, weights):
-        return examples
-    seen = set(map(id, weights))
-
-    def distinct(tensor: torch.Tensor) -> torch.Tensor:
-        if id(tensor) in seen:
-            return tensor.detach().requires_grad_(tensor.requires_grad)
-        seen.add(id(tensor))
-        return tensor
-
-    return tree_map_only(torch.Tensor, distinct, examples)
-
-
-def _entry_points(model: Any) -> dict[str, ExportedProgram]:
-    if isinstance(model, ExportedProgram):
-        return {"main": model}
-    if not isinstance(model, Mapping):
-        expected = "an nn.Module, an ExportedProgram or a dict of ExportedPrograms"
-        raise TypeError(f"the model must be {expected}, but is a {type(model).__name__}")
-    if not model:
-        raise ValueError("the dict of entry points is empty")
-    for name, program in model.items():
-        if not isinstance(name, str) or not name:
-            raise TypeError(f"the name of an entry point must be a string that is not empty, but is {name!r}")
-        if not isinstance(program, ExportedProgram):
-            raise TypeError(
-                f"entry point '{name}' must be an ExportedProgram, but is a {type(program).__name__}"
-            )
-    return dict(model)

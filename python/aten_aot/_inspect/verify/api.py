@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from aten_aot import _arguments
-from aten_aot._api import Source
+from aten_aot._arguments import Source
 from aten_aot._compiled import CompiledModel
 from aten_aot._inspect.verify.result import Verification
 
@@ -51,6 +51,4 @@ def verify(
         if dynamic_shapes is not None or strict:
             raise TypeError("an exported program takes no dynamic_shapes or strict")
         return check(model, request, args, kwargs)
-    if args is None and kwargs is None:
-        raise TypeError("a module needs example inputs: pass them as a tuple in `args`")
     return check_module(model, request, args, kwargs, dynamic_shapes, strict)

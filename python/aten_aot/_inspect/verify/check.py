@@ -11,7 +11,7 @@ import torch
 from torch.export import ExportedProgram
 from torch.utils._pytree import tree_leaves
 
-from aten_aot import _api, _arguments, _importer, _native
+from aten_aot import _arguments, _importer, _native
 from aten_aot._compiled import CompiledModel
 from aten_aot._importer import assignments
 from aten_aot._importer.recurrent import sequences_of_any_length
@@ -53,8 +53,8 @@ class Request:
 def check_module(
     model: torch.nn.Module, request: Request, args: Any, kwargs: Any, dynamic_shapes: Any, strict: bool
 ) -> Verification:
+    examples = _arguments.examples_for(model, args, kwargs)
     own_results = _run_module(model, args or (), kwargs or {})
-    examples = _api._with_distinct_tensors((args or (), kwargs), [*model.parameters(), *model.buffers()])
     with sequences_of_any_length(), torch.random.fork_rng(()):
         program = assignments.export(model, examples[0], examples[1], dynamic_shapes, strict)
     return check(program, request, args, kwargs, _importer.current_autocast(), own_results)
@@ -106,7 +106,7 @@ def _choose_entry(
     model: ExportedProgram | Mapping[str, ExportedProgram], entry: str | None, artifact: Path | None
 ) -> tuple[Mapping[str, ExportedProgram], str]:
     """A single program stands for whichever entry point of the artifact is meant."""
-    programs = _api._entry_points(model)
+    programs = _arguments.entry_points(model)
     if artifact is not None:
         entry = _native.Model.load(artifact, defer=True).entry_point_name(entry)
         if isinstance(model, ExportedProgram):
