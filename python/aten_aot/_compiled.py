@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from aten_aot import _report
 from aten_aot._inspect.plan import read_plan
+from aten_aot._inspect.report.result import Report, read_report
 from aten_aot._signature import Signature
 from aten_aot._state_dicts import UnmatchedNames, plain_tensors
 
@@ -65,9 +65,9 @@ class CompiledModel:
         """Write the artifact, with the weights that the model has now and the initial state."""
         self._model.save(path)
 
-    def report(self, entry_point: str | None = None) -> _report.Report:
+    def report(self, entry_point: str | None = None) -> Report:
         """Tell what the compiler made of an entry point, or of all."""
-        return _report.read_report(self._model, entry_point)
+        return read_report(self._model, entry_point)
 
     def profile(self, /, *args: Any, **kwargs: Any) -> "Profile":
         """Measure calls with these arguments. They leave the state and the arguments as they are."""

@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from aten_aot import _report
 from aten_aot._cli import arguments
+from aten_aot._inspect.report.result import read_report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,5 +17,5 @@ def run(options: argparse.Namespace) -> None:
     from aten_aot import _native
 
     arguments.check_output(options.output, options.model)
-    report = _report.read_report(_native.Model.load(options.model, defer=True), options.entry)
+    report = read_report(_native.Model.load(options.model, defer=True), options.entry)
     arguments.write_output(options.output, report.render(arguments.chosen_format(options)))

@@ -3,4 +3,5 @@
 data.py     turns a plan into the report's records
 blocks.py   sets them out as headings and tables
 drawing/    draws the partitioned graph for the page
+result.py   holds and renders them
 """

@@ -1,4 +1,4 @@
-"""What the compiler made of a model (docs/report.md)."""
+"""What `CompiledModel.report` returns."""
 
 import dataclasses
 import functools
