@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
@@ -21,6 +21,9 @@ from . import workloads
 from .architectures import ARCHITECTURES
 from .case import Case, Settings, WrongResultError
 from .report import format_table
+
+if TYPE_CHECKING:
+    from aten_aot import CompiledModel
 
 SECTOR_BYTES = 32
 VECTOR_BYTES = 16
@@ -80,12 +83,29 @@ def count_traffic(case: Case) -> dict[str, Cell]:
     with tempfile.TemporaryDirectory() as scratch:
         artifact = Path(scratch, "model.aot")
         aten_aot.compile(program, target=case.settings.target).save(artifact)
-        outputs, counts = aten_aot.load(artifact, simulate=True)._count(*case.args)
+        outputs, counts = count_call(aten_aot.load(artifact, simulate=True), *case.args)
         aten_aot.export(program, path=Path(scratch, "model.mlir"))
         resources = _assemble(Path(scratch, "model.mlir"), case.settings.target)
     results = tree_leaves(outputs)
     case.check(results)
     return judge(counts, case.args, results, resources)
+
+
+def count_call(compiled: "CompiledModel", *args: Any) -> tuple[Any, dict[str, Any]]:
+    """Call a simulated model. Return its results, and the simulator's counters for each launch."""
+    from aten_aot import _native
+
+    results, launches = _native.count_launches(lambda: compiled(*args))
+    kinds = _step_kinds(compiled)
+    return results, {
+        "launches": launches,
+        "library_calls": kinds.count("library"),
+        "fallbacks": kinds.count("fallback"),
+    }
+
+
+def _step_kinds(compiled: "CompiledModel") -> list[str]:
+    return [step.kind for each in compiled.report().entry_points.values() for step in each.steps]
 
 
 def judge(
@@ -132,10 +152,9 @@ def judge(
 
 def count_launches(case: Case) -> dict[str, Cell]:
     import aten_aot
-    from aten_aot._inspect.plan import read_plan
 
-    plan = read_plan(aten_aot.compile(case.export(), target=case.settings.target)._model)
-    kinds = [step.kind for step in plan.steps if step.kind != "copy"]
+    compiled = aten_aot.compile(case.export(), target=case.settings.target)
+    kinds = [kind for kind in _step_kinds(compiled) if kind != "copy"]
     with torch.no_grad(), _ComputeCounter() as eager:
         case.module(*case.args)
     return {

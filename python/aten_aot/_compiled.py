@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from aten_aot._inspect.plan import read_plan
 from aten_aot._inspect.report.result import Report, read_report
 from aten_aot._signature import Signature
 from aten_aot._state_dicts import UnmatchedNames, plain_tensors
@@ -114,18 +113,6 @@ class CompiledModel:
 
     def __repr__(self) -> str:
         return f"<aten_aot.CompiledModel for {self._model.target}: {', '.join(self._model.entry_points)}>"
-
-    def _count(self, /, *args: Any, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
-        """Call a simulated model. Return its results, and the simulator's counters for each launch."""
-        from aten_aot import _native
-
-        results, launches = _native.count_launches(lambda: self(*args, **kwargs))
-        kinds = [step.kind for step in read_plan(self._model).steps]
-        return results, {
-            "launches": launches,
-            "library_calls": kinds.count("library"),
-            "fallbacks": kinds.count("fallback"),
-        }
 
     def _profile(self, name: str | None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "Profile":
         from aten_aot._inspect.profile.measure import profile

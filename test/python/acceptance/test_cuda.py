@@ -12,6 +12,7 @@ from torch.export import Dim
 
 import aten_aot
 from aten_aot._inspect.plan import read_plan
+from benchmarks.counters import count_call
 from support import Function, assert_matches, check, runnable
 
 TARGET = "cuda:sm_90"
@@ -75,7 +76,7 @@ def test_attention_that_was_decomposed_on_the_cpu():
 def test_counters_describe_each_launch():
     x, w = torch.randn(64, 40), torch.randn(32, 8)
     compiled = runnable(Function(lambda x, w: x[:, :32].exp() @ w), (x, w), target=TARGET)
-    result, counts = compiled._count(x, w)
+    result, counts = count_call(compiled, x, w)
     assert_matches(result, x[:, :32].exp() @ w, normwise=True)
     assert (counts["library_calls"], counts["fallbacks"]) == (1, 0)
     (launch,) = counts["launches"]

@@ -6,6 +6,7 @@ import torch.nn.functional as F
 from torch.export import Dim
 
 import aten_aot
+from benchmarks.counters import count_call
 from benchmarks.workloads import Function
 
 ANY = {0: Dim.AUTO, 1: Dim.AUTO}
@@ -22,7 +23,7 @@ def whole(*shape, dtype=torch.float32):
 
 
 def launches(compiled, *args):
-    return compiled._count(*args)[1]["launches"]
+    return count_call(compiled, *args)[1]["launches"]
 
 
 def schedules(compiled, *args):
