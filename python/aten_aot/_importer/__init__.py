@@ -5,11 +5,15 @@
     interpreter.py  which removes composites, aliasing and mutation (storage.py), and hands pure calls to
     builder.py      which writes them as text, with their sizes (scalars.py)
     control_flow.py makes functions of the bodies of branches and loops
+    outliner.py     makes functions of decompositions (decompositions.py, formulas/)
     origins.py      describes the graph as it was, for reports
+
+The interpreter leaves special calls to mutation.py, windows.py, positions.py, collectives.py and opaque.py.
+assignments.py and recurrent.py act earlier, while torch.export runs.
 
 The graph is not retraced. Where the importer needs PyTorch's knowledge (what a composite expands to, the
 functional form of an in-place operator, the inverse of a view), tracer.py asks about one call, once for
-each signature.
+each signature. recorder.py takes down the answer, and corrections.py mends what fake tensors get wrong.
 """
 
 from aten_aot._importer.module import ImportedModule, import_graph, import_programs

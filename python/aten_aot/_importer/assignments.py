@@ -5,7 +5,6 @@ later copy or a result finds the new value where the model meant the old one.
 """
 
 import warnings
-from collections.abc import Hashable
 from typing import Any
 from unittest import mock
 
@@ -16,7 +15,7 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
 from torch.utils._pytree import tree_any_only, tree_map_only
 
 from aten_aot._errors import CompileError
-from aten_aot._importer.meta import meta_of
+from aten_aot._importer.meta import storage_id
 
 
 def _buffers(model: nn.Module) -> dict[str, Tensor | None]:
@@ -26,10 +25,6 @@ def _buffers(model: nn.Module) -> dict[str, Tensor | None]:
         for prefix, module in model.named_modules()
         for name, buffer in module._buffers.items()
     }
-
-
-def _memory(tensor: Tensor) -> Hashable:
-    return id(tensor) if meta_of(tensor).opaque else tensor.untyped_storage()._cdata
 
 
 def _fits(old: Tensor, new: Tensor) -> bool:
@@ -51,10 +46,10 @@ class _Assignments:
         writes = [] if self._calls else self._find_writes(before, after)
         if not writes:
             return results
-        overwritten = {_memory(old) for old, _ in writes}
+        overwritten = {storage_id(old) for old, _ in writes}
 
         def is_overwritten(tensor: Tensor) -> bool:
-            return _memory(tensor) in overwritten
+            return storage_id(tensor) in overwritten
 
         def set_aside(tensor: Tensor) -> Tensor:
             return tensor.clone() if is_overwritten(tensor) else tensor

@@ -52,8 +52,17 @@ def _size_of(value: int | torch.SymInt) -> Size:
     return simplest(value.node.expr) if isinstance(value, torch.SymInt) else value
 
 
+def _is_opaque(tensor: torch.Tensor) -> bool:
+    return tensor.layout != torch.strided or tensor.is_quantized or tensor.is_nested
+
+
+def storage_id(tensor: torch.Tensor) -> int:
+    """Equal for live tensors that share memory, fake ones too. An opaque tensor shares with none."""
+    return id(tensor) if _is_opaque(tensor) else tensor.untyped_storage()._cdata
+
+
 def meta_of(tensor: torch.Tensor) -> Meta:
-    if tensor.layout != torch.strided or tensor.is_quantized or tensor.is_nested:
+    if _is_opaque(tensor):
         return Meta(tensor.dtype, tensor.device, (), (), opaque=True)
     return Meta(
         tensor.dtype,

@@ -146,7 +146,7 @@ class _Describer:
         if described["is_view"] or "is_identity" in described:
             self._share(node, node.all_input_nodes[0])
             return
-        arguments = _arguments_of(op, node)
+        arguments = schemas.bind(op, node.args, node.kwargs)
         for parameter in op._schema.arguments:
             if parameter.alias_info and parameter.alias_info.is_write:
                 for written in leaves(arguments.get(parameter.name)):
@@ -169,11 +169,6 @@ class _Describer:
         return list(dict.fromkeys(sources))
 
 
-def _arguments_of(op: OpOverload, node: Node) -> dict[str, Any]:
-    names = (parameter.name for parameter in op._schema.arguments)
-    return dict(zip(names, node.args, strict=False)) | dict(node.kwargs)
-
-
 def _is_view(op: OpOverload, node: Node) -> bool:
     """The schema of a conversion only says that it may return its input."""
     if schemas.base_name(op) in _CONVERSIONS:
@@ -185,7 +180,7 @@ def _is_view(op: OpOverload, node: Node) -> bool:
 def _is_identity(op: OpOverload, node: Node) -> bool:
     if op.namespace != "aten" or not node.all_input_nodes:
         return False
-    name, arguments = schemas.base_name(op), _arguments_of(op, node)
+    name, arguments = schemas.base_name(op), schemas.bind(op, node.args, node.kwargs)
     if name in _CONVERSIONS:
         given, result = (_notation.spell(each.meta.get("val")) for each in (node.all_input_nodes[0], node))
         return given == result and not arguments.get("copy")

@@ -12,7 +12,7 @@ from torch._subclasses.fake_tensor import FakeTensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from aten_aot._importer import corrections, schemas
-from aten_aot._importer.meta import Meta, describe, leaves, map_leaves, meta_of
+from aten_aot._importer.meta import Meta, describe, leaves, map_leaves, meta_of, storage_id
 
 _COMPOSITE = DispatchKey.CompositeImplicitAutograd
 _NUMBER_DTYPES = {bool: torch.bool, int: torch.int64, float: torch.float64, complex: torch.complex128}
@@ -108,8 +108,7 @@ class Recorder(TorchDispatchMode):
     def _define(self, value: Any) -> Any:
         if not isinstance(value, torch.Tensor):
             return describe(value)
-        meta = meta_of(value)
-        slot = Slot(len(self._tensors), meta, id(value) if meta.opaque else value.untyped_storage()._cdata)
+        slot = Slot(len(self._tensors), meta_of(value), storage_id(value))
         self._tensors.append(value)
         self._slots[id(value)] = slot
         return slot

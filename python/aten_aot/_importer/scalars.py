@@ -58,10 +58,6 @@ _ROUNDINGS = {
 }
 
 
-class UnknownSymbolError(CompileError):
-    """An expression needs a symbol that cannot be recovered from what the function has."""
-
-
 class Scalars:
     def __init__(self, block: Block) -> None:
         self._block = block
@@ -151,7 +147,7 @@ class Scalars:
         for known, value in list(self._known.items()):
             if symbol in known.free_symbols and self.solve(known, value):
                 return self._known[symbol]
-        raise UnknownSymbolError(f"the size {symbol} cannot be computed from the model's inputs")
+        raise CompileError(f"the size {symbol} cannot be computed from the model's inputs")
 
     def _unify(self, values: Sequence[Value]) -> list[Value]:
         widest = max((value.type for value in values), key=[BOOL, INT, FLOAT].index)

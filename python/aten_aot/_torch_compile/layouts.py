@@ -10,7 +10,7 @@ from torch._prims_common import is_contiguous_or_false
 from torch.fx import GraphModule, Node
 
 from aten_aot._importer import schemas
-from aten_aot._importer.meta import leaves
+from aten_aot._importer.meta import leaves, storage_id
 
 aten = torch.ops.aten
 
@@ -35,10 +35,9 @@ def save_channels_last(forward: GraphModule, backward: GraphModule, first_saved:
     backward.recompile()
 
 
-def _storage(result: object) -> object:
+def _storage(result: object) -> int | None:
     example = result.meta.get("val") if isinstance(result, Node) else None
-    is_strided = isinstance(example, torch.Tensor) and example.layout == torch.strided
-    return example.untyped_storage()._cdata if is_strided else None  # type: ignore[union-attr]
+    return storage_id(example) if isinstance(example, torch.Tensor) else None
 
 
 def _convolved(module: GraphModule) -> set[Node]:

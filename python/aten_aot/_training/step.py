@@ -16,6 +16,7 @@ from torch.utils.checkpoint import set_checkpoint_early_stop
 
 from aten_aot._errors import CompileError
 from aten_aot._importer import assignments
+from aten_aot._importer.meta import storage_id
 from aten_aot._training import backward
 from aten_aot._training.optimizers import Update
 
@@ -53,10 +54,6 @@ def _loss_in(results: Any) -> Tensor:
     return loss
 
 
-def _memory(tensor: Tensor) -> int | None:
-    return tensor.untyped_storage()._cdata if tensor.layout == torch.strided else None
-
-
 class _Step(nn.Module):
     def __init__(
         self, model: nn.Module, update: Update, loss_fn: LossFunction | None, signature: inspect.Signature
@@ -81,11 +78,11 @@ class _Step(nn.Module):
         with torch.no_grad(), torch.autocast(loss.device.type, enabled=False):
             gradients = backward.gradients(loss, parameters)
             # A result or a gradient may be a view of a weight, which is about to change.
-            weights = {_memory(parameter) for parameter in parameters}
+            weights = {storage_id(parameter) for parameter in parameters}
 
             def set_aside(tensor: Tensor) -> Tensor:
                 tensor = tensor.detach() if tensor.requires_grad else tensor
-                return tensor.clone() if _memory(tensor) in weights else tensor
+                return tensor.clone() if storage_id(tensor) in weights else tensor
 
             results, gradients = tree_map_only(Tensor, set_aside, (results, gradients))
             self.optimizer.apply_gradients(parameters, gradients)
