@@ -81,6 +81,18 @@ def counted(names: Iterable[str]) -> str:
     return ", ".join(name if count == 1 else f"{name} x{count}" for name, count in Counter(names).items())
 
 
+def spell_figure(value: float | None) -> str:
+    """About three digits, and no exponent."""
+    return "-" if value is None else f"{value:.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
+
+
+def spell_time(seconds: float | None) -> str:
+    if seconds is None:
+        return "-"
+    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "us")
+    return f"{spell_figure(seconds * scale)} {unit}"
+
+
 def first_line(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0][:400] or type(error).__name__
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from aten_aot import _atomic
 from aten_aot._inspect import document
-from aten_aot._inspect.document import Block, Heading, Paragraph, Table
+from aten_aot._inspect.document import Block, Heading, Paragraph, Table, spell_figure, spell_time
 
 _SECTOR_BYTES = 32
 
@@ -121,17 +121,6 @@ class Profile:
         return data
 
 
-def _time(seconds: float | None) -> str:
-    if seconds is None:
-        return "-"
-    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "us")
-    return f"{_figure(seconds * scale)} {unit}"
-
-
-def _figure(value: float | None) -> str:
-    return "-" if value is None else f"{value:.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
-
-
 def _count(value: int | None) -> str:
     return "-" if value is None else f"{value:,}"
 
@@ -154,17 +143,17 @@ def _step_table(steps: Sequence[StepProfile], figures: Sequence[Mapping[str, str
 
 
 def _time_blocks(profile: Profile) -> list[Block]:
-    calls = [["load", _time(profile.load_seconds)]] if profile.load_seconds is not None else []
+    calls = [["load", spell_time(profile.load_seconds)]] if profile.load_seconds is not None else []
     calls += [
-        ["first call", _time(profile.first_call_seconds)],
-        [f"later calls (median of {profile.later_calls})", _time(profile.call_seconds)],
+        ["first call", spell_time(profile.first_call_seconds)],
+        [f"later calls (median of {profile.later_calls})", spell_time(profile.call_seconds)],
     ]
     kinds: dict[str, float] = defaultdict(float)
     for step in profile.steps:
         kinds[step.kind] += step.seconds or 0
     kinds["outside steps"] = profile.outside_seconds or 0
     whole = sum(kinds.values()) or 1
-    shares = [[kind, _time(seconds), f"{seconds / whole:.1%}"] for kind, seconds in kinds.items()]
+    shares = [[kind, spell_time(seconds), f"{seconds / whole:.1%}"] for kind, seconds in kinds.items()]
     blocks: list[Block] = [
         Table([f"CPU threads: {profile.threads}", "Time"], calls, ["Time"]),
         Table(["In a later call", "Time", "Share"], shares, ["Time", "Share"]),
@@ -172,11 +161,11 @@ def _time_blocks(profile: Profile) -> list[Block]:
     steps = sorted(profile.steps, key=lambda step: -(step.seconds or 0))
     figures = [
         {
-            "Time": _time(step.seconds),
+            "Time": spell_time(step.seconds),
             "Share": f"{step.share:.1%}",
-            "First": _time(step.first_seconds),
-            "GB/s": _figure(step.gb_per_second),
-            "GFLOP/s": _figure(step.gflop_per_second or None),
+            "First": spell_time(step.first_seconds),
+            "GB/s": spell_figure(step.gb_per_second),
+            "GFLOP/s": spell_figure(step.gflop_per_second or None),
         }
         for step in steps
     ]

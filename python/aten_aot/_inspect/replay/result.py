@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from aten_aot._inspect import document
-from aten_aot._inspect.document import Block, Heading, Paragraph, Table
+from aten_aot._inspect.document import Block, Heading, Paragraph, Table, spell_time
 from aten_aot._inspect.summary import OperatorSummary, summarize, summary_table, total
 
 _STATUSES = ("compiled", "removed", "library", "fallback", "unavailable", "failed")
@@ -127,7 +127,7 @@ class Replay:
             lines.append("The calls ran in the simulator, which says nothing of speed.")
         if self.speedup is not None:
             ours, eager = _totals(self.calls)
-            times = f"{ours * 1e3:.3f} ms against eager's {eager * 1e3:.3f} ms"
+            times = f"{spell_time(ours)} against eager's {spell_time(eager)}"
             lines.append(f"Time, weighted by count: {times}, a speedup of {self.speedup:.2f}.")
         return [Paragraph(" ".join(lines))]
 
@@ -163,8 +163,8 @@ def _tally(counts: Mapping[str, int], order: Sequence[str]) -> str:
     return ", ".join(f"{counts[name]} {name}" for name in order if counts.get(name))
 
 
-def _number(value: float | None, form: str, scale: float = 1) -> str:
-    return "" if value is None else format(value * scale, form)
+def _number(value: float | None, form: str) -> str:
+    return "" if value is None else format(value, form)
 
 
 def _call_table(calls: Sequence[ReplayedCall], mode: str) -> Table:
@@ -176,8 +176,8 @@ def _call_table(calls: Sequence[ReplayedCall], mode: str) -> Table:
             "In model": in_model,
             "Accuracy": "" if mode == "compile-only" else call.accuracy,
             "Difference": _number(call.greatest_difference, ".2g"),
-            "Time (us)": _number(call.seconds, ".1f", 1e6),
-            "Eager (us)": _number(call.eager_seconds, ".1f", 1e6),
+            "Time": "" if call.seconds is None else spell_time(call.seconds),
+            "Eager": "" if call.eager_seconds is None else spell_time(call.eager_seconds),
             "Speedup": _number(_speedup([call]), ".2f"),
             "Arguments": call.arguments,
             "Source": "".join(call.locations[:1]) + " and others" * (len(call.locations) > 1),
@@ -186,5 +186,5 @@ def _call_table(calls: Sequence[ReplayedCall], mode: str) -> Table:
 
     rows = list(map(cells, calls))
     columns = [name for name in rows[0] if any(row[name] for row in rows)]
-    numbers = ["Count", "Difference", "Time (us)", "Eager (us)", "Speedup"]
+    numbers = ["Count", "Difference", "Time", "Eager", "Speedup"]
     return Table(columns, [[row[name] for name in columns] for row in rows], numbers)
