@@ -8,12 +8,15 @@ from pathlib import Path
 import pytest
 import torch
 
-from benchmarks import cache, report, timing, training, training_measure, training_workloads
+from benchmarks import cache, report, timing
 from benchmarks.architectures import ARCHITECTURES, Architecture
 from benchmarks.case import Case, Settings, WrongResultError
 from benchmarks.measure import Measurement, Plan, measure
 from benchmarks.runners import RUNNERS, Compiler
-from benchmarks.training_check import Reference, Trainer
+from benchmarks.training import measure as training_measure
+from benchmarks.training import workloads as training_workloads
+from benchmarks.training.__main__ import tables
+from benchmarks.training.check import Reference, Trainer
 from benchmarks.worker import Worker
 from benchmarks.workloads import Function
 
@@ -222,7 +225,7 @@ def test_a_wrong_training_step_has_no_ratio_and_voids_the_mean():
         return {"eager": cell(seconds=eager), "aten_aot": cell(seconds=ours, failure=failure)}
 
     def last_column(results):
-        (table,) = training.tables(results)
+        (table,) = tables(results)
         return [line.split("|")[-2].strip() for line in table.splitlines()[4:]]
 
     results = {"a": row(2.0, 1.0), "b": row(8.0, 1.0)}

@@ -3,15 +3,15 @@
 import pytest
 import torch
 
-from benchmarks import training_workloads
-from benchmarks.training_check import Reference, Trainer
-from benchmarks.training_measure import compiled
+from benchmarks.training import workloads
+from benchmarks.training.check import Reference, Trainer
+from benchmarks.training.measure import compiled
 
 
-@pytest.mark.parametrize("name", training_workloads.MODELS)
+@pytest.mark.parametrize("name", workloads.MODELS)
 def test_steps_match_eager(name, target):
     torch._dynamo.reset()
-    module, args = training_workloads.build(name, small=True)
+    module, args = workloads.build(name, small=True)
     reference = Reference(module, args)
     # Eager's own error sets the limit, so it must be rounding and no more.
     assert reference.eager_error < (0.1 if name == "segformer_b0" else 1e-4)

@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .workloads import Workload, with_trained_norms
+from ..workloads import Workload, with_trained_norms
 
 
 def build(name: str, small: bool = False) -> Workload:

@@ -19,13 +19,13 @@ from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
-from . import report, timing
-from .arguments import at_least, some_of
-from .measure import describe
-from .runners import OURS
-from .training_measure import RUNNERS, Measurement, Plan, measure
-from .training_workloads import MODELS
-from .worker import Worker
+from .. import report, timing
+from ..arguments import at_least, some_of
+from ..measure import describe
+from ..runners import OURS
+from ..worker import Worker
+from .measure import RUNNERS, Measurement, Plan, measure
+from .workloads import MODELS
 
 Results = dict[str, dict[str, Measurement]]  # by workload, then by runner
 # The attribute, its heading and its unit.

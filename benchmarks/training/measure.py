@@ -18,12 +18,13 @@ import torch
 from torch import nn
 from torch._subclasses import FakeTensorMode
 
-from . import memory, timing, training_workloads
-from .case import WrongResultError
-from .dispatch import is_expected
-from .measure import describe
-from .runners import OURS, require_vector_instructions
-from .training_check import Reference, Trainer
+from .. import memory, timing
+from ..case import WrongResultError
+from ..dispatch import is_expected
+from ..measure import describe
+from ..runners import OURS, require_vector_instructions
+from . import workloads
+from .check import Reference, Trainer
 
 # In the order that they compile, so that whatever PyTorch sets up only once is charged to aten-aot.
 RUNNERS = {"eager": "eager", OURS: "aten-aot", "inductor": "Inductor"}
@@ -62,7 +63,7 @@ def measure(workload: str, plan: Plan) -> dict[str, Measurement]:
     torch.set_num_threads(plan.threads)
     mallopt = ctypes.CDLL(None).mallopt
     mallopt(_M_MMAP_THRESHOLD, 131072)  # while memory is measured, no large block may linger once freed
-    module, args = training_workloads.build(workload, plan.small)
+    module, args = workloads.build(workload, plan.small)
     if plan.only_compiles:
         return {OURS: _compile_only(module, args, plan.target)}
     if "inductor" in plan.runners:

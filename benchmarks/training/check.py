@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from .case import TOLERANCES, WrongResultError
-from .dispatch import fallbacks
+from ..case import TOLERANCES, WrongResultError
+from ..dispatch import fallbacks
 
 STEPS = 2  # the second must see the weights and buffers that the first left
 LEARNING_RATE = 0.005

@@ -1,0 +1,1 @@
+"""Races training steps under torch.compile."""
