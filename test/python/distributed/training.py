@@ -9,8 +9,8 @@ from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 from torch.utils.checkpoint import checkpoint
 
+from benchmarks.dispatch import fallbacks
 from support import assert_matches
-from support.dispatch import fallbacks
 
 from .ranks import WORLD, communication, functional, own_randn, wait
 

@@ -6,7 +6,7 @@ from torch import Tensor
 
 import aten_aot
 from benchmarks.workloads import Function
-from support.replays import check_values, decomposed, reloaded
+from support.round_trips import check_values, decomposed, reloaded
 
 library = torch.library.Library("custom", "FRAGMENT")
 

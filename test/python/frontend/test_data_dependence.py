@@ -8,7 +8,7 @@ import torch.nn.functional as F
 
 from benchmarks.workloads import Function
 from support import runnable
-from support.replays import check_values, decomposed, reloaded
+from support.round_trips import check_values, decomposed, reloaded
 
 
 def selections(x):

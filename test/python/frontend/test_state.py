@@ -7,7 +7,7 @@ from torch import nn
 import aten_aot
 from benchmarks.workloads import Function
 from support import runnable
-from support.replays import check_values, decomposed, reloaded
+from support.round_trips import check_values, decomposed, reloaded
 
 ONE = torch.ones(2)
 

@@ -8,7 +8,7 @@ from torch import nn
 from torch.testing._internal.two_tensor import TwoTensor
 
 import aten_aot
-from support.replays import check_values, decomposed, reloaded
+from support.round_trips import check_values, decomposed, reloaded
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sparse|ComplexHalf|torch.quantize_per_tensor")
 

@@ -12,7 +12,7 @@ from torch.testing._internal.two_tensor import TwoTensor
 
 import aten_aot
 from support import fresh_statistics, runnable
-from support.replays import reloaded
+from support.round_trips import reloaded
 
 IMAGE, ONE = torch.linspace(-1, 1, 96).view(2, 3, 4, 4), torch.ones(2)
 

@@ -10,10 +10,10 @@ from torch import Tensor, nn
 from torch.utils._pytree import keystr, tree_leaves, tree_leaves_with_path, tree_map_only
 
 import aten_aot
+from benchmarks.dispatch import fallbacks
 from benchmarks.workloads import Function
 
 from .compare import assert_matches, nearer, sharing
-from .dispatch import fallbacks
 
 
 def check(

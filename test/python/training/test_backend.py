@@ -10,8 +10,8 @@ from torch import nn
 from torch.utils._pytree import tree_leaves
 from torch.utils.checkpoint import checkpoint
 
+from benchmarks.dispatch import fallbacks
 from support import Function, assert_matches, check
-from support.dispatch import fallbacks
 
 pytestmark = pytest.mark.filterwarnings("error:aten-aot")
 
