@@ -1,7 +1,7 @@
 //===- AssignLayouts.cpp - Order the dimensions of generics in memory -----===//
 
-#include "Buffers.h"
 #include "HostFunctions.h"
+#include "aten-aot/Support/Layout.h"
 #include "aten-aot/Transforms/Passes.h"
 
 namespace aten_aot {

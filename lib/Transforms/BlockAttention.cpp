@@ -6,9 +6,8 @@
 //
 // A block has one query in each lane, so that the scores are transposed:
 //
-//   scores[block][key][lane] = sum over d of keys[key][d] * queries[d][lane]
-//   result[block][e][lane]   = sum over key of values[key][e] *
-//   shares[key][lane]
+//   scores[key][lane] = sum over d   of keys[key][d]   * queries[d][lane]
+//   result[e][lane]   = sum over key of values[key][e] * shares[key][lane]
 //
 // Reductions then never cross lanes, keys and values are read where they lie,
 // and the shares are already a panel.

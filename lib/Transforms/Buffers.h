@@ -6,7 +6,6 @@
 #include "aten-aot/Dialect/Plan/PlanOps.h"
 #include "aten-aot/Support/Layout.h"
 #include "aten-aot/Support/TensorBuilder.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace aten_aot {
 

@@ -1,4 +1,5 @@
 aten_aot_compiler_library(AtenAOTTransforms
+  Allocations.cpp
   ApplyWinograd.cpp
   AssignLayouts.cpp
   BlockAttention.cpp

@@ -2,10 +2,12 @@
 
 #include "Constants.h"
 
-#include "Buffers.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
+#include "aten-aot/Dialect/Plan/PlanOps.h"
+#include "aten-aot/Support/Generic.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace aten_aot;
 using namespace mlir;

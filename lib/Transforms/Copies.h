@@ -10,6 +10,7 @@
 
 namespace aten_aot {
 
+/// A generic that gives elements of one tensor as they are, in any order.
 inline bool isCopy(mlir::Operation *op) {
   auto generic = mlir::dyn_cast_if_present<mlir::linalg::GenericOp>(op);
   if (!generic || getReadTensors(generic).size() != 1)

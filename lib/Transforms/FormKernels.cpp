@@ -1,12 +1,11 @@
 //===- FormKernels.cpp - Replace generics by launches of kernels ----------===//
 
+#include "Allocations.h"
 #include "Buffers.h"
-#include "Copies.h"
 #include "HostFunctions.h"
 #include "OutlineKernel.h"
 #include "Partition.h"
 #include "ScatterBuffers.h"
-#include "aten-aot/Dialect/ATen/ATenOps.h"
 #include "aten-aot/Transforms/Passes.h"
 
 namespace aten_aot {
@@ -26,8 +25,6 @@ public:
 
 private:
   void launch(KernelGroup &group, plan::ScatterOp scatter = nullptr);
-  void returnWithoutCopy(aten::AllocateOp op);
-  void resolveAllocations();
 
   Block &block;
   SymbolTable &symbols;
@@ -66,6 +63,8 @@ void KernelFormer::launch(KernelGroup &group, plan::ScatterOp scatter) {
            kernel.function.getArgumentTypes().drop_front(kernel.inputs.size())))
     if (scalar.getType() != type)
       scalar = arith::IndexCastOp::create(builder, type, scalar);
+  // The launch's location keeps that of each result, for the artifact's
+  // origins.
   auto places = llvm::map_to_vector(kernel.outputs, [](Value output) {
     return Attribute(LocationAttr(output.getLoc()));
   });
@@ -103,80 +102,10 @@ static void linkChain(ArrayRef<plan::LaunchOp> launches) {
   }
 }
 
-/// Whether `tensor` is in storage that this call has made.
-static bool isFresh(Value tensor) {
-  while (auto launch = tensor.getDefiningOp<plan::LaunchOp>())
-    tensor = launch.getTiedOpOperand(cast<OpResult>(tensor))->get();
-  if (auto input = tensor.getDefiningOp<aten::InputOp>())
-    return aten::isCarried(input);
-  return isa<plan::AllocOp, plan::CopyOp, plan::ConformOp>(
-      tensor.getDefiningOp());
-}
-
-/// Whether a loop would update memory that something else may still see.
-static bool isSharedWithLoop(aten::AllocateOp op) {
-  Value storage = op.getSource();
-  bool entersLoop = llvm::any_of(op->getUsers(), llvm::IsaPred<aten::WhileOp>);
-  if (entersLoop && !storage.hasOneUse())
-    return true;
-  auto conform = storage.getDefiningOp<plan::ConformOp>();
-  return (entersLoop || op->getParentOp()->hasAttr(aten::kCarriedAttr)) &&
-         conform &&
-         (entersLoop ||
-          !conform.getSource().getDefiningOp()->hasAttr(aten::kLibraryAttr));
-}
-
-/// A buffer that was just computed serves as the first allocation of its value.
-void KernelFormer::resolveAllocations() {
-  DenseSet<Value> taken;
-  for (auto op : llvm::make_early_inc_range(block.getOps<aten::AllocateOp>())) {
-    TensorBuilder builder(op, context);
-    Value storage = op.getSource();
-    if (!isFresh(storage) || isSharedWithLoop(op) ||
-        !isSameLayout(builder.shapeOf(storage), getStrides(context, storage),
-                      getStrides(context, op)) ||
-        !taken.insert(storage).second)
-      storage = buildBufferCopy(builder, storage, op.getDimOrder());
-    op.replaceAllUsesWith(storage);
-    op.erase();
-  }
-}
-
-/// A result that copies all of a tensor, each element to the same place, can be
-/// that tensor's storage. So it is with activations that are saved for
-/// training.
-void KernelFormer::returnWithoutCopy(aten::AllocateOp op) {
-  auto copy = op.getSource().getDefiningOp<linalg::GenericOp>();
-  if (!isCopy(copy) || !copy->hasOneUse() ||
-      !llvm::all_of(op->getUsers(), llvm::IsaPred<func::ReturnOp>))
-    return;
-  TensorBuilder builder(op, context);
-  Shape shape = builder.shapeOf(op.getSource());
-  Indices loops = context.createLoops(shape);
-  Read read =
-      getIndexUses(context, copy, getLoopsAt(copy, loops)).reads.front();
-  auto producer = read.tensor.getDefiningOp<linalg::GenericOp>();
-  // With no other reader, the copy is its producer's only store anyway.
-  if (!producer || producer->hasOneUse() || producer->hasAttr(kChainAttr) ||
-      llvm::is_contained(shape, 0) ||
-      !llvm::all_of(producer->getUsers(),
-                    llvm::IsaPred<linalg::GenericOp, tensor::ExtractOp>) ||
-      product(builder.shapeOf(read.tensor)) != product(shape) ||
-      getOffset(context, read) != getOffset(context, {op.getResult(), loops}))
-    return;
-  Value view = buildStrided<plan::ViewOp>(builder, op.getType(), shape,
-                                          getStrides(context, op), read.tensor,
-                                          buildIndex(builder, op.getLoc(), 0));
-  op.replaceAllUsesWith(view);
-  op.erase();
-  copy.erase();
-}
-
 void KernelFormer::run() {
   Operation *terminator = block.getTerminator();
   if (cast<func::FuncOp>(block.getParentOp()).isPublic())
-    for (auto op : llvm::to_vector(block.getOps<aten::AllocateOp>()))
-      returnWithoutCopy(op);
+    returnWithoutCopies(context, block);
   assignScatterBuffers(context, block);
   // A scatter's updates wait for its base.
   DenseMap<Value, KernelGroup *> updates;
@@ -197,7 +126,7 @@ void KernelFormer::run() {
   for (auto [before, after] : llvm::reverse(replacements))
     before.replaceAllUsesWith(after);
   eraseDeadOps(block);
-  resolveAllocations();
+  resolveAllocations(context, block);
   for (auto &[_, launches] : chains)
     linkChain(launches);
 }

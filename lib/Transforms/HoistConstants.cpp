@@ -1,9 +1,9 @@
 //===- HoistConstants.cpp - Move work on weights to load time -------------===//
 
-#include "Buffers.h"
 #include "Constants.h"
 #include "HostFunctions.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
+#include "aten-aot/Support/Layout.h"
 #include "aten-aot/Transforms/Passes.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -20,6 +20,10 @@ using linalg::GenericOp;
 
 /// A tensor of at most this many elements is never a large expansion.
 static constexpr double kSmallElements = 1 << 16;
+/// Any other may be this many times as large as the weights that it comes from.
+/// Panels and tables are larger than what they hold, by design.
+static constexpr double kMaxGrowth = 2;
+static constexpr double kMaxPreparedGrowth = 64;
 
 static double getNumElements(Value tensor) {
   return static_cast<double>(
@@ -88,14 +92,13 @@ bool ConstantFinder::isWorthHoisting(Value value, bool readByKernels) {
   if (!isa<GenericOp, plan::ConformOp, plan::ScatterOp>(op) ||
       op->hasAttr(kViewAttr) || plan::getReplaceOp(op))
     return false;
-  // Panels and tables are larger than what they hold, by design.
   bool isPrepared = op->hasAttr(kFixedOrderAttr) && !op->hasAttr(kChainAttr);
   // A kernel makes a fill or a range for less than it costs to load one.
   double sources = sourceElements.lookup(op);
   if (sources == 0 && readByKernels && !isPrepared)
     return false;
-  return getNumElements(value) <=
-         std::max(kSmallElements, (isPrepared ? 64 : 2) * sources);
+  double growth = isPrepared ? kMaxPreparedGrowth : kMaxGrowth;
+  return getNumElements(value) <= std::max(kSmallElements, growth * sources);
 }
 
 ConstantFinder::ConstantFinder(Block &block, const SymbolTable &symbols) {

@@ -1,6 +1,5 @@
 //===- InlineProducers.cpp - Compute elements where they are read ---------===//
 
-#include "Buffers.h"
 #include "Copies.h"
 #include "HostFunctions.h"
 #include "aten-aot/Support/Contraction.h"

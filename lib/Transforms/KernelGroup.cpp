@@ -14,9 +14,12 @@ using linalg::GenericOp;
 
 /// Larger kernels run out of registers and of memory streams.
 static constexpr size_t kMaxMembers = 32;
+/// LLVM's time grows faster than a kernel, and one more trip through memory is
+/// nothing beside this much work on each element.
+static constexpr double kMaxCost = 1024;
 
 KernelGroup::KernelGroup(IndexContext &context, GenericOp op)
-    : context(&context) {
+    : context(&context), cost(getBodyCost(op)) {
   Member &member = members.emplace_back();
   member.op = op;
   member.loops = context.createLoops(getLoopSizes(context, op));
@@ -300,6 +303,7 @@ static bool isSameSet(ArrayRef<const Atom *> lhs, ArrayRef<const Atom *> rhs) {
 }
 
 void KernelGroup::addMembers(const KernelGroup &other) {
+  cost += other.cost;
   members.append(other.members);
   llvm::sort(members, [](const Member &lhs, const Member &rhs) {
     return lhs.op->isBeforeInBlock(rhs.op);
@@ -341,9 +345,9 @@ bool KernelGroup::addEpilogue(KernelGroup other, Value tensor) {
 std::optional<KernelGroup>
 KernelGroup::merge(KernelGroup first, KernelGroup second, Value tensor) {
   if (first.members.size() + second.members.size() > kMaxMembers ||
-      first.estimateIterations() == 0 || second.estimateIterations() == 0 ||
-      first.isScatter() || second.isScatter() ||
-      first.getChain() != second.getChain())
+      first.cost + second.cost > kMaxCost || first.estimateIterations() == 0 ||
+      second.estimateIterations() == 0 || first.isScatter() ||
+      second.isScatter() || first.getChain() != second.getChain())
     return std::nullopt;
   if (second.getContraction())
     std::swap(first, second);

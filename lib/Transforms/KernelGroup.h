@@ -91,6 +91,8 @@ private:
   void addMembers(const KernelGroup &other);
 
   IndexContext *context;
+  /// Of all members, for one element.
+  double cost;
   Loops loops;
   Loops reduced;
   llvm::SmallVector<Member, 1> members;

@@ -3,10 +3,10 @@
 #ifndef ATEN_AOT_LIB_TRANSFORMS_REWRITECONTRACTIONS_H
 #define ATEN_AOT_LIB_TRANSFORMS_REWRITECONTRACTIONS_H
 
-#include "Buffers.h"
 #include "Constants.h"
 #include "HostFunctions.h"
 #include "aten-aot/Support/Contraction.h"
+#include "aten-aot/Support/Layout.h"
 
 namespace aten_aot {
 

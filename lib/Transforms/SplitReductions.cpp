@@ -1,8 +1,8 @@
 //===- SplitReductions.cpp - Reduce in two stages -------------------------===//
 
-#include "Buffers.h"
 #include "HostFunctions.h"
 #include "aten-aot/Support/Contraction.h"
+#include "aten-aot/Support/Layout.h"
 #include "aten-aot/Transforms/Passes.h"
 
 #include <cmath>
@@ -39,10 +39,26 @@ struct TargetLimits {
   int64_t maxUnrolled;
 };
 
-constexpr TargetLimits kCPULimits = {
-    {1, 16, 64, 8192}, {1024, 16, 32, 128}, 1 << 16, 0};
-constexpr TargetLimits kGPULimits = {
-    {1, 264, 512, 2048}, {128, 264, 528, 32}, 1 << 14, 8};
+constexpr TargetLimits kCPULimits = {.row = {.resultsPerTask = 1,
+                                             .enoughTasks = 16,
+                                             .wantedTasks = 64,
+                                             .minTerms = 8192},
+                                     .column = {.resultsPerTask = 1024,
+                                                .enoughTasks = 16,
+                                                .wantedTasks = 32,
+                                                .minTerms = 128},
+                                     .minWork = 1 << 16,
+                                     .maxUnrolled = 0};
+constexpr TargetLimits kGPULimits = {.row = {.resultsPerTask = 1,
+                                             .enoughTasks = 264,
+                                             .wantedTasks = 512,
+                                             .minTerms = 2048},
+                                     .column = {.resultsPerTask = 128,
+                                                .enoughTasks = 264,
+                                                .wantedTasks = 528,
+                                                .minTerms = 32},
+                                     .minWork = 1 << 14,
+                                     .maxUnrolled = 8};
 
 /// How the reduced loops are cut: those in `whole` become parallel, and `cut`
 /// becomes `chunks` pieces of `length`, of which the last may be short.

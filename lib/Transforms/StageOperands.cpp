@@ -1,6 +1,5 @@
 //===- StageOperands.cpp - Read each left factor in place, or copy it -----===//
 
-#include "Buffers.h"
 #include "Copies.h"
 #include "HostFunctions.h"
 #include "aten-aot/Support/Contraction.h"

@@ -56,6 +56,11 @@ def ops(count):
     return function(f"%v{number + 1} = aten.neg %v{number} : {T}" for number in range(count))
 
 
+def chain(count):
+    lines = [f"%v{number + 1} = aten.sin %v{number} : {T}" for number in range(count)]
+    return "\n".join([f"func.func @main(%v0: {T}) -> {T} {{", *lines, f"return %v{count} : {T} }}"])
+
+
 def doubling_decompositions(depth):
     def level(number):
         call = f'aten.call "my.op.default"(x = %v0) {{decomposition = @f{number + 1}}} : ({T}) -> ()'
