@@ -1,5 +1,6 @@
 aten_aot_compiler_library(AtenAOTATenToLinalg
   Bodies.cpp
+  Calls.cpp
   CheckModule.cpp
   ChooseFallbacks.cpp
   ChooseLibraryCalls.cpp
@@ -39,13 +40,13 @@ aten_aot_compiler_library(AtenAOTATenToLinalg
   Rules/Rule.cpp
   Rules/Scanner.cpp
   Rules/Scans.cpp
+  Rules/Slices.cpp
   Rules/Softmax.cpp
   Rules/Special.cpp
   Rules/Stencil.cpp
   Rules/Strides.cpp
   Rules/Subscripts.cpp
   Rules/Views.cpp
-  Rules/Windows.cpp
   Sizes.cpp
   SpecializeBodies.cpp
   Updates.cpp

@@ -1,5 +1,6 @@
 //===- ChooseFallbacks.cpp - Leave to eager what is not lowered -----------===//
 
+#include "Calls.h"
 #include "Fallbacks.h"
 #include "aten-aot/Conversion/ATenToLinalg/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"

@@ -1,5 +1,6 @@
 //===- ChooseLibraryCalls.cpp - Leave contractions to a GPU's libraries ---===//
 
+#include "Calls.h"
 #include "Fallbacks.h"
 #include "Rules/Rule.h"
 #include "aten-aot/Conversion/ATenToLinalg/Passes.h"
@@ -159,13 +160,10 @@ static Value alignWithChannels(OpBuilder &builder, Location loc, Value bias,
   auto type = cast<RankedTensorType>(bias.getType());
   SmallVector<int64_t> shape(resultRank - 1, 1);
   shape.front() = type.getNumElements();
-  OperationState state(loc, "aten.view", bias, type.clone(shape));
-  state.addAttribute(
-      "arguments",
-      builder.getDictionaryAttr(
-          {builder.getNamedAttr("self", builder.getAttr<aten::OperandAttr>(0)),
-           builder.getNamedAttr("size", builder.getI64ArrayAttr(shape))}));
-  return builder.create(state)->getResult(0);
+  return buildOperator(
+      builder, loc, "aten.view", bias, type.clone(shape),
+      {nameOperand(builder, "self", 0),
+       builder.getNamedAttr("size", builder.getI64ArrayAttr(shape))});
 }
 
 static void addBias(aten::CallOp call, Value bias) {
@@ -179,18 +177,11 @@ static void addBias(aten::CallOp call, Value bias) {
     bias = alignWithChannels(builder, call.getLoc(), bias,
                              cast<ShapedType>(product.getType()).getRank());
 
-  OperationState state(call.getLoc(), "aten.add", {product, bias},
-                       product.getType());
-  state.addAttribute(
-      "arguments",
-      builder.getDictionaryAttr(
-          {builder.getNamedAttr("self", builder.getAttr<aten::OperandAttr>(0)),
-           builder.getNamedAttr("other",
-                                builder.getAttr<aten::OperandAttr>(1))}));
-  if (ArrayAttr orders = call.getDimOrdersAttr())
-    state.addAttribute("dim_orders", orders);
-  Operation *sum = builder.create(state);
-  product.replaceAllUsesExcept(sum->getResult(0), sum);
+  Value sum = buildOperator(
+      builder, call.getLoc(), "aten.add", {product, bias}, product.getType(),
+      {nameOperand(builder, "self", 0), nameOperand(builder, "other", 1)},
+      call.getDimOrdersAttr());
+  product.replaceAllUsesExcept(sum, sum.getDefiningOp());
 }
 
 namespace {

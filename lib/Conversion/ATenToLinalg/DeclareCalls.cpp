@@ -1,6 +1,6 @@
 //===- DeclareCalls.cpp - Turn calls into declared operators --------------===//
 
-#include "Fallbacks.h"
+#include "Calls.h"
 #include "aten-aot/Conversion/ATenToLinalg/Passes.h"
 #include "aten-aot/Dialect/ATen/Operator.h"
 

@@ -1,24 +1,13 @@
 //===- Fallbacks.cpp - Why an operator is left to eager PyTorch -----------===//
 
 #include "Fallbacks.h"
+#include "Calls.h"
 
 #include "Rules/Rule.h"
 
 using namespace mlir;
 
 namespace aten_aot::lowering {
-
-std::string getCallee(Operation *op) {
-  if (auto call = dyn_cast<aten::CallOp>(op))
-    return call.getCallee().str();
-  return aten::Invocation(op).getSchema().getCallee();
-}
-
-Location getNamedLocation(aten::CallOp call) {
-  if (isa<NameLoc>(call.getLoc()))
-    return call.getLoc();
-  return NameLoc::get(call.getCalleeAttr(), call.getLoc());
-}
 
 bool isForced(Operation *op, ArrayRef<std::string> names) {
   auto isListed = [&](StringRef callee) {
@@ -52,22 +41,6 @@ aten::Objection findFallbackReason(Operation *op,
   if (auto call = dyn_cast<aten::CallOp>(op))
     return explainCall(call);
   return findObjection(aten::Invocation(op));
-}
-
-aten::CallOp makeCall(Operation *op) {
-  if (auto call = dyn_cast<aten::CallOp>(op))
-    return call;
-  OpBuilder builder(op);
-  aten::CallOp call = aten::createCall(builder, op);
-  op->replaceAllUsesWith(call);
-  op->erase();
-  return call;
-}
-
-void eraseDeadOps(Block &block) {
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
-    if (isOpTriviallyDead(&op))
-      op.erase();
 }
 
 } // namespace aten_aot::lowering

@@ -1,6 +1,7 @@
 //===- InlineDecompositions.cpp - Replace calls by their parts ------------===//
 
 #include "Bodies.h"
+#include "Calls.h"
 #include "Fallbacks.h"
 #include "Rules/Rule.h"
 #include "aten-aot/Conversion/ATenToLinalg/Passes.h"
@@ -52,13 +53,9 @@ static bool isFresh(Value value, ArrayRef<int64_t> order) {
 
 static Value createClone(OpBuilder &builder, Location loc, Value value,
                          ArrayRef<int64_t> order) {
-  OperationState state(loc, "aten.clone", value, value.getType());
-  state.addAttribute("arguments",
-                     builder.getDictionaryAttr(builder.getNamedAttr(
-                         "self", builder.getAttr<aten::OperandAttr>(0))));
-  state.addAttribute("dim_orders",
-                     builder.getArrayAttr({builder.getI64ArrayAttr(order)}));
-  return builder.create(state)->getResult(0);
+  return buildOperator(builder, loc, "aten.clone", value, value.getType(),
+                       nameOperand(builder, "self", 0),
+                       builder.getArrayAttr({builder.getI64ArrayAttr(order)}));
 }
 
 static void inlineCall(aten::CallOp call, func::FuncOp decomposition) {

@@ -1,6 +1,6 @@
 //===- LowerOperators.cpp - Apply the rules, and resolve sizes ------------===//
 
-#include "Fallbacks.h"
+#include "Calls.h"
 #include "Rules/Lowering.h"
 #include "aten-aot/Conversion/ATenToLinalg/Passes.h"
 #include "aten-aot/Dialect/Plan/PlanOps.h"

@@ -1,5 +1,6 @@
 //===- MergeProjections.cpp - One matmul for those that share an input ----===//
 
+#include "Calls.h"
 #include "Fallbacks.h"
 #include "Rules/Rule.h"
 #include "aten-aot/Conversion/ATenToLinalg/Passes.h"
@@ -31,14 +32,6 @@ struct Projection {
 };
 } // namespace
 
-static Operation *build(OpBuilder &builder, Location loc, StringRef name,
-                        ValueRange operands, Type type,
-                        ArrayRef<NamedAttribute> arguments) {
-  OperationState state(loc, name, operands, type);
-  state.addAttribute("arguments", builder.getDictionaryAttr(arguments));
-  return builder.create(state);
-}
-
 /// Moves a constant, and what it is a view of, to the builder's place.
 static void moveUp(OpBuilder &builder, Value constant) {
   Operation *op = constant.getDefiningOp();
@@ -60,11 +53,11 @@ static Value concatenate(OpBuilder &builder, ArrayRef<Projection> group,
     pieces.push_back(projection.*member);
     shape[dim] += projection.getWidth();
   }
-  return build(builder, group.front().op->getLoc(), "aten.cat", pieces,
-               type.clone(shape),
-               {builder.getNamedAttr("tensors", builder.getArrayAttr(items)),
-                builder.getNamedAttr("dim", builder.getI64IntegerAttr(dim))})
-      ->getResult(0);
+  return buildOperator(
+      builder, group.front().op->getLoc(), "aten.cat", pieces,
+      type.clone(shape),
+      {builder.getNamedAttr("tensors", builder.getArrayAttr(items)),
+       builder.getNamedAttr("dim", builder.getI64IntegerAttr(dim))});
 }
 
 static Value buildProduct(OpBuilder &builder, ArrayRef<Projection> group) {
@@ -103,11 +96,12 @@ static void merge(ArrayRef<Projection> group) {
   int64_t start = 0;
   for (const Projection &projection : group) {
     int64_t end = start + projection.getWidth();
-    projection.op->replaceAllUsesWith(build(
-        builder, projection.op->getLoc(), "aten.slice", whole,
-        projection.getType(),
-        {builder.getNamedAttr("self", builder.getAttr<aten::OperandAttr>(0)),
-         integer("dim", -1), integer("start", start), integer("end", end)}));
+    Value slice =
+        buildOperator(builder, projection.op->getLoc(), "aten.slice", whole,
+                      projection.getType(),
+                      {nameOperand(builder, "self", 0), integer("dim", -1),
+                       integer("start", start), integer("end", end)});
+    projection.op->getResult(0).replaceAllUsesWith(slice);
     start = end;
   }
   for (const Projection &projection : group)

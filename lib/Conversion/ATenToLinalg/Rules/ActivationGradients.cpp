@@ -3,6 +3,8 @@
 // At a NaN, some of eager's kernels answer one way in their vector loop and
 // another in its tail. These follow the vector loop.
 //
+// GELU's is in Functions.cpp, since it shares the forward op's formulas.
+//
 //===----------------------------------------------------------------------===//
 
 #include "Elementwise.h"
@@ -47,6 +49,18 @@ void addActivationGradientRules(RuleTable &rules) {
                       gradient * in.unrounded("negative_slope"));
       },
       checkInvertible);
+  rules["sigmoid_backward"] = elementwise([](Operands &in) {
+    Element y = in["output"];
+    return in["grad_output"] * (1 - y) * y;
+  });
+  rules["tanh_backward"] = elementwise([](Operands &in) {
+    Element y = in["output"];
+    return in["grad_output"] * (1 - y * y);
+  });
+  rules["threshold_backward"] = elementwise([](Operands &in) {
+    return select(in["self"] <= in.unrounded("threshold"), 0,
+                  in["grad_output"]);
+  });
   rules["silu_backward"] = elementwise([](Operands &in) {
     Element x = in["self"], gate = sigmoid(x);
     return in["grad_output"] * gate * (1 + x * (1 - gate));

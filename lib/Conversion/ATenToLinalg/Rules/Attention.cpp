@@ -16,15 +16,8 @@ namespace {
 class Heads {
 public:
   explicit Heads(Lowering &op) : op(op) {
-    for (StringRef name : {"query", "key", "value"}) {
-      Shape own = getOwn(name);
-      if (own.size() > shape.size())
-        shape.insert(shape.begin(), own.size() - shape.size(), 1);
-      for (auto [size, other] :
-           llvm::zip(llvm::reverse(shape), llvm::reverse(own)))
-        if (size == 1)
-          size = other;
-    }
+    for (StringRef name : {"query", "key", "value"})
+      broadcastInto(shape, getOwn(name));
     for (StringRef name : {"query", "key", "value"}) {
       Shape own = getOwn(name);
       if (!own.empty() && own.back() != 1)
@@ -139,7 +132,8 @@ static aten::Objection checkAttention(const aten::Invocation &op) {
 }
 
 void addAttentionRules(RuleTable &rules) {
-  rules["scaled_dot_product_attention"] = {lowerAttention, checkAttention};
+  rules["scaled_dot_product_attention"] = {
+      .lower = lowerAttention, .check = checkAttention, .isContraction = true};
 }
 
 } // namespace aten_aot::lowering

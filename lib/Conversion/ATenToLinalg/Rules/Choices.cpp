@@ -110,10 +110,6 @@ void addChoiceRules(RuleTable &rules) {
         return select(x <= in.unrounded("threshold"), in["value"], x);
       },
       checkBounds);
-  rules["threshold_backward"] = elementwise([](Operands &in) {
-    return select(in["self"] <= in.unrounded("threshold"), 0,
-                  in["grad_output"]);
-  });
 }
 
 } // namespace aten_aot::lowering

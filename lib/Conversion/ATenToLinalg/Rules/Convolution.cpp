@@ -162,7 +162,7 @@ static void lowerConvolutionBackward(Lowering &op) {
   Value sums = op.reduce(
       shape[1], dropChannel(shape), Fold::Sum, getAccumulator(op.getDType()),
       [&](Body &body, IndexRange channel, IndexRange pixel) {
-        return read(body, gradient, insertChannel(Indices(pixel), channel[0]));
+        return read(body, gradient, insertChannel(pixel, channel[0]));
       });
   op.result(shape[1], [&](Body &body, IndexRange channel) {
     return read(body, sums, channel);
@@ -181,7 +181,9 @@ static aten::Objection checkConvolution(const aten::Invocation &op) {
 }
 
 void addConvolutionRules(RuleTable &rules) {
-  rules["convolution"] = {lowerConvolution, checkConvolution};
+  rules["convolution"] = {.lower = lowerConvolution,
+                          .check = checkConvolution,
+                          .isContraction = true};
   rules["convolution_backward"] = {.lower = lowerConvolutionBackward,
                                    .check = checkConvolution,
                                    .isContraction = true};

@@ -68,15 +68,10 @@ Sums correlate(Lowering &op, const Convolution &convolution, mlir::Value input,
 void fixChannelsLast(mlir::Value image);
 
 /// The image and the spatial indices of an element, or the same of a shape.
-inline Indices dropChannel(IndexRange at) {
-  Indices pixel(at);
-  pixel.erase(pixel.begin() + 1);
-  return pixel;
-}
+inline Indices dropChannel(IndexRange at) { return withoutDim(at, 1); }
 
-inline Indices insertChannel(Indices pixel, const IndexExpr &channel) {
-  pixel.insert(pixel.begin() + 1, channel);
-  return pixel;
+inline Indices insertChannel(IndexRange pixel, const IndexExpr &channel) {
+  return withNewDim(pixel, 1, channel);
 }
 
 } // namespace aten_aot::lowering

@@ -180,8 +180,8 @@ static Products multiplyDepthwise(Lowering &op, const Convolution &convolution,
              const IndexExpr &channel) {
     Indices at = {0, channel};
     llvm::append_range(at, taps);
-    Element x = read(body, image,
-                     insertChannel(Indices(pixel), floorDiv(channel, share)));
+    Element x =
+        read(body, image, insertChannel(pixel, floorDiv(channel, share)));
     // A sum starts from zero, so even that of one term is never -0.0.
     return multiplyAdd(x.to(wide), read(body, filters, at).to(wide),
                        Element::constant(body, 0, wide));

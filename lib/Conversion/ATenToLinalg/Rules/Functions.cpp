@@ -143,14 +143,6 @@ void addFunctionRules(RuleTable &rules) {
   });
 
   rules["gelu_backward"] = elementwise(geluBackward);
-  rules["sigmoid_backward"] = elementwise([](Operands &in) {
-    Element y = in["output"];
-    return in["grad_output"] * (1 - y) * y;
-  });
-  rules["tanh_backward"] = elementwise([](Operands &in) {
-    Element y = in["output"];
-    return in["grad_output"] * (1 - y * y);
-  });
 }
 
 } // namespace aten_aot::lowering

@@ -139,11 +139,8 @@ static void lowerGridSampler(Lowering &op) {
         }));
   }
 
-  Shape shape = points;
-  shape.insert(shape.begin() + 1, image[1]);
-  op.result(shape, [&](Body &body, IndexRange at) {
-    Indices point(at);
-    point.erase(point.begin() + 1);
+  op.result(withNewDim(points, 1, image[1]), [&](Body &body, IndexRange at) {
+    Indices point = withoutDim(at, 1);
     SmallVector<Taps, 3> taps;
     for (auto [axis, tensor] : llvm::zip(axes, positions))
       taps.push_back(axis.getTaps(read(body, tensor, point)));

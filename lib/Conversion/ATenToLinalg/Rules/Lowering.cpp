@@ -119,14 +119,6 @@ void Lowering::requireBroadcastsTo(const Argument &argument, IndexRange shape) {
                    "equal sizes, since a dynamic size does not broadcast");
 }
 
-Indices broadcastIndices(IndexRange shape, IndexRange at) {
-  Indices indices(at.take_back(shape.size()));
-  for (auto [index, size] : llvm::zip(indices, shape))
-    if (size == 1)
-      index = 0;
-  return indices;
-}
-
 Element Lowering::readBroadcast(Body &body, const Argument &argument,
                                 IndexRange at) {
   return read(body, argument, broadcastIndices(shapeOf(argument), at));

@@ -5,6 +5,7 @@
 
 #include "../Sizes.h"
 #include "../Updates.h"
+#include "Dims.h"
 #include "Element.h"
 #include "Rule.h"
 #include "aten-aot/Support/Contraction.h"
@@ -135,14 +136,6 @@ private:
   Updates &updates;
   llvm::SmallVector<mlir::Value> results;
 };
-
-/// Where a tensor of this shape is read, for the element `at` of a larger one.
-Indices broadcastIndices(IndexRange shape, IndexRange at);
-
-/// Wraps a dimension that the verifier has passed.
-inline size_t wrapDim(int64_t dim, size_t rank) {
-  return dim < 0 ? dim + std::max<size_t>(rank, 1) : dim;
-}
 
 } // namespace aten_aot::lowering
 

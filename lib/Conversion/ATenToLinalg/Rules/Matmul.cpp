@@ -98,9 +98,10 @@ static void lowerMatmul(Lowering &op) {
 }
 
 void addMatmulRules(RuleTable &rules) {
-  rules["linear"] = {lowerLinear};
-  rules["mm"] = rules["bmm"] = {lowerMatmul};
-  rules["addmm"] = rules["baddbmm"] = {lowerMatmul, checkScales};
+  rules["linear"] = {.lower = lowerLinear, .isContraction = true};
+  rules["mm"] = rules["bmm"] = {.lower = lowerMatmul, .isContraction = true};
+  rules["addmm"] = rules["baddbmm"] = {
+      .lower = lowerMatmul, .check = checkScales, .isContraction = true};
 }
 
 } // namespace aten_aot::lowering

@@ -33,9 +33,7 @@ static Value foldPads(Lowering &op, Value gradient, Shape &shape, size_t dim,
   });
   auto readAt = [&](Body &body, Value tensor, IndexRange at,
                     const IndexExpr &position) {
-    Indices source(at);
-    source[dim] = position;
-    return read(body, tensor, source).widen();
+    return read(body, tensor, withIndex(at, dim, position)).widen();
   };
 
   bool reflects = op.getName().starts_with("reflection");

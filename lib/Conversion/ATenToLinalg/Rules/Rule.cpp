@@ -13,7 +13,7 @@ static RuleTable buildRules() {
   RuleTable rules;
   for (auto addRules : {addArithmeticRules,   addChoiceRules,
                         addFunctionRules,     addCreationRules,
-                        addViewRules,         addWindowRules,
+                        addViewRules,         addSliceRules,
                         addMovementRules,     addIndexingRules,
                         addReductionRules,    addSoftmaxRules,
                         addNormRules,         addMatmulRules,
@@ -26,9 +26,6 @@ static RuleTable buildRules() {
                         addLossRules,         addSpecialRules,
                         addStrideRules})
     addRules(rules);
-  for (StringRef name : {"linear", "mm", "addmm", "bmm", "baddbmm",
-                         "convolution", "scaled_dot_product_attention"})
-    rules[name].isContraction = true;
   return rules;
 }
 

@@ -34,7 +34,7 @@ void addChoiceRules(RuleTable &rules);
 void addFunctionRules(RuleTable &rules);
 void addCreationRules(RuleTable &rules);
 void addViewRules(RuleTable &rules);
-void addWindowRules(RuleTable &rules);
+void addSliceRules(RuleTable &rules);
 void addMovementRules(RuleTable &rules);
 void addIndexingRules(RuleTable &rules);
 void addReductionRules(RuleTable &rules);

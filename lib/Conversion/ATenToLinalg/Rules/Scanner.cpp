@@ -29,9 +29,7 @@ Element Scanner::combineAll(ArrayRef<Element> terms) const {
 }
 
 Indices Scanner::moveTo(IndexRange at, const IndexExpr &position) const {
-  Indices moved(at);
-  moved[dim] = position;
-  return moved;
+  return withIndex(at, dim, position);
 }
 
 Element Scanner::termIf(Body &body, Value condition, Lowering::ElementFn term,

@@ -48,13 +48,7 @@ Selection Selection::subscript(Lowering &op) {
   for (auto [index, size] : llvm::zip_equal(indices, self)) {
     if (!index)
       shape.push_back(size);
-    Shape given = op.shapeOf(index);
-    if (given.size() > common.size())
-      common.insert(common.begin(), given.size() - common.size(), 1);
-    for (auto [known, other] :
-         llvm::zip(llvm::reverse(common), llvm::reverse(given)))
-      if (known == 1)
-        known = other;
+    broadcastInto(common, op.shapeOf(index));
   }
   size_t first = aten::getIndexedPlace(indices), rank = common.size();
   shape.insert(shape.begin() + first, common.begin(), common.end());
@@ -122,7 +116,7 @@ Selection Selection::slices(Lowering &op, const Argument &tensor, size_t dim,
 }
 
 aten::Objection checkSelection(const aten::Invocation &op) {
-  auto indices = op[op.has("index") ? "index" : "indices"].getItems();
+  auto indices = op["indices"].getItems();
   if (llvm::any_of(indices, aten::isMask))
     return "the size of what a mask selects depends on data";
   if (llvm::none_of(indices, [](const Argument &index) { return !!index; }))

@@ -24,7 +24,7 @@ public:
   std::function<Lowering::Place(Body &, IndexRange at)> locate;
 };
 
-/// Objects to the rare arguments that a Selection does not describe.
+/// Objects to the `indices` that Selection::subscript does not describe.
 aten::Objection checkSelection(const aten::Invocation &op);
 
 } // namespace aten_aot::lowering

@@ -44,11 +44,7 @@ static void lowerUnsqueeze(Lowering &op) {
   Shape shape = op.shapeOf("self");
   size_t dim = wrapDim(op["dim"].getInt(), shape.size() + 1);
   shape.insert(shape.begin() + dim, 1);
-  op.view(shape, [&](IndexRange at) {
-    Indices source(at);
-    source.erase(source.begin() + dim);
-    return source;
-  });
+  op.view(shape, [&](IndexRange at) { return withoutDim(at, dim); });
 }
 
 static void lowerSqueeze(Lowering &op) {

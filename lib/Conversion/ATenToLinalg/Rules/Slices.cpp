@@ -1,4 +1,4 @@
-//===- Windows.cpp - Views of a part, and writes to that part -------------===//
+//===- Slices.cpp - Views of a part, and writes to that part --------------===//
 
 #include "Lowering.h"
 
@@ -12,24 +12,6 @@ static IndexExpr wrapIndex(const IndexExpr &index, const IndexExpr &size) {
     return index;
   IndexExpr isNegative = -maxOf(minOf(index, 0), -1);
   return index + size * isNegative;
-}
-
-static Indices withIndex(IndexRange at, size_t dim, const IndexExpr &index) {
-  Indices indices(at);
-  indices[dim] = index;
-  return indices;
-}
-
-static Indices withNewDim(IndexRange at, size_t dim, const IndexExpr &index) {
-  Indices indices(at);
-  indices.insert(indices.begin() + dim, index);
-  return indices;
-}
-
-static Indices withoutDim(IndexRange at, size_t dim) {
-  Indices indices(at);
-  indices.erase(indices.begin() + dim);
-  return indices;
 }
 
 static size_t getDim(Lowering &op, StringRef name = "dim") {
@@ -197,7 +179,7 @@ static void lowerUnbind(Lowering &op) {
     viewIndex(op, getDim(op), index);
 }
 
-void addWindowRules(RuleTable &rules) {
+void addSliceRules(RuleTable &rules) {
   auto add = [&](StringRef name, void (*lower)(Lowering &)) {
     rules[name] = {.lower = lower, .isView = true};
   };
