@@ -2,6 +2,7 @@ aten_aot_compiler_library(AtenAOTLinalgToGPU
   Axis.cpp
   BlockEmitter.cpp
   ColumnSchedule.cpp
+  FunctionEmitter.cpp
   IndexWidth.cpp
   LinalgToGPU.cpp
   LoopSchedule.cpp

@@ -31,6 +31,15 @@ struct Version {
   llvm::SmallVector<Axis, 2> axes;
   /// It also needs this not to be negative.
   IndexExpr margin = 0;
+
+  /// What all of the axes assume.
+  llvm::SmallVector<LaneBuilder::Multiple> getMultiples() const {
+    llvm::SmallVector<LaneBuilder::Multiple> multiples;
+    for (const Axis &axis : axes)
+      for (const IndexExpr &multiple : axis.multiples)
+        multiples.push_back({multiple, axis.width});
+    return multiples;
+  }
 };
 
 struct Schedule {
