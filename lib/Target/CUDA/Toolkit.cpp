@@ -1,8 +1,8 @@
 //===- Toolkit.cpp - NVIDIA's assembler and maths library -----------------===//
 
 #include "Toolkit.h"
+#include "../TemporaryFolder.h"
 
-#include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/SmallString.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
@@ -73,36 +73,15 @@ Expected<std::string> cuda::findAssembler() {
   return reportMissing("bin/ptxas");
 }
 
-static Expected<std::string> readFile(const std::string &path) {
-  auto buffer = MemoryBuffer::getFile(path);
-  if (!buffer)
-    return createFileError(path, buffer.getError());
-  return (*buffer)->getBuffer().str();
-}
-
-static Error writeFile(const std::string &path, StringRef bytes) {
-  std::error_code error;
-  raw_fd_ostream stream(path, error);
-  if (!error) {
-    stream << bytes;
-    stream.close();
-    error = stream.error();
-    stream.clear_error();
-  }
-  return error ? createFileError(path, error) : Error::success();
-}
-
 Expected<std::string> cuda::assemble(StringRef assembler, StringRef ptx,
                                      const Architecture &architecture) {
-  SmallString<128> folder;
-  if (std::error_code error =
-          sys::fs::createUniqueDirectory("aten-aot", folder))
-    return createStringError("cannot create a temporary folder for ptxas: " +
-                             error.message());
-  scope_exit cleanup([&] { (void)sys::fs::remove_directories(folder); });
-  std::string input = (folder + "/kernels.ptx").str();
-  std::string output = (folder + "/kernels.cubin").str();
-  std::string log = (folder + "/log").str();
+  Expected<TemporaryFolder> folder = TemporaryFolder::create();
+  if (!folder)
+    return folder.takeError();
+
+  std::string input = folder->getPath("kernels.ptx");
+  std::string output = folder->getPath("kernels.cubin");
+  std::string log = folder->getPath("log");
   if (Error error = writeFile(input, ptx))
     return error;
 
