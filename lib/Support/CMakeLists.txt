@@ -2,6 +2,7 @@ aten_aot_compiler_library(AtenAOTSupport
   Body.cpp
   Contraction.cpp
   Generic.cpp
+  IndexContext.cpp
   IndexExpr.cpp
   IndexIR.cpp
   IndexSimplify.cpp
