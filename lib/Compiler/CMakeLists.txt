@@ -6,11 +6,11 @@ aten_aot_compiler_library(AtenAOTCompiler
   Literals.cpp
   Origins.cpp
   Phases.cpp
+  ProgramWriter.cpp
   Registration.cpp
   Reproducer.cpp
   SerializeControlFlow.cpp
   SerializeFunction.cpp
-  SerializeProgram.cpp
   SerializeScalars.cpp
   SerializeSignature.cpp
   Source.cpp

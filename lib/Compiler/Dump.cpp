@@ -12,6 +12,18 @@
 using namespace mlir;
 namespace fs = llvm::sys::fs;
 
+std::error_code aten_aot::writeFile(const Twine &path, StringRef text) {
+  std::error_code code;
+  llvm::raw_fd_ostream file(path.str(), code);
+  if (code)
+    return code;
+  file << text;
+  file.close();
+  code = file.error();
+  file.clear_error();
+  return code;
+}
+
 llvm::ErrorOr<std::string>
 aten_aot::createNumberedFolder(const std::string &parent) {
   if (std::error_code code = fs::create_directories(parent))
@@ -68,20 +80,15 @@ public:
 
 private:
   std::error_code write(Operation *op, StringRef path) const {
-    std::error_code code = fs::create_directory(folder);
-    if (code)
+    if (std::error_code code = fs::create_directory(folder))
       return code;
-    llvm::raw_fd_ostream file(path, code);
-    if (code)
-      return code;
+    std::string text;
+    llvm::raw_string_ostream stream(text);
     // Otherwise each function would cost a walk of the whole module.
-    op->print(file, op->getParentOp() ? OpPrintingFlags().useLocalScope()
-                                      : OpPrintingFlags());
-    file << "\n";
-    file.close();
-    code = file.error();
-    file.clear_error();
-    return code;
+    op->print(stream, op->getParentOp() ? OpPrintingFlags().useLocalScope()
+                                        : OpPrintingFlags());
+    stream << "\n";
+    return aten_aot::writeFile(path, text);
   }
 
   std::string folder;

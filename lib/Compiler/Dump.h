@@ -8,6 +8,9 @@
 
 namespace aten_aot {
 
+/// Returns a failure, which LLVM's streams would make fatal.
+std::error_code writeFile(const llvm::Twine &path, llvm::StringRef text);
+
 /// Makes the first of `parent/0`, `parent/1` and so on that no process has yet.
 llvm::ErrorOr<std::string> createNumberedFolder(const std::string &parent);
 

@@ -1,6 +1,6 @@
 //===- Literals.cpp - Types and attributes in the artifact's terms --------===//
 
-#include "Serialize.h"
+#include "Literals.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
 #include "aten-aot/Support/Generic.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -13,10 +13,10 @@ fb::DType aten_aot::getDType(Type elementType) {
   if (auto integer = dyn_cast<IntegerType>(elementType)) {
     if (integer.getWidth() == 1)
       return Bool;
-    unsigned rank = llvm::Log2_32(integer.getWidth() / 8);
+    unsigned logBytes = llvm::Log2_32(integer.getWidth() / 8);
     return integer.isUnsigned()
-               ? std::array{UInt8, UInt16, UInt32, UInt64}[rank]
-               : std::array{Int8, Int16, Int32, Int64}[rank];
+               ? std::array{UInt8, UInt16, UInt32, UInt64}[logBytes]
+               : std::array{Int8, Int16, Int32, Int64}[logBytes];
   }
   if (auto complex = dyn_cast<ComplexType>(elementType))
     return std::array{

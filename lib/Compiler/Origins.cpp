@@ -2,6 +2,7 @@
 
 #include "Origins.h"
 
+#include "Names.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
 #include "aten-aot/Dialect/ATen/Limits.h"
 #include "aten-aot/Dialect/ATen/Operator.h"
@@ -156,22 +157,19 @@ std::string GraphDescriber::describe(func::FuncOp function) {
   json::Array inputs, outputs;
   for (BlockArgument argument : function.getArguments()) {
     unsigned number = argument.getArgNumber();
-    auto name = function.getArgAttrOfType<StringAttr>(number, "aten.name");
     std::string id = "input_" + std::to_string(number);
-    inputs.push_back(json::Object{
-        {"id", id},
-        {"name", name ? asText(name) : "arg" + std::to_string(number)},
-        {"type", spell(argument.getType())}});
+    inputs.push_back(
+        json::Object{{"id", id},
+                     {"name", asText(getInputName(function, number))},
+                     {"type", spell(argument.getType())}});
     producers[argument] = id;
   }
   addBody(function);
   for (auto end : function.getOps<func::ReturnOp>())
-    for (auto [number, value] : llvm::enumerate(end.getOperands())) {
-      auto name = function.getResultAttrOfType<StringAttr>(number, "aten.name");
+    for (auto [number, value] : llvm::enumerate(end.getOperands()))
       outputs.push_back(
-          json::Object{{"name", name ? asText(name) : std::to_string(number)},
+          json::Object{{"name", asText(getOutputName(function, number))},
                        {"sources", getSources(value)}});
-    }
   json::Value graph = json::Object{{"inputs", std::move(inputs)},
                                    {"nodes", std::move(nodes)},
                                    {"outputs", std::move(outputs)}};

@@ -2,6 +2,7 @@
 
 #include "Reproducer.h"
 
+#include "Dump.h"
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassInstrumentation.h"
 #include "llvm/Support/FileSystem.h"
@@ -46,18 +47,6 @@ static std::string quoteForShell(StringRef word) {
   if (!word.empty() && llvm::all_of(word, isPlain))
     return word.str();
   return "'" + llvm::join(llvm::split(word, '\''), R"('\'')") + "'";
-}
-
-static std::error_code writeFile(const Twine &path, StringRef text) {
-  std::error_code code;
-  llvm::raw_fd_ostream file(path.str(), code);
-  if (code)
-    return code;
-  file << text;
-  file.close();
-  code = file.error();
-  file.clear_error();
-  return code;
 }
 
 // LLVM's handler restores the default action at once, so a second thread that

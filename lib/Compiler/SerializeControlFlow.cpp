@@ -1,6 +1,5 @@
 //===- SerializeControlFlow.cpp - From branches and loops to regions ------===//
 
-#include "FunctionBuilder.h"
 #include "Serialize.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
 

@@ -1,6 +1,7 @@
 //===- SerializeFunction.cpp - From a plan to instructions ----------------===//
 
 #include "BufferSizes.h"
+#include "Literals.h"
 #include "Origins.h"
 #include "Serialize.h"
 #include "aten-aot/Artifact/Verifier.h"
@@ -153,6 +154,7 @@ LogicalResult BlockSerializer::addLaunch(plan::LaunchOp op) {
   if (op.getChained()) {
     for (auto [buffer, written] :
          llvm::zip_equal(op.getOutputs(), op.getResults())) {
+      // Each has two entries: as it is allocated, and as it is written.
       uint32_t number = chainBuffers.size() / 2;
       chainBuffers[buffer] = number;
       chainBuffers[written] = number;

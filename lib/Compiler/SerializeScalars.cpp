@@ -1,6 +1,6 @@
 //===- SerializeScalars.cpp - From arith ops to instructions --------------===//
 
-#include "FunctionBuilder.h"
+#include "Literals.h"
 #include "Serialize.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 

@@ -1,6 +1,7 @@
 //===- SerializeSignature.cpp - Describe inputs and results ---------------===//
 
-#include "FunctionBuilder.h"
+#include "Literals.h"
+#include "Names.h"
 #include "Serialize.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
 
@@ -32,8 +33,7 @@ void aten_aot::serializeInput(FunctionBuilder &builder, func::FuncOp function,
   unsigned number = argument.getArgNumber();
   fb::InputT &input = *builder.getFunction().inputs.emplace_back(
       std::make_unique<fb::InputT>());
-  auto name = function.getArgAttrOfType<StringAttr>(number, "aten.name");
-  input.name = name ? name.str() : "arg" + std::to_string(number);
+  input.name = getInputName(function, number);
   input.destination = std::make_unique<fb::Register>(builder.define(argument));
   input.type = describeType(argument);
   if (Attribute baked = function.getArgAttr(number, "aten.equals"))
@@ -48,8 +48,7 @@ void aten_aot::serializeOutput(FunctionBuilder &builder, func::FuncOp function,
   unsigned number = returned.getOperandNumber();
   fb::OutputT &output = *builder.getFunction().outputs.emplace_back(
       std::make_unique<fb::OutputT>());
-  auto name = function.getResultAttrOfType<StringAttr>(number, "aten.name");
-  output.name = name ? name.str() : std::to_string(number);
+  output.name = getOutputName(function, number);
   Value value = returned.get();
   output.type = describeType(value);
   if (auto constant = value.getDefiningOp<aten::ConstantOp>()) {

@@ -1,6 +1,8 @@
-//===- SerializeProgram.cpp - Collect what an artifact holds --------------===//
+//===- ProgramWriter.cpp - Collect what an artifact holds -----------------===//
 
-#include "Serialize.h"
+#include "ProgramWriter.h"
+
+#include "Literals.h"
 #include "aten-aot/Artifact/DType.h"
 #include "aten-aot/Artifact/Error.h"
 #include "aten-aot/Artifact/Writer.h"

@@ -1,0 +1,46 @@
+//===- ProgramWriter.h - Collect what an artifact holds ---------*- C++ -*-===//
+
+#ifndef ATEN_AOT_LIB_COMPILER_PROGRAMWRITER_H
+#define ATEN_AOT_LIB_COMPILER_PROGRAMWRITER_H
+
+#include "Serialize.h"
+#include "aten-aot/Artifact/Safetensors.h"
+#include "aten-aot/Compiler/Compiler.h"
+
+#include <deque>
+
+namespace aten_aot {
+
+/// Collects what an artifact holds, and owns or maps its blobs.
+class ProgramWriter {
+public:
+  /// Finds each weight, so that a missing one is reported before any work.
+  /// `path` is the weights file, or empty if the module names none.
+  mlir::LogicalResult addWeights(mlir::ModuleOp module, llvm::StringRef path);
+  /// Takes a module whose kernels are scheduled. Each after the first is an
+  /// alternative, and gets the code that is added next.
+  mlir::LogicalResult addPlan(mlir::ModuleOp module, llvm::StringRef target,
+                              fb::Device device);
+  void addCode(GeneratedCode code);
+  /// What reports tell of the compile. `graphs` are by entry point.
+  void addRecords(const llvm::StringMap<std::string> &graphs,
+                  llvm::ArrayRef<Phase> phases);
+  /// Throws aten_aot::Error.
+  void write(const std::string &path) const;
+
+private:
+  uint32_t addBlob(std::string bytes);
+
+  std::vector<fb::ProgramT *> getPrograms();
+
+  fb::ProgramT root;
+  std::vector<fb::SlotT> storedSlots;
+  SymbolNumbers storedNumbers;
+  std::optional<SafetensorsFile> weights;
+  std::deque<std::string> ownedBlobs;
+  std::vector<std::span<const std::byte>> blobs;
+};
+
+} // namespace aten_aot
+
+#endif // ATEN_AOT_LIB_COMPILER_PROGRAMWRITER_H
