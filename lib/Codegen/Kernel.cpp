@@ -127,16 +127,17 @@ void Kernel::collectAccesses() {
     for (const Read &read : getIndexUses(context, stage.op, loops).reads)
       if (!getStage(read.tensor) &&
           !llvm::is_contained(stage.op.getDpsInputs(), read.tensor))
-        add({read.tensor, read.indices.front(), false, read.conditional});
+        add({read.tensor, read.indices.front(), /*isWrite=*/false,
+             read.conditional});
     if (plan::ReplaceOp replace = plan::getReplaceOp(stage.op)) {
       IndexEvaluator evaluator(context, stage.op, loops, [&](Value index) {
         return context.getDataDependent(index);
       });
       add({stage.op.getResult(0), evaluator.evaluate(replace.getOffset()),
-           true});
+           /*isWrite=*/true});
     } else if (stage.result)
       add({stage.op.getResult(0),
-           getOffset(*stage.op.getDpsInitOperand(0), loops), true});
+           getOffset(*stage.op.getDpsInitOperand(0), loops), /*isWrite=*/true});
   }
 }
 

@@ -1,4 +1,5 @@
 aten_aot_compiler_library(AtenAOTLinalgToVector
+  BF16Dot.cpp
   Blocking.cpp
   ExpandVectorMath.cpp
   LinalgToVector.cpp

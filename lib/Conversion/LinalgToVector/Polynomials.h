@@ -1,7 +1,7 @@
 //===- Polynomials.h - Inline maths functions in f32 ------------*- C++ -*-===//
 //
-// Each takes one register of f32, has a relative error below 4e-7, and treats
-// zeros, subnormal numbers, infinities and NaN as libm does.
+// Each takes a few whole registers of f32, has a relative error below 4e-7, and
+// treats zeros, subnormal numbers, infinities and NaN as libm does.
 //
 //===----------------------------------------------------------------------===//
 

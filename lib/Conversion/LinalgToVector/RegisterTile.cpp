@@ -7,7 +7,9 @@
 
 #include "TileNest.h"
 
-#include "aten-aot/Conversion/LinalgToVector/Passes.h"
+#include "BF16Dot.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace aten_aot;
 using namespace aten_aot::cpu;

@@ -11,7 +11,8 @@ namespace aten_aot::cpu {
 struct Schedule {
   llvm::StringRef name;
 
-  /// None if the kernel has no loops.
+  /// None if there is no loop but that over blocks, or if no loop of a scatter
+  /// is contiguous in its destination.
   std::optional<unsigned> vectorLoop;
   /// The lanes of one register, and the registers that one step fills.
   int64_t width = 1;

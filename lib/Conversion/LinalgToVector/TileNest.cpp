@@ -13,7 +13,8 @@ static constexpr int64_t kPlaceLanes = 8;
 /// A limit for what is only prefetched.
 static constexpr int64_t kAnyOffset = int64_t{1} << 48;
 
-IndexExpr TileNest::name(const IndexExpr &limit, const IndexExpr &value) {
+IndexExpr TileNest::makeVariable(const IndexExpr &limit,
+                                 const IndexExpr &value) {
   if (value.getConstant())
     return value;
   return builder.createVariable(limit, builder.index(value));
@@ -52,12 +53,12 @@ void TileNest::emitTask(IndexRange task) {
     IndexExpr tiles = ceilDiv(tiled.rows, tiled.tile.rows);
     IndexExpr blocks = asSize(ceilDiv(tiled.rows, blocking.rows));
     auto getStart = [&](const IndexExpr &number) {
-      return name(tiles + 1, floorDiv(number * tiles, blocks)) *
+      return makeVariable(tiles + 1, floorDiv(number * tiles, blocks)) *
              tiled.tile.rows;
     };
     rows.begin = getStart(block);
-    rows.count = name(blocking.rows + 1,
-                      minOf(getStart(block + 1), tiled.rows) - rows.begin);
+    rows.count = makeVariable(
+        blocking.rows + 1, minOf(getStart(block + 1), tiled.rows) - rows.begin);
   }
   columns = getPiece(tiled.columns, getPitch(), group, tiled.lanes);
   Range panels = getPiece(asSize(ceilDiv(tiled.columns, tiled.panel)),
@@ -157,13 +158,14 @@ TileNest::Chunk TileNest::getChunk(const IndexExpr &number) {
   if (tiled.depth == blocking.depth)
     return {getTerms(outer, blocking.outer, number, 1), {0, tiled.depth}};
   IndexExpr pieces = asSize(maxOf(ceilDiv(tiled.depth, blocking.depth), 1));
-  IndexExpr first = outer == 1 ? 0 : name(outer, floorDiv(number, pieces));
+  IndexExpr first =
+      outer == 1 ? 0 : makeVariable(outer, floorDiv(number, pieces));
   int64_t step = tiled.pairs && !exactDiv(tiled.depth, blocking.unroll)
                      ? 2
                      : blocking.unroll;
   return {{first, minOf(outer, 1)},
           getTerms(tiled.depth, blocking.depth,
-                   name(pieces, number - first * pieces), step)};
+                   makeVariable(pieces, number - first * pieces), step)};
 }
 
 Buffer TileNest::getRow(const IndexExpr &tap, const IndexExpr &row) {
@@ -224,11 +226,13 @@ void TileNest::emitTiles(Tile tile, const IndexExpr &chunk) {
   if (blocking.prefetches) {
     // The tiles share out the fetching of what the next panel will need.
     IndexExpr step = chunk * panelCount + tile.panel + 1;
-    IndexExpr round = name(countChunks() + 1, floorDiv(step, panelCount));
-    IndexExpr later = name(2, floorDiv(round, countChunks()));
-    IndexExpr panel = name(2 * blocking.panels,
-                           step - round * panelCount + later * panelCount);
-    Chunk ahead = getChunk(name(countChunks(), round - later * countChunks()));
+    IndexExpr round =
+        makeVariable(countChunks() + 1, floorDiv(step, panelCount));
+    IndexExpr later = makeVariable(2, floorDiv(round, countChunks()));
+    IndexExpr panel = makeVariable(
+        2 * blocking.panels, step - round * panelCount + later * panelCount);
+    Chunk ahead =
+        getChunk(makeVariable(countChunks(), round - later * countChunks()));
     IndexExpr offset =
         kernel.getValueAt(tiled.factors.right.indices.front(),
                           getPoint(0, 0, ahead.outer.begin, ahead.depth.begin));
@@ -238,7 +242,7 @@ void TileNest::emitTiles(Tile tile, const IndexExpr &chunk) {
                       getColumn(panel) * product(tiled.outer) * tiled.depth));
     int64_t terms = blocking.unroll * tiled.panel;
     tile.aheadStep =
-        name(terms + 1, ceilDiv(terms, ceilDiv(rows.count, height)));
+        makeVariable(terms + 1, ceilDiv(terms, ceilDiv(rows.count, height)));
     turns = llvm::divideCeil(blocking.depth, blocking.unroll) * blocking.outer;
   }
   auto run = [&](int64_t tileRows, const IndexExpr &number) {
@@ -257,10 +261,10 @@ void TileNest::emitTiles(Tile tile, const IndexExpr &chunk) {
   else
     lower = {height / 2, height > 3};
   llvm::erase(lower, 0);
-  IndexExpr whole =
-      name(blocking.rows / height + 1,
-           floorDiv(rows.count + (lower.empty() ? 0 : height - 1 - lower[0]),
-                    height));
+  IndexExpr whole = makeVariable(
+      blocking.rows / height + 1,
+      floorDiv(rows.count + (lower.empty() ? 0 : height - 1 - lower[0]),
+               height));
   if (!tiled.rows.getConstant() && lower.empty())
     whole = ceilDiv(rows.count, height);
   builder.forEach(whole, [&](const IndexExpr &number) { run(height, number); });

@@ -37,7 +37,8 @@ private:
   Shape getTaskGrid() override;
   void emitTask(IndexRange task) override;
 
-  IndexExpr name(const IndexExpr &limit, const IndexExpr &value);
+  /// Computes `value`, which lies in [0, limit), into a variable.
+  IndexExpr makeVariable(const IndexExpr &limit, const IndexExpr &value);
   /// The kernel's loops, from their values by role.
   Indices getPoint(const IndexExpr &row, const IndexExpr &column,
                    const IndexExpr &outer = 0, const IndexExpr &depth = 0);
@@ -54,7 +55,7 @@ private:
   void prefetchAround(const Tile &tile);
   Buffer getRow(const IndexExpr &tap, const IndexExpr &row);
   void emitTile(const Tile &tile);
-  void emitTerm(const Tile &tile, llvm::ArrayRef<Buffer> rows,
+  void emitTerm(const Tile &tile, llvm::ArrayRef<Buffer> lefts,
                 const IndexExpr &outer, const IndexExpr &depth,
                 mlir::Value *sum);
   mlir::Value loadFactor(const Buffer &buffer, const IndexExpr &offset,

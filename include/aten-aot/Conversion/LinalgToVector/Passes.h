@@ -16,11 +16,7 @@ namespace aten_aot {
 #define GEN_PASS_REGISTRATION
 #include "aten-aot/Conversion/LinalgToVector/Passes.h.inc"
 
-/// Adds to each of 16 lanes of f32 the two products of a pair of bf16 from each
-/// factor, which are vectors of i32. --expand-vector-math spells it out for
-/// narrower vectors.
-mlir::Value buildBF16Dot(mlir::ImplicitLocOpBuilder &builder, mlir::Value sums,
-                         mlir::Value left, mlir::Value right);
+/// Whether `op` is the instruction `vdpbf16ps`.
 bool isBF16Dot(mlir::Operation *op);
 
 /// Precedes a SLEEF function's name in that of the variable with its address.

@@ -31,8 +31,8 @@ def ConvertLinalgToVector
 def ExpandVectorMath : Pass<"expand-vector-math", "::mlir::ModuleOp"> {
   let summary = "Replace maths functions by vector code";
   let description = [{
-    LLVM would call libm once for each lane. In f32, exp, log, erf and tanh
-    become inline polynomials. The rest call SLEEF, as eager does, through
+    LLVM would call libm once for each lane. In f32, exp, expm1, log, erf and
+    tanh become inline polynomials. The rest call SLEEF, as eager does, through
     variables that the loader fills.
   }];
   let dependentDialects = vectorDialects;
