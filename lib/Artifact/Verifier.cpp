@@ -7,7 +7,7 @@
 
 #include "aten-aot/Artifact/Verifier.h"
 
-#include "aten-aot/Artifact/Artifact.h"
+#include "aten-aot/Artifact/Accessors.h"
 #include "aten-aot/Artifact/DType.h"
 #include "aten-aot/Artifact/Message.h"
 

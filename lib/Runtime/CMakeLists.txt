@@ -1,4 +1,5 @@
 add_library(AtenAOTRuntime STATIC
+  CPUCode.cpp
   CPUDevice.cpp
   CPUFeatures.cpp
   CUDADevice.cpp
@@ -14,6 +15,7 @@ add_library(AtenAOTRuntime STATIC
   Module.cpp
   Observer.cpp
   Operand.cpp
+  Overlap.cpp
   Placement.cpp
   Scalars.cpp
   SharedObject.cpp

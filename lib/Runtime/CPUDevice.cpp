@@ -1,6 +1,6 @@
 //===- CPUDevice.cpp - Running kernels on PyTorch's thread pool -----------===//
 
-#include "CPUFeatures.h"
+#include "CPUCode.h"
 #include "Device.h"
 #include "SharedObject.h"
 #include "Threads.h"

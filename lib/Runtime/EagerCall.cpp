@@ -4,7 +4,7 @@
 
 #include "Masks.h"
 #include "Placement.h"
-#include "aten-aot/Artifact/Artifact.h"
+#include "aten-aot/Artifact/Accessors.h"
 
 #include <ATen/CPUGeneratorImpl.h>
 
@@ -168,6 +168,8 @@ void EagerCall::run(Registers &registers, torch::jit::Stack &stack) const {
   for (size_t index : mutated)
     stack[index] = cloneTensors(stack[index], clones);
 
+  // A string in a tensor's place names the written argument that it aliases,
+  // and a tensor in a generator's place is that generator's state.
   std::vector<Generator> generators;
   for (size_t i = 0; !clones.empty() && i < stack.size(); ++i) {
     const c10::Argument &parameter = handle.schema().arguments()[i];

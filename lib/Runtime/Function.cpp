@@ -2,7 +2,7 @@
 
 #include "Function.h"
 
-#include "aten-aot/Artifact/Artifact.h"
+#include "aten-aot/Artifact/Accessors.h"
 
 namespace aten_aot {
 namespace {
@@ -194,6 +194,7 @@ private:
   c10::Device device;
   /// What messages call the content of each value register, at this point.
   std::unordered_map<uint32_t, std::string> subjects;
+  /// Whether a scalar may have come from data by now.
   bool hasCalled = false;
 };
 

@@ -3,6 +3,7 @@
 #ifndef ATEN_AOT_LIB_RUNTIME_INSTANCE_H
 #define ATEN_AOT_LIB_RUNTIME_INSTANCE_H
 
+#include "EagerMode.h"
 #include "Module.h"
 #include "WeightSet.h"
 

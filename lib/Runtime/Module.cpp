@@ -2,7 +2,8 @@
 
 #include "Module.h"
 
-#include "CPUFeatures.h"
+#include "CPUCode.h"
+#include "EagerMode.h"
 
 namespace aten_aot {
 namespace {

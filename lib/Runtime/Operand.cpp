@@ -2,7 +2,7 @@
 
 #include "Operand.h"
 
-#include "aten-aot/Artifact/Artifact.h"
+#include "aten-aot/Artifact/Accessors.h"
 
 #include <ATen/ScalarOps.h>
 

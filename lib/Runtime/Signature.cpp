@@ -2,11 +2,11 @@
 
 #include "Signature.h"
 
+#include "Overlap.h"
 #include "Registers.h"
 #include "TensorChecks.h"
-#include "Tensors.h"
 #include "Values.h"
-#include "aten-aot/Artifact/Artifact.h"
+#include "aten-aot/Artifact/Accessors.h"
 #include "aten-aot/Artifact/Message.h"
 
 #include <c10/core/GradMode.h>

@@ -1,4 +1,4 @@
-//===- SlotValues.cpp - The content of the Weight and State slots ---------===//
+//===- SlotValues.cpp - What the Weight and State slots hold --------------===//
 
 #include "SlotValues.h"
 

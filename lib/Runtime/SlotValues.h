@@ -1,5 +1,4 @@
-//===- SlotValues.h - The content of the Weight and State slots --*- C++
-//-*-===//
+//===- SlotValues.h - What the Weight and State slots hold ------*- C++ -*-===//
 
 #ifndef ATEN_AOT_LIB_RUNTIME_SLOTVALUES_H
 #define ATEN_AOT_LIB_RUNTIME_SLOTVALUES_H

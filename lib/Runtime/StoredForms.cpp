@@ -1,4 +1,4 @@
-//===- StoredForms.cpp - From a state dict's tensors to the slots' --------===//
+//===- StoredForms.cpp - A state dict as the slots store it ---------------===//
 
 #include "StoredForms.h"
 

@@ -1,5 +1,4 @@
-//===- StoredForms.h - From a state dict's tensors to the slots' --*- C++
-//-*-===//
+//===- StoredForms.h - A state dict as the slots store it -------*- C++ -*-===//
 //
 // The importer stores some weights in another form than the model has them in:
 // see packing.py and weights.py. A new set must take the same form.

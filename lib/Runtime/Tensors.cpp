@@ -1,15 +1,13 @@
-//===- Tensors.cpp - Making tensors without the dispatcher ----------------===//
+//===- Tensors.cpp - Making, viewing and copying tensors ------------------===//
 
 #include "Tensors.h"
 
-#include "TensorChecks.h"
 #include "Values.h"
 #include "aten-aot/Artifact/Message.h"
 
 #include <ATen/ops/empty.h>
 #include <ATen/ops/from_blob.h>
 
-#include <algorithm>
 #include <cstring>
 
 namespace aten_aot {
@@ -98,43 +96,6 @@ bool haveSameBits(const at::Tensor &a, const at::Tensor &b) {
 
 at::Tensor copyToDevice(const Device &device, const at::Tensor &tensor) {
   return allocateTensor(device, Layout::of(tensor)).copy_(tensor);
-}
-
-/// The bytes that a tensor spans, without its steps by multiples of `period`.
-static int64_t spanWithin(const at::Tensor &tensor, int64_t period) {
-  int64_t item = tensor.element_size(), span = item;
-  for (int64_t dim = 0; dim < tensor.dim(); ++dim)
-    if (int64_t step = tensor.stride(dim) * item; step % period != 0)
-      span += (tensor.size(dim) - 1) * step;
-  return span;
-}
-
-/// Whether two tensors take turns in memory, as columns of one matrix do.
-static bool areInterleaved(const at::Tensor &a, const at::Tensor &b,
-                           int64_t distance) {
-  for (int64_t dim = 0; dim < a.dim(); ++dim) {
-    if (a.size(dim) < 2 || a.stride(dim) == 0)
-      continue;
-    int64_t period = a.stride(dim) * a.element_size();
-    int64_t start = (distance % period + period) % period;
-    if (spanWithin(a, period) <= start &&
-        start + spanWithin(b, period) <= period)
-      return true;
-  }
-  return false;
-}
-
-bool mayOverlap(const at::Tensor &a, const at::Tensor &b) {
-  if (!isPlain(a) || !isPlain(b) || a.device() != b.device())
-    return false;
-  // Addresses, not storages: two tensors from one NumPy array have a storage
-  // each.
-  auto beginA = reinterpret_cast<uintptr_t>(firstElement(a));
-  auto beginB = reinterpret_cast<uintptr_t>(firstElement(b));
-  return std::max(beginA, beginB) <
-             std::min(beginA + Layout::of(a).spannedBytes(),
-                      beginB + Layout::of(b).spannedBytes()) &&
-         !areInterleaved(a, b, static_cast<int64_t>(beginB - beginA));
 }
 
 } // namespace aten_aot

@@ -1,4 +1,4 @@
-//===- Tensors.h - Making tensors without the dispatcher --------*- C++ -*-===//
+//===- Tensors.h - Making, viewing and copying tensors ----------*- C++ -*-===//
 
 #ifndef ATEN_AOT_LIB_RUNTIME_TENSORS_H
 #define ATEN_AOT_LIB_RUNTIME_TENSORS_H
@@ -66,9 +66,6 @@ inline std::byte *firstElement(const at::Tensor &tensor) {
 
 /// Compares two plain tensors of one dtype and shape.
 bool haveSameBits(const at::Tensor &a, const at::Tensor &b);
-
-/// Whether the memory that two tensors span intersects.
-bool mayOverlap(const at::Tensor &a, const at::Tensor &b);
 
 } // namespace aten_aot
 

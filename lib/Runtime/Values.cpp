@@ -2,7 +2,7 @@
 
 #include "Values.h"
 
-#include "aten-aot/Artifact/Artifact.h"
+#include "aten-aot/Artifact/Accessors.h"
 #include "aten-aot/Artifact/DType.h"
 #include "aten-aot/Artifact/Message.h"
 

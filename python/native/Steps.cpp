@@ -5,7 +5,7 @@
 #include "Runtime/EagerCall.h"
 #include "Runtime/Observer.h"
 #include "Runtime/Scalars.h"
-#include "aten-aot/Artifact/Artifact.h"
+#include "aten-aot/Artifact/Accessors.h"
 
 #include <pybind11/stl.h>
 

@@ -1,0 +1,43 @@
+//===- Accessors.h - Reading the parts of a program -------------*- C++ -*-===//
+
+#ifndef ATEN_AOT_ARTIFACT_ACCESSORS_H
+#define ATEN_AOT_ARTIFACT_ACCESSORS_H
+
+#include "aten-aot/Artifact/Program_generated.h"
+
+#include <string_view>
+
+namespace aten_aot {
+
+/// An optional string of the program, which is absent when it is empty.
+inline std::string_view textOf(const flatbuffers::String *text) {
+  return text ? std::string_view(text->c_str(), text->size()) : "";
+}
+
+/// An optional vector of the program, which is absent when it is empty.
+template <typename T>
+const flatbuffers::Vector<T> &itemsOf(const flatbuffers::Vector<T> *vector) {
+  // A vector in a FlatBuffer is its length, followed by its elements.
+  alignas(8) static constexpr flatbuffers::uoffset_t empty[2] = {};
+  return vector ? *vector
+                : *reinterpret_cast<const flatbuffers::Vector<T> *>(empty);
+}
+
+/// Visits the instructions of `region` and of the regions in it, in order.
+template <typename Visitor>
+void walk(const fb::Region &region, const Visitor &visit) {
+  for (const fb::Instruction *instruction : *region.instructions()) {
+    visit(*instruction);
+    if (const fb::If *branch = instruction->operation_as_If()) {
+      walk(*branch->then_region(), visit);
+      walk(*branch->else_region(), visit);
+    } else if (const fb::While *loop = instruction->operation_as_While()) {
+      walk(*loop->head(), visit);
+      walk(*loop->body(), visit);
+    }
+  }
+}
+
+} // namespace aten_aot
+
+#endif // ATEN_AOT_ARTIFACT_ACCESSORS_H
