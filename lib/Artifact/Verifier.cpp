@@ -321,6 +321,17 @@ void verifySlot(const fb::Slot &slot, Blobs blobs) {
          " bytes, which does not match the sizes and dtype of its slot");
 }
 
+/// The index and the blob of each slot that has one.
+std::vector<std::pair<uint32_t, uint32_t>>
+storedBlobs(const fb::Program &program) {
+  std::vector<std::pair<uint32_t, uint32_t>> stored;
+  for (uint32_t index = 0; index < program.slots()->size(); ++index)
+    if (const fb::Slot *slot = program.slots()->Get(index);
+        slot->kind() != fb::SlotKind::Derived)
+      stored.emplace_back(index, slot->blob());
+  return stored;
+}
+
 void verifyOne(const fb::Program &program, Blobs blobs) {
   checkEnum("device", program.device());
   for (const fb::Slot *slot : *program.slots())
@@ -367,6 +378,8 @@ const fb::Program &verifyProgram(std::span<const std::byte> flatBuffer,
         other->device() != fb::Device::CPU)
       fail("only a program for a CPU has alternatives");
     verifyOne(*other, blobs);
+    if (storedBlobs(*other) != storedBlobs(program))
+      fail("an alternative has other weights than the first program");
   }
   return program;
 }

@@ -108,6 +108,10 @@ TEST_F(Files, InvalidProgramsAreRefused) {
   EXPECT_INVALID(f.compute(fb::ScalarOpcode{200}, 0, 0),
                  "unknown scalar opcode 200");
   EXPECT_INVALID(f.load(0), "slot 0 is out of range");
+  EXPECT_INVALID(b.program.alternatives.push_back(
+      std::make_unique<fb::ProgramT>(b.program));
+                 b.slot(fb::SlotKind::Weight, {"w"}, at::ones({1})),
+                 "an alternative has other weights");
   EXPECT_INVALID(f.launch(1, {}, {}, 0), "kernel 1 is out of range");
   EXPECT_INVALID(f.output("out", list({tensor(3)})), "value register 3");
   EXPECT_INVALID(f.allocate(f.scalars({1, 2}), f.scalars({1})),
