@@ -44,7 +44,8 @@ def _write_safetensors(file: BinaryIO, tensors: Mapping[str, torch.Tensor]) -> N
     Here a contiguous CPU tensor is never copied, and any other is copied only while it is written.
     """
     ordered = sorted(tensors.items(), key=lambda item: -item[1].element_size())  # keeps each one aligned
-    entries, offset = {}, 0
+    entries: dict[str, object] = {"__metadata__": {"producer": "aten-aot"}}
+    offset = 0
     for name, tensor in ordered:
         if tensor.dtype not in _SAFETENSORS_DTYPES:
             raise CompileError(f"'{name}' has the dtype {tensor.dtype}, which a safetensors file cannot hold")
@@ -63,6 +64,13 @@ def _write_safetensors(file: BinaryIO, tensors: Mapping[str, torch.Tensor]) -> N
             file.write((ctypes.c_char * data.nbytes).from_address(data.data_ptr()))
 
 
+def _is_foreign(weights_path: Path) -> bool:
+    if not weights_path.is_file():
+        return False
+    with weights_path.open("rb") as file:
+        return b'"producer":"aten-aot"' not in file.read(64)
+
+
 def write_module(module: "ImportedModule", path: Path) -> None:
     """Write both files in full before either replaces an earlier one.
 
@@ -72,6 +80,10 @@ def write_module(module: "ImportedModule", path: Path) -> None:
     weights_path = path.with_suffix(".safetensors")
     if weights_path == path:
         raise ValueError(f"the module and its weights would both be written to {path}. Use the suffix .mlir")
+    if not path.exists() and _is_foreign(weights_path):  # checkpoints are often named model.safetensors
+        raise FileExistsError(
+            f"the weights would replace {weights_path}, which no export wrote. Give the module another name"
+        )
     second_name = _atomic.temporary_beside(path)
     with _atomic.replacing(path) as text:
         text.write(module.text(weights_path.name).encode())

@@ -4,6 +4,7 @@ import copy
 
 import pytest
 import torch
+from safetensors.torch import save_file
 from torch import nn
 
 import aten_aot
@@ -128,6 +129,20 @@ def test_module_typed_by_hand_takes_flat_arguments(tmp_path):
     _compiler.compile_file(source, tmp_path / "typed.aot", "cpu", True, [])
     x = torch.tensor([-1.0, 2.0])
     torch.testing.assert_close(aten_aot.load(tmp_path / "typed.aot")(x=x), (x.relu(), -x))
+
+
+def test_export_spares_a_checkpoint(tmp_path):
+    model, path, weights = nn.Linear(2, 2), tmp_path / "model.mlir", tmp_path / "model.safetensors"
+    save_file(model.state_dict(), weights)
+    checkpoint = weights.read_bytes()
+    with pytest.raises(FileExistsError, match="which no export wrote"):
+        aten_aot.export(model, (torch.ones(2),), path=path)
+    assert weights.read_bytes() == checkpoint
+
+    weights.unlink()
+    for _ in range(2):  # its own weights are no obstacle, even without their module
+        aten_aot.export(model, (torch.ones(2),), path=path)
+        path.unlink()
 
 
 def test_failed_export_leaves_earlier_files(tmp_path, monkeypatch):
