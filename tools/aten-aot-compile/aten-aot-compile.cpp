@@ -1,6 +1,7 @@
 //===- aten-aot-compile.cpp - Compile an exported model -------------------===//
 
 #include "aten-aot/Compiler/Compiler.h"
+#include "aten-aot/Compiler/Registration.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
 #include "mlir/IR/AsmState.h"
 #include "mlir/Support/Timing.h"
@@ -89,6 +90,7 @@ int main(int argc, char **argv) {
   cl::list<std::string> earlierPhases(
       "earlier-phases", cl::desc("The front end's times, for the report"),
       cl::value_desc("name=seconds,..."), cl::CommaSeparated, cl::Hidden);
+  registerPasses(); // for options that name one
   mlir::registerAsmPrinterCLOptions();
   mlir::registerMLIRContextCLOptions();
   mlir::registerPassManagerCLOptions();
