@@ -25,8 +25,6 @@ from .measure import Measurement, Plan, describe, measure
 from .runners import OURS, RUNNERS
 from .worker import Worker
 
-# Without these, glibc gives each large result back to the system, and page faults swamp the work.
-KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "8000000000"}
 NAMES = [*workloads.PATTERNS, *workloads.MODELS, *ARCHITECTURES, *workloads.OVERHEAD]
 
 
@@ -40,7 +38,7 @@ def main() -> int:
     timing.use_default_threading()
 
     results: report.Results = {}
-    with Worker(KEEP_FREED_MEMORY) as worker:
+    with Worker(memory.KEEP_FREED_MEMORY) as worker:
         for position, name in enumerate(names, 1):
             print(f"[{position}/{len(names)}] {name}", file=sys.stderr, flush=True)
             results[name] = _measure(worker, name, plan, options.memory)

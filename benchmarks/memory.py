@@ -11,6 +11,8 @@ import torch
 from .case import Case, Settings
 from .runners import RUNNERS, Compiler
 
+# Without these, glibc gives each large result back to the system, and page faults swamp the work.
+KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "8000000000"}
 # With a fixed threshold, no large block lingers after it is freed.
 RETURN_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": "131072"}
 

@@ -17,7 +17,7 @@ from pathlib import Path
 from .. import cache, timing
 from ..arguments import at_least, some_of
 from ..case import Case, Settings
-from ..memory import RETURN_FREED_MEMORY
+from ..memory import KEEP_FREED_MEMORY, RETURN_FREED_MEMORY
 from ..report import environment, format_table, significant
 from ..runners import OURS, RUNNERS
 from ..worker import Worker
@@ -82,11 +82,14 @@ def _load(options: argparse.Namespace, scratch: Path) -> tuple[str, bool]:
     seconds = {}
     for name in names:
         with Worker({}) as worker:
-            seconds[name] = worker.run(parts.time_loads, name, case, folders[name], LOADS)
+            first, later = worker.run(parts.time_loads, name, case, folders[name], LOADS)
+        with Worker(KEEP_FREED_MEMORY) as worker:
+            seconds[name] = first, later, worker.run(parts.time_loads, name, case, folders[name], LOADS)[1]
     rows = [[RUNNERS[name].title, *(significant(each * 1e3) for each in seconds[name])] for name in names]
-    table = format_table("Time to load ResNet-18, in ms", [["runner", "first load", "later loads"], *rows])
-    first, later = seconds.pop(OURS)
-    return table, all(first < peer[0] and later < peer[1] for peer in seconds.values())
+    columns = ["runner", "first load", "later loads", "later, with freed memory kept"]
+    table = format_table("Time to load ResNet-18, in ms", [columns, *rows])
+    ours = seconds.pop(OURS)
+    return table, all(a < b for peer in seconds.values() for a, b in zip(ours, peer, strict=True))
 
 
 PARTS: dict[str, Callable[[argparse.Namespace, Path], tuple[str, bool]]] = {

@@ -12,6 +12,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <memory>
 
 namespace aten_aot {
 namespace {
@@ -19,16 +20,21 @@ namespace {
 using KernelFunction = int32_t (*)(const void *arguments, int64_t begin,
                                    int64_t end);
 
-/// Large buffers then miss the TLB and fault far less often. It is only advice,
-/// so a refusal does not matter.
-void preferHugePages(void *data, int64_t bytes) {
-  constexpr uintptr_t page = 2 << 20;
-  auto address = reinterpret_cast<uintptr_t>(data);
-  uintptr_t begin = (address + page - 1) / page * page;
-  uintptr_t end = (address + bytes) / page * page;
-  if (begin < end && bytes >= static_cast<int64_t>(2 * page))
-    ::madvise(static_cast<char *>(data) + (begin - address), end - begin,
-              MADV_HUGEPAGE);
+constexpr size_t hugePage = 2 << 20;
+
+/// The huge pages that lie wholly in a large buffer.
+std::span<char> hugePagesIn(const c10::Storage &storage) {
+  void *begin = storage.mutable_data();
+  size_t bytes = storage.nbytes();
+  if (bytes < 2 * hugePage || !std::align(hugePage, hugePage, begin, bytes))
+    return {};
+  return {static_cast<char *>(begin), bytes / hugePage * hugePage};
+}
+
+/// It is only advice, so a refusal does not matter.
+void advise(std::span<char> pages, int advice) {
+  if (!pages.empty())
+    ::madvise(pages.data(), pages.size(), advice);
 }
 
 int64_t readTicks() {
@@ -53,8 +59,22 @@ public:
   c10::Storage allocate(int64_t bytes) const override {
     c10::Storage storage(c10::Storage::use_byte_size_t(), bytes,
                          c10::GetCPUAllocator(), /*resizable=*/true);
-    preferHugePages(storage.mutable_data(), bytes);
+    // Large buffers then miss the TLB and fault far less often.
+    advise(hugePagesIn(storage), MADV_HUGEPAGE);
     return storage;
+  }
+
+  /// A huge page is far cheaper than its small ones, unless Linux must compact
+  /// memory, or a hypervisor has taken free pages back. Only a trial tells.
+  void makeResident(const c10::Storage &storage) const override {
+    constexpr std::chrono::milliseconds costOfSmallPages(2);
+    for (std::span<char> rest = hugePagesIn(storage); !rest.empty();
+         rest = rest.subspan(hugePage)) {
+      auto start = std::chrono::steady_clock::now();
+      static_cast<volatile char &>(rest.front()) = 0;
+      if (std::chrono::steady_clock::now() - start > costOfSmallPages)
+        return advise(rest.subspan(hugePage), MADV_NOHUGEPAGE);
+    }
   }
 
   void launch(const KernelLaunch &launch) const override {

@@ -61,6 +61,8 @@ public:
 
   /// From PyTorch's allocator, aligned to at least 64 bytes.
   virtual c10::Storage allocate(int64_t bytes) const = 0;
+  /// Lets a device prepare new storage that a load is about to fill.
+  virtual void makeResident(const c10::Storage &storage) const {}
 
   /// Throws what the kernel reports. A GPU only queues it, on PyTorch's current
   /// stream.

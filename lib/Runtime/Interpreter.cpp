@@ -78,7 +78,10 @@ private:
   }
 
   void run(const op::Allocate &op) {
-    values[op.result] = allocateTensor(device, layoutOf(op.shape));
+    at::Tensor tensor = allocateTensor(device, layoutOf(op.shape));
+    if (bool isInit = !function.signature; isInit)
+      device.makeResident(tensor.storage());
+    values[op.result] = std::move(tensor);
   }
 
   void run(const op::View &op) {
