@@ -1,8 +1,10 @@
 """Imports exported programs as the entry points of one module."""
 
+import contextlib
 import functools
+import gc
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,6 +59,19 @@ def import_graph(module: GraphModule, declared: Mapping[str, str], device_type: 
     return _import({"main": Program.of_graph(module)}, declared, device_type, ())
 
 
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """An import keeps nearly all that it makes, so collections would only walk it again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def _import(
     programs: Mapping[str, Program],
     declared: Mapping[str, str],
