@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 import torch
+from torch._ops import OpOverloadPacket
 from torch.export import ExportedProgram
 from torch.utils._pytree import tree_leaves, tree_map_only
 
@@ -20,7 +21,21 @@ def check_target(target: object) -> None:
 
 def fallback_names(force_fallback: Iterable[object]) -> tuple[str, ...]:
     """Take one name, or several names or operators."""
-    return (force_fallback,) if isinstance(force_fallback, str) else tuple(map(str, force_fallback))
+    names = (force_fallback,) if isinstance(force_fallback, str) else tuple(map(str, force_fallback))
+    for name in names:
+        if _is_misspelt(name):
+            raise ValueError(f"force_fallback names {name!r}, but PyTorch has no such operator")
+    return names
+
+
+def _is_misspelt(name: str) -> bool:
+    """Only ATen's operators are sure to be registered by now. The compiler checks the form of every name."""
+    namespace, _, rest = name.partition(".")
+    if namespace != "aten":
+        return False
+    operator, _, overload = rest.partition(".")
+    packet = getattr(torch.ops.aten, operator, None)
+    return not isinstance(packet, OpOverloadPacket) or overload not in ("", *packet.overloads())
 
 
 def examples_for(model: torch.nn.Module, args: Any, kwargs: Any) -> tuple[Any, Any]:

@@ -81,6 +81,12 @@ def test_fallback_can_be_forbidden_or_forced():
     assert (report.kernel_count, len(report.fallbacks)) == (0, 1)
 
 
+@pytest.mark.parametrize("name", ["aten.gleu", "aten.gelu.Tensor", "aten.", "aten.name"])
+def test_a_misspelt_fallback_is_refused(name):
+    with pytest.raises(ValueError, match=f"'{name}', but PyTorch has no such operator"):
+        aten_aot.compile(nn.GELU(), (torch.randn(5),), force_fallback=["aten.relu.default", name])
+
+
 def test_cuda_artifact_needs_no_gpu(tmp_path):
     aten_aot.compile(nn.GELU(), (torch.randn(5),), target="cuda:sm_90").save(tmp_path / "gpu.aot")
     assert aten_aot.load(tmp_path / "gpu.aot").report().kernel_count == 1
