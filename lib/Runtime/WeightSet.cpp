@@ -64,7 +64,8 @@ Prefixes placePrefix(const std::string &prefix, const NamedTensors &given,
     fitsSet |= name.starts_with(prefix) &&
                isKnownName(name.substr(prefix.size()), tensor, numbers);
   }
-  return fitsSet ? Prefixes{"", prefix} : Prefixes{prefix, ""};
+  // An empty set must not escape its missing weights through a wrong prefix.
+  return fitsSet || given.empty() ? Prefixes{"", prefix} : Prefixes{prefix, ""};
 }
 
 class Matcher {

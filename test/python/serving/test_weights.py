@@ -150,6 +150,8 @@ def test_bad_sets_are_refused_whole(compiled, tmp_path):
             compiled.load_weights(weights)
     with pytest.raises(ValueError, match=r"with the prefix 'net.': unknown 'conv.bias'"):
         compiled.load_weights(good, prefix="net.", strict=False)
+    with pytest.raises(ValueError, match=r"with the prefix 'net.': missing 'conv.bias'"):
+        compiled.load_weights({}, prefix="net.")
     assert torch.equal(compiled(IMAGE), before)
 
 
