@@ -94,8 +94,8 @@ Signature::Signature(const fb::Function &function, size_t index)
 
 const c10::IValue &Signature::omitted(const ValueInfo &input) const {
   if (input.kind != ValueInfo::Kind::Constant)
-    fail<Error::Kind::Type>("input '", input.name, "' is missing: expected ",
-                            inputNames());
+    fail<Error::Kind::Type>("input '", input.name,
+                            "' is missing; the model takes ", inputNames());
   return input.constant;
 }
 
