@@ -1,0 +1,71 @@
+"""NEON artifacts, on the runtime that scripts/check-arm has built. Files carry values, but no strides."""
+
+import os
+import subprocess
+
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+import aten_aot
+from benchmarks import workloads
+from operators.test_operators import TABLES
+from support.compare import assert_matches, nearer
+
+# It has nothing beyond the first Armv8, so a later instruction would trap.
+QEMU = ("qemu-aarch64", "-cpu", "cortex-a72")
+
+
+def run_on_arm(compiled, args, folder):
+    model = compiled._model
+    inputs = {info["name"]: dense(x) for info, x in zip(model.inputs(None), args, strict=True)}
+    save_file(inputs, folder / "in")
+    command = [*QEMU, os.environ["ATEN_AOT_ARM_RUN"], "model.aot", "--inputs=in", "--outputs=out"]
+    subprocess.run(command, cwd=folder, check=True)
+    results = load_file(folder / "out")
+    # The file leaves out a result that is None.
+    return {info["name"]: results.get(info["name"]) for info in model.outputs(None)}
+
+
+def dense(x):
+    return x.clone(memory_format=torch.contiguous_format)
+
+
+@torch.no_grad()
+def check_on_arm(module, calls, folder, dynamic_shapes=None, or_f64=False, may_fall_back=(), **tolerance):
+    examples = tuple(map(dense, calls[0]))
+    compiled = aten_aot.compile(module, examples, dynamic_shapes=dynamic_shapes, target="cpu:armv8-a")
+    assert may_fall_back or not compiled.report().fallbacks
+    compiled.save(folder / "model.aot")
+    for args in calls:
+        results = run_on_arm(compiled, args, folder)
+        expected = tree_leaves(tree_map_only(torch.Tensor, dense, module(*map(dense, args))))
+        if or_f64:
+            wide = module(*tree_map_only(torch.Tensor, widen, args))
+            expected = list(map(nearer, results.values(), expected, tree_leaves(wide)))
+        mismatches = []
+        for (name, got), want in zip(results.items(), expected, strict=True):
+            try:
+                assert_matches(got, want, **tolerance)
+            except AssertionError as error:
+                mismatches.append(f"{name}: {' '.join(str(error).split())}")
+        assert not mismatches, "\n".join(mismatches)
+
+
+def widen(x):
+    return dense(x.double() if x.is_floating_point() else x)
+
+
+@pytest.mark.filterwarnings("ignore:.*degrees of freedom")
+@pytest.mark.parametrize("table", TABLES, ids=lambda table: table.name)
+def test_operators(table, tmp_path):
+    function, calls, shapes = table.build()
+    dynamic_shapes = shapes and (tuple(shapes),)
+    check_on_arm(workloads.Function(function), calls, tmp_path, dynamic_shapes, **table.options)
+
+
+@pytest.mark.parametrize("name", [*workloads.PATTERNS, *workloads.MODELS])
+def test_workloads(name, tmp_path):
+    module, args = workloads.build(name)
+    check_on_arm(module, [args], tmp_path, normwise=True)
