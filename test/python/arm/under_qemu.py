@@ -11,7 +11,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 import aten_aot
 from benchmarks import workloads
 from operators.test_operators import TABLES
-from support.compare import assert_matches, nearer
+from support.compare import assert_all_match, nearer, widen
 
 # It has nothing beyond the first Armv8, so a later instruction would trap.
 QEMU = ("qemu-aarch64", "-cpu", "cortex-a72")
@@ -19,7 +19,7 @@ QEMU = ("qemu-aarch64", "-cpu", "cortex-a72")
 
 def run_on_arm(compiled, args, folder):
     model = compiled._model
-    inputs = {info["name"]: dense(x) for info, x in zip(model.inputs(None), args, strict=True)}
+    inputs = {info["name"]: x for info, x in zip(model.inputs(None), args, strict=True)}
     save_file(inputs, folder / "in")
     command = [*QEMU, os.environ["ATEN_AOT_ARM_RUN"], "model.aot", "--inputs=in", "--outputs=out"]
     subprocess.run(command, cwd=folder, check=True)
@@ -34,27 +34,17 @@ def dense(x):
 
 @torch.no_grad()
 def check_on_arm(module, calls, folder, dynamic_shapes=None, or_f64=False, may_fall_back=(), **tolerance):
-    examples = tuple(map(dense, calls[0]))
-    compiled = aten_aot.compile(module, examples, dynamic_shapes=dynamic_shapes, target="cpu:armv8-a")
+    calls = [tuple(map(dense, args)) for args in calls]
+    compiled = aten_aot.compile(module, calls[0], dynamic_shapes=dynamic_shapes, target="cpu:armv8-a")
     assert may_fall_back or not compiled.report().fallbacks
     compiled.save(folder / "model.aot")
     for args in calls:
         results = run_on_arm(compiled, args, folder)
-        expected = tree_leaves(tree_map_only(torch.Tensor, dense, module(*map(dense, args))))
+        expected = tree_leaves(tree_map_only(torch.Tensor, dense, module(*args)))
         if or_f64:
             wide = module(*tree_map_only(torch.Tensor, widen, args))
             expected = list(map(nearer, results.values(), expected, tree_leaves(wide)))
-        mismatches = []
-        for (name, got), want in zip(results.items(), expected, strict=True):
-            try:
-                assert_matches(got, want, **tolerance)
-            except AssertionError as error:
-                mismatches.append(f"{name}: {' '.join(str(error).split())}")
-        assert not mismatches, "\n".join(mismatches)
-
-
-def widen(x):
-    return dense(x.double() if x.is_floating_point() else x)
+        assert_all_match(results, results.values(), expected, tolerance)
 
 
 @pytest.mark.filterwarnings("ignore:.*degrees of freedom")

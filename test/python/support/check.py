@@ -13,7 +13,7 @@ import aten_aot
 from benchmarks.dispatch import fallbacks
 from benchmarks.workloads import Function
 
-from .compare import assert_matches, nearer, sharing
+from .compare import assert_all_match, nearer, sharing, widen
 
 
 def check(
@@ -57,9 +57,9 @@ def check(
             assert sharing(got.inputs + got.results) == sharing(want.inputs + want.results)
             expected = want.results
             if or_f64:
-                wide = model(*tree_map_only(Tensor, _widen, call_args), **kwargs)
+                wide = model(*tree_map_only(Tensor, widen, call_args), **kwargs)
                 expected = list(map(nearer, got.results, expected, tree_leaves(wide)))
-            _assert_all_match(want.names, got.results + got.inputs, expected + want.inputs, tolerance)
+            assert_all_match(want.names, got.results + got.inputs, expected + want.inputs, tolerance)
             if may_fall_back is not True:
                 unexpected = set(fallbacks(got.profile, target)) - set(may_fall_back or ())
                 assert not unexpected, f"ran in eager: {sorted(unexpected)}"
@@ -102,19 +102,3 @@ def _call(model, args, kwargs):
     named = tree_leaves_with_path({"result": results, "args": args, "kwargs": kwargs})
     names = [path[0].key + keystr(path[1:]) for path, _ in named]
     return _Call(tree_leaves(results), tree_leaves((args, kwargs)), names, profile)
-
-
-def _assert_all_match(names, got, want, tolerance):
-    """One compile holds many cases, so name every value that differs."""
-    mismatches = []
-    for name, g, w in zip(names, got, want, strict=True):
-        try:
-            assert_matches(g, w, **tolerance)
-        except AssertionError as error:
-            mismatches.append(f"{name}: {' '.join(str(error).split())}")
-    if mismatches:
-        raise AssertionError("\n".join(mismatches))
-
-
-def _widen(t):
-    return t.double() if t.is_floating_point() else t

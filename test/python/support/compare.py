@@ -35,6 +35,22 @@ def assert_matches(got, want, *, exact=False, normwise=False, relative=False):
         torch.testing.assert_close(got, want, equal_nan=True)
 
 
+def assert_all_match(names, got, want, tolerance):
+    """One compile holds many cases, so name every value that differs."""
+    mismatches = []
+    for name, g, w in zip(names, got, want, strict=True):
+        try:
+            assert_matches(g, w, **tolerance)
+        except AssertionError as error:
+            mismatches.append(f"{name}: {' '.join(str(error).split())}")
+    if mismatches:
+        raise AssertionError("\n".join(mismatches))
+
+
+def widen(t):
+    return t.double() if t.is_floating_point() else t
+
+
 def nearer(got, eager, wide):
     """For each element, whichever of eager's answer and its f64 answer is nearer to `got`."""
     if not eager.is_floating_point() or got.shape != eager.shape:
