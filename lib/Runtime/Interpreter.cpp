@@ -185,8 +185,10 @@ private:
     // The dispatcher would take a fair share of a short loop's time.
     bool isAtHand = tensor.is_cpu() && isPlain(tensor) &&
                     tensor.scalar_type() == c10::kBool && tensor.numel() == 1;
+    // Clang cannot link const_data_ptr<T> against LibTorch 2.11.
     scalars[op.result] =
-        isAtHand ? *tensor.const_data_ptr<bool>() : tensor.item().toBool();
+        isAtHand ? *static_cast<const bool *>(tensor.const_data_ptr())
+                 : tensor.item().toBool();
   }
 
   void run(const op::If &op) {

@@ -41,6 +41,12 @@ def test_only_public_headers_and_symbols_are_installed(prefix):
     assert "Model" in ours and ours <= {"Model", "Error"}
 
 
+def test_the_runtime_needs_no_symbol_that_clang_cannot_link_in_an_older_libtorch(prefix):
+    (library,) = prefix.rglob("libaten_aot.so")
+    symbols = run("nm", "--dynamic", "--demangle", "--undefined-only", "--just-symbols", library).stdout
+    assert "at::" in symbols and "const_data_ptr<" not in symbols
+
+
 @pytest.mark.parametrize("name", ["aten-opt", "aten-aot-compile", "aten-aot-run"])
 def test_the_commands_find_their_libraries(prefix, name):
     done = run(prefix / "bin" / name, "--version")
