@@ -132,11 +132,14 @@ def faulty_compiler(monkeypatch):
     monkeypatch.setattr(_compiler, "compile_file", miscompile)
 
 
-def test_a_compiler_fault_gets_a_reproducer_and_a_workaround(tmp_path, faulty_compiler, capsys):
+@pytest.mark.parametrize("level", ["x86-64-v3", "x86-64-v4-bf16"])
+def test_a_compiler_fault_gets_a_reproducer_and_a_workaround(level, tmp_path, faulty_compiler, capsys):
     model, x = Layers().bfloat16(), torch.randn(32, 32).bfloat16()
-    found = verify(model, (x,), reproducer=tmp_path / "it's <b>here")
+    found = verify(model, (x,), target=f"cpu:_as-{level}", reproducer=tmp_path / "it's <b>here")
     fault = found.fault
-    assert [each.node for each in fault.kernel.operators] == ["linear_1", "sin"]
+    # Without a bf16 dot product, the kernel also widens its result for the next layer.
+    assert " ".join(each.node for each in fault.kernel.operators) in ("linear_1 sin", "linear_1 sin linear_2")
+    assert all(each.at_load for each in fault.suspects)  # the packing of its weight
     assert (fault.force_fallback, fault.fallback_avoids_it) == (["aten.linear", "aten.sin"], True)
     assert "<b>" not in found.render("html") and "\\<b\\>" in found.render("markdown")
 
@@ -146,6 +149,28 @@ def test_a_compiler_fault_gets_a_reproducer_and_a_workaround(tmp_path, faulty_co
     assert main([*command, "--reproducer", str(tmp_path)]) == 1
     assert line_of(Layers.forward, ".sin()") in capsys.readouterr().out
     assert main([*command, "--force-fallback=aten.linear,aten.sin"]) == 0
+
+
+class Attention(nn.Module):
+    """Before the fault, kernels copy factors: transposed, and out of one merged product."""
+
+    def __init__(self):
+        super().__init__()
+        self.projections, self.layers = nn.ModuleList(nn.Linear(32, 32) for _ in range(3)), Layers()
+
+    def forward(self, x):
+        heads = (layer(x).view(1, 32, 2, 16).transpose(1, 2) for layer in self.projections)
+        x = nn.functional.scaled_dot_product_attention(*heads).transpose(1, 2).reshape(32, 32) + x
+        return self.layers((x.t() @ x.tanh().t()) / 8)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
+def test_the_copy_of_a_factor_is_held_against_its_own_node(dtype, tmp_path, faulty_compiler):
+    model, x = Attention().to(dtype), torch.randn(32, 32, dtype=dtype)
+    fault = verify(model, (x,), target="cpu:_as-x86-64-v3", reproducer=tmp_path).fault
+    assert "sin" in [each.node for each in fault.kernel.operators]
+    assert all(each.at_load for each in fault.suspects)  # the packing of its weight
+    assert "that of sin:" in fault.evidence
 
 
 class Branches(nn.Module):

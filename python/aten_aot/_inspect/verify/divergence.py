@@ -6,11 +6,15 @@ counterpart in eager. So a wrong value also puts in doubt the unchecked results 
 
     right --> unchecked --> unchecked --> WRONG
               `------- suspects --------------'
+
+A kernel may also write its value as the next contraction wants it, widened or in another order. The last
+origin is then that contraction, and the value is that of its operand.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from torch import Tensor
 
@@ -39,6 +43,7 @@ class _Result:
     difference: Difference | None  # None if it cannot be checked
     memory: range
     sources: list["_Result"] = field(repr=False)
+    as_factor: tuple[str, Difference] | None = None  # the node and difference, if a contraction reads it
 
 
 def _last_nodes(plan: Plan, step: Step, count: int) -> list[str]:
@@ -47,6 +52,24 @@ def _last_nodes(plan: Plan, step: Step, count: int) -> list[str]:
     # A kernel that serves a loop or a branch itself only sets up or moves its values.
     is_kernel = step.kind == "kernel"
     return [n.id if n and not (is_kernel and n.operator.startswith("higher_order.")) else "" for n in last]
+
+
+def _operands(plan: Plan, origins: Sequence[str]) -> set[str]:
+    found: set[str] = set()
+    pending = plan.nodes_of(origins)
+    while pending:
+        sources = [name for name in pending.pop().sources if name not in found]
+        found.update(sources)
+        pending += [node for node in plan.nodes_of(sources) if node.is_view or node.is_identity]
+    return found
+
+
+def _factor_nodes(plan: Plan, step: Step) -> Iterator[list[str]]:
+    """Yield for each result the operands of a contraction that it may be a copy of."""
+    for nodes in map(plan.nodes_of, step.result_origins):
+        is_for_product = nodes and any(each.schedule == "contraction" for each in plan.steps_of(nodes[-1]))
+        operands = _operands(plan, [nodes[-1].id]) if is_for_product else ()
+        yield [node.id for node in reversed(nodes) if node.id in operands]
 
 
 def _memory(tensor: Tensor | None) -> range:
@@ -76,11 +99,17 @@ class _Trace:
             ]
         for source in sources:
             if source.node in step.origins and source.launch.turn >= launch.turn:  # or a loop carries it
-                source.difference = None
+                factor = source.as_factor if step.schedule == "contraction" else None
+                source.node, source.difference = factor or (source.node, None)
+                source.as_factor = None
         results = []
         for node, tensor in zip(_last_nodes(self._plan, step, len(tensors)), tensors, strict=False):
             difference = None if tensor is None else self._reference.judge_node(node, launch.turn, tensor)
             results.append(_Result(launch, len(self.results), node, difference, _memory(tensor), sources))
+        for result, factors, tensor in zip(results, _factor_nodes(self._plan, step), tensors, strict=False):
+            is_later_stage = any(source.node == result.node for source in sources)
+            if tensor is not None and not is_later_stage:
+                result.as_factor = self._reference.judge_copy(factors, launch.turn, tensor)
         self._live = [old for old in self._live if not any(_overlap(old.memory, r.memory) for r in results)]
         self._live += [result for result in results if result.memory]
         self.results += results
@@ -89,22 +118,13 @@ class _Trace:
     def _sources(self, launch: Launch, reads: Sequence[tuple[int, int]]) -> list[_Result]:
         step = launch.step
         if step.kind != "kernel":  # only the graph tells what an eager call reads
-            wanted = self._operands(step.origins) | set(step.origins)
+            wanted = _operands(self._plan, step.origins) | set(step.origins)
             return [each for each in self.results if each.node in wanted and each.launch.turn >= launch.turn]
         ranges = [range(address, address + size) for address, size in reads]
         sources = [each for each in self._live if any(_overlap(each.memory, read) for read in ranges)]
         if step.chain is not None:
             sources += [each for each in self._previous if each.launch.step.chain == step.chain]
         return sources
-
-    def _operands(self, origins: Sequence[str]) -> set[str]:
-        found: set[str] = set()
-        pending = self._plan.nodes_of(origins)
-        while pending:
-            sources = [name for name in pending.pop().sources if name not in found]
-            found.update(sources)
-            pending += [node for node in self._plan.nodes_of(sources) if node.is_view]
-        return found
 
     def finish(self) -> None:
         """A turn of a step only pairs with a turn of its node if both ran equally often."""
@@ -138,7 +158,8 @@ def _kernels(results: Iterable[_Result]) -> list[Launch]:
 def find_divergence(subject: Subject, artifact: Artifact) -> Divergence | None:
     """Return None if no launch is wrong or in doubt."""
     plan = artifact.plan
-    kept = {node for step in (*plan.load_steps, *plan.steps) for node in _last_nodes(plan, step, 1)}
+    steps = *plan.load_steps, *plan.steps
+    kept = {node for step in steps for node in chain(_last_nodes(plan, step, 1), *_factor_nodes(plan, step))}
     trace = _Trace(plan, Reference(subject, kept, with_ties=True))
     artifact.run(trace.watch)
     trace.finish()

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import re
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -46,6 +46,11 @@ def _jumps(node: Node) -> bool:
 
 def _tensors(value: Any) -> Iterator[tuple[int, Tensor]]:
     return ((i, leaf) for i, leaf in enumerate(leaves(value)) if isinstance(leaf, Tensor) and is_plain(leaf))
+
+
+def _have_same_elements(got: Tensor, eager: Tensor, wide: Tensor | None) -> bool:
+    ordered = (tensor if tensor is None else tensor.flatten().sort().values for tensor in (got, eager, wide))
+    return compare(*ordered).verdict != "fault"
 
 
 class _Recorder(Evaluator):
@@ -174,17 +179,36 @@ class Reference:
 
     def judge_node(self, name: str, turn: int, got: Tensor) -> Difference | None:
         """Hold a tensor against the node's likeliest result. Return None if it can be none of them."""
+        found = []
+        for eager, wide, slack in self._candidates(name, turn, got):
+            if eager.dtype == got.dtype:
+                difference = compare(got.reshape(eager.shape), eager, wide, slack)
+                # In another shape the elements may be in another order, so only agreement tells.
+                if difference.verdict != "fault" or got.squeeze().shape == eager.squeeze().shape:
+                    found.append(difference)
+        return min(found, key=lambda each: (_SEVERITY.index(each.verdict), each.absolute), default=None)
+
+    def judge_copy(self, names: Sequence[str], turn: int, got: Tensor) -> tuple[str, Difference] | None:
+        """Return the node that this is likeliest a copy of, maybe widened. None if only the order differs."""
+        found = []
+        for name in names:
+            for eager, wide, slack in self._candidates(name, turn, got):
+                if _is_float(eager) and _is_float(got):
+                    narrow = got.reshape(eager.shape).to(eager.dtype)
+                    difference = compare(narrow, eager, wide, slack)
+                    if difference.verdict != "fault":
+                        return name, difference
+                    found.append((name, difference, _have_same_elements(narrow, eager, wide)))
+        return found[0][:2] if found and not any(is_reordered for *_, is_reordered in found) else None
+
+    def _candidates(self, name: str, turn: int, got: Tensor) -> Iterator[tuple[Tensor, Any, Any]]:
+        """Yield the node's results with as many elements: eager's, the wide one and the slack."""
         if name not in self._nodes or not is_plain(got):
-            return None
-        node, found = self._nodes[name], []
+            return
+        node = self._nodes[name]
         for index, _ in enumerate(leaves(node.meta.get("val"))):
             eager, wide, slack = (
                 self._store.get((run, node, turn, index)) for run in ("eager", "wide", "slack")
             )
-            if eager is None or (eager.dtype, eager.numel()) != (got.dtype, got.numel()):
-                continue
-            difference = compare(got.reshape(eager.shape), eager, wide, slack)
-            # In another shape the elements may be in another order, so only agreement tells.
-            if difference.verdict != "fault" or got.squeeze().shape == eager.squeeze().shape:
-                found.append(difference)
-        return min(found, key=lambda each: (_SEVERITY.index(each.verdict), each.absolute), default=None)
+            if eager is not None and eager.numel() == got.numel():
+                yield eager, wide, slack
