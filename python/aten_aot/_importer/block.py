@@ -1,7 +1,8 @@
 """The statements of one function, as text."""
 
+import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from aten_aot._importer.syntax import Location, Value
@@ -38,6 +39,16 @@ class Block:
     def define(self, text: str, type: str, *, removable: bool = True) -> Value:
         """Add a statement with one result."""
         return self.add(text, [type], removable=removable).results[0]
+
+    @contextlib.contextmanager
+    def on_behalf_of(self, value: Value) -> Iterator[None]:
+        """Give new statements the location of the one that defines this value."""
+        before = self.location
+        self.location = next((s.location for s in reversed(self.statements) if value in s.results), before)
+        try:
+            yield
+        finally:
+            self.location = before
 
     def add_return(self, values: Sequence[Value]) -> None:
         names, types = ", ".join(v.name for v in values), ", ".join(v.type for v in values)

@@ -128,12 +128,13 @@ class Results:
         content, meta, call = storage.root, storage.meta, self._interpreter.call
         if not self._is_irregular(storage):
             return content
-        for dim, stride in enumerate(meta.strides):
-            if stride == 0:
-                content = call(aten.slice.Tensor, {"self": content, "dim": dim, "start": 0, "end": 1})
-        blank = call(aten.new_zeros.default, {"self": content, "size": [extent(meta, self._hints)]})
-        window = {"size": list(content.meta.sizes), "stride": list(meta.strides)}
-        memory: Tensor = call(aten.as_strided_scatter.default, {"self": blank, "src": content, **window})
+        with self._builder.block.on_behalf_of(storage.value):
+            for dim, stride in enumerate(meta.strides):
+                if stride == 0:
+                    content = call(aten.slice.Tensor, {"self": content, "dim": dim, "start": 0, "end": 1})
+            blank = call(aten.new_zeros.default, {"self": content, "size": [extent(meta, self._hints)]})
+            window = {"size": list(content.meta.sizes), "stride": list(meta.strides)}
+            memory: Tensor = call(aten.as_strided_scatter.default, {"self": blank, "src": content, **window})
         return memory
 
     def _allocate(self, tensor: Tensor) -> Value:
