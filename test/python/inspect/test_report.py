@@ -199,9 +199,10 @@ def test_failure_leaves_the_output_as_it_was(tmp_path, capsys):
 
 
 def test_laying_out_a_result_with_gaps_belongs_to_the_line_that_made_it():
-    def interleaved(x):
-        return x.new_empty_strided((3, 2), (2, 3)).copy_(x)
+    class Interleaved(nn.Module):
+        def forward(self, x):
+            return x.new_empty_strided((3, 2), (2, 3)).copy_(x)
 
-    report = aten_aot.compile(Function(interleaved), (torch.ones(3, 2),)).report()
+    report = aten_aot.compile(Interleaved(), (torch.ones(3, 2),)).report()
     locations = {each.location for each in report.fallbacks if "as_strided_scatter" in each.operator}
-    assert locations == {f"{__file__}:{interleaved.__code__.co_firstlineno + 1}"}
+    assert locations == {f"{__file__}:{Interleaved.forward.__code__.co_firstlineno + 1}"}
