@@ -218,15 +218,19 @@ Value Winograd::rewrite(int64_t tile) {
     return tensor;
   };
 
-  // [row of the patch, its column, output channel, input channel]
-  Value weights = fixed(transform(
-      fixed(transform({side, kWindow, outputs, inputs}, 0, matrices.weights,
-                      [&](Body &body, IndexRange at, int64_t row) {
-                        return getFactors(context, op,
-                                          {0, 0, at[2], row, at[1], at[3]})
-                            ->right.read(body);
-                      })),
-      1, matrices.weights));
+  // Transposed once, so that the transforms and the packing read whole vectors.
+  // [input channel, row, column, output channel]
+  Value window =
+      fixed(builder.map({inputs, kWindow, kWindow, outputs},
+                        builder.getF32Type(), [&](Body &body, IndexRange at) {
+                          return getFactors(context, op,
+                                            {0, 0, at[3], at[1], at[2], at[0]})
+                              ->right.read(body);
+                        }));
+  window.getDefiningOp()->setAttr(kStoredAttr, builder.getUnitAttr());
+  // [input channel, row of the patch, its column, output channel]
+  Value weights = fixed(transform(fixed(transform(window, 1, matrices.weights)),
+                                  2, matrices.weights));
 
   // Neighbouring patches share columns: [image, tile row, row, x, channel]
   Value rows = fixed(transform(
@@ -257,7 +261,7 @@ Value Winograd::rewrite(int64_t tile) {
             return Factors{
                 {patches,
                  {where[0], where[1], place[0], where[2], place[1], at.back()}},
-                {weights, {place[0], place[1], at[kColumn], at.back()}}};
+                {weights, {at.back(), place[0], place[1], at[kColumn]}}};
           })
           .getResult(0);
 

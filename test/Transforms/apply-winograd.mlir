@@ -9,8 +9,9 @@
 aten.global @w = dense<0.5> : !filters
 aten.global @few = dense<0.5> : tensor<4x8x3x3xf32>
 
-// 36 products, each for 14 x 14 tiles.
+// The weights are transposed first. Then 36 products, each for 14 x 14 tiles.
 // CHECK-LABEL: @large_image_takes_tiles_of_4
+// CHECK:         outs(%{{.+}} : tensor<128x3x3x128xf32>){{.*}}aten.stored
 // CHECK:         aten.contraction
 // CHECK:         -> tensor<36x196x128xf32>
 // CHECK-NOT:     aten.contraction
