@@ -113,6 +113,11 @@ std::optional<SmallVector<int64_t>> aten_aot::getDimOrder(Operation *op) {
   return std::nullopt;
 }
 
+void aten_aot::markStored(Value tensor) {
+  tensor.getDefiningOp()->setAttr(kStoredAttr,
+                                  UnitAttr::get(tensor.getContext()));
+}
+
 llvm::SetVector<Value> aten_aot::getUsedValues(Operation *op) {
   llvm::SetVector<Value> values(op->operand_begin(), op->operand_end());
   getUsedValuesDefinedAbove(op->getRegions(), values);

@@ -227,7 +227,7 @@ Value Winograd::rewrite(int64_t tile) {
                                             {0, 0, at[3], at[1], at[2], at[0]})
                               ->right.read(body);
                         }));
-  window.getDefiningOp()->setAttr(kStoredAttr, builder.getUnitAttr());
+  markStored(window);
   // [input channel, row of the patch, its column, output channel]
   Value weights = fixed(transform(fixed(transform(window, 1, matrices.weights)),
                                   2, matrices.weights));

@@ -53,6 +53,8 @@ std::optional<llvm::SmallVector<int64_t>> getDimOrder(mlir::Operation *op);
 inline constexpr llvm::StringLiteral kViewAttr = "aten.view";
 /// Marks a generic that is never inlined into its readers.
 inline constexpr llvm::StringLiteral kStoredAttr = "aten.stored";
+/// Puts that mark on the generic whose result is `tensor`.
+void markStored(mlir::Value tensor);
 /// Marks Moments::squaredDeviations, whose element ends in
 /// `d = x - sum / count; d * d`.
 inline constexpr llvm::StringLiteral kDeviationsAttr = "aten.deviations";

@@ -199,7 +199,7 @@ void Updates::pinReaders() {
         if (reader->hasAttr(kViewAttr))
           pending.push_back(reader.getResult(0));
         else if (count(reader.getResult(0)) <= count(old) / 2)
-          reader->setAttr(kStoredAttr, UnitAttr::get(reader.getContext()));
+          markStored(reader.getResult(0));
       }
     }
   }

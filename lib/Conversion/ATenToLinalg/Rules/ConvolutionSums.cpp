@@ -150,8 +150,7 @@ Sums correlate(Lowering &op, const Convolution &convolution, Value input,
 /// Keeps a map in memory with its channels innermost, whatever reads it.
 static Value storeChannelsLast(Value tensor) {
   fixChannelsLast(tensor);
-  tensor.getDefiningOp()->setAttr(kStoredAttr,
-                                  UnitAttr::get(tensor.getContext()));
+  markStored(tensor);
   return tensor;
 }
 

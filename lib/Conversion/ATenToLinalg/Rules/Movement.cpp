@@ -72,8 +72,7 @@ static void join(Lowering &op, SmallVector<Piece> pieces, IndexRange shape,
       Value joined = op.map(sizes, dtype, [&](Body &body, IndexRange at) {
         return readJoined(body, batch, dim, dtype, at);
       });
-      joined.getDefiningOp()->setAttr(kStoredAttr,
-                                      UnitAttr::get(joined.getContext()));
+      markStored(joined);
       batches.push_back({joined, batch.front().start});
     }
     pieces = std::move(batches);
