@@ -71,6 +71,9 @@ public:
       check(input->type());
       if (input->equals())
         check(*input->equals(), /*mayUseRegisters=*/false);
+      else if (input->required())
+        fail("input '", textOf(input->name()),
+             "' is marked as required, but was not baked in");
     }
     for (const fb::Output *output : *function.outputs()) {
       check(*output->value(), /*mayUseRegisters=*/true);
@@ -306,8 +309,38 @@ void verifyFunction(const fb::Program &program, const fb::Function &function) {
   }
 }
 
+/// A call is matched to the entry point, and may then run the variant.
+void verifyVariant(const fb::Program &program, const fb::Function &variant) {
+  std::string_view name = textOf(variant.variant_of());
+  std::string subject = concat("function '", textOf(variant.name()),
+                               "' is a variant of '", name, "', ");
+  const auto &functions = *program.entry_points();
+  auto general = std::find_if(
+      functions.begin(), functions.end(),
+      [&](const fb::Function *each) { return textOf(each->name()) == name; });
+  if (general == functions.end() || !textOf(general->variant_of()).empty())
+    fail(subject, "which is no entry point");
+
+  auto haveSameName = [](const auto *a, const auto *b) {
+    return textOf(a->name()) == textOf(b->name());
+  };
+  auto areAlike = [&](const fb::Input *a, const fb::Input *b) {
+    return haveSameName(a, b) &&
+           (a->type() && b->type() ? a->type()->dtype() == b->type()->dtype()
+                                   : !a->type() && !b->type());
+  };
+  auto match = [](const auto *a, const auto *b, auto predicate) {
+    return std::equal(a->begin(), a->end(), b->begin(), b->end(), predicate);
+  };
+  if (!match(variant.inputs(), general->inputs(), areAlike))
+    fail(subject, "but has other inputs");
+  if (!match(variant.outputs(), general->outputs(), haveSameName))
+    fail(subject, "but has other outputs");
+}
+
 void verifySlot(const fb::Slot &slot, Blobs blobs) {
   checkEnum("kind of slot", slot.kind());
+  checkEnum("kind of saved value", slot.saved());
   checkEnum("dtype", slot.dtype());
   const auto &stored = itemsOf(slot.sizes());
   checkAligned(stored);
@@ -351,8 +384,11 @@ void verifyOne(const fb::Program &program, Blobs blobs) {
   if (program.entry_points()->size() == 0)
     fail("it has no entry point");
   checkUniqueNames("entry points", *program.entry_points());
-  for (const fb::Function *function : *program.entry_points())
+  for (const fb::Function *function : *program.entry_points()) {
     verifyFunction(program, *function);
+    if (!textOf(function->variant_of()).empty())
+      verifyVariant(program, *function);
+  }
 }
 
 } // namespace

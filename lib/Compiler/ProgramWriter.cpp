@@ -32,6 +32,16 @@ static std::vector<std::string> getStrings(Attribute array) {
   return strings;
 }
 
+static fb::SavedValue getSavedValue(aten::GlobalOp global) {
+  if (global->hasAttr("aten.persistent"))
+    return fb::SavedValue::Current;
+  auto version =
+      global->getParentOp()->getAttrOfType<IntegerAttr>("aten.version");
+  return global.getIsMutable() && version && version.getInt() > 1
+             ? fb::SavedValue::Compiled
+             : fb::SavedValue::Unknown;
+}
+
 uint32_t ProgramWriter::addBlob(std::string bytes) {
   blobs.push_back(
       std::as_bytes(std::span(ownedBlobs.emplace_back(std::move(bytes)))));
@@ -51,6 +61,7 @@ LogicalResult ProgramWriter::addWeights(ModuleOp module, StringRef path) {
     storedNumbers[global.getSymName()] = storedSlots.size();
     fb::SlotT &slot = storedSlots.emplace_back();
     slot.optional = global->hasAttr("aten.optional");
+    slot.saved = getSavedValue(global);
     slot.kind =
         global.getIsMutable() ? fb::SlotKind::State : fb::SlotKind::Weight;
     slot.names = getStrings(global.getNamesAttr());

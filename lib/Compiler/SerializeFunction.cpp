@@ -311,6 +311,8 @@ aten_aot::serializeFunction(func::FuncOp function,
   if (auto nesting =
           function->getAttrOfType<StringAttr>("aten.python_signature"))
     builder.getFunction().python_signature = nesting.str();
+  if (auto general = function->getAttrOfType<StringAttr>("aten.variant_of"))
+    builder.getFunction().variant_of = general.str();
   for (BlockArgument argument : function.getArguments())
     serializeInput(builder, function, argument);
   if (failed(serializeBlock(builder, function.front(), program)))

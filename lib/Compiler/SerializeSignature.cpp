@@ -38,6 +38,7 @@ void aten_aot::serializeInput(FunctionBuilder &builder, func::FuncOp function,
   input.type = describeType(argument);
   if (Attribute baked = function.getArgAttr(number, "aten.equals"))
     input.equals = convertConstant(baked);
+  input.required = function.getArgAttr(number, "aten.required") != nullptr;
   for (auto write : function.getOps<aten::WriteOp>())
     if (auto checked = write.getDestination().getDefiningOp<aten::InputOp>())
       input.written |= checked.getSource() == argument;

@@ -29,6 +29,13 @@ private:
   const Weights &weights;
 };
 
+fb::SavedValue savedValueOf(const fb::Slot &slot) {
+  bool isParameter = slot.kind() == fb::SlotKind::State && !slot.optional();
+  return slot.saved() == fb::SavedValue::Unknown && isParameter
+             ? fb::SavedValue::Current
+             : slot.saved();
+}
+
 } // namespace
 
 void Instance::prepare() {
@@ -72,11 +79,11 @@ c10::Device Instance::device() {
 
 ValueList Instance::run(const Signature &signature,
                         std::span<const c10::IValue> arguments) {
-  return run(signature, arguments, /*owner=*/nullptr);
+  return run(signature.choose(arguments), arguments, /*owner=*/nullptr);
 }
 
 ValueList Instance::consume(const Signature &signature, ValueList arguments) {
-  return run(signature, arguments, &arguments);
+  return run(signature.choose(arguments), arguments, &arguments);
 }
 
 ValueList Instance::run(const Signature &signature,
@@ -193,6 +200,36 @@ void Instance::resetState() {
   std::shared_ptr<const Weights> weights = shared->weights();
   for (const Buffer &buffer : buffers)
     tensors[buffer.slot].copy_(weights->values()[buffer.slot]);
+}
+
+void Instance::save(const std::string &path) {
+  const auto &slots = *shared->program().slots();
+  // A swap changes the state and the weights together.
+  std::unique_lock lock(mutex);
+  EagerModeGuard mode;
+  TensorsBySlot current;
+  for (const Buffer &buffer : buffers)
+    if (savedValueOf(*slots[buffer.slot]) == fb::SavedValue::Current)
+      current[buffer.slot] = copyToHost(tensors[buffer.slot]);
+  SlotValues values = shared->values().with(std::move(current));
+  lock.unlock();
+
+  for (uint32_t slot = 0; slot < slots.size(); ++slot)
+    if (slots[slot]->saved() == fb::SavedValue::Compiled)
+      values.restore(slot);
+  values.save(path);
+}
+
+State Instance::unsavedInitialState() const {
+  const auto &slots = *shared->program().slots();
+  SlotValues values = shared->values();
+  EagerModeGuard mode;
+  State state;
+  for (uint32_t slot = 0; slot < slots.size(); ++slot)
+    if (slots[slot]->saved() == fb::SavedValue::Compiled &&
+        values.isReplaced(slot))
+      state[slots[slot]->names()->Get(0)->str()] = values[slot].clone();
+  return state;
 }
 
 void Instance::swapWeights(const TensorsBySlot &replacements) {

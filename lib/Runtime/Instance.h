@@ -24,12 +24,15 @@ public:
   /// call it.
   void prepare();
 
+  bool isPrepared() const { return executable != nullptr; }
+
   c10::Device device();
 
   /// It is prepared if this one is.
   std::shared_ptr<Instance> newInstance() const;
 
-  /// Arguments and results are in the order of the signature.
+  /// Arguments and results are in the order of the signature, which is an entry
+  /// point's. One of its variants may run in its place.
   ValueList run(const Signature &signature,
                 std::span<const c10::IValue> arguments);
   /// The same, but lets go of each argument after its last use.
@@ -38,6 +41,10 @@ public:
   State state();
   void loadState(const State &state);
   void resetState();
+
+  void save(const std::string &path);
+  /// The initial state that swaps have set and that `save` leaves out.
+  State unsavedInitialState() const;
 
   /// The source is anything that readWeightSet takes.
   template <typename Source>

@@ -39,7 +39,7 @@ Model Model::load(const std::filesystem::path &path,
 }
 
 void Model::save(const std::filesystem::path &path) const {
-  instance->module().save(path);
+  instance->save(path);
 }
 
 c10::Device Model::device() const { return instance->device(); }
@@ -49,7 +49,7 @@ std::vector<std::string> Model::entryPoints() const {
 }
 
 const std::vector<ValueInfo> &Model::inputs(std::string_view entry) const {
-  return instance->module().signature(entry).inputs;
+  return instance->module().signature(entry).acceptedInputs;
 }
 
 const std::vector<ValueInfo> &Model::outputs(std::string_view entry) const {

@@ -5,6 +5,8 @@
 #include "CPUCode.h"
 #include "EagerMode.h"
 
+#include <algorithm>
+
 namespace aten_aot {
 namespace {
 
@@ -33,22 +35,35 @@ Module::Module(const std::string &path, const LoadOptions &options)
   checkOptions(program(), options);
   for (const fb::Function *function : *program().entry_points())
     signatures.emplace_back(*function, signatures.size());
+  for (const Signature &each : signatures) {
+    std::string_view general = textOf(each.function->variant_of());
+    if (general.empty())
+      entryPoints.push_back(&each);
+    else
+      std::ranges::find(signatures, general, &Signature::name)
+          ->addVariant(each);
+  }
 }
 
 std::vector<std::string> Module::entryPointNames() const {
   std::vector<std::string> names;
-  names.reserve(signatures.size());
-  for (const Signature &signature : signatures)
-    names.push_back(signature.name);
+  names.reserve(entryPoints.size());
+  for (const Signature *signature : entryPoints)
+    names.push_back(signature->name);
   return names;
 }
 
+const Signature &Module::signatureOrVariant(std::string_view name) const {
+  auto found = std::ranges::find(signatures, name, &Signature::name);
+  return found == signatures.end() ? signature(name) : *found;
+}
+
 const Signature &Module::signature(std::string_view entry) const {
-  if (entry.empty() && signatures.size() == 1)
-    return signatures.front();
-  for (const Signature &signature : signatures)
-    if (signature.name == (entry.empty() ? "main" : entry))
-      return signature;
+  if (entry.empty() && entryPoints.size() == 1)
+    return *entryPoints.front();
+  for (const Signature *signature : entryPoints)
+    if (signature->name == (entry.empty() ? "main" : entry))
+      return *signature;
   if (entry.empty())
     fail<Error::Kind::Value>("the model has several entry points: name one of ",
                              quotedList(entryPointNames()));
@@ -88,11 +103,9 @@ void Module::swapWeights(const TensorsBySlot &replacements,
   commit([&] { publish(next); });
 }
 
-void Module::save(const std::string &path) const {
-  if (std::shared_ptr<const Weights> held = weights())
-    held->values().save(path);
-  else
-    file->save(path);
+SlotValues Module::values() const {
+  std::shared_ptr<const Weights> held = weights();
+  return held ? held->values() : SlotValues(file);
 }
 
 } // namespace aten_aot

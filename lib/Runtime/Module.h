@@ -32,6 +32,10 @@ public:
   std::vector<std::string> entryPointNames() const;
   /// An empty name is the only entry point, or "main".
   const Signature &signature(std::string_view entry) const;
+  /// The same, for tools that may also name a variant.
+  const Signature &signatureOrVariant(std::string_view name) const;
+
+  const LoadOptions &loadOptions() const { return options; }
 
   /// Also makes the first weights. A failure can be mended, say by registering
   /// an operator, and tried again.
@@ -47,15 +51,17 @@ public:
   void swapWeights(const TensorsBySlot &replacements,
                    c10::function_ref<void(Publish)> commit);
 
-  /// Writes the artifact, with the current weights.
-  void save(const std::string &path) const;
+  /// Those of the current set, or else of the artifact.
+  SlotValues values() const;
 
 private:
   void publish(std::shared_ptr<const Weights> next);
 
   std::shared_ptr<const Artifact> file;
   LoadOptions options;
+  /// Of all the program's entry points, and of those that are no variants.
   std::vector<Signature> signatures;
+  std::vector<const Signature *> entryPoints;
 
   std::mutex preparing;
   std::unique_ptr<const Executable> prepared;

@@ -11,6 +11,8 @@
 
 #include <c10/core/GradMode.h>
 
+#include <algorithm>
+
 namespace aten_aot {
 namespace {
 
@@ -73,6 +75,23 @@ void checkWrittenAlone(const Signature &signature, size_t written,
                                "clone of one of them");
 }
 
+/// All else about the argument is checked once a function has been chosen.
+bool selects(const ValueInfo &input, const c10::IValue &argument) {
+  if (input.kind == ValueInfo::Kind::Constant)
+    // True must not reach a trace that assumed an integer above 1.
+    return input.constant.isInt() && argument.isBool()
+               ? input.constant.toInt() == (argument.toBool() ? 1 : 0)
+               : isSameConstant(input.constant, argument);
+  if (input.kind != ValueInfo::Kind::Tensor)
+    return true;
+  return argument.isTensor() && isPlain(argument.toTensor()) &&
+         std::ranges::equal(input.extents, argument.toTensor().sizes(),
+                            [](ValueInfo::Extent extent, int64_t size) {
+                              return extent.min != extent.max ||
+                                     extent.min == size;
+                            });
+}
+
 } // namespace
 
 Signature::Signature(const fb::Function &function, size_t index)
@@ -81,6 +100,7 @@ Signature::Signature(const fb::Function &function, size_t index)
     inputs.push_back(infoOf(input->name(), input->type(), input->equals(),
                             input->destination()));
     inputs.back().written = input->written();
+    inputs.back().required = input->required();
     destinations.push_back(*input->destination());
     subjects.push_back(concat("input '", inputs.back().name, "'"));
   }
@@ -90,12 +110,43 @@ Signature::Signature(const fb::Function &function, size_t index)
                              isLiteral(*value) ? value : nullptr,
                              value->source()));
   }
+  acceptedInputs = inputs;
+}
+
+void Signature::addVariant(const Signature &variant) {
+  variants.push_back(&variant);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    ValueInfo &accepted = acceptedInputs[i];
+    const ValueInfo &other = variant.inputs[i];
+    accepted.written |= other.written;
+    if (accepted.extents.size() != other.extents.size())
+      continue;
+    for (size_t dim = 0; dim < other.extents.size(); ++dim) {
+      ValueInfo::Extent &extent = accepted.extents[dim];
+      extent = {std::min(extent.min, other.extents[dim].min),
+                std::max(extent.max, other.extents[dim].max)};
+    }
+  }
+}
+
+const Signature &
+Signature::chooseVariant(std::span<const c10::IValue> arguments) const {
+  for (const Signature *variant : variants)
+    if (std::ranges::equal(variant->inputs, arguments, selects))
+      return *variant;
+  return *this;
 }
 
 const c10::IValue &Signature::omitted(const ValueInfo &input) const {
   if (input.kind != ValueInfo::Kind::Constant)
     fail<Error::Kind::Type>("input '", input.name,
                             "' is missing; the model takes ", inputNames());
+  if (input.required)
+    fail<Error::Kind::Type>("input '", input.name,
+                            "' is missing: its default is not ",
+                            describe(input.constant),
+                            ", which was baked in when the model was "
+                            "compiled; pass that value");
   return input.constant;
 }
 

@@ -16,7 +16,15 @@ struct Registers;
 struct Signature {
   Signature(const fb::Function &function, size_t index);
 
-  /// The value of an input that a call left out. Throws unless it was baked in.
+  /// The variant must outlive this.
+  void addVariant(const Signature &variant);
+
+  /// The function that runs a call: the first variant that fits, or this one.
+  const Signature &choose(std::span<const c10::IValue> arguments) const {
+    return variants.empty() ? *this : chooseVariant(arguments);
+  }
+
+  /// The value of an input that a call left out. Throws if it may not.
   const c10::IValue &omitted(const ValueInfo &input) const;
 
   /// For messages.
@@ -38,6 +46,13 @@ struct Signature {
   /// For each input: its register, and what messages call it.
   std::vector<fb::Register> destinations;
   std::vector<std::string> subjects;
+
+  std::vector<const Signature *> variants;
+  /// What users are told: `inputs`, and what any variant takes or writes too.
+  std::vector<ValueInfo> acceptedInputs;
+
+private:
+  const Signature &chooseVariant(std::span<const c10::IValue> arguments) const;
 };
 
 } // namespace aten_aot

@@ -30,6 +30,10 @@ public:
   /// Each replacement must have its slot's dtype and sizes.
   SlotValues with(TensorsBySlot replacements) const;
 
+  bool isReplaced(uint32_t slot) const { return replaced.contains(slot); }
+  /// Goes back to the artifact's value.
+  void restore(uint32_t slot) { replaced.erase(slot); }
+
   /// Writes the artifact with these values.
   void save(const std::string &path) const;
 

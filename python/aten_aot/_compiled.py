@@ -61,7 +61,10 @@ class CompiledModel:
         return entry.nest_results(self._run(entry_point, args))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the artifact, with the weights that the model has now and the initial state."""
+        """Write the artifact, with all that a state dict of this instance would hold now.
+
+        Other state, such as a cache that is not persistent, is written as it was compiled.
+        """
         self._model.save(path)
 
     def report(self, entry_point: str | None = None) -> Report:

@@ -20,6 +20,7 @@ class ValueInfo(TypedDict):
     extents: list[tuple[int, int]] | None  # the least and greatest size of each dimension
     constant: Any  # the baked-in value, if the kind is "constant"
     written: bool
+    required: bool  # a call may not leave it out, although it was baked in
 
 class FunctionInfo(TypedDict):
     steps: list[dict[str, Any]]  # the fields of _inspect.plan.Step
@@ -90,6 +91,12 @@ class Model:
     def prepare(self) -> None:
         """Load the code, resolve the operators and run the init program, unless that has been done."""
 
+    @property
+    def is_prepared(self) -> bool: ...
+    @property
+    def load_options(self) -> tuple[str | None, bool]:
+        """The `device` and `simulate` that it was loaded with."""
+
     def device(self) -> str:
         """Prepare, and return where tensors must be: "cpu" for a CUDA artifact that is simulated."""
 
@@ -107,8 +114,14 @@ class Model:
         """Return what the front end stored, or "" for a module that was typed by hand."""
 
     def entry_point_name(self, entry: str | None = None) -> str: ...
+    def variants(self, entry: str | None = None) -> list[str]:
+        """Name the functions that run in an entry point's place for some sizes, in the order of trial."""
+
+    def function_for(self, entry: str | None, inputs: Sequence[Any]) -> str:
+        """Name what `run` would run: the entry point or one of its variants."""
+
     def graph(self, entry: str | None = None) -> str:
-        """Return the JSON that describes the graph that was compiled."""
+        """Return the JSON that describes the graph that was compiled. This and `describe` take variants."""
 
     def describe(self, entry: str | None, shapes: Mapping[str, Sequence[int]]) -> FunctionInfo:
         """List the steps of a call whose inputs have these sizes, without running them."""
@@ -119,18 +132,21 @@ class Model:
     def run(self, entry: str | None, inputs: Sequence[Any], consumes: bool = False) -> list[Any]:
         """Call an entry point with one value for each of `inputs(entry)`, without the GIL.
 
-        `...` stands for an input that is left out, which only a baked-in one may be. With `consumes`, the
-        list of inputs is emptied, and each is let go after its last use.
+        `...` stands for an input that is left out, as a baked-in one may be unless it is required. With
+        `consumes`, the list of inputs is emptied, and each is let go after its last use.
         """
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the artifact, with the current weights. A failure leaves an earlier file whole."""
+        """Write the artifact, with what a state dict would hold now. A failure leaves an earlier file."""
 
     def new_instance(self) -> Model:
         """Share the weights and code, and start from the initial state."""
 
     def state(self) -> dict[str, torch.Tensor]:
         """Return a copy of each buffer that the model writes."""
+
+    def unsaved_initial_state(self) -> dict[str, torch.Tensor]:
+        """Return the initial state that `load_weights` has set and that `save` leaves out."""
 
     def load_state(self, state: Mapping[str, torch.Tensor]) -> None: ...
     def reset_state(self) -> None: ...

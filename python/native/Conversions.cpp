@@ -135,10 +135,11 @@ py::str decodeText(std::string_view text) {
 py::list describeValues(const std::vector<ValueInfo> &values) {
   py::list described;
   for (const ValueInfo &value : values) {
-    py::dict info(
-        "name"_a = decodeText(value.name), "kind"_a = nameOf(value.kind),
-        "dtype"_a = py::none(), "extents"_a = py::none(),
-        "constant"_a = toPython(value.constant), "written"_a = value.written);
+    py::dict info("name"_a = decodeText(value.name),
+                  "kind"_a = nameOf(value.kind), "dtype"_a = py::none(),
+                  "extents"_a = py::none(),
+                  "constant"_a = toPython(value.constant),
+                  "written"_a = value.written, "required"_a = value.required);
     if (value.kind == ValueInfo::Kind::Tensor) {
       info["dtype"] = py::handle(
           reinterpret_cast<PyObject *>(torch::getTHPDtype(value.dtype)));

@@ -54,6 +54,10 @@ const Signature &signatureOf(const Instance &instance, Entry entry) {
   return instance.module().signature(entry.value_or(""));
 }
 
+const fb::Function &functionOf(const Instance &instance, Entry name) {
+  return *instance.module().signatureOrVariant(name.value_or("")).function;
+}
+
 std::shared_ptr<Instance> load(const std::filesystem::path &path,
                                const std::optional<std::string> &device,
                                bool simulate, bool defer) {
@@ -84,9 +88,7 @@ ValueList runWithoutGIL(Instance &instance, const Signature &signature,
   }
 }
 
-py::list run(Instance &instance, Entry entry, const py::sequence &inputs,
-             bool consumes) {
-  const Signature &signature = signatureOf(instance, entry);
+ValueList toArguments(const Signature &signature, const py::sequence &inputs) {
   signature.checkCount(inputs.size());
   ValueList arguments;
   for (size_t i = 0; i < signature.inputs.size(); ++i) {
@@ -95,7 +97,26 @@ py::list run(Instance &instance, Entry entry, const py::sequence &inputs,
                             ? signature.omitted(signature.inputs[i])
                             : fromPython(input, signature.subjects[i]));
   }
+  return arguments;
+}
 
+py::str functionFor(const Instance &instance, Entry entry,
+                    const py::sequence &inputs) {
+  const Signature &signature = signatureOf(instance, entry);
+  return decodeText(signature.choose(toArguments(signature, inputs)).name);
+}
+
+py::list listVariants(const Instance &instance, Entry entry) {
+  py::list names;
+  for (const Signature *variant : signatureOf(instance, entry).variants)
+    names.append(decodeText(variant->name));
+  return names;
+}
+
+py::list run(Instance &instance, Entry entry, const py::sequence &inputs,
+             bool consumes) {
+  const Signature &signature = signatureOf(instance, entry);
+  ValueList arguments = toArguments(signature, inputs);
   if (consumes)
     inputs.attr("clear")();
   ValueList results = runWithoutGIL(instance, signature, arguments, consumes);
@@ -106,16 +127,20 @@ py::list run(Instance &instance, Entry entry, const py::sequence &inputs,
   return outputs;
 }
 
+py::dict toDict(const State &state) {
+  py::dict tensors;
+  for (const auto &[name, tensor] : state)
+    tensors[decodeText(name)] = toPython(tensor);
+  return tensors;
+}
+
 py::dict state(Instance &instance) {
   State copies;
   {
     py::gil_scoped_release released;
     copies = instance.state();
   }
-  py::dict tensors;
-  for (const auto &[name, tensor] : copies)
-    tensors[decodeText(name)] = toPython(tensor);
-  return tensors;
+  return toDict(copies);
 }
 
 /// `noun` is what a message calls each tensor.
@@ -172,6 +197,13 @@ py::list listPhases(const Instance &instance) {
   return phases;
 }
 
+py::tuple describeOptions(const Instance &instance) {
+  const LoadOptions &options = instance.module().loadOptions();
+  return py::make_tuple(options.device ? std::optional(options.device->str())
+                                       : std::nullopt,
+                        options.simulate);
+}
+
 void defineModel(py::module_ &module) {
   using WithoutGIL = py::call_guard<py::gil_scoped_release>;
   py::arg_v entry = "entry"_a = py::none();
@@ -181,6 +213,8 @@ void defineModel(py::module_ &module) {
       .def_static("load", load, "path"_a, "device"_a = py::none(),
                   "simulate"_a = false, "defer"_a = false, WithoutGIL())
       .def("prepare", &Instance::prepare, WithoutGIL())
+      .def_property_readonly("is_prepared", &Instance::isPrepared)
+      .def_property_readonly("load_options", describeOptions)
       .def_property_readonly("target",
                              [](const Instance &self) {
                                return decodeText(
@@ -207,7 +241,7 @@ void defineModel(py::module_ &module) {
       .def(
           "inputs",
           [](const Instance &self, Entry name) {
-            return describeValues(signatureOf(self, name).inputs);
+            return describeValues(signatureOf(self, name).acceptedInputs);
           },
           entry)
       .def(
@@ -232,28 +266,33 @@ void defineModel(py::module_ &module) {
       .def(
           "graph",
           [](const Instance &self, Entry name) {
-            return decodeText(
-                textOf(signatureOf(self, name).function->graph()));
+            return decodeText(textOf(functionOf(self, name).graph()));
           },
           entry)
       .def(
           "describe",
           [](const Instance &self, Entry name, const Shapes &shapes) {
             return describeFunction(self.module().program(),
-                                    *signatureOf(self, name).function, shapes);
+                                    functionOf(self, name), shapes);
           },
           "entry"_a, "shapes"_a)
+      .def("variants", listVariants, entry)
+      .def("function_for", functionFor, "entry"_a, "inputs"_a)
       .def("describe_init", describeInit)
       .def_property_readonly("phases", listPhases)
       .def("run", run, "entry"_a, "inputs"_a, "consumes"_a = false)
       .def(
           "save",
-          [](const Instance &self, const std::filesystem::path &path) {
-            self.module().save(path);
+          [](Instance &self, const std::filesystem::path &path) {
+            self.save(path);
           },
           "path"_a, WithoutGIL())
       .def("new_instance", &Instance::newInstance, WithoutGIL())
       .def("state", state)
+      .def("unsaved_initial_state",
+           [](const Instance &self) {
+             return toDict(self.unsavedInitialState());
+           })
       .def("load_state", loadState, "state"_a)
       .def("load_weights", loadWeights, "source"_a, "prefix"_a, "strict"_a)
       .def("reset_state", &Instance::resetState, WithoutGIL());

@@ -14,7 +14,8 @@ const char *const runUsage =
 Runs a compiled model, without Python.
 
   --inputs FILE        a safetensors file that holds each input under its name;
-                       a number or a bool is a tensor of one element
+                       a number or a bool is a tensor of one element, a
+                       string is its bytes as uint8, and None has no elements
   --outputs FILE       the safetensors file to write; without it, the results
                        are listed
   --weights FILE       a safetensors file that takes the place of the model's

@@ -14,9 +14,25 @@
 namespace aten_aot {
 namespace {
 
-bool takesNumber(const ValueInfo &input) {
-  return input.kind != ValueInfo::Kind::Tensor &&
-         input.kind != ValueInfo::Kind::Other;
+/// What a tensor stands for, where the input is no tensor.
+std::optional<c10::IValue> toPlainValue(const at::Tensor &tensor,
+                                        const ValueInfo &input) {
+  if (input.kind == ValueInfo::Kind::Tensor ||
+      input.kind == ValueInfo::Kind::Other)
+    return std::nullopt;
+  const c10::IValue &baked = input.constant;
+  if (baked.isString() && tensor.scalar_type() == c10::kByte)
+    return std::string(static_cast<const char *>(tensor.const_data_ptr()),
+                       tensor.nbytes());
+  if (tensor.numel() == 0)
+    return c10::IValue();
+  if (tensor.numel() != 1)
+    return std::nullopt;
+  // No float32 is 0.1, so the nearest one stands for it.
+  if (baked.isDouble() && tensor.scalar_type() == c10::kFloat &&
+      tensor.item().toFloat() == static_cast<float>(baked.toDouble()))
+    return baked;
+  return tensor.item();
 }
 
 at::Tensor toContiguous(const c10::IValue &result) {
@@ -37,10 +53,9 @@ Values readInputs(const std::string &path, const std::vector<ValueInfo> &inputs,
   for (const auto &[name, stored] : file.tensors()) {
     at::Tensor tensor = copyToHost(viewStored(stored));
     auto input = std::ranges::find(inputs, name, &ValueInfo::name);
-    if (input != inputs.end() && takesNumber(*input) && tensor.numel() == 1)
-      values[name] = tensor.item();
-    else
-      values[name] = tensor.to(device);
+    std::optional<c10::IValue> plain =
+        input == inputs.end() ? std::nullopt : toPlainValue(tensor, *input);
+    values[name] = plain ? *plain : c10::IValue(tensor.to(device));
   }
   return values;
 }

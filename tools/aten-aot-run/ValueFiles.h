@@ -7,7 +7,7 @@
 
 namespace aten_aot {
 
-/// Every tensor of the file, as a number where the model expects one.
+/// Every tensor of the file, as a plain value where the model expects one.
 Values readInputs(const std::string &path, const std::vector<ValueInfo> &inputs,
                   c10::Device device);
 

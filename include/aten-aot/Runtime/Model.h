@@ -48,10 +48,13 @@ struct ValueInfo {
   /// Of a Tensor.
   c10::ScalarType dtype = c10::ScalarType::Undefined;
   std::vector<Extent> extents;
-  /// Of a Constant. A call passes this value or leaves the input out.
+  /// Of a Constant. A call passes this value, or leaves the input out unless it
+  /// is `required`.
   c10::IValue constant;
   /// The model writes this input in place.
   bool written = false;
+  /// Of a Constant: leaving it out would mean another value to the model.
+  bool required = false;
 };
 
 using Values = std::map<std::string, c10::IValue>;
@@ -90,15 +93,17 @@ public:
   Model(const Model &) = default;
   Model &operator=(const Model &) = default;
 
-  /// Writes the artifact, with the weights that the model has now and the
-  /// initial state. A failure leaves an earlier file whole.
+  /// Writes the artifact, with all that a state dict of this instance would
+  /// hold now. Other state, such as a cache that is not persistent, is written
+  /// as it was compiled. A failure leaves an earlier file whole.
   void save(const std::filesystem::path &path) const;
 
   /// Where inputs must be, and where results are.
   c10::Device device() const;
 
   std::vector<std::string> entryPoints() const;
-  /// These two are valid for as long as the model is.
+  /// These two are valid for as long as the model is. As in eager, a result may
+  /// have another rank or dtype where a size of an input is 0 or 1.
   const std::vector<ValueInfo> &inputs(std::string_view entry = {}) const;
   const std::vector<ValueInfo> &outputs(std::string_view entry = {}) const;
 
@@ -115,10 +120,11 @@ public:
   void loadState(const State &state);
   void resetState();
 
-  /// Copies a state dict, or a safetensors file, and then switches all
-  /// instances to it at once. A running call ends on the weights that it began
-  /// with. A set that does not fit is refused whole. Written buffers that are
-  /// in the set go to this instance, and become the initial state.
+  /// Copies a state dict, a safetensors file or the shards that a .json index
+  /// names, and then switches all instances to it at once. A running call ends
+  /// on the weights that it began with. A set that does not fit is refused
+  /// whole. Written buffers that are in the set go to this instance, and become
+  /// the initial state.
   UnmatchedNames loadWeights(const NamedTensors &tensors,
                              const WeightOptions &options = {});
   UnmatchedNames loadWeights(const std::filesystem::path &path,

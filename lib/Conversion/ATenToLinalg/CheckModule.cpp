@@ -13,6 +13,9 @@ namespace aten_aot {
 #define GEN_PASS_DEF_CHECKATENMODULEPASS
 #include "aten-aot/Conversion/ATenToLinalg/Passes.h.inc"
 
+/// The newest `aten.version` that this compiler reads.
+static constexpr int64_t kFormatVersion = 2;
+
 /// Only sizes may be read from an argument before its `aten.input`.
 static LogicalResult checkInput(aten::InputOp input) {
   for (Operation *user : input.getSource().getUsers()) {
@@ -53,6 +56,51 @@ static LogicalResult checkFunction(func::FuncOp function) {
   return success();
 }
 
+/// A variant may fix the sizes of a tensor, and bake in an integer.
+static bool areAlike(func::FuncOp variant, func::FuncOp general,
+                     unsigned number) {
+  auto agreeOn = [&](StringRef name) {
+    return variant.getArgAttr(number, name) == general.getArgAttr(number, name);
+  };
+  Type own = variant.getArgumentTypes()[number];
+  Type other = general.getArgumentTypes()[number];
+  if (!agreeOn("aten.name"))
+    return false;
+  if (isa<TensorType>(own) && isa<TensorType>(other))
+    return cast<TensorType>(own).getElementType() ==
+           cast<TensorType>(other).getElementType();
+  if (agreeOn("aten.equals"))
+    return own == other;
+  return other.isIndex() && !isa<TensorType>(own) &&
+         variant.getArgAttrOfType<IntegerAttr>(number, "aten.equals");
+}
+
+static LogicalResult checkVariant(func::FuncOp variant, StringAttr name) {
+  if (variant.isPrivate())
+    return variant.emitError("expected a variant to be a public function");
+  auto general =
+      SymbolTable::lookupNearestSymbolFrom<func::FuncOp>(variant, name);
+  if (!general || general.isPrivate() || general->hasAttr("aten.variant_of"))
+    return variant.emitError("expected aten.variant_of to name an entry point "
+                             "that is no variant, got ")
+           << name;
+  if (variant.getNumArguments() != general.getNumArguments() ||
+      variant.getNumResults() != general.getNumResults())
+    return variant.emitError("expected as many inputs and results as ")
+           << name << " has";
+  for (unsigned number = 0; number < variant.getNumArguments(); ++number)
+    if (!areAlike(variant, general, number))
+      return variant.emitError("expected input ")
+             << number << " to have the name, dtype and baked-in value that "
+             << "it has in " << name;
+  for (unsigned number = 0; number < variant.getNumResults(); ++number)
+    if (variant.getResultAttr(number, "aten.name") !=
+        general.getResultAttr(number, "aten.name"))
+      return variant.emitError("expected result ")
+             << number << " to have the name that it has in " << name;
+  return success();
+}
+
 namespace {
 /// Counts ops as if all decompositions were inlined, which can take a short
 /// text to any size.
@@ -89,14 +137,15 @@ static LogicalResult checkOpCount(ModuleOp module) {
 
 static LogicalResult checkModule(ModuleOp module) {
   auto version = module->getAttrOfType<IntegerAttr>("aten.version");
-  if (version &&
-      (version.getInt() < 1 || version.getInt() > aten::formatVersion))
+  if (version && (version.getInt() < 1 || version.getInt() > kFormatVersion))
     return emitError(module.getLoc(), "the model has format version ")
            << version.getInt() << ", but this compiler reads up to version "
-           << aten::formatVersion;
+           << kFormatVersion;
   for (Operation &op : *module.getBody()) {
     if (auto function = dyn_cast<func::FuncOp>(op)) {
-      if (failed(checkFunction(function)))
+      auto general = function->getAttrOfType<StringAttr>("aten.variant_of");
+      if (failed(checkFunction(function)) ||
+          (general && failed(checkVariant(function, general))))
         return failure();
     } else if (!isa<aten::GlobalOp>(op)) {
       return op.emitError(

@@ -3,6 +3,7 @@
 #include "Arguments.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
 #include "mlir/IR/DialectImplementation.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Interfaces/ViewLikeInterface.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -61,18 +62,30 @@ LogicalResult ATenDialect::verifyOperationAttribute(Operation *op,
   if (name == "aten.version" &&
       (!isa<IntegerAttr>(value) || isa<BoolAttr>(value) || !isLiteral(value)))
     return op->emitError("expected an integer for aten.version, got ") << value;
-  if (llvm::is_contained({"aten.name", "aten.weights", "aten.python_signature"},
+  if (llvm::is_contained({"aten.name", "aten.weights", "aten.weights_digest",
+                          "aten.python_signature", "aten.variant_of"},
                          name) &&
       !isa<StringAttr>(value))
     return op->emitError("expected a string for ") << name << ", got " << value;
   if (name == "aten.equals" && !isLiteral(value))
     return op->emitError("expected a literal for aten.equals, got ") << value;
+  if (name == "aten.persistent") {
+    auto global = dyn_cast<GlobalOp>(op);
+    if (!global || !global.getIsMutable() || !isa<UnitAttr>(value))
+      return op->emitError("expected aten.persistent only on a mutable "
+                           "global, and with no value");
+  }
   return success();
 }
 
 LogicalResult ATenDialect::verifyRegionArgAttribute(Operation *op, unsigned,
-                                                    unsigned,
+                                                    unsigned number,
                                                     NamedAttribute attribute) {
+  if (attribute.getName() == "aten.required" &&
+      (!isa<UnitAttr>(attribute.getValue()) ||
+       !cast<FunctionOpInterface>(op).getArgAttr(number, "aten.equals")))
+    return op->emitError("expected aten.required only on an argument with "
+                         "aten.equals, and with no value");
   return verifyOperationAttribute(op, attribute);
 }
 

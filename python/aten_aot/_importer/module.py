@@ -29,7 +29,7 @@ from aten_aot._importer.syntax import Location
 from aten_aot._importer.tracer import Autocast, Tracer
 from aten_aot._importer.weights import Global, Role, Weights
 
-VERSION = 1
+VERSION = 2
 
 
 @dataclass

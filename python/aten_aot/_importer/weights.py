@@ -57,7 +57,9 @@ class Global:
         type = syntax.type_of(meta_of(self.tensor))
         if self.is_inline:
             return f"{start} = dense<{syntax.literal(self.tensor.tolist())}> : {type}"
-        attributes = " {aten.optional}" if self.is_optional else ""
+        flags = ["aten.optional"] * self.is_optional
+        flags += ["aten.persistent"] * (self.mutable and self.role >= Role.BUFFER)
+        attributes = f" {{{', '.join(flags)}}}" if flags else ""
         return f"{start} names {syntax.literal(self.names)} : {type}{attributes}"
 
 

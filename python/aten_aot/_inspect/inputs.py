@@ -47,14 +47,26 @@ def read_inputs(
 
     def read(info: "ValueInfo") -> Any:
         tensor = stored.get(info["name"])
-        if tensor is None and info["kind"] == "constant":
+        if tensor is None and info["kind"] == "constant" and not info["required"]:
             return info["constant"]
         if tensor is None:
             raise TypeError(f"input {info['name']!r} is missing from {os.fspath(path)}: expected {expected}")
-        takes_number = info["kind"] not in ("tensor", "other")
-        return tensor.item() if takes_number and tensor.numel() == 1 else tensor.to(device, copy=True)
+        is_plain = info["kind"] not in ("tensor", "other")
+        return _plain_value(tensor, info["constant"]) if is_plain else tensor.to(device, copy=True)
 
     return list(map(read, wanted))
+
+
+def _plain_value(tensor: torch.Tensor, baked: Any) -> Any:
+    """Return what a tensor stands for, or the tensor itself for the runtime to refuse."""
+    if isinstance(baked, str) and tensor.dtype == torch.uint8:
+        return bytes(tensor.flatten().tolist()).decode(errors="replace")
+    if tensor.numel() != 1:
+        return tensor if tensor.numel() else None
+    # No float32 is 0.1, so the nearest one stands for it.
+    if isinstance(baked, float) and tensor.dtype == torch.float32 and tensor == baked:
+        return baked
+    return tensor.item()
 
 
 def made_up_inputs(

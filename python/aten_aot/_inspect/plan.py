@@ -196,19 +196,20 @@ def locations_of(nodes: Sequence[Node]) -> list[str]:
     return list(dict.fromkeys(node.location for node in nodes if node.location))
 
 
-def read_plan(model: "Model", entry_point: str | None = None) -> Plan:
-    """Nothing runs, so this works on an artifact for any machine."""
+def read_plan(model: "Model", entry_point: str | None = None, variant: str | None = None) -> Plan:
+    """Describe an entry point, or one of its variants. Nothing runs, so any machine can."""
+    name = model.entry_point_name(entry_point)
     try:
-        graph = json.loads(model.graph(entry_point) or "{}")
+        graph = json.loads(model.graph(variant or name) or "{}")
         inputs = [_record(Input, each) for each in graph.get("inputs", [])]
         nodes = [_node(each) for each in graph.get("nodes", [])]
         outputs = [_record(Output, each) for each in graph.get("outputs", [])]
     except (AttributeError, TypeError, json.JSONDecodeError) as error:
         raise RuntimeError(f"the artifact's record of its graph is malformed: {error}") from None
     shapes = {each.name: each.example for each in inputs if each.example is not None}
-    call = model.describe(entry_point, shapes)
+    call = model.describe(variant or name, shapes)
     return Plan(
-        model.entry_point_name(entry_point),
+        name,
         model.target,
         inputs,
         {node.id: node for node in nodes},

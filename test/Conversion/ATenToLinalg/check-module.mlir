@@ -7,8 +7,8 @@ func.func @accepted(%x: tensor<4xf32>) -> tensor<4xf32> {
 
 // -----
 
-// expected-error @below {{the model has format version 2, but this compiler reads up to version 1}}
-module attributes {aten.version = 2} {}
+// expected-error @below {{the model has format version 3, but this compiler reads up to version 2}}
+module attributes {aten.version = 3} {}
 
 // -----
 

@@ -125,3 +125,15 @@ aten.global @w : tensor<4xf32>
 
 // expected-error @below {{expected a string for aten.weights, got 3}}
 module attributes {aten.weights = 3} {}
+
+// -----
+
+// expected-error @below {{expected aten.required only on an argument with aten.equals}}
+func.func @required_but_not_baked_in(%n: index {aten.required}) {
+  return
+}
+
+// -----
+
+// expected-error @below {{expected aten.persistent only on a mutable global}}
+aten.global @never_written names ["w"] : tensor<4xf32> {aten.persistent}

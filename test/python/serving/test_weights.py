@@ -178,8 +178,9 @@ def test_written_buffers_become_the_initial_state(wrapped, tmp_path):
     assert_close([compiled(ONE), compiled(ONE), earlier(ONE)], [2 * step, 3 * step, step])
     compiled.save(tmp_path / "new.aot")
     earlier.reset_state()
-    for fresh in (earlier, compiled.new_instance(), aten_aot.load(tmp_path / "new.aot")):
+    for fresh in (earlier, compiled.new_instance()):
         assert_close(fresh.state(), {"total": step})
+    assert_close(aten_aot.load(tmp_path / "new.aot").state(), {"total": 3 * step})
     compiled.load_weights(dict(new.named_parameters()))
     assert_close(compiled.state(), {"total": 3 * step})
 

@@ -87,7 +87,7 @@ class _Caller:
 def profile(
     model: "_native.Model", entry: str | None, inputs: Sequence[Any], load: Timing | None = None
 ) -> Profile:
-    plan = read_plan(model, entry)
+    plan = read_plan(model, entry, model.function_for(entry, inputs))
     caller = _Caller(model, entry, inputs)
     if model.device_type != caller.device.type:
         return _simulate(plan, caller)

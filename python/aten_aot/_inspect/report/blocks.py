@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from aten_aot._inspect.document import Block, Heading, Markup, Paragraph, Table, counted
 from aten_aot._inspect.plan import Plan
-from aten_aot._inspect.report.data import EntryPointReport, StepReport
+from aten_aot._inspect.report.data import EntryPointReport, StepReport, Variant
 from aten_aot._inspect.report.drawing import svg
 from aten_aot._inspect.summary import spell_score, summary_table, total
 
@@ -25,6 +25,8 @@ def blocks_of(plans: Sequence[Plan], reports: Mapping[str, EntryPointReport], is
         blocks += [Heading("Kernels and calls, in order", 3), _steps(report.steps, prefix)]
         if loaded := [step for step in report.load_steps if step.operators]:
             blocks += [Heading("Once, at load", 3), _steps(loaded, f"{prefix}-load")]
+        if report.variants:
+            blocks += [Heading("Variants, for sizes of 0 and 1", 3), _variants(report.variants)]
     if phases := plans[0].phases:
         rows = [
             (name, f"{seconds:.3f}") for name, seconds in (*phases.items(), ("total", sum(phases.values())))
@@ -77,3 +79,11 @@ def _steps(steps: Sequence[StepReport], prefix: str) -> Table:
         )
     columns = ["Step", "Name", "Schedule", "Bytes moved", "Operators", "Module"]
     return Table(columns, rows, ["Step", "Bytes moved"], [f"{prefix}-step{row[0]}" for row in rows])
+
+
+def _variants(variants: Sequence[Variant]) -> Table:
+    rows = [
+        (each.inputs, each.kernel_count, counted(fallback.operator for fallback in each.fallbacks))
+        for each in variants
+    ]
+    return Table(["Inputs", "Kernel launches", "Fallbacks"], rows, ["Kernel launches"])

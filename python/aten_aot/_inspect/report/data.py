@@ -1,6 +1,7 @@
 """The records of a report, which its JSON follows (docs/report.md)."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from aten_aot._inspect.plan import Node, Plan, Status, Step, locations_of
@@ -46,6 +47,15 @@ class StepReport:
 
 
 @dataclass(frozen=True)
+class Variant:
+    """Another trace of an entry point, which runs in its place where some sizes are 0 or 1."""
+
+    inputs: str
+    kernel_count: int
+    fallbacks: list[Fallback]
+
+
+@dataclass(frozen=True)
 class EntryPointReport:
     kernel_count: int
     fallbacks: list[Fallback]
@@ -55,6 +65,7 @@ class EntryPointReport:
     variations: list[Variation]
     steps: list[StepReport]
     load_steps: list[StepReport]
+    variants: list[Variant]
 
 
 def kernel_count_of(plan: Plan) -> int:
@@ -65,7 +76,12 @@ def fallbacks_of(plan: Plan) -> list[Fallback]:
     return [Fallback(step.name, step.reason, step.location) for step in plan.steps if step.kind == "fallback"]
 
 
-def describe(plan: Plan) -> EntryPointReport:
+def describe_variant(plan: Plan) -> Variant:
+    inputs = ", ".join(f"{each.name}={each.type}" for each in plan.inputs)
+    return Variant(inputs, kernel_count_of(plan), fallbacks_of(plan))
+
+
+def describe(plan: Plan, variants: Sequence[Variant] = ()) -> EntryPointReport:
     variations = _variations(plan)
     operators = summarize((each.operator, each.arguments, each.status, each.calls) for each in variations)
     return EntryPointReport(
@@ -77,6 +93,7 @@ def describe(plan: Plan) -> EntryPointReport:
         variations,
         [_step(plan, step) for step in plan.steps],
         [_step(plan, step) for step in plan.load_steps],
+        list(variants),
     )
 
 

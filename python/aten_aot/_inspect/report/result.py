@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING
 
 from aten_aot._inspect import document
 from aten_aot._inspect.plan import Plan, read_plan
-from aten_aot._inspect.report.data import EntryPointReport, Fallback, describe, fallbacks_of, kernel_count_of
+from aten_aot._inspect.report.data import (
+    EntryPointReport,
+    Fallback,
+    Variant,
+    describe,
+    describe_variant,
+    fallbacks_of,
+    kernel_count_of,
+)
 
 if TYPE_CHECKING:
     from aten_aot._native import Model
@@ -16,8 +24,8 @@ if TYPE_CHECKING:
 class Report:
     """`kernel_count` and `fallbacks` are of "main" if the report has it, or else of all its entry points."""
 
-    def __init__(self, plans: Sequence[Plan]) -> None:
-        self._plans = plans
+    def __init__(self, plans: Sequence[Plan], variants: Mapping[str, Sequence[Variant]]) -> None:
+        self._plans, self._variants = plans, variants
         called = [plan for plan in plans if plan.entry_point == "main"] or plans
         self.kernel_count: int = sum(map(kernel_count_of, called))
         """Launches of generated kernels in one call."""
@@ -28,7 +36,7 @@ class Report:
 
     @functools.cached_property
     def entry_points(self) -> Mapping[str, EntryPointReport]:
-        return {plan.entry_point: describe(plan) for plan in self._plans}
+        return {plan.entry_point: describe(plan, self._variants[plan.entry_point]) for plan in self._plans}
 
     def render(self, format: str = "text") -> str:
         """Return the whole report as "text", "markdown", "json" or "html"."""
@@ -49,6 +57,9 @@ class Report:
             for fallback in fallbacks:
                 place = f" at {fallback.location}" if fallback.location else ""
                 lines.append(f"  {fallback.operator}{place}: {fallback.reason}")
+            for each in self._variants[plan.entry_point]:
+                counts = f"kernels: {each.kernel_count}, fallbacks: {len(each.fallbacks)}"
+                lines.append(f"  variant for {each.inputs}: {counts}")
         return "\n".join(map(document.printable, lines))
 
     def __repr__(self) -> str:
@@ -58,4 +69,9 @@ class Report:
 def read_report(model: "Model", entry_point: str | None = None) -> Report:
     """Cover one entry point, or all. Nothing runs, so the model need not be prepared."""
     names: Sequence[str | None] = model.entry_points if entry_point is None else [entry_point]
-    return Report([read_plan(model, name) for name in names or [None]])
+    plans = [read_plan(model, name) for name in names or [None]]
+    variants = {
+        name: [describe_variant(read_plan(model, name, variant)) for variant in model.variants(name)]
+        for name in (plan.entry_point for plan in plans)
+    }
+    return Report(plans, variants)

@@ -83,7 +83,7 @@ def check(
     with tempfile.TemporaryDirectory(prefix="aten-aot-") as folder:
         path = request.artifact
         if isinstance(path, CompiledModel):
-            path.save(saved := Path(folder, "given.aot"))
+            path.new_instance().save(saved := Path(folder, "given.aot"))
             path = saved
         subject = Subject(*_choose_entry(model, request.entry_point, path), Path(folder), autocast)
         if request.inputs_file is None:
