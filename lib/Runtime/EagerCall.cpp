@@ -162,6 +162,8 @@ void EagerCall::run(Registers &registers, torch::jit::Stack &stack) const {
   stack.reserve(operands.size());
   for (const Operand &operand : operands)
     stack.push_back(operand.evaluate(registers));
+  bool leavesDevice =
+      onHost.size() == stack.size() && std::ranges::any_of(stack, isOffHost);
   for (size_t index : onHost)
     stack[index] = moveTo(c10::kCPU, std::move(stack[index]));
   ValueList clones;
@@ -193,10 +195,12 @@ void EagerCall::run(Registers &registers, torch::jit::Stack &stack) const {
     generator.state.copy_(generator.live.get_state());
 
   size_t count = 0;
-  for (c10::IValue &value : stack)
+  std::ranges::move(clones, std::back_inserter(stack));
+  for (c10::IValue &value : stack) {
+    if (leavesDevice)
+      value = moveTo(device, std::move(value));
     store(std::move(value), count, registers);
-  for (c10::IValue &value : clones)
-    store(std::move(value), count, registers);
+  }
   stack.clear();
   if (count != results.size())
     fail(subject, ": expected ", results.size(), " results, got ", count);
@@ -214,8 +218,6 @@ void EagerCall::store(c10::IValue value, size_t &count,
     return;
   if (value.isTensor() && !value.toTensor().defined())
     value = c10::IValue();
-  if (value.isTensor())
-    value = moveTo(device, std::move(value));
   if (!Registers::fits(results[index], value))
     Registers::failToFit(results[index], value, describeResult(index));
   registers.write(results[index], std::move(value));

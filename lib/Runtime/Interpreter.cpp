@@ -2,6 +2,7 @@
 
 #include "Interpreter.h"
 
+#include "Placement.h"
 #include "Scalars.h"
 #include "StepReporter.h"
 #include "TensorChecks.h"
@@ -61,8 +62,9 @@ private:
   }
 
   void run(const op::Conform &op) {
-    const at::Tensor &tensor =
-        expectTensor(values[op.source], device, op.subject);
+    // An eager call may have left its result on the host.
+    c10::IValue source = moveTo(device.tensorDevice(), values[op.source]);
+    const at::Tensor &tensor = expectTensor(source, device, op.subject);
     Layout layout = layoutOf(op.shape);
     expectDType(tensor, layout.dtype, op.subject);
     expectRank(tensor, layout.sizes.size(), op.subject);

@@ -42,6 +42,15 @@ std::vector<size_t> findHostArguments(const c10::OperatorHandle &op,
   return positions;
 }
 
+bool isOffHost(const c10::IValue &value) {
+  if (value.isDevice())
+    return !value.toDevice().is_cpu();
+  if (value.isList())
+    return std::ranges::any_of(value.toListRef(), isOffHost);
+  return value.isTensor() && value.toTensor().defined() &&
+         !value.toTensor().is_cpu();
+}
+
 c10::IValue moveTo(c10::Device device, c10::IValue value) {
   if (value.isDevice())
     return device;

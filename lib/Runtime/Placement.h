@@ -1,7 +1,8 @@
 //===- Placement.h - Operators that need the CPU ----------------*- C++ -*-===//
 //
-// Every tensor of a program lives on the model's device. An operator that needs
-// one on the CPU gets a copy, and its results come back.
+// An operator that needs a tensor on the CPU gets a copy there. Its results stay
+// where it puts them, as attention's seed must, until a kernel reads one. Only
+// an operator that had to leave the device altogether brings them back.
 //
 //===----------------------------------------------------------------------===//
 
@@ -16,6 +17,9 @@ namespace aten_aot {
 /// on `device`: all of them, if the operator has a kernel only for the CPU.
 std::vector<size_t> findHostArguments(const c10::OperatorHandle &op,
                                       c10::Device device);
+
+/// Whether `value` is or holds a tensor or a device other than the CPU's.
+bool isOffHost(const c10::IValue &value);
 
 /// `value`, with its strided tensors and its devices on `device`.
 c10::IValue moveTo(c10::Device device, c10::IValue value);

@@ -80,7 +80,9 @@ const at::Tensor &expectTensor(const c10::IValue &value, const Device &device,
     fail<Error::Kind::Type>(subject, ": expected a tensor, got ",
                             describe(value));
   const at::Tensor &tensor = value.toTensor();
-  expectPlain(tensor, subject);
+  // Autograd's zero tensors have no memory until conformLayout gives them some.
+  if (!tensor.defined() || !tensor._is_zerotensor())
+    expectPlain(tensor, subject);
   // There is one CPU, whatever its index.
   if (tensor.device() != device.tensorDevice() &&
       !(tensor.is_cpu() && device.tensorDevice().is_cpu()))
@@ -140,6 +142,8 @@ void expectContent(const at::Tensor &tensor, const fb::Slot &slot,
 at::Tensor conformLayout(const at::Tensor &tensor, const Layout &layout,
                          size_t alignment, bool exact, const Device &device,
                          const std::string &subject) {
+  if (tensor._is_zerotensor())
+    return allocateTensor(device, layout).zero_();
   expectStorage(tensor, subject);
   if (!hasStrides(tensor, layout)) {
     if (exact)

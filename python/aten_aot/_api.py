@@ -146,8 +146,6 @@ def _export(
     if target is None:
         target = device.type
     declared = _compiler.declared_operators()
-    _files.write_module(
-        _importer.import_programs(programs, declared, target.partition(":")[0], autocast), path
-    )
+    _files.write_module(_importer.import_programs(programs, declared, autocast), path)
     phases["import"] = time.perf_counter() - start - sum(phases.values())
     return target, device, phases

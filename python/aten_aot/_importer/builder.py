@@ -10,6 +10,7 @@ from torch._ops import OpOverload
 
 from aten_aot._importer import schemas, syntax
 from aten_aot._importer.block import Block
+from aten_aot._importer.host import Host
 from aten_aot._importer.meta import Hints, Meta, Scalar, Size, dim_order, leaves, map_leaves
 from aten_aot._importer.scalars import BOOL, INT, Scalars
 from aten_aot._importer.schemas import Arguments
@@ -49,8 +50,14 @@ class Builder:
         self.environment = environment
         self.block = Block()
         self.scalars = Scalars(self.block)
+        self.host = Host(self)
 
-    def call(
+    def call(self, op: OpOverload, arguments: Arguments, results: Sequence[Any], **how: Any) -> list[Value]:
+        """Write a call whose tensors are Values, and return a Value for each description in `results`."""
+        write = self.host.call if self.host.is_involved(arguments, results) else self.write
+        return write(op, arguments, results, **how)
+
+    def write(
         self,
         op: OpOverload,
         arguments: Arguments,
@@ -59,8 +66,10 @@ class Builder:
         decomposition: str | None = None,
         effectful: bool = False,
         mutated: Sequence[str] = (),
+        library: bool = False,
+        removable: bool = False,
     ) -> list[Value]:
-        """Write a call whose tensors are Values, and return a Value for each description in `results`."""
+        """Write a call as it is, wherever its tensors are."""
         arguments = map_leaves(self._operand, self._with_explicit_options(op, arguments, results))
         operands = [leaf for leaf in leaves(arguments) if isinstance(leaf, Value)]
         # A declared op would choose its own overload, which need not take a sparse tensor.
@@ -89,7 +98,9 @@ class Builder:
             attributes.append("effectful")
         if mutated:
             attributes.append(f"mutated = {syntax.literal(mutated)}")
-        return self._add(text, attributes, operands, results)
+        if library:
+            attributes.append("aten.library")
+        return self._add(text, attributes, operands, results, removable)
 
     def control_flow(self, start: str, operands: Sequence[Value], results: Sequence[Any]) -> list[Value]:
         """Write a branch or a loop, whose text up to its operands is `start`."""
@@ -102,24 +113,35 @@ class Builder:
         return [f"dim_orders = {orders}"] if any(orders) else []
 
     def _add(
-        self, text: str, attributes: Sequence[str], operands: Sequence[Value], results: Sequence[Any]
+        self,
+        text: str,
+        attributes: Sequence[str],
+        operands: Sequence[Value],
+        results: Sequence[Any],
+        removable: bool = False,
     ) -> list[Value]:
         if attributes:
             text += f" {{{', '.join(attributes)}}}"
         operand_types = ", ".join(operand.type for operand in operands)
         types = [syntax.type_of(result) for result in results]
         result_types = types[0] if len(types) == 1 else f"({', '.join(types)})"
-        values = self.block.add(f"{text} : ({operand_types}) -> {result_types}", types).results
+        values = self.block.add(
+            f"{text} : ({operand_types}) -> {result_types}", types, removable=removable
+        ).results
         return [self._adopt(value, result) for value, result in zip(values, results, strict=True)]
 
     def with_layout(self, value: Value, meta: Meta) -> Value:
         """Return a dense copy, with dimensions in the order that `meta` has."""
-        return self.call(torch.ops.aten.clone.default, {"self": value}, [meta])[0]
+        return self.write(torch.ops.aten.clone.default, {"self": value}, [meta])[0]
 
     def scalar(self, scalar: Scalar) -> Value:
         return self.scalars.convert(self.scalars.get(scalar.expr), syntax.SCALAR_TYPES[scalar.kind])
 
     def read_size(self, tensor: Value, dim: int, low: int | None = None, high: int | None = None) -> Value:
+        if tensor.type == syntax.OPAQUE:
+            size = self.host.read_size(tensor, dim)
+            self.check_bounds(size, f"dimension {dim} of an input on the CPU", low, high)
+            return size
         limits = [f"{name} = {end}" for name, end in (("min", low or None), ("max", high)) if end is not None]
         attributes = f" {{{', '.join(limits)}}}" if limits else ""
         text = f"aten.sym_size {tensor}[{dim}]{attributes} : {tensor.type}"

@@ -121,6 +121,12 @@ def _norm_gradients(arguments: Arguments, results: tuple[Tensor, ...]) -> tuple[
     return _keeps_memory_format_on_cpu({"input": source}, results[0].to(source.dtype)), *results[1:]
 
 
+def _seed_on_host(arguments: Arguments, results: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The backward pass of memory-efficient attention reads the generator's seed and offset on the host."""
+    output, logsumexp, seed, offset, *sizes = results
+    return output, logsumexp, seed.cpu(), offset.cpu(), *sizes
+
+
 _OPERATORS: dict[Callable[[Arguments, Any], Any], str] = {
     _reshape: "view.default _unsafe_view.default",
     _keeps_memory_format_on_cpu: """
@@ -151,8 +157,13 @@ _OPERATORS: dict[Callable[[Arguments, Any], Any], str] = {
         reflection_pad2d_backward.default replication_pad2d_backward.default
         reflection_pad3d_backward.default replication_pad3d_backward.default""",
     _norm_gradients: "native_batch_norm_backward.default native_group_norm_backward.default",
+    _seed_on_host: "_scaled_dot_product_efficient_attention.default _efficient_attention_forward.default",
 }
 _CORRECTIONS = {f"aten.{name}": correct for correct, names in _OPERATORS.items() for name in names.split()}
+
+
+def applies_to(op: OpOverload) -> bool:
+    return str(op) in _CORRECTIONS
 
 
 def as_in_eager(op: OpOverload, arguments: Arguments, results: Any) -> Any:

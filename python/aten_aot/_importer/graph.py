@@ -1,7 +1,6 @@
 """Walks an FX graph: operators, scalar arithmetic, assertions and higher-order operators."""
 
 import operator
-import re
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -25,7 +24,6 @@ from aten_aot._importer.tracer import Autocast
 
 aten = torch.ops.aten
 
-_NAMES_THE_CPU = re.compile(r"""\.cpu\(|["']cpu["']""")
 _DIVISIONS = (operator.floordiv, operator.mod, operator.truediv)
 _RANGE_ASSERTIONS = (aten.sym_constrain_range.default, aten.sym_constrain_range_for_size.default)
 
@@ -58,13 +56,10 @@ def calls_python(module: GraphModule) -> bool:
 
 
 class GraphWalker:
-    def __init__(self, interpreter: Interpreter, device_type: str) -> None:
-        """`device_type` is where the artifact will run, which need not be where the example did."""
+    def __init__(self, interpreter: Interpreter) -> None:
         self._interpreter = interpreter
         self._builder = interpreter.builder
-        self._device_type = device_type
         self._caller = self._builder.block.location
-        self._moves_device = device_type != self._builder.environment.device.type
         self._higher_order: dict[str, Callable[..., Any]] = {
             "wrap_with_set_grad_enabled": lambda node, enabled, graph, *args: self.run(graph, args),
             "wrap_with_autocast": self._autocast,
@@ -80,6 +75,7 @@ class GraphWalker:
             "map_impl": lambda node, graph, *args, **options: self._scan(node, graph, [], *args),
             "associative_scan": self._by_definition,
             "flex_attention": self._by_definition,
+            "flex_attention_backward": self._by_definition,
             "out_dtype": self._by_definition,
             "print": self._print,
             "with_effects": self._with_effects,
@@ -148,11 +144,9 @@ class GraphWalker:
         raise CompileError(f"{where}: the graph calls a Python function that is not an operator")
 
     def _operator(self, node: Node, op: OpOverload, arguments: Arguments, recorded: Any) -> Any:
-        location, text = self._locate(str(op), node), source_of(node)[2]
+        location = self._locate(str(op), node)
         if op is aten._assert_tensor_metadata.default:
             return None  # the checks of the inputs imply it
-        if self._moves_device and arguments.get("device") is not None and _NAMES_THE_CPU.search(text):
-            self._warn(f"{location} names the CPU, but its result will be on the artifact's device")
         try:
             if op is aten._assert_scalar.default:
                 return self._assert(
@@ -191,9 +185,7 @@ class GraphWalker:
             )
 
     def _function(self, graph: GraphModule) -> control_flow.Function:
-        return lambda interpreter, args: list(
-            leaves(GraphWalker(interpreter, self._device_type).run(graph, args))
-        )
+        return lambda interpreter, args: list(leaves(GraphWalker(interpreter).run(graph, args)))
 
     def _control_flow(self, node: Node, write: Callable[..., list[Any]], *args: Any) -> Any:
         recorded, location = map_leaves(describe, node.meta["val"]), self._builder.block.location
@@ -243,11 +235,9 @@ class GraphWalker:
         graph: GraphModule,
         *args: Any,
     ) -> Any:
-        if self._moves_device and device_type == "cuda" and self._builder.environment.device.type == "cpu":
-            self._warn("the model holds a CUDA autocast region, which has no effect on the CPU's tensors")
         outer = self._interpreter.autocast
         regions = [region for region in outer if region.device_type != device_type]
-        if enabled and device_type == self._builder.environment.device.type:
+        if enabled and device_type in ("cpu", self._builder.environment.device.type):
             regions.append(Autocast(device_type, dtype))
         self._interpreter.autocast = tuple(regions)
         try:
@@ -274,6 +264,3 @@ class GraphWalker:
         if trace is None:
             raise CompileError(f"{location}: cannot be traced. Pass the program before run_decompositions()")
         return self._interpreter.replay(trace, tensors(kwargs))
-
-    def _warn(self, problem: str) -> None:
-        warnings.warn(f"{problem}. Export the model on the target's device to keep it.", stacklevel=2)

@@ -53,7 +53,9 @@ class Inputs:
 
     def _declare(self, input: Input) -> Value:
         attributes = f"aten.name = {syntax.quote(input.name)}"
-        if isinstance(input.example, Meta | Scalar):
+        if self._builder.host.keeps(input.example):
+            parameter = self._builder.block.add_parameter(syntax.OPAQUE)
+        elif isinstance(input.example, Meta | Scalar):
             parameter = self._builder.block.add_parameter(syntax.type_of(input.example))
         else:
             parameter = self._builder.block.add_parameter(syntax.OPAQUE)
@@ -110,7 +112,9 @@ class Inputs:
         if not isinstance(meta, Meta):
             return meta
         if parameter.type == syntax.OPAQUE:
-            return Storage(meta, parameter, owner=parameter, is_input=True).root
+            host = self._builder.host
+            value = host.receive(parameter, meta) if host.keeps(meta) else parameter
+            return Storage(meta, value, owner=parameter, is_input=True).root
 
         hints = self._builder.environment.hints
         unknown = {s for size in (*meta.strides, meta.offset) for s in self._scalars.unknown_symbols(size)}

@@ -142,7 +142,8 @@ class Interpreter:
         return refill(results, list(map(fresh, flat, values))) if flat else results
 
     def operands(self, arguments: Arguments) -> Any:
-        return map_leaves(lambda leaf: self.read(leaf) if isinstance(leaf, Tensor) else leaf, arguments)
+        note = self.builder.host.note
+        return map_leaves(lambda a: note(self.read(a), a.meta) if isinstance(a, Tensor) else a, arguments)
 
     # Views
 

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import gc
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -46,17 +45,16 @@ class ImportedModule:
 def import_programs(
     programs: Mapping[str, ExportedProgram],
     declared: Mapping[str, str],
-    device_type: str,
     autocast: Sequence[Autocast] = (),
 ) -> ImportedModule:
     """`declared` maps overloads to the ops that cover them, and `autocast` was in force during export."""
     resolved = {name: Program.of_export(program) for name, program in programs.items()}
-    return _import(resolved, declared, device_type, autocast)
+    return _import(resolved, declared, autocast)
 
 
-def import_graph(module: GraphModule, declared: Mapping[str, str], device_type: str) -> ImportedModule:
+def import_graph(module: GraphModule, declared: Mapping[str, str]) -> ImportedModule:
     """Import a graph from AOTAutograd as the entry point "main"."""
-    return _import({"main": Program.of_graph(module)}, declared, device_type, ())
+    return _import({"main": Program.of_graph(module)}, declared, ())
 
 
 @contextlib.contextmanager
@@ -75,13 +73,12 @@ def _collector_paused() -> Iterator[None]:
 def _import(
     programs: Mapping[str, Program],
     declared: Mapping[str, str],
-    device_type: str,
     autocast: Sequence[Autocast],
 ) -> ImportedModule:
     def functions_of(weights: Weights) -> list[str]:
         decompositions: dict[str, str] = {}
         entry_points = [
-            _EntryPointImporter(name, program, declared, weights, decompositions).run(device_type, autocast)
+            _EntryPointImporter(name, program, declared, weights, decompositions).run(autocast)
             for name, program in programs.items()
         ]
         return [*entry_points, *decompositions.values()]
@@ -138,7 +135,7 @@ class _EntryPointImporter:
         self._builder = Builder(environment)
         self._interpreter = Interpreter(self._builder, tracer, Outliner(environment, tracer, decompositions))
 
-    def run(self, device_type: str, autocast: Sequence[Autocast]) -> str:
+    def run(self, autocast: Sequence[Autocast]) -> str:
         program, block = self._program, self._builder.block
         signature, specs = program.signature, program.inputs
         placeholders = program.module.graph.find_nodes(op="placeholder")
@@ -154,17 +151,12 @@ class _EntryPointImporter:
         remaining = iter(inputs.values)
         arguments = [next(remaining) if s.kind == InputKind.USER_INPUT else self._load(s) for s in specs]
         self._interpreter.autocast = tuple(autocast)
-        outputs = GraphWalker(self._interpreter, device_type).run(program.module, arguments)
+        outputs = GraphWalker(self._interpreter).run(program.module, arguments)
         self._interpreter.autocast = ()
         block.location = Location()
 
         user_outputs = self._apply_mutations(arguments, outputs)
         windows.keep_changes(self._interpreter, tensors(user_outputs))
-        home = self._builder.environment.device.type
-        for away in {t.meta.device.type for t in tensors(user_outputs)} - {home, "meta"}:
-            warnings.warn(
-                f"a result is on the {away} in eager, but will be on the artifact's device", stacklevel=2
-            )
         results = Results(self._interpreter, user_outputs).values
         write_back(self._interpreter, [t.storage for t in tensors(inputs.values)] + [*self._globals.values()])
         block.add_return(results)

@@ -61,6 +61,8 @@ class Results:
 
     def _tensor(self, tensor: Tensor) -> Value:
         storage, meta = tensor.storage, tensor.meta
+        if self._builder.host.keeps(meta):
+            return self._builder.host.result(tensor)
         if syntax.type_of(meta) == syntax.OPAQUE:
             return self._interpreter.read(tensor)
         if storage.owner is None and self._uses[storage] == 1 and is_dense(meta, self._hints):

@@ -15,7 +15,7 @@ from torch.utils._python_dispatch import _disable_current_modes
 
 from aten_aot import _compiler, _files, _importer, _native
 from aten_aot._errors import CompileError
-from aten_aot._torch_compile import cache, dropout, tokens
+from aten_aot._torch_compile import cache, draws, tokens
 from aten_aot._torch_compile.options import Options
 
 # It takes a list and empties it, so that the backward pass frees saved tensors as it goes.
@@ -45,7 +45,7 @@ class _Unsupported(Exception):
 @contextlib.contextmanager
 def _outside_tracing() -> Iterator[None]:
     """The importer has fake tensors of its own."""
-    with tracing(None), _disable_current_modes(), torch._C._DisableFuncTorch():
+    with tracing(None), _disable_current_modes():
         yield
 
 
@@ -82,9 +82,8 @@ def _compile(module: GraphModule, options: Options) -> Boxed:
     except CompileError as error:
         raise _Unsupported(error) from None
     target = _target(device, options)
-    moved = _inputs_to_move(module, device)
     try:
-        imported = _importer.import_graph(dropout.split(module), declared, target.partition(":")[0])
+        imported = _importer.import_graph(draws.restore(module), declared)
     except CompileError as error:
         raise _Unsupported(error) from None
 
@@ -104,8 +103,6 @@ def _compile(module: GraphModule, options: Options) -> Boxed:
         model = cache.fetch([source, source.with_suffix(".safetensors")], repr(settings), build, load)
 
     def run(inputs: list[Any]) -> list[Any]:
-        for index in moved:
-            inputs[index] = inputs[index].to(device)
         return model.run(None, inputs, True)
 
     return run
@@ -116,17 +113,3 @@ def _title() -> str:
     names = get_aot_compilation_context()[0]  # as in ["3_backward"]
     number, _, kind = "".join(names[-1:]).partition("_")
     return f"// torch.compile: {kind} graph {number}\n" if kind else ""
-
-
-def _inputs_to_move(module: GraphModule, device: torch.device) -> list[int]:
-    """An artifact has one device. A graph for a GPU may read tensors on the CPU, but not return them."""
-
-    def is_away(node: Any) -> bool:
-        example = getattr(node, "meta", {}).get("val")
-        return isinstance(example, torch.Tensor) and example.device != device
-
-    graph = module.graph
-    writes = graph.find_nodes(op="call_function", target=torch.ops.aten.copy_.default)
-    if any(map(is_away, [*graph.output_node().all_input_nodes, *writes])):
-        raise _Unsupported(f"it runs on {device}, but returns or writes a tensor elsewhere")
-    return [index for index, node in enumerate(graph.find_nodes(op="placeholder")) if is_away(node)]

@@ -18,6 +18,8 @@ _FORMATS = {4: torch.channels_last, 5: torch.channels_last_3d}
 
 
 def save_channels_last(forward: GraphModule, backward: GraphModule, first_saved: int) -> None:
+    if torch._C._autograd._top_saved_tensors_default_hooks(True):
+        return  # a hook may count on eager's strides
     images = _convolved(forward)
     output = forward.graph.output_node()
     results = list(leaves(output.args[0]))

@@ -1,16 +1,14 @@
 """Splits a joint graph into a forward and a backward one."""
 
-import operator
 from typing import Any
 
 import torch
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule, Node
-from torch.utils.checkpoint import CheckpointPolicy
 
 from aten_aot._importer import schemas
 from aten_aot._importer.formulas import attention
-from aten_aot._torch_compile import batch_norms, collectives, layouts
+from aten_aot._torch_compile import batch_norms, draws, layouts, order
 
 aten = torch.ops.aten
 
@@ -29,12 +27,8 @@ def partition(
     for node in joint.graph.find_nodes(op="call_function", target=flash):
         _forget_logsumexp(node)
     batch_norms.recompute_results(joint)
-    for node in joint.graph.nodes:
-        # A checkpoint would draw again, from a saved state of the generator.
-        if schemas.node_draws(node.args[0] if node.target is operator.getitem else node):
-            node.meta["recompute"] = CheckpointPolicy.MUST_SAVE
-    joint.recompile()
-    forward, backward = collectives.keep_order(
+    draws.convert_masks(joint)
+    forward, backward = order.keep(
         joint,
         lambda: min_cut_rematerialization_partition(
             joint, inputs, num_fwd_outputs=num_fwd_outputs, **options

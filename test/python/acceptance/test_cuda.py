@@ -93,13 +93,6 @@ def test_call_without_a_gpu_says_what_to_do():
         compiled(torch.randn(5))
 
 
-def test_result_on_another_device_is_warned_of():
-    with torch._subclasses.FakeTensorMode():
-        x = torch.empty(4, device="cuda")
-    with pytest.warns(UserWarning, match="is on the cpu in eager, but will be on the artifact's device"):
-        aten_aot.compile(Function(lambda x: (x + 1).cpu() * 2), (x,), target=TARGET)
-
-
 def test_run_tool_simulates(tmp_path):
     x = torch.randn(3, 50)
     aten_aot.compile(nn.Softmax(1), (x,), target=TARGET).save(tmp_path / "model.aot")

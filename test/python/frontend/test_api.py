@@ -93,17 +93,13 @@ def test_cuda_artifact_needs_no_gpu(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:CUDA is not available")
-def test_device_specific_code_exported_on_the_cpu_warns():
-    class Model(nn.Module):
-        def forward(self, x):
-            with torch.autocast("cuda"):
-                y = x * 2
-            return y.to("cpu")
+def test_device_specific_code_does_what_it_did_in_the_example(check):
+    def fn(x):
+        with torch.autocast("cuda"):
+            y = x @ x
+        return y.to("cpu") + torch.ones(5, device="cpu")
 
-    with pytest.warns(UserWarning) as caught:
-        aten_aot.compile(Model(), (torch.randn(5),), target="cuda:sm_90")
-    messages = " ".join(str(warning.message) for warning in caught)
-    assert "CUDA autocast region" in messages and "names the CPU" in messages
+    check(fn, (torch.randn(5, 5),))
 
 
 def test_autocast_and_grad_regions(check):

@@ -67,7 +67,7 @@ def fake(call: Call, device: str) -> FakeCall:
 
 def compile_alone(call: FakeCall, target: str, device: str, simulate: bool) -> tuple[_native.Model, Plan]:
     """The model takes the call's tensors, and returns its results as a flat list. It is not prepared yet."""
-    imported = _importer.import_graph(_graph(call), _compiler.declared_operators(), target.partition(":")[0])
+    imported = _importer.import_graph(_graph(call), _compiler.declared_operators())
     with tempfile.TemporaryDirectory(prefix="aten-aot-") as folder:
         source, artifact = Path(folder, "call.mlir"), Path(folder, "call.aot")
         _files.write_module(imported, source)

@@ -89,8 +89,7 @@ class Subject:
         """The module is imported only once, so all targets must be of one kind."""
         folder = Path(tempfile.mkdtemp(dir=self.folder))
         if self._source is None:
-            declared, device_type = _compiler.declared_operators(), target.partition(":")[0]
-            module = _importer.import_programs(self._programs, declared, device_type, self.autocast)
+            module = _importer.import_programs(self._programs, _compiler.declared_operators(), self.autocast)
             _files.write_module(module, folder / "model.mlir")
             self._source = folder / "model.mlir"
         _compiler.compile_file(
