@@ -235,6 +235,8 @@ LogicalResult BlockSerializer::addOp(Operation *op) {
         conform.source = builder.use(checked.getSource()).index();
         auto input = dyn_cast<aten::InputOp>(op);
         conform.exact = input && input.getExact();
+        if (auto offset = op->getAttrOfType<IntegerAttr>("storage_offset"))
+          conform.storage_offset = offset.getInt();
         conform.alignment =
             program.device == fb::Device::CUDA ? kCUDAAlignment : 1;
         builder.append(std::move(conform));

@@ -96,8 +96,8 @@ private:
   op::Conform decode(const fb::Conform &op) {
     std::string subject = subjectOf(op.source());
     subjects[op.result()] = subject;
-    return {op.result(), op.source(),       op.alignment(),
-            op.exact(),  op::Shape::of(op), subject};
+    return {op.result(),         op.source(),       op.alignment(), op.exact(),
+            op.storage_offset(), op::Shape::of(op), subject};
   }
 
   op::Allocate decode(const fb::Allocate &op) {

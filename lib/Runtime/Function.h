@@ -58,6 +58,7 @@ struct Check {
 struct Conform {
   uint32_t result, source, alignment;
   bool exact;
+  int64_t storageOffset;
   Shape shape;
   std::string subject;
 };

@@ -75,6 +75,11 @@ private:
                                  layout.sizes[dim], " in dimension ", dim,
                                  describeOrigin(op.shape.sizes[dim]), ", got ",
                                  actual[dim], " (shape ", actual, ")");
+    if (op.storageOffset >= 0 && tensor.storage_offset() != op.storageOffset)
+      fail<Error::Kind::Value>(
+          op.subject, ": expected storage offset ", op.storageOffset, ", got ",
+          tensor.storage_offset(),
+          "; the model depends on where this tensor begins in its storage");
     values[op.result] = conformLayout(tensor, layout, op.alignment, op.exact,
                                       device, op.subject);
   }

@@ -7,6 +7,8 @@
 
 #include <ATen/ops/view_as_real.h>
 
+#include <sstream>
+
 namespace aten_aot {
 namespace {
 
@@ -67,16 +69,39 @@ at::Tensor reinterpret(const at::Tensor &tensor, const fb::Slot &slot) {
   return tensor;
 }
 
+/// The first byte of the buffers that `name` joins, aligned for each of them,
+/// or -1 unless they all lie in the storage of `bytes`.
+int64_t findStart(const std::string &name, const at::Tensor &bytes,
+                  const NamedTensors &tensors) {
+  int64_t start = INT64_MAX;
+  int64_t alignment = 1;
+  std::istringstream parts(name);
+  for (std::string part; std::getline(parts, part, '+');) {
+    auto given = tensors.find(part);
+    if (given == tensors.end() || !isPlain(given->second) ||
+        !given->second.is_alias_of(bytes))
+      return -1;
+    start = std::min(start, byteOffset(given->second));
+    alignment = std::max(alignment, given->second.element_size());
+  }
+  return start - (start % alignment);
+}
+
 /// Written buffers that overlap, of which none covers their storage, are stored
-/// as the whole storage, under a name such as "row+column".
+/// as the part of it that they span, under a name such as "row+column".
 at::Tensor findJoinedStorage(const std::string &name, const fb::Slot &slot,
                              const NamedTensors &tensors) {
   auto first = tensors.find(name.substr(0, name.find('+')));
   if (first == tensors.end() || !isPlain(first->second))
     return {};
   at::Tensor bytes = viewStorage(first->second);
-  if (contiguousBytes(slot.dtype(), sizesOf(slot)) != bytes.numel())
-    return {};
+  auto size = contiguousBytes(slot.dtype(), sizesOf(slot));
+  if (size != bytes.numel()) {
+    int64_t start = findStart(name, bytes, tensors);
+    if (start < 0 || !size || *size > bytes.numel() - start)
+      return {};
+    bytes = bytes.narrow(0, start, *size);
+  }
   return bytes.view(first->second.scalar_type());
 }
 
@@ -96,7 +121,8 @@ void joinWindows(NamedTensors &tensors, const SlotNumbers &numbers,
     at::Tensor whole = given == tensors.end()
                            ? findJoinedStorage(name, slot, tensors)
                            : given->second;
-    if (!isPlain(whole) || whole.nbytes() != whole.storage().nbytes())
+    if (!isPlain(whole) ||
+        (given != tensors.end() && whole.nbytes() != whole.storage().nbytes()))
       continue;
     tensors[name] = whole;
     std::erase_if(tensors, [&](const auto &item) {

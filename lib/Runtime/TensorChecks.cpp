@@ -147,10 +147,10 @@ at::Tensor conformLayout(const at::Tensor &tensor, const Layout &layout,
   expectStorage(tensor, subject);
   if (!hasStrides(tensor, layout)) {
     if (exact)
-      fail<Error::Kind::Value>(
-          subject, ": expected strides ", layout.strides, ", got ",
-          tensor.strides(),
-          "; the model writes or aliases this tensor, so a copy will not do");
+      fail<Error::Kind::Value>(subject, ": expected strides ", layout.strides,
+                               ", got ", tensor.strides(),
+                               "; the model writes or aliases this tensor, or "
+                               "depends on its layout, so a copy will not do");
     return allocateTensor(device, layout).copy_(tensor);
   }
   auto address = reinterpret_cast<uintptr_t>(firstElement(tensor));

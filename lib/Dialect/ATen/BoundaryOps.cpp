@@ -82,6 +82,14 @@ SmallVector<OpFoldResult> InputOp::getMixedStrides() {
 LogicalResult InputOp::verify() {
   if (!isa<BlockArgument>(getSource()))
     return emitOpError("expected an argument of the function");
+  if (Attribute given = (*this)->getAttr("storage_offset")) {
+    auto offset = dyn_cast<IntegerAttr>(given);
+    if (!offset || !offset.getType().isSignlessInteger(64) ||
+        offset.getInt() < 0)
+      return emitOpError(
+                 "expected a storage_offset that is an i64 of at least 0, got ")
+             << given;
+  }
   return verifyLayout(*this);
 }
 

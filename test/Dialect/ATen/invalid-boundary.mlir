@@ -137,3 +137,11 @@ func.func @required_but_not_baked_in(%n: index {aten.required}) {
 
 // expected-error @below {{expected aten.persistent only on a mutable global}}
 aten.global @never_written names ["w"] : tensor<4xf32> {aten.persistent}
+
+// -----
+
+func.func @negative_storage_offset(%x: tensor<4xf32>) {
+  // expected-error @below {{expected a storage_offset that is an i64 of at least 0, got -1}}
+  %0 = aten.input %x sizes [4] strides [1] {storage_offset = -1} : tensor<4xf32>
+  return
+}
