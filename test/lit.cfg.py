@@ -33,5 +33,3 @@ for name in ("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"):
 
 config.substitutions.append(("%python", str(source.parent / ".venv" / "bin" / "python")))
 config.available_features.add(f"host-{platform.machine()}")
-# Tests compare artifacts, which then record no times.
-config.environment["SOURCE_DATE_EPOCH"] = "0"

@@ -10,7 +10,8 @@
 
 namespace aten_aot {
 
-Artifact::Artifact(const std::string &path, Chooser choose) : file(path) {
+Artifact::Artifact(const std::string &path, Chooser choose)
+    : file(path, MappedFile::Mode::Snapshot) {
   try {
     // Otherwise every weight would be resident at once, beside what the init
     // program derives from it.

@@ -25,27 +25,33 @@ std::string temporaryBeside(const std::filesystem::path &destination) {
          concat(".aten-aot-", random(), "-", random(), ".tmp");
 }
 
+/// Unlike `canonical`, this does not need the last link's target to exist.
+std::filesystem::path followLinks(std::filesystem::path path) {
+  while (true) {
+    std::error_code isNoLink;
+    auto target = std::filesystem::read_symlink(path, isNoLink);
+    if (isNoLink)
+      return path;
+    path = path.parent_path() / target;
+  }
+}
+
 } // namespace
 
 AtomicFile::AtomicFile(std::string target) : path(std::move(target)) {
   struct stat status = {};
   bool exists = ::stat(path.c_str(), &status) == 0;
-  if (exists && !S_ISREG(status.st_mode)) {
-    descriptor = ::open(path.c_str(), O_WRONLY | O_CLOEXEC);
+  if (!exists && (errno != ENOENT || path.empty())) // as for a loop of links
+    failOnFile("write", path, errno);
+  if (exists &&
+      (!S_ISREG(status.st_mode) || path.starts_with(descriptorFolder))) {
+    descriptor = ::open(path.c_str(), O_WRONLY | O_TRUNC | O_CLOEXEC);
     if (descriptor < 0)
       failOnFile("write", path, errno);
     return;
   }
 
-  if (path.empty())
-    failOnFile("write", path, ENOENT);
-
-  std::error_code error;
-  std::filesystem::path resolved = exists
-                                       ? std::filesystem::canonical(path, error)
-                                       : std::filesystem::path(path);
-  if (error)
-    failOnFile("write", path, error.value());
+  std::filesystem::path resolved = followLinks(path);
   destination = resolved;
   replacesFile = exists;
 
@@ -83,7 +89,7 @@ void AtomicFile::write(std::span<const std::byte> bytes) {
 
 void AtomicFile::commit() {
   // After a power cut the rename could be on the disk without the data. A new
-  // file, such as a compile's scratch output, has nothing to lose by that.
+  // file has nothing to lose by that.
   if (replacesFile && ::fdatasync(descriptor) != 0 && errno != EINVAL)
     failOnFile("write", path, errno);
   if (!destination.empty() && temporary.empty()) {

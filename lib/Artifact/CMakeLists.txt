@@ -16,6 +16,7 @@ add_custom_target(AtenAOTSchema DEPENDS ${generated}/Program_generated.h)
 add_library(AtenAOTArtifact STATIC
   Artifact.cpp
   AtomicFile.cpp
+  Checkpoint.cpp
   Checksum.cpp
   Container.cpp
   DType.cpp

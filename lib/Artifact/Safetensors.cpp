@@ -82,7 +82,8 @@ void checkCoverage(const StoredTensors &tensors,
 
 } // namespace
 
-StoredTensors parseSafetensors(std::span<const std::byte> contents) {
+StoredTensors parseSafetensors(std::span<const std::byte> contents,
+                               Metadata *metadata) {
   uint64_t headerBytes = 0;
   if (contents.size() < sizeof(headerBytes))
     fail("it is too short to have a header");
@@ -104,12 +105,17 @@ StoredTensors parseSafetensors(std::span<const std::byte> contents) {
       tensors.emplace(entry.key(),
                       readTensor(entry.value(), entry.key(), data));
   checkCoverage(tensors, data);
+  if (auto texts = header.find(metadataKey);
+      metadata && texts != header.end() && texts->is_object())
+    for (auto entry = texts->begin(); entry != texts->end(); ++entry)
+      if (entry->is_string())
+        metadata->emplace(entry.key(), entry->get<std::string>());
   return tensors;
 }
 
 SafetensorsFile::SafetensorsFile(const std::string &path) : file(path) {
   try {
-    stored = parseSafetensors(file.bytes());
+    stored = parseSafetensors(file.bytes(), &texts);
   } catch (const Error &error) {
     fail("'", path, "' is not a valid safetensors file: ", error.what());
   }

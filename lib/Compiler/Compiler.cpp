@@ -45,15 +45,28 @@ static llvm::Expected<Backends> createBackends(StringRef target) {
 }
 
 /// Empty if the module names no weights file.
-static std::string getWeightsPath(ModuleOp module, StringRef input) {
+static std::string getWeightsPath(ModuleOp module,
+                                  const CompileOptions &options) {
   auto file = module->getAttrOfType<StringAttr>("aten.weights");
   if (!file)
     return "";
+  if (!options.weights.empty())
+    return options.weights;
   llvm::SmallString<128> path;
   if (llvm::sys::path::is_relative(file.getValue()))
-    path = llvm::sys::path::parent_path(input);
+    path = llvm::sys::path::parent_path(options.input);
   llvm::sys::path::append(path, file.getValue());
   return path.str().str();
+}
+
+static void warnOfUnusedNames(ModuleOp module, ArrayRef<std::string> names) {
+  if (names.empty())
+    return;
+  llvm::StringSet<> used = getOperatorNames(module);
+  for (const std::string &name : names)
+    if (!used.contains(name))
+      llvm::WithColor::warning(llvm::errs(), "aten-aot-compile")
+          << "--force-fallback: the model has no operator '" << name << "'\n";
 }
 
 static void writeOutput(const std::string &path, StringRef bytes) {
@@ -145,16 +158,19 @@ Compilation::writeArtifact(ModuleOp module, StringRef weights,
     for (GeneratedCode &piece : *code)
       writer.addCode(std::move(piece));
   }
+  if (options.printsPhases)
+    clock.print(llvm::outs());
   TimingScope writing = timing.nest("Write the artifact");
-  writer.addRecords(graphs, options.recordsPhases ? clock.finish()
-                                                  : std::vector<Phase>());
+  writer.addGraphs(graphs);
   writer.write(options.output);
   return success();
 }
 
 LogicalResult Compilation::run(ModuleOp module) {
+  if (options.warnsOfUnusedNames)
+    warnOfUnusedNames(module, options.forceFallback);
   llvm::StringMap<std::string> graphs = takeGraphs(module);
-  std::string weights = getWeightsPath(module, options.input);
+  std::string weights = getWeightsPath(module, options);
   if (llvm::sys::fs::equivalent(weights, options.output))
     return fail("the output would overwrite the weights " + weights);
   if (options.form == Emit::Artifact)
@@ -180,7 +196,8 @@ LogicalResult Compilation::runWithDump(ModuleOp module) {
   namespace fs = llvm::sys::fs;
   llvm::ErrorOr<std::string> folder = createNumberedFolder(options.dumpFolder);
   if (std::error_code code =
-          folder ? reproducer.saveTo(*folder) : folder.getError())
+          folder ? reproducer.saveTo(*folder, /*copiesWeights=*/true)
+                 : folder.getError())
     return fail("cannot dump to " + options.dumpFolder + ": " + code.message());
   dumpFolder = *folder;
   if (failed(run(module)))
@@ -220,14 +237,14 @@ LogicalResult aten_aot::compileFile(const CompileOptions &options) {
   applyDefaultTimingManagerCLOptions(timer);
   TimingScope timing = timer.getRootScope();
 
-  PhaseClock clock(options.earlierPhases);
+  PhaseClock clock;
   clock.begin("parse");
   TimingScope parsing = timing.nest("Parse");
   OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, &context);
   parsing.stop();
   if (!module)
     return failure();
-  reproducer.addWeights(*module, getWeightsPath(*module, options.input));
+  reproducer.addWeights(*module, getWeightsPath(*module, options));
   try {
     Compilation compilation{options, *backends, reproducer, timing, clock};
     return options.dumpFolder.empty() ? compilation.run(*module)

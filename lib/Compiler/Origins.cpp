@@ -8,6 +8,7 @@
 #include "aten-aot/Dialect/ATen/Operator.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/Support/JSON.h"
+#include "llvm/Support/Path.h"
 
 using namespace aten_aot;
 using namespace mlir;
@@ -22,6 +23,46 @@ std::vector<std::string> aten_aot::getOrigins(Location loc) {
     return WalkResult::advance();
   });
   return {nodes.begin(), nodes.end()};
+}
+
+/// An artifact names no folder of this machine. The importer has shortened the
+/// paths of Python's lines, which have no column; the parser's are as given.
+static StringRef getRecordedFile(FileLineColLoc line) {
+  StringRef file = line.getFilename();
+  return line.getColumn() != 0 || llvm::sys::path::is_absolute(file)
+             ? llvm::sys::path::filename(file)
+             : file;
+}
+
+std::string aten_aot::describeLine(Location loc) {
+  // A line outside a name is one of the module, for an op that the importer
+  // has added by itself.
+  auto named = loc->findInstanceOf<NameLoc>();
+  auto line = named ? Location(named)->findInstanceOf<FileLineColLoc>()
+                    : FileLineColLoc();
+  return line ? (getRecordedFile(line) + ":" + Twine(line.getLine())).str()
+              : "";
+}
+
+static std::string getCallee(Operation *op) {
+  auto call = dyn_cast<aten::CallOp>(op);
+  return call ? call.getCallee().str()
+              : aten::Invocation(op).getSchema().getCallee();
+}
+
+llvm::StringSet<> aten_aot::getOperatorNames(ModuleOp module) {
+  llvm::StringSet<> names;
+  auto add = [&](StringRef name) {
+    names.insert(name);
+    names.insert(name.rsplit('.').first);
+  };
+  module.walk([&](Operation *op) {
+    if (isa<aten::Operator, aten::CallOp>(op))
+      add(getCallee(op));
+    if (auto origin = dyn_cast<NameLoc>(op->getLoc()))
+      add(origin.getName());
+  });
+  return names;
 }
 
 static std::string asText(StringRef bytes) {
@@ -106,9 +147,7 @@ json::Array GraphDescriber::getSources(ValueRange values) const {
 }
 
 void GraphDescriber::addNode(Operation *op) {
-  auto call = dyn_cast<aten::CallOp>(op);
-  std::string callee = call ? call.getCallee().str()
-                            : aten::Invocation(op).getSchema().getCallee();
+  std::string callee = getCallee(op);
   Location place = op->getLoc();
   if (auto named = dyn_cast<NameLoc>(place))
     callee = named.getName().str();
@@ -122,13 +161,14 @@ void GraphDescriber::addNode(Operation *op) {
 
   auto results = llvm::map_range(op->getResultTypes(),
                                  [](Type type) { return spell(type); });
-  nodes.push_back(json::Object{{"id", id},
-                               {"operator", asText(callee)},
-                               {"arguments", asText(spellArguments(op))},
-                               {"results", llvm::join(results, ", ")},
-                               {"file", line ? asText(line.getFilename()) : ""},
-                               {"line", line ? line.getLine() : 0},
-                               {"sources", getSources(op->getOperands())}});
+  nodes.push_back(
+      json::Object{{"id", id},
+                   {"operator", asText(callee)},
+                   {"arguments", asText(spellArguments(op))},
+                   {"results", llvm::join(results, ", ")},
+                   {"file", line ? asText(getRecordedFile(line)) : ""},
+                   {"line", line ? line.getLine() : 0},
+                   {"sources", getSources(op->getOperands())}});
   for (Value result : op->getResults())
     producers[result] = id;
 }

@@ -10,11 +10,19 @@
 #define ATEN_AOT_LIB_COMPILER_ORIGINS_H
 
 #include "mlir/IR/BuiltinOps.h"
+#include "llvm/ADT/StringSet.h"
 
 namespace aten_aot {
 
 /// The nodes that a location names, each once.
 std::vector<std::string> getOrigins(mlir::Location loc);
+
+/// The model's line, as "file.py:12", or nothing.
+std::string describeLine(mlir::Location loc);
+
+/// The operators that the model called and those that stand for them, each with
+/// its overload and without.
+llvm::StringSet<> getOperatorNames(mlir::ModuleOp module);
 
 /// The graph of each entry point, as Function.graph holds it. The importer
 /// writes it as the function's location. For a function without one, this names

@@ -48,7 +48,8 @@ void PhaseClock::follow(PassManager &pm) {
   pm.addInstrumentation(std::make_unique<PhaseStarter>(*this));
 }
 
-std::vector<Phase> PhaseClock::finish() {
+void PhaseClock::print(raw_ostream &os) {
   stop();
-  return phases;
+  for (const Phase &phase : phases)
+    os << phase.name << "\t" << phase.seconds << "\n";
 }

@@ -3,7 +3,6 @@
 #ifndef ATEN_AOT_LIB_COMPILER_PHASES_H
 #define ATEN_AOT_LIB_COMPILER_PHASES_H
 
-#include "aten-aot/Compiler/Compiler.h"
 #include "mlir/Pass/PassManager.h"
 
 #include <chrono>
@@ -14,16 +13,19 @@ namespace aten_aot {
 /// Divides wall time among phases that follow each other.
 class PhaseClock {
 public:
-  explicit PhaseClock(std::vector<Phase> earlier)
-      : phases(std::move(earlier)) {}
-
   /// Ends the phase that is running. One that comes again adds to its time.
   void begin(llvm::StringRef name);
   /// Has the pipeline begin its phases as it reaches them.
   void follow(mlir::PassManager &pm);
-  std::vector<Phase> finish();
+  /// Ends the last phase, and prints a line for each: a name, a tab, seconds.
+  void print(llvm::raw_ostream &os);
 
 private:
+  struct Phase {
+    std::string name;
+    double seconds;
+  };
+
   void stop();
 
   std::mutex mutex;

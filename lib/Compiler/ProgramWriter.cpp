@@ -42,6 +42,14 @@ static fb::SavedValue getSavedValue(aten::GlobalOp global) {
              : fb::SavedValue::Unknown;
 }
 
+/// A module of version 1, or one that was typed by hand, has no digest.
+static bool belongTogether(ModuleOp module, const SafetensorsFile &weights) {
+  auto expected = module->getAttrOfType<StringAttr>("aten.weights_digest");
+  auto found = weights.metadata().find("digest");
+  return !expected || (found != weights.metadata().end() &&
+                       expected.strref() == found->second);
+}
+
 uint32_t ProgramWriter::addBlob(std::string bytes) {
   blobs.push_back(
       std::as_bytes(std::span(ownedBlobs.emplace_back(std::move(bytes)))));
@@ -89,6 +97,11 @@ LogicalResult ProgramWriter::addWeights(ModuleOp module, StringRef path) {
       return emitError(global.getLoc(), "cannot read the weights: ")
              << StringRef(error.what());
     }
+    if (!belongTogether(module, *weights))
+      return emitError(global.getLoc())
+             << path << " does not hold the weights that were exported with "
+             << "this module. Export the model again. To use other weights, "
+             << "swap them in after the compile";
     const StoredTensor *stored = weights->find(slot.names.front());
     if (!stored)
       return emitError(global.getLoc())
@@ -158,15 +171,10 @@ void ProgramWriter::addCode(GeneratedCode code) {
       std::make_unique<fb::CodeT>(std::move(code.description)));
 }
 
-void ProgramWriter::addRecords(const llvm::StringMap<std::string> &graphs,
-                               ArrayRef<Phase> phases) {
-  for (fb::ProgramT *program : getPrograms()) {
+void ProgramWriter::addGraphs(const llvm::StringMap<std::string> &graphs) {
+  for (fb::ProgramT *program : getPrograms())
     for (std::unique_ptr<fb::FunctionT> &function : program->entry_points)
       function->graph = graphs.lookup(function->name);
-    for (const Phase &phase : phases)
-      program->phases.push_back(std::make_unique<fb::PhaseT>(
-          fb::PhaseT{{}, phase.name, phase.seconds}));
-  }
 }
 
 void ProgramWriter::write(const std::string &path) const {

@@ -5,7 +5,7 @@
 
 #include "Serialize.h"
 #include "aten-aot/Artifact/Safetensors.h"
-#include "aten-aot/Compiler/Compiler.h"
+#include "aten-aot/Target/Backend.h"
 
 #include <deque>
 
@@ -22,9 +22,8 @@ public:
   mlir::LogicalResult addPlan(mlir::ModuleOp module, llvm::StringRef target,
                               fb::Device device);
   void addCode(GeneratedCode code);
-  /// What reports tell of the compile. `graphs` are by entry point.
-  void addRecords(const llvm::StringMap<std::string> &graphs,
-                  llvm::ArrayRef<Phase> phases);
+  /// For reports, by entry point.
+  void addGraphs(const llvm::StringMap<std::string> &graphs);
   /// Throws aten_aot::Error.
   void write(const std::string &path) const;
 

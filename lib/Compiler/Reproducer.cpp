@@ -5,13 +5,16 @@
 #include "Dump.h"
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassInstrumentation.h"
+#include "llvm/Support/Endian.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Signals.h"
 #include "llvm/Support/WithColor.h"
 
 #include <atomic>
 #include <csignal>
 #include <cstring>
+#include <filesystem>
 
 #include <unistd.h>
 
@@ -47,6 +50,26 @@ static std::string quoteForShell(StringRef word) {
   if (!word.empty() && llvm::all_of(word, isPlain))
     return word.str();
   return "'" + llvm::join(llvm::split(word, '\''), R"('\'')") + "'";
+}
+
+/// Copies the header of a safetensors file, and leaves a hole for its data.
+static std::error_code copyAsZeros(const std::string &from,
+                                   const std::string &to) {
+  auto file = llvm::MemoryBuffer::getFile(from, /*IsText=*/false,
+                                          /*RequiresNullTerminator=*/false);
+  if (!file)
+    return file.getError();
+  StringRef bytes = (*file)->getBuffer();
+  uint64_t length = 0;
+  if (bytes.size() >= sizeof(length))
+    length = llvm::support::endian::read64le(bytes.data());
+  if (length >= bytes.size()) // no safetensors file
+    length = 0;
+  std::error_code code =
+      writeFile(to, bytes.take_front(sizeof(length) + length));
+  if (!code)
+    std::filesystem::resize_file(to, bytes.size(), code);
+  return code;
 }
 
 // LLVM's handler restores the default action at once, so a second thread that
@@ -114,15 +137,18 @@ std::string Reproducer::getCommand() const {
   return llvm::join(words, " ");
 }
 
-std::error_code Reproducer::saveTo(const std::string &destination) {
+std::error_code Reproducer::saveTo(const std::string &destination,
+                                   bool copiesWeights) {
   llvm::SmallString<128> path;
   std::error_code code = fs::real_path(destination, path);
   if (code)
     return code;
   folder = path.str();
   code = writeFile(folder + "/model.mlir", input);
+  std::string copy = folder + "/" + weightsName;
   if (!code && !weightsPath.empty())
-    code = fs::copy_file(weightsPath, folder + "/" + weightsName);
+    code = copiesWeights ? fs::copy_file(weightsPath, copy)
+                         : copyAsZeros(weightsPath, copy);
   if (!code)
     code = writeFile(folder + "/replay.sh", getCommand() + " \"$@\"\n");
   if (code)
@@ -135,10 +161,10 @@ void Reproducer::report(const Twine &what) {
   if (folder.empty()) {
     llvm::SmallString<128> path;
     code = fs::createUniqueDirectory("aten-aot-reproducer", path);
-    // It will hold the user's weights.
+    // It will describe the user's model.
     if (!code)
       code = fs::setPermissions(path, fs::owner_all);
-    if (!code && (code = saveTo(path.str().str())))
+    if (!code && (code = saveTo(path.str().str(), /*copiesWeights=*/false)))
       (void)fs::remove_directories(path);
   }
   raw_ostream &os = llvm::WithColor::error(llvm::errs(), "aten-aot-compile");

@@ -29,7 +29,8 @@ public:
   void addWeights(mlir::ModuleOp module, const std::string &path);
 
   /// Writes model.mlir, its weights and replay.sh to a folder that exists.
-  std::error_code saveTo(const std::string &destination);
+  /// Without `copiesWeights` they are zeros, which compile just the same.
+  std::error_code saveTo(const std::string &destination, bool copiesWeights);
 
   void follow(mlir::PassManager &pm);
   /// After the pipeline has failed. It says nothing if the input was refused.

@@ -49,14 +49,6 @@ private:
 };
 } // namespace
 
-/// The model's line, as "file.py:12".
-static std::string describeLocation(Location loc) {
-  auto place = loc->findInstanceOf<FileLineColLoc>();
-  return place
-             ? place.getFilename().str() + ":" + std::to_string(place.getLine())
-             : "";
-}
-
 void BlockSerializer::addCall(aten::CallOp op) {
   fb::CallT call;
   auto [space, rest] = op.getCallee().split('.');
@@ -90,7 +82,7 @@ void BlockSerializer::addCall(aten::CallOp op) {
                                : builder.define(output));
   call.reason = op.getReason().value_or("").str();
   call.library = op->hasAttr(aten::kLibraryAttr);
-  call.location = describeLocation(op.getLoc());
+  call.location = describeLine(op.getLoc());
   call.origins = getOrigins(op.getLoc());
   builder.append(std::move(call));
 }

@@ -10,6 +10,7 @@ add_library(AtenAOTRuntime STATIC
   Function.cpp
   Instance.cpp
   Interpreter.cpp
+  Interrupts.cpp
   Masks.cpp
   Model.cpp
   Module.cpp
@@ -29,7 +30,8 @@ add_library(AtenAOTRuntime STATIC
   Threads.cpp
   Values.cpp
   WeightSet.cpp
-  Weights.cpp)
+  Weights.cpp
+  Widening.cpp)
 target_link_libraries(AtenAOTRuntime PUBLIC AtenAOTArtifact AtenAOTTorch PRIVATE AtenAOTSimulator ${CMAKE_DL_LIBS})
 aten_aot_uses_torch(AtenAOTRuntime)
 

@@ -2,6 +2,7 @@
 
 #include "Interpreter.h"
 
+#include "Interrupts.h"
 #include "Placement.h"
 #include "Scalars.h"
 #include "StepReporter.h"
@@ -203,8 +204,10 @@ private:
   }
 
   void run(const op::While &op) {
-    for (run(op.head); scalars[op.condition] != 0; run(op.head))
+    for (run(op.head); scalars[op.condition] != 0; run(op.head)) {
+      interrupts.poll();
       run(op.body);
+    }
   }
 
   std::string describeOrigin(uint32_t scalar) const {
@@ -227,6 +230,7 @@ private:
   Slots &slots;
   std::span<const c10::IValue> arguments;
   StepReporter reporter;
+  InterruptPoller interrupts;
 
   // Scratch space, so that an instruction need not allocate any.
   c10::SmallVector<int64_t, 64> launchArguments, launchLengths;

@@ -4,6 +4,7 @@
 
 #include "CPUCode.h"
 #include "EagerMode.h"
+#include "Threads.h"
 
 #include <algorithm>
 
@@ -33,6 +34,7 @@ Module::Module(const std::string &path, const LoadOptions &options)
     : file(std::make_shared<const Artifact>(path, chooseProgram)),
       options(options) {
   checkOptions(program(), options);
+  makeThreadPoolSafeToFork();
   for (const fb::Function *function : *program().entry_points())
     signatures.emplace_back(*function, signatures.size());
   for (const Signature &each : signatures) {

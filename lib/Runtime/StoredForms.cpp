@@ -60,7 +60,7 @@ at::Tensor reinterpret(const at::Tensor &tensor, const fb::Slot &slot) {
     return tensor;
   c10::ScalarType given = tensor.scalar_type();
   c10::ScalarType stored = toScalarType(slot.dtype());
-  if (tensor.is_complex() && c10::toRealValueType(given) == stored &&
+  if (tensor.is_complex() && c10::isFloatingType(stored) &&
       tensor.sizes().size() + 1 == itemsOf(slot.sizes()).size())
     return at::view_as_real(tensor.resolve_conj());
   if (!toDType(given) && (stored == c10::kByte || stored == c10::kShort) &&

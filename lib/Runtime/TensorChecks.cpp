@@ -3,6 +3,7 @@
 #include "TensorChecks.h"
 
 #include "Values.h"
+#include "Widening.h"
 #include "aten-aot/Artifact/Message.h"
 
 namespace aten_aot {
@@ -127,12 +128,18 @@ int64_t expectSize(const at::Tensor &tensor, size_t dim, int64_t min,
 }
 
 void expectContent(const at::Tensor &tensor, const fb::Slot &slot,
-                   const std::string &subject) {
+                   const std::string &subject, bool mayWiden) {
   expectPlain(tensor, subject);
   if (tensor.is_meta())
     fail<Error::Kind::Type>(subject,
                             ": expected a tensor with data, got a meta tensor");
-  expectDType(tensor, toScalarType(slot.dtype()), subject);
+  c10::ScalarType dtype = toScalarType(slot.dtype());
+  if (!mayWiden)
+    expectDType(tensor, dtype, subject);
+  else if (!widensTo(tensor.scalar_type(), dtype))
+    fail<Error::Kind::Type>(subject, ": expected dtype ", describe(dtype),
+                            ", got ", describe(tensor.scalar_type()),
+                            ", which does not convert to it without loss");
   if (std::vector<int64_t> sizes = sizesOf(slot); tensor.sizes() != sizes)
     fail<Error::Kind::Value>(subject, ": expected shape ",
                              c10::IntArrayRef(sizes), ", got ", tensor.sizes());

@@ -29,7 +29,7 @@ int64_t expectSize(const at::Tensor &tensor, size_t dim, int64_t min,
 
 /// The tensor, on any device, must be fit to be copied into such a slot.
 void expectContent(const at::Tensor &tensor, const fb::Slot &slot,
-                   const std::string &subject);
+                   const std::string &subject, bool mayWiden = false);
 
 /// Returns `tensor`, whose sizes are the layout's, or a copy that has the
 /// layout's strides and the alignment, and no lazy negation or conjugation. If

@@ -4,6 +4,10 @@
 
 #include "StoredForms.h"
 #include "TensorChecks.h"
+#include "Values.h"
+#include "aten-aot/Artifact/Checkpoint.h"
+
+#include <ATen/ops/empty.h>
 
 #include <algorithm>
 
@@ -92,12 +96,26 @@ public:
       refuse();
 
     WeightSet set{{}, unmatched};
-    for (const auto &[slot, name] : taken)
-      set.tensors[slot] = copyToHost(tensors.at(name));
+    for (const auto &[slot, name] : taken) {
+      const at::Tensor &tensor = tensors.at(name);
+      set.tensors[slot] =
+          at::empty(tensor.sizes(), dtypeOf(slot)).copy_(tensor);
+    }
     return set;
   }
 
 private:
+  c10::ScalarType dtypeOf(uint32_t slot) const {
+    return toScalarType(program.slots()->Get(slot)->dtype());
+  }
+
+  bool haveSameValues(const at::Tensor &a, const at::Tensor &b,
+                      uint32_t slot) const {
+    return a.dtype() == b.dtype()
+               ? haveSameBits(a, b)
+               : haveSameBits(a.to(dtypeOf(slot)), b.to(dtypeOf(slot)));
+  }
+
   void take(const std::string &name, const at::Tensor &tensor) {
     std::string nameInSet = prefixes.nameInSet(name);
     auto number = numbers.find(name);
@@ -107,12 +125,12 @@ private:
     mentioned[slot] = true;
     try {
       expectContent(tensor, *program.slots()->Get(slot),
-                    concat("weight '", nameInSet, "'"));
+                    concat("weight '", nameInSet, "'"), /*mayWiden=*/true);
     } catch (const Error &error) {
       return faults.push_back(error);
     }
     const std::string &first = taken.try_emplace(slot, name).first->second;
-    if (!haveSameBits(tensors.at(first), tensor))
+    if (!haveSameValues(tensors.at(first), tensor, slot))
       faults.emplace_back(concat("'", prefixes.nameInSet(first), "' and '",
                                  nameInSet,
                                  "' are tied, but have different values"),
@@ -173,9 +191,9 @@ WeightSet readWeightSet(const NamedTensors &given, const WeightOptions &options,
 WeightSet readWeightSet(const std::filesystem::path &path,
                         const WeightOptions &options,
                         const SlotValues &current) {
-  SafetensorsFile file(path);
+  Checkpoint checkpoint(path);
   NamedTensors given;
-  for (const auto &[name, stored] : file.tensors())
+  for (const auto &[name, stored] : checkpoint.tensors())
     given[name] = viewStored(stored);
   return readWeightSet(given, options, current);
 }

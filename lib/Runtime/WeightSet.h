@@ -17,7 +17,7 @@ struct WeightSet {
 /// Throws one error that lists what is wrong with the set.
 WeightSet readWeightSet(const NamedTensors &given, const WeightOptions &options,
                         const SlotValues &current);
-/// The same for a safetensors file.
+/// The same for a safetensors file, or an index of shards.
 WeightSet readWeightSet(const std::filesystem::path &path,
                         const WeightOptions &options,
                         const SlotValues &current);

@@ -1,7 +1,6 @@
 """compile, export, export_training and load."""
 
 import os
-import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping
@@ -11,12 +10,14 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch.export import ExportedProgram
 
-from aten_aot import _arguments, _compiler, _limits
+from aten_aot import _arguments, _compiler, _files, _limits
 from aten_aot._arguments import Source
 from aten_aot._compiled import CompiledModel
 from aten_aot._errors import CompileError
+from aten_aot._scratch import Scratch
 
 if TYPE_CHECKING:
+    from aten_aot._importer import ImportedModule
     from aten_aot._native import Model
 
 
@@ -43,13 +44,17 @@ def compile(
     if target is not None:
         _arguments.check_target(target)
     forced = _arguments.fallback_names(force_fallback)
-    with tempfile.TemporaryDirectory(prefix="aten-aot-") as folder:
-        source, artifact = Path(folder, "model.mlir"), Path(folder, "model.aot")
-        target, device, phases = _export(model, args, kwargs, dynamic_shapes, strict, source, target)
-        _compiler.compile_file(source, artifact, target, fallback, forced, inexact_rewrites, phases)
+    module, target, device, phases = _export(model, args, kwargs, dynamic_shapes, strict, target)
+    with Scratch() as outputs:
+        artifact = outputs.new_file()
+        with Scratch() as inputs:
+            source, weights = _files.stage_module(module, inputs)
+            phases |= _compiler.compile_file(
+                source, artifact, target, fallback, forced, inexact_rewrites, weights
+            )
         # An artifact for another machine can still be saved and reported on.
         gpu = str(device) if device.type == "cuda" and target.startswith("cuda") else None
-        return CompiledModel(_open(artifact, device=gpu, defer=target != "cpu"))
+        return CompiledModel(_open(artifact, device=gpu, defer=target != "cpu"), phases)
 
 
 def export(
@@ -62,7 +67,7 @@ def export(
     strict: bool = False,
 ) -> None:
     """Write a model in the aten dialect to `path`, and its weights to a safetensors file beside it."""
-    _export(model, args, kwargs, dynamic_shapes, strict, Path(path), None)
+    _files.write_module(_export(model, args, kwargs, dynamic_shapes, strict, None)[0], Path(path))
 
 
 def export_training(
@@ -107,11 +112,11 @@ def _open(path: str | os.PathLike[str], **options: Any) -> "Model":
 
 
 def _export(
-    model: Source, args: Any, kwargs: Any, dynamic_shapes: Any, strict: bool, path: Path, target: str | None
-) -> tuple[str, torch.device, dict[str, float]]:
-    """Write the module. Return its target, where the example ran, and the seconds of each phase."""
+    model: Source, args: Any, kwargs: Any, dynamic_shapes: Any, strict: bool, target: str | None
+) -> tuple["ImportedModule", str, torch.device, dict[str, float]]:
+    """Return the module, its target, where the example ran, and the seconds of each phase."""
     # The importer needs sympy and much of torch.export, which a process that only loads can do without.
-    from aten_aot import _files, _importer
+    from aten_aot import _importer
     from aten_aot._importer import assignments
     from aten_aot._importer.recurrent import sequences_of_any_length
 
@@ -146,6 +151,6 @@ def _export(
     if target is None:
         target = device.type
     declared = _compiler.declared_operators()
-    _files.write_module(_importer.import_programs(programs, declared, autocast), path)
+    module = _importer.import_programs(programs, declared, autocast)
     phases["import"] = time.perf_counter() - start - sum(phases.values())
-    return target, device, phases
+    return module, target, device, phases

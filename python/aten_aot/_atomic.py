@@ -11,12 +11,8 @@ from typing import BinaryIO
 _DESCRIPTORS = Path("/proc/self/fd")
 
 
-def temporary_beside(path: Path) -> Path:
-    return path.with_name(f".aten-aot-{secrets.token_hex(8)}.tmp")
-
-
-def link(file: BinaryIO, name: Path) -> None:
-    """Give an open file one more name, or its first."""
+def _link(file: BinaryIO, name: Path) -> None:
+    """Give an open file its first name."""
     # Python follows the symbolic link only if it is also given a descriptor.
     os.link(_DESCRIPTORS / str(file.fileno()), name, src_dir_fd=file.fileno(), follow_symlinks=True)
 
@@ -40,7 +36,9 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     if path.is_dir():
         raise IsADirectoryError(f"cannot write {path}: it is a folder")
     destination = Path(os.path.realpath(path))
-    temporary = temporary_beside(destination)
+    if destination.is_symlink():
+        raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), str(path))
+    temporary = destination.with_name(f".aten-aot-{secrets.token_hex(8)}.tmp")
     try:
         is_special = path.exists() and not path.is_file()
         with path.open("wb") if is_special else _renamed(temporary, destination) as file:
@@ -64,7 +62,7 @@ def _renamed(temporary: Path, destination: Path) -> Iterator[BinaryIO]:
             if replaces_file:
                 sync(file)
             if unnamed:
-                link(file, temporary)
+                _link(file, temporary)
         os.replace(temporary, destination)
     finally:
         with contextlib.suppress(OSError):

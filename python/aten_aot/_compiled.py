@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from aten_aot._inspect.report.result import Report, read_report
+from aten_aot._scratch import Scratch
 from aten_aot._signature import Signature
 from aten_aot._state_dicts import UnmatchedNames, plain_tensors
 
@@ -40,8 +41,9 @@ class _EntryPoint:
 class CompiledModel:
     """What `aten_aot.compile` and `aten_aot.load` return."""
 
-    def __init__(self, model: "Model") -> None:
+    def __init__(self, model: "Model", phases: Mapping[str, float] | None = None) -> None:
         self._model = model
+        self._phases = phases  # of the compile, which the artifact does not hold
         self._run = model.run
         self._entry_points: dict[str | None, _EntryPoint] = {}
 
@@ -69,7 +71,7 @@ class CompiledModel:
 
     def report(self, entry_point: str | None = None) -> Report:
         """Tell what the compiler made of an entry point, or of all."""
-        return read_report(self._model, entry_point)
+        return read_report(self._model, entry_point, self._phases)
 
     def profile(self, /, *args: Any, **kwargs: Any) -> "Profile":
         """Measure calls with these arguments. They leave the state and the arguments as they are."""
@@ -81,7 +83,7 @@ class CompiledModel:
 
     def new_instance(self) -> "CompiledModel":
         """Return a model with the same weights, and a fresh state of its own."""
-        return CompiledModel(self._model.new_instance())
+        return CompiledModel(self._model.new_instance(), self._phases)
 
     def state(self) -> dict[str, torch.Tensor]:
         """Return a copy of each buffer that the model writes."""
@@ -100,9 +102,10 @@ class CompiledModel:
     def load_weights(
         self, weights: Mapping[str, Any] | str | os.PathLike[str], *, prefix: str = "", strict: bool = True
     ) -> UnmatchedNames:
-        """Copy a state dict, or a safetensors file, and switch all instances of the model to it at once.
+        """Copy a state dict, a safetensors file or a .json index of shards, and switch all instances to it.
 
         A running call ends on the weights that it began with, and a set that does not fit is refused whole.
+        A dtype is converted if that loses nothing.
         `prefix` is what the model's names have before the set's, or else the set's before the model's. With
         `strict=False`, missing and unknown names are returned rather than refused.
         """
@@ -113,6 +116,32 @@ class CompiledModel:
             raise TypeError(f"the prefix must be a string, but is {prefix!r}")
         source = plain_tensors(weights) if isinstance(weights, Mapping) else weights
         return UnmatchedNames(*self._model.load_weights(source, prefix, bool(strict)))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle or a copy has its own weights, its own state, and the same initial state."""
+        model = self._model
+        with Scratch() as scratch:
+            model.new_instance().save(path := scratch.new_file())
+            artifact = path.read_bytes()
+        return {
+            "artifact": artifact,
+            "options": model.load_options,
+            "initial": model.unsaved_initial_state(),
+            "current": {name: x.cpu() for name, x in model.state().items()} if model.is_prepared else None,
+        }
+
+    def __setstate__(self, pickled: dict[str, Any]) -> None:
+        from aten_aot._native import Model
+
+        with Scratch() as scratch:
+            (path := scratch.new_file()).write_bytes(pickled["artifact"])
+            device, simulate = pickled["options"]
+            model = Model.load(path, device, simulate, defer=True)
+        if pickled["initial"]:
+            model.load_weights(pickled["initial"], "", strict=False)
+        if pickled["current"] is not None:
+            model.load_state(pickled["current"])
+        CompiledModel.__init__(self, model)
 
     def __repr__(self) -> str:
         return f"<aten_aot.CompiledModel for {self._model.target}: {', '.join(self._model.entry_points)}>"

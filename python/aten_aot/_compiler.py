@@ -4,11 +4,12 @@ import functools
 import hashlib
 import subprocess
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from _aten_aot_tools import PACKAGE, compiler_environment, executable
 from aten_aot._errors import CompileError
+from aten_aot._scratch import is_scratch
 
 _NAME = "aten-aot-compile"
 
@@ -20,10 +21,14 @@ def _executable() -> str:
         raise CompileError(str(error)) from None
 
 
-def _run(*arguments: str) -> str:
-    command = [_executable(), *arguments]
+def _run(*arguments: str | Path) -> str:
     done = subprocess.run(
-        command, capture_output=True, env=compiler_environment(), encoding="utf-8", errors="replace"
+        [_executable(), *arguments],
+        capture_output=True,
+        env=compiler_environment(),
+        encoding="utf-8",
+        errors="replace",
+        pass_fds=[int(each.name) for each in arguments if isinstance(each, Path) and is_scratch(each)],
     )
     message = done.stderr.strip()
     if done.returncode < 0:
@@ -68,14 +73,19 @@ def compile_file(
     fallback: bool,
     force_fallback: Sequence[str],
     inexact_rewrites: bool = True,
-    earlier_phases: Mapping[str, float] | None = None,
-) -> None:
-    options = [f"--target={target}"]
+    weights: Path | None = None,
+) -> dict[str, float]:
+    """Return the seconds of each phase. `weights` takes the place of the file that the module names."""
+    options: list[str | Path] = [f"--target={target}", "--print-phases"]
+    if weights is not None:
+        options += ["--weights", weights]
     if not fallback:
         options.append("--no-fallback")
     if not inexact_rewrites:
         options.append("--no-inexact-rewrites")
     if force_fallback:
         options.append(f"--force-fallback={','.join(force_fallback)}")
-    options += [f"--earlier-phases={name}={seconds:.6f}" for name, seconds in (earlier_phases or {}).items()]
-    _run(str(source), "-o", str(output), *options)
+    if all(name.startswith("aten.") for name in force_fallback):
+        options.append("--checked-names")  # by fallback_names, so one that the model lacks is no misspelling
+    lines = _run(source, "-o", output, *options).splitlines()
+    return {name: float(seconds) for name, _, seconds in (line.partition("\t") for line in lines)}

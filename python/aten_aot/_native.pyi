@@ -82,7 +82,7 @@ class Model:
     def load(
         path: str | os.PathLike[str], device: str | None = None, simulate: bool = False, defer: bool = False
     ) -> Model:
-        """Open and check an artifact, which may be deleted afterwards.
+        """Open and check an artifact, whose file may change or go afterwards.
 
         `prepare` follows at once, unless `defer` is set. For a CUDA artifact with neither `device` nor
         `simulate` it waits for the first use, so that a machine without a GPU can describe and save one.
@@ -128,7 +128,9 @@ class Model:
 
     def describe_init(self) -> FunctionInfo: ...
     @property
-    def phases(self) -> list[tuple[str, float]]: ...
+    def phases(self) -> list[tuple[str, float]]:
+        """The seconds of the compile, which only an artifact of version 1 may hold."""
+
     def run(self, entry: str | None, inputs: Sequence[Any], consumes: bool = False) -> list[Any]:
         """Call an entry point with one value for each of `inputs(entry)`, without the GIL.
 

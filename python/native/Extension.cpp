@@ -7,11 +7,14 @@
 
 #include "Conversions.h"
 #include "Runtime/Instance.h"
+#include "Runtime/Interrupts.h"
 #include "Steps.h"
 
 #include <pybind11/stl.h>
 #include <pybind11/stl/filesystem.h>
 #include <torch/csrc/Exceptions.h>
+
+#include <unistd.h>
 
 namespace aten_aot::python {
 namespace {
@@ -48,6 +51,15 @@ void translateException(std::exception_ptr exception) {
   } catch (const python_error &) {
     torch::translate_exception_to_python(exception);
   }
+}
+
+void runSignalHandlers() {
+  // Python runs them on the main thread alone, so others need not take the GIL.
+  if (::gettid() != ::getpid())
+    return;
+  py::gil_scoped_acquire acquired;
+  if (PyErr_CheckSignals() != 0)
+    throw py::error_already_set();
 }
 
 const Signature &signatureOf(const Instance &instance, Entry entry) {
@@ -305,6 +317,7 @@ PYBIND11_MODULE(_native, module) {
   module.attr("__version__") = ATEN_AOT_VERSION;
   pybind11::register_local_exception_translator(
       aten_aot::python::translateException);
+  aten_aot::setInterruptCheck(aten_aot::python::runSignalHandlers);
   aten_aot::python::defineModel(module);
   module.def("count_launches", aten_aot::python::count);
   module.def("time_steps", aten_aot::python::timeSteps);

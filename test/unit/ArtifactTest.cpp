@@ -49,9 +49,10 @@ TEST_F(Files, BlobsAreAligned) {
   EXPECT_EQ(artifact.blob(2).size(), 8000U);
 }
 
-TEST_F(Files, ArtifactIsSavedAfterItsFileWasDeleted) {
+TEST_F(Files, ArtifactIsSavedAfterItsFileWasCutShortAndDeleted) {
   std::string contents = validArtifact();
   Artifact artifact(path);
+  std::filesystem::resize_file(path, 0);
   std::filesystem::remove(path);
   artifact.save(path);
   EXPECT_TRUE(readFile(path) == contents);
@@ -125,6 +126,14 @@ TEST_F(Files, InvalidProgramsAreRefused) {
   EXPECT_INVALID(
       b.program.slots[b.slot(fb::SlotKind::Weight, {}, iota({2}))]->sizes = {3},
       "does not match the sizes and dtype");
+  EXPECT_INVALID(f.function.variant_of = "absent", "which is no entry point");
+  EXPECT_INVALID(f.function.variant_of = "other", "which is no entry point");
+  EXPECT_INVALID(f.function.variant_of = "main", "but has other inputs");
+  EXPECT_INVALID(f.function.variant_of = "third";
+                 b.entryPoint("third").output("out", literal(1)),
+                 "but has other outputs");
+  EXPECT_INVALID(f.input("n", intRegister(f.scalar())).required = true,
+                 "required, but was not baked in");
 #undef EXPECT_INVALID
   EXPECT_FALSE(std::filesystem::exists(path));
 }

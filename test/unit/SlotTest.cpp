@@ -33,12 +33,13 @@ float firstCount(const Model &model) {
   return model.state().at("count")[0].item<float>();
 }
 
-/// Of the mapping of a file, in KiB.
-int64_t residentSize(const std::string &path) {
+/// Of the mapping of a file that has no name, in KiB.
+int64_t residentSizeOfSnapshot() {
   std::ifstream mappings("/proc/self/smaps");
   bool found = false;
   for (std::string line; std::getline(mappings, line);) {
-    found |= line.ends_with(path);
+    found |=
+        line.find("/#") != std::string::npos && line.ends_with("(deleted)");
     if (found && line.starts_with("Rss:"))
       return std::stoll(line.substr(4));
   }
@@ -60,9 +61,8 @@ TEST(Weights, InitReleasesWhatOnlyItReads) {
   builder.write(folder / "model.aot");
   Model model = Model::load(folder / "model.aot");
   EXPECT_EQ(resultOf(model).item<float>(), 4 << 20);
-  int64_t resident =
-      residentSize(std::filesystem::canonical(folder / "model.aot"));
-  EXPECT_THAT(resident, testing::AllOf(testing::Ge(0), testing::Lt(4096)));
+  EXPECT_THAT(residentSizeOfSnapshot(),
+              testing::AllOf(testing::Ge(0), testing::Lt(4096)));
 }
 
 TEST(Weights, SlotThatInitForgotIsAnError) {

@@ -9,6 +9,7 @@
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/WithColor.h"
 
@@ -23,6 +24,17 @@ static std::string getDefaultOutput(llvm::StringRef input, Emit form) {
   llvm::sys::path::replace_extension(path,
                                      form == Emit::Cubin ? "cubin" : "aot");
   return path.str().str();
+}
+
+/// Whether a file exists that is no earlier output in this form.
+static bool isForeign(const std::string &path, Emit form) {
+  if (path == "-" || !llvm::sys::fs::is_regular_file(path))
+    return false;
+  auto file = llvm::MemoryBuffer::getFile(path, /*IsText=*/false,
+                                          /*RequiresNullTerminator=*/false);
+  llvm::StringRef magic = form == Emit::Cubin ? "\177ELF" : "ATEN-AOT";
+  return !file ||
+         !magic.starts_with((*file)->getBuffer().take_front(magic.size()));
 }
 
 /// The options that decide what a compile does, as words of a command.
@@ -87,9 +99,15 @@ int main(int argc, char **argv) {
   cl::opt<bool> listOperators(
       "list-operators", cl::desc("Print the declared operators, and exit"),
       cl::cat(category));
-  cl::list<std::string> earlierPhases(
-      "earlier-phases", cl::desc("The front end's times, for the report"),
-      cl::value_desc("name=seconds,..."), cl::CommaSeparated, cl::Hidden);
+  // These three are for the Python package.
+  cl::opt<std::string> weights(
+      "weights", cl::desc("Where the module's weights file really is"),
+      cl::value_desc("file"), cl::Hidden);
+  cl::opt<bool> printPhases(
+      "print-phases", cl::desc("Print the seconds of each phase"), cl::Hidden);
+  cl::opt<bool> checkedNames(
+      "checked-names",
+      cl::desc("PyTorch has all operators in --force-fallback"), cl::Hidden);
   registerPasses(); // for options that name one
   mlir::registerAsmPrinterCLOptions();
   mlir::registerMLIRContextCLOptions();
@@ -122,14 +140,13 @@ int main(int argc, char **argv) {
       form.getParser().getOption(static_cast<unsigned>(options.form)));
   if (const char *folder = std::getenv("ATEN_AOT_DUMP"))
     options.dumpFolder = folder;
-  options.recordsPhases = !std::getenv("SOURCE_DATE_EPOCH");
-  for (llvm::StringRef text : earlierPhases) {
-    auto [name, seconds] = text.split('=');
-    Phase &phase = options.earlierPhases.emplace_back(Phase{name.str(), 0});
-    if (seconds.getAsDouble(phase.seconds))
-      return fail("--earlier-phases: expected name=seconds, got " + text);
-  }
+  options.weights = weights;
+  options.printsPhases = printPhases;
+  options.warnsOfUnusedNames = !checkedNames;
   if (llvm::sys::fs::equivalent(options.input, options.output))
     return fail("the output would overwrite the input " + options.input);
+  if (output.empty() && isForeign(options.output, form))
+    return fail("the output would overwrite " + options.output +
+                ", which no compile wrote; name the output with -o");
   return mlir::failed(compileFile(options)) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -18,8 +18,8 @@ Runs a compiled model, without Python.
                        string is its bytes as uint8, and None has no elements
   --outputs FILE       the safetensors file to write; without it, the results
                        are listed
-  --weights FILE       a safetensors file that takes the place of the model's
-                       weights
+  --weights FILE       a safetensors file, or the .json index of several, that
+                       takes the place of the model's weights
   --weights-prefix P   what the model's names have before the file's, or the
                        file's before the model's
   --entry NAME         the entry point to call, if there are several

@@ -3,6 +3,7 @@
 #include "Options.h"
 #include "Runtime/Values.h"
 #include "ValueFiles.h"
+#include "aten-aot/Artifact/Checkpoint.h"
 #include "aten-aot/Artifact/Message.h"
 
 #include <ATen/DeviceAccelerator.h>
@@ -25,8 +26,7 @@ constexpr int usageStatus = 2;
 
 void reportCrash(int) {
   constexpr std::string_view message =
-      "aten-aot-run: error: the model crashed, or its file changed while in "
-      "use\n";
+      "aten-aot-run: error: the model crashed\n";
   [[maybe_unused]] ssize_t written =
       ::write(STDERR_FILENO, message.data(), message.size());
   ::_exit(failureStatus);
@@ -79,7 +79,24 @@ void benchmark(const Model &model, const std::string &entry,
             << ", threads: " << at::get_num_threads() << ")\n";
 }
 
+void checkOutputIsNoInput(const RunOptions &options) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(options.outputs, ignored))
+    return;
+  std::vector<std::string> read = options.libraries;
+  read.insert(read.end(), {options.artifact, options.inputs, options.weights});
+  if (!options.weights.empty()) {
+    Checkpoint checkpoint(options.weights);
+    for (const auto &[path, shard] : checkpoint.files())
+      read.push_back(path);
+  }
+  for (const std::string &path : read)
+    if (std::filesystem::equivalent(path, options.outputs, ignored))
+      fail("the output would overwrite the input ", path);
+}
+
 void runModel(const RunOptions &options) {
+  checkOutputIsNoInput(options);
   for (const std::string &library : options.libraries)
     loadLibrary(library);
   LoadOptions loadOptions;

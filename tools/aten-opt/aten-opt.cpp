@@ -7,6 +7,7 @@
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "llvm/Support/CommandLine.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/WithColor.h"
@@ -22,6 +23,9 @@ static LogicalResult fail(const llvm::Twine &message) {
 /// if a pass failed.
 static LogicalResult run(const std::string &input, const std::string &output,
                          DialectRegistry &registry) {
+  if (llvm::sys::fs::is_regular_file(output) &&
+      llvm::sys::fs::equivalent(input, output))
+    return fail("the output would overwrite the input " + input);
   auto source = aten_aot::readSource(input);
   if (!source)
     return fail(toString(source.takeError()));

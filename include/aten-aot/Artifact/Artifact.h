@@ -12,7 +12,7 @@
 namespace aten_aot {
 
 /// A mapped artifact that has passed every check. It owns its program and
-/// blobs.
+/// blobs, whatever becomes of its file.
 class Artifact {
 public:
   /// Picks the root or one of its alternatives.
@@ -35,7 +35,7 @@ public:
   /// Stops a blob from counting as resident memory until it is next read.
   void releaseBlob(uint32_t index) const { file.releasePages(blobs[index]); }
 
-  /// Writes a copy, even if the original has been deleted.
+  /// Writes a copy of the file as it was read.
   void save(const std::string &path) const;
 
 private:

@@ -15,8 +15,8 @@ namespace aten_aot {
 /// Writes beside the destination and renames on `commit`, so that a failure or
 /// a kill leaves an earlier file whole, and whoever has it mapped undisturbed.
 /// Where the file system allows, the new file has no name until then, so a kill
-/// leaves nothing behind. A symbolic link is followed. A device or a pipe is
-/// written directly.
+/// leaves nothing behind. A symbolic link is followed, even to a file that does
+/// not exist yet. A device, a pipe or /proc/self/fd/N is written directly.
 class AtomicFile {
 public:
   explicit AtomicFile(std::string path);
@@ -31,7 +31,7 @@ public:
 
 private:
   std::string path;
-  /// Empty for a device or a pipe.
+  /// Empty for what is written directly.
   std::string destination;
   /// Empty while the new file has no name.
   std::string temporary;

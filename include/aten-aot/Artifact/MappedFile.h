@@ -14,7 +14,15 @@ namespace aten_aot {
 /// arguments that their schemas call constant.
 class MappedFile {
 public:
-  explicit MappedFile(const std::string &path);
+  enum class Mode {
+    /// A write to the file shows through, and cutting it short raises SIGBUS.
+    Direct,
+    /// Maps a copy that has no name, so nothing that happens to the file later
+    /// matters. Pages of a copy on disk can still leave memory.
+    Snapshot,
+  };
+
+  explicit MappedFile(const std::string &path, Mode mode = Mode::Direct);
   MappedFile(const MappedFile &) = delete;
   MappedFile &operator=(const MappedFile &) = delete;
   ~MappedFile();
@@ -27,6 +35,8 @@ public:
 
 private:
   std::span<const std::byte> contents;
+  /// A snapshot for which the temporary folder had no room exists only here.
+  bool isAnonymous = false;
 };
 
 } // namespace aten_aot

@@ -21,6 +21,8 @@ struct StoredTensor {
 
 using StoredTensors = std::map<std::string, StoredTensor, std::less<>>;
 
+using Metadata = std::map<std::string, std::string, std::less<>>;
+
 /// A mapped safetensors file, which owns the bytes of its tensors.
 class SafetensorsFile {
 public:
@@ -28,16 +30,20 @@ public:
 
   const StoredTensors &tensors() const { return stored; }
 
+  const Metadata &metadata() const { return texts; }
+
   /// Null if there is no such tensor.
   const StoredTensor *find(std::string_view name) const;
 
 private:
   MappedFile file;
   StoredTensors stored;
+  Metadata texts;
 };
 
 /// Checks the header against the data. The result borrows from `contents`.
-StoredTensors parseSafetensors(std::span<const std::byte> contents);
+StoredTensors parseSafetensors(std::span<const std::byte> contents,
+                               Metadata *metadata = nullptr);
 
 void writeSafetensors(const std::string &path, const StoredTensors &tensors);
 

@@ -7,28 +7,26 @@
 
 namespace aten_aot {
 
-struct Phase {
-  std::string name;
-  double seconds;
-};
-
 struct CompileOptions {
   /// "-" is standard input, or for text standard output.
   std::string input, output;
+  /// If it is set, this file takes the place of the one that the module names.
+  std::string weights;
   std::string target = "cpu";
   Emit form = Emit::Artifact;
   bool allowFallback = true;
   std::vector<std::string> forceFallback;
+  /// A name there that the model lacks is most likely misspelt.
+  bool warnsOfUnusedNames = true;
   bool inexactRewrites = true;
   /// Each compile gets a numbered folder here, for its input, its IR after each
   /// pass and its artifact.
   std::string dumpFolder;
   /// The program and its options, without the files, to repeat the compile.
   std::vector<std::string> command;
-  /// Times are all that differs between two compiles of one model.
-  bool recordsPhases = true;
-  /// Those of the front end.
-  std::vector<Phase> earlierPhases;
+  /// Writes the name and the seconds of each phase to standard output. The
+  /// artifact has no times, so that two compiles give the same bytes.
+  bool printsPhases = false;
 };
 
 /// Reports problems on standard error, and then leaves any output as it was.

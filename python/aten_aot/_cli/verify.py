@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from aten_aot import _arguments
 from aten_aot._cli import arguments
 from aten_aot._pt2 import load_program
 
@@ -50,7 +51,9 @@ def run(options: argparse.Namespace) -> None:
         artifact=options.artifact,
         target=options.target,
         entry_point=options.entry,
-        force_fallback=[name for names in options.force_fallback for name in names.split(",") if name],
+        force_fallback=_arguments.fallback_names(
+            name for names in options.force_fallback for name in names.split(",") if name
+        ),
         inexact_rewrites=not options.no_inexact_rewrites,
         reproducer=options.reproducer,
         inputs_file=options.inputs,

@@ -36,9 +36,10 @@ class ImportedModule:
     body: str
     weights: dict[str, torch.Tensor]
 
-    def text(self, weights_file: str) -> str:
+    def text(self, weights_file: str, digest: str = "") -> str:
         """Return the module, which finds its weights in a file of this name beside it."""
         weights = f", aten.weights = {syntax.quote_path(weights_file)}" if self.weights else ""
+        weights += f', aten.weights_digest = "{digest}"' if weights and digest else ""
         return f"module attributes {{aten.version = {VERSION}{weights}}} {{\n{self.body}\n}}\n"
 
 

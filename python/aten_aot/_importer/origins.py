@@ -2,6 +2,7 @@
 
 import json
 import operator
+import os
 import re
 from typing import TYPE_CHECKING, Any
 
@@ -23,15 +24,28 @@ _CONVERSIONS = ("to", "type_as", "contiguous")
 _DROPOUTS = ("dropout", "feature_dropout", "alpha_dropout", "feature_alpha_dropout")
 # The importer traces eager's definition of these, so the work of their bodies has their own location.
 _TRACED_WHOLE = ("associative_scan", "flex_attention")
-_TORCH_FOLDER = torch.__path__[0] + "/"
+_TORCH_FOLDER = os.path.dirname(torch.__file__) + "/"
+_INSTALLED = re.compile(r".*/(?:site|dist)-packages/(.*)")
+
+
+def short_path(file: str) -> str:
+    """Name no folder of the machine: a file of an installed package from the package on, any other alone."""
+    file = file.replace("\\", "/")  # the program may have been saved on Windows
+    if file.startswith(_TORCH_FOLDER):
+        return "torch/" + file.removeprefix(_TORCH_FOLDER)
+    installed = _INSTALLED.fullmatch(file)
+    return installed[1] if installed else file.rpartition("/")[2]
 
 
 def source_of(node: Node) -> tuple[str, int, str]:
-    """Return the file, line and text of the innermost frame, preferring one outside PyTorch."""
-    frames = _FRAME.findall(node.meta.get("stack_trace") or "")
-    frames = [frame for frame in frames if not frame[0].startswith("<eval_with_key>")]
-    frames = [frame for frame in frames if not frame[0].startswith(_TORCH_FOLDER)] or frames
-    return (frames[-1][0], int(frames[-1][1]), frames[-1][2]) if frames else ("", 0, "")
+    """Return the short path, line and text of the innermost frame, preferring one outside PyTorch."""
+    frames = [
+        (short_path(file), int(line), text)
+        for file, line, text in _FRAME.findall(node.meta.get("stack_trace") or "")
+        if not file.startswith("<eval_with_key>")
+    ]
+    frames = [frame for frame in frames if not frame[0].startswith("torch/")] or frames
+    return frames[-1] if frames else ("", 0, "")
 
 
 def node_ids(entry_point: str, module: GraphModule) -> dict[Node, str]:

@@ -95,7 +95,6 @@ class Plan:
     steps: Sequence[Step]  # both branches of a condition, and a loop's body once
     load_steps: Sequence[Step]  # of the init program, which all entry points share
     arena_bytes: int | None
-    phases: Mapping[str, float]  # seconds of the compile
 
     def nodes_of(self, origins: Sequence[str]) -> list[Node]:
         """Return this entry point's nodes among these, in the graph's order."""
@@ -217,7 +216,6 @@ def read_plan(model: "Model", entry_point: str | None = None, variant: str | Non
         _steps(call["steps"]),
         _steps(model.describe_init()["steps"]),
         call["arena_bytes"],
-        dict(model.phases),
     )
 
 

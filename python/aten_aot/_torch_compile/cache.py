@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from aten_aot import _atomic, _compiler
+from aten_aot._scratch import Scratch
 
 Loaded = TypeVar("Loaded")
 
@@ -34,13 +35,13 @@ def fetch(
                 os.utime(entry)
             return loaded
 
-    built = sources[0].with_suffix(".aot")
-    build(built)
-    try:
-        _store(built, entry)
-    except OSError as error:
-        warnings.warn(f"aten-aot cannot keep compiled graphs in {entry.parent}: {error}", stacklevel=2)
-    return load(built)
+    with Scratch() as scratch:
+        build(built := scratch.new_file())
+        try:
+            _store(built, entry)
+        except OSError as error:
+            warnings.warn(f"aten-aot cannot keep compiled graphs in {entry.parent}: {error}", stacklevel=2)
+        return load(built)
 
 
 def _folder() -> Path:

@@ -1,7 +1,6 @@
 """Compiles one forward, backward or inference graph."""
 
 import contextlib
-import tempfile
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -15,6 +14,7 @@ from torch.utils._python_dispatch import _disable_current_modes
 
 from aten_aot import _compiler, _files, _importer, _native
 from aten_aot._errors import CompileError
+from aten_aot._scratch import Scratch
 from aten_aot._torch_compile import cache, draws, tokens
 from aten_aot._torch_compile.options import Options
 
@@ -90,17 +90,16 @@ def _compile(module: GraphModule, options: Options) -> Boxed:
     def load(path: Path) -> _native.Model:
         return _native.Model.load(path, str(device) if device.type == "cuda" else None, options.simulate)
 
-    with tempfile.TemporaryDirectory(prefix="aten-aot-") as folder:
-        source = Path(folder, "model.mlir")
-        _files.write_module(imported, source)
+    with Scratch() as scratch:
+        source, weights = _files.stage_module(imported, scratch)
         settings = target, options.fallback, options.force_fallback, options.inexact_rewrites
 
         def build(path: Path) -> None:
             # Only now, so that the graph's number stays out of the cache's key.
             source.write_bytes(_title().encode() + source.read_bytes())
-            _compiler.compile_file(source, path, *settings)
+            _compiler.compile_file(source, path, *settings, weights)
 
-        model = cache.fetch([source, source.with_suffix(".safetensors")], repr(settings), build, load)
+        model = cache.fetch([source, weights], repr(settings), build, load)
 
     def run(inputs: list[Any]) -> list[Any]:
         return model.run(None, inputs, True)

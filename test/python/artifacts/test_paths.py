@@ -24,7 +24,7 @@ class Model(torch.nn.Linear):
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
-    """The artifact records the path of its source, which torch.export needs in UTF-8."""
+    """The artifact records the name of its source, which torch.export needs in UTF-8."""
     (folder := tmp_path_factory.mktemp("paths") / NAME).mkdir()
     (source := folder.with_name("a b é日本 'q.py")).write_text(SOURCE)
     namespace = {"__name__": "odd"}
@@ -81,8 +81,7 @@ def test_errors_name_the_path(model, capsys):
     assert "a b é日本" in capsys.readouterr().err
 
 
-def test_a_module_with_crlf_and_a_byte_order_mark(stored, tools, tmp_path, monkeypatch):
-    monkeypatch.setenv("SOURCE_DATE_EPOCH", "0")
+def test_a_module_with_crlf_and_a_byte_order_mark(stored, tools, tmp_path):
     shutil.copy(stored / "numbers.safetensors", tmp_path)
     plain, outputs = (stored / "numbers.mlir").read_bytes(), []
     for text in (plain, codecs.BOM_UTF8 + plain.replace(b"\n", b"\r\n")):

@@ -1,7 +1,6 @@
 """A full disk or a kill during a save leaves the earlier file whole."""
 
 import contextlib
-import errno
 import os
 import resource
 import signal
@@ -33,9 +32,9 @@ def made(tmp_path_factory):
 @pytest.fixture
 def earlier(tmp_path):
     """The files of a folder, which must be the same after the test."""
-    contents = {tmp_path / name: name.encode() for name in ("out.mlir", "out.safetensors", "out.aot")}
-    for path, data in contents.items():
-        path.write_bytes(data)
+    _files.write_module(module_of(1), tmp_path / "out.mlir")
+    (tmp_path / "out.aot").write_text("earlier")
+    contents = {path: path.read_bytes() for path in tmp_path.iterdir()}
     yield tmp_path
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == contents
 
@@ -87,39 +86,28 @@ def test_a_tool_that_cannot_finish(made, earlier, tools, tool, kills):
 
 
 def module_of(version):
-    return ImportedModule(f"// version {version}", {"w": torch.tensor([version], dtype=torch.uint8)})
+    body = """
+      aten.global @w names ["w"] : tensor<1xui8>
+      func.func @main() -> tensor<1xui8> {
+        %w = aten.load @w : tensor<1xui8>
+        return %w : tensor<1xui8>
+      }"""
+    return ImportedModule(body, {"w": torch.tensor([version], dtype=torch.uint8)})
 
 
-def versions_at(path):
-    """Of the module, and of the weights that it names."""
-    text = path.read_text()
-    weights = path.with_name(text.split('"')[1])
-    return int(text.partition("// version ")[2][0]), weights.read_bytes()[-1]
-
-
-@pytest.mark.parametrize("has_links", [True, False])
-def test_no_moment_of_an_export_mixes_two_pairs(tmp_path, monkeypatch, has_links):
-    path, seen = tmp_path / "model.mlir", []
+def test_no_moment_of_an_export_mixes_two_pairs(tmp_path, tools, monkeypatch):
+    path, seen, replace = tmp_path / "model.mlir", [], os.replace
     _files.write_module(module_of(1), path)
 
-    def watched(function):
-        def call(*args, **kwargs):
-            function(*args, **kwargs)
-            seen.append(versions_at(path) if path.exists() else None)
+    def replace_and_compile(*names):
+        replace(*names)
+        done = subprocess.run([tools / "aten-aot-compile", path], capture_output=True, text=True)
+        seen.append(done.stderr or aten_aot.load(path.with_suffix(".aot"))().item())
 
-        return call
-
-    def refuse(*args, **kwargs):
-        raise OSError(errno.EPERM, "no links here")
-
-    monkeypatch.setattr(os, "replace", watched(os.replace))
-    monkeypatch.setattr(os, "link", watched(os.link) if has_links else refuse)
-    if not has_links:
-        monkeypatch.setattr(_atomic, "_open_unnamed", lambda folder: None)
+    monkeypatch.setattr(os, "replace", replace_and_compile)
     _files.write_module(module_of(2), path)
-    assert set(seen) == {(1, 1) if has_links else None, (2, 2)}
-    assert versions_at(path) == (2, 2)
-    assert sorted(each.name for each in tmp_path.iterdir()) == ["model.mlir", "model.safetensors"]
+    assert "does not hold the weights that were exported with this module" in seen[0]
+    assert seen[1:] == [2]
 
 
 def test_a_file_in_the_making_has_no_name(earlier):
@@ -145,3 +133,17 @@ def test_links_permissions_and_pipes_stay(tmp_path):
     assert link.is_symlink() and pipe.is_fifo()
     reader.join()
     assert (real.read_bytes(), real.stat().st_mode & 0o777, piped) == (b"later", 0o600, [b"later"])
+
+
+def test_a_link_to_a_file_that_does_not_exist_yet_is_followed(made, tmp_path):
+    model = aten_aot.load(made[0] / "model.aot")
+    (tmp_path / "releases").mkdir()
+    (tmp_path / "releases/latest").symlink_to("v2")
+    (current := tmp_path / "current").symlink_to("releases/latest")
+    (loop := tmp_path / "loop").symlink_to("loop")
+    for write in (model.save, model.profile(torch.arange(1000)).save_trace):
+        write(current)
+        assert current.is_symlink() and (tmp_path / "releases/latest").is_symlink()
+        (tmp_path / "releases/v2").unlink()
+        with pytest.raises(OSError, match="levels of symbolic links"):
+            write(loop)

@@ -148,7 +148,7 @@ def test_export_spares_a_checkpoint(tmp_path):
 
 
 def test_failed_export_leaves_earlier_files(tmp_path, monkeypatch):
-    def fill_the_disk(file, tensors):
+    def fill_the_disk(file, tensors, **metadata):
         file.write(b"half")
         raise OSError(28, "No space left on device")
 

@@ -27,7 +27,7 @@ def test_location_names_the_operator_that_the_model_called(imported):
             return (x * 2).relu_()
 
     line = Model.forward.__code__.co_firstlineno + 1
-    place = re.escape(f'loc("aten.relu_.default"("relu_"("{__file__}":{line}:0)))')
+    place = re.escape(f'loc("aten.relu_.default"("relu_"("test_text.py":{line}:0)))')
     assert re.search(rf"aten\.relu .* {place}", imported(Model(), torch.randn(3)))
 
 

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 import torch
+from safetensors.torch import load_file
 from torch import nn
 
 import aten_aot
@@ -59,6 +60,7 @@ def test_a_reproducer_outlives_the_compile(tmp_path, monkeypatch):
         aten_aot.compile(nn.PReLU(), (torch.randn(4),), target="cuda:sm_90")
     (folder,) = kept.glob("aten-aot-reproducer-*")
     assert {"model.mlir", "model.safetensors", "stack.txt"} < {path.name for path in folder.iterdir()}
+    assert load_file(folder / "model.safetensors")["weight"].tolist() == [0]
     command = str(failure.value).partition("To repeat this, run:\n")[2].splitlines()[0]
     again = subprocess.run(command, shell=True, capture_output=True, text=True)
     assert again.returncode == 3 and "the compiler crashed" in again.stderr

@@ -69,7 +69,7 @@ def test_work_follows_the_sizes_of_the_call(block):
     assert (linear.kind, linear.operations) == ("fallback", 2 * 20 * 64 * 32)
     assert linear.bytes == (20 * 64 + 32 * 64 + 20 * 32) * 4
     assert (topk.operations, topk.bytes) == (None, 20 * 32 * 4 + 20 * 4 * (4 + 8))
-    assert kernel.locations[0].startswith(__file__)
+    assert kernel.locations[0].startswith("test_profile.py:")
     assert kernel.gb_per_second == pytest.approx(kernel.bytes / kernel.seconds / 1e9)
     assert linear.gflop_per_second == pytest.approx(linear.operations / linear.seconds / 1e9)
     whole = profile.outside_seconds + sum(step.seconds for step in profile.steps)

@@ -122,7 +122,7 @@ def test_no_failure_ends_the_run(trace, monkeypatch, capsys):
             raise CompileError("a planted error")
         if "aten.cos" in source.read_text():
             os.kill(os.getpid(), signal.SIGKILL)
-        compile_file(source, *args)
+        return compile_file(source, *args)
 
     monkeypatch.setattr(_compiler, "compile_file", flawed)
     monkeypatch.setitem(FORMULAS, aten.digamma.default, lambda x: x * 2)

@@ -128,7 +128,7 @@ def test_numbers_of_a_small_model():
     assert entry["score"] == 4 / 6
     sort = next(each for each in entry["variations"] if each["operator"] == "aten.sort.default")
     assert sort["arguments"] == "((T([4, 8], f32),), {})"
-    assert sort["locations"] == [f"{__file__}:{forward.__code__.co_firstlineno + 1}"]
+    assert sort["locations"] == [f"test_report.py:{forward.__code__.co_firstlineno + 1}"]
     kernels = {(*step["operators"],): step["bytes"] for step in entry["steps"] if step["kind"] == "kernel"}
     assert kernels == {
         ("aten.relu.default", "aten.add.Tensor"): 2 * 32 * 4,
@@ -164,9 +164,9 @@ def test_hand_typed_module_with_an_unknown_operator(tmp_path, capsys):
     subprocess.run([Path(sys.executable).with_name("aten-aot-compile"), source, "-o", artifact], check=True)
     variations = report_of(capsys, artifact)["entry_points"]["main"]["variations"]
     assert [(each["operator"], each["status"], *each["locations"]) for each in variations] == [
-        ("aten.permute.default", "removed", f"{source}:3"),
-        ("aten.relu.default", "compiled", f"{source}:4"),
-        ("nowhere.op.default", "fallback", f"{source}:2"),
+        ("aten.permute.default", "removed", f"{source.name}:3"),
+        ("aten.relu.default", "compiled", f"{source.name}:4"),
+        ("nowhere.op.default", "fallback", f"{source.name}:2"),
     ]
     assert main(["report", str(artifact), "-o", str(tmp_path / "page.html")]) == 0
     assert "<svg" in (tmp_path / "page.html").read_text()
@@ -205,4 +205,4 @@ def test_laying_out_a_result_with_gaps_belongs_to_the_line_that_made_it():
 
     report = aten_aot.compile(Interleaved(), (torch.ones(3, 2),)).report()
     locations = {each.location for each in report.fallbacks if "as_strided_scatter" in each.operator}
-    assert locations == {f"{__file__}:{Interleaved.forward.__code__.co_firstlineno + 1}"}
+    assert locations == {f"test_report.py:{Interleaved.forward.__code__.co_firstlineno + 1}"}

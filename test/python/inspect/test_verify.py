@@ -13,6 +13,7 @@ from aten_aot._cli import main
 from aten_aot._inspect.verify import store, verify
 from aten_aot._inspect.verify.eager import Evaluator, WideEvaluator
 from aten_aot._inspect.verify.subject import Subject
+from aten_aot._scratch import Scratch
 
 
 class Stateful(nn.Module):
@@ -106,14 +107,16 @@ def test_what_export_gets_wrong_is_told_apart():
     assert "differs from the module" in str(found)
 
 
-def test_values_beyond_the_memory_limit_go_to_files(tmp_path, monkeypatch):
+def test_values_beyond_the_memory_limit_go_to_a_file(monkeypatch):
     monkeypatch.setattr(store, "_MEMORY_BYTES", 100)
-    kept, values = store.Store(tmp_path), torch.randn(3, 16)
-    for number, row in enumerate(values.clone()):
-        kept.put(number, row)
-        row.zero_()
-    assert torch.equal(torch.stack([kept.get(number) for number in range(3)]), values)
-    assert len(list(tmp_path.glob("*/*"))) == 2
+    with Scratch() as scratch:
+        kept, values = store.Store(scratch), torch.randn(3, 16)
+        kept.put(1, torch.zeros(99))
+        for number, row in enumerate(values.clone()):
+            kept.put(number, row)
+            row.zero_()
+        assert torch.equal(torch.stack([kept.get(number) for number in range(3)]), values)
+        assert kept._path.stat().st_size > 2 * values[0].nbytes
 
 
 @pytest.fixture(scope="module")

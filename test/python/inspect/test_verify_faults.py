@@ -81,7 +81,8 @@ def test_a_broken_kernel_of_resnet18_is_named(tmp_path, capsys, monkeypatch):
     operator = fault["kernel"]["operators"][0]
     assert (operator["name"], operator["module"]) == ("aten.conv2d.default", "layer2.0.conv2")
     file, _, line = operator["location"].rpartition(":")
-    assert "self.conv2(out)" in Path(file).read_text().splitlines()[int(line) - 1]
+    assert file == "torchvision/models/resnet.py"
+    assert "self.conv2(out)" in inspect.getsource(torchvision.models.resnet).splitlines()[int(line) - 1]
     assert "aten.conv2d" in fault["force_fallback"] and fault["fallback_avoids_it"]
     assert Path("found/reproducer.pt2").stat().st_size < Path("model.pt2").stat().st_size / 20
 
@@ -103,7 +104,7 @@ def replace_sine(source):
 
 def line_of(function, text):
     lines, start = inspect.getsourcelines(function)
-    return f"{__file__}:{start + next(i for i, line in enumerate(lines) if text in line)}"
+    return f"test_verify_faults.py:{start + next(i for i, line in enumerate(lines) if text in line)}"
 
 
 def test_an_operator_that_was_changed_in_the_module_is_named(tmp_path, target):
@@ -118,16 +119,16 @@ def test_an_operator_that_was_changed_in_the_module_is_named(tmp_path, target):
 
 
 @pytest.fixture
-def faulty_compiler(monkeypatch):
+def faulty_compiler(monkeypatch, tmp_path_factory):
     """It generates a cosine for each sine."""
     compile_file = _compiler.compile_file
 
     def miscompile(source, output, target, fallback, force_fallback, *rest):
-        copied = source.with_name("copy.mlir")
+        copied = tmp_path_factory.mktemp("faulty") / "copy.mlir"
         copied.write_text(source.read_text())
         if "aten.sin" not in force_fallback:
             replace_sine(copied)
-        compile_file(copied, output, target, fallback, force_fallback, *rest)
+        return compile_file(copied, output, target, fallback, force_fallback, *rest)
 
     monkeypatch.setattr(_compiler, "compile_file", miscompile)
 

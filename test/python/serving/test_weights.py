@@ -136,7 +136,7 @@ def test_bad_sets_are_refused_whole(compiled, tmp_path):
         ({f"n{i}": ONE for i in range(25)}, ValueError, "'n17' and 15 more$"),
         (good | {"conv.bias": ONE, "norm.bias": ONE}, ValueError, r"'conv.bias': .*\[32\], got \[2\].*'norm"),
         (good | {"unused.bias": torch.ones(3)}, ValueError, "'unused.bias': expected shape"),
-        (good | {"norm.bias": torch.ones(32).half()}, TypeError, "'norm.bias': expected dtype float32"),
+        (good | {"norm.bias": torch.ones(32).double()}, TypeError, "'norm.bias': expected dtype float32"),
         (good | {"norm.bias": torch.ones(32, device="meta")}, TypeError, "'norm.bias': .* a meta tensor"),
         (good | {"norm.bias": torch.ones(32).to_sparse()}, TypeError, "'norm.bias': expected a strided"),
         (good | {"norm.bias": freed}, ValueError, "'norm.bias': expected a storage of at least 128"),

@@ -2,10 +2,8 @@
 
 import operator
 import re
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -25,6 +23,7 @@ from aten_aot._inspect.document import first_line
 from aten_aot._inspect.plan import Plan, read_plan
 from aten_aot._inspect.replay import operators
 from aten_aot._inspect.replay.calls import Call, TensorSpec, Unavailable, map_values
+from aten_aot._scratch import Scratch
 
 _DEVICE_IN_A_STRING = re.compile(r"""torch\.device\( ?['"](\w+(?::\d+)?)['"] ?\)""")
 
@@ -68,10 +67,9 @@ def fake(call: Call, device: str) -> FakeCall:
 def compile_alone(call: FakeCall, target: str, device: str, simulate: bool) -> tuple[_native.Model, Plan]:
     """The model takes the call's tensors, and returns its results as a flat list. It is not prepared yet."""
     imported = _importer.import_graph(_graph(call), _compiler.declared_operators())
-    with tempfile.TemporaryDirectory(prefix="aten-aot-") as folder:
-        source, artifact = Path(folder, "call.mlir"), Path(folder, "call.aot")
-        _files.write_module(imported, source)
-        _compiler.compile_file(source, artifact, target, True, ())
+    with Scratch() as scratch:
+        (source, weights), artifact = _files.stage_module(imported, scratch), scratch.new_file()
+        _compiler.compile_file(source, artifact, target, True, (), True, weights)
         model = _native.Model.load(artifact, None if device == "cpu" else device, simulate, defer=True)
     return model, read_plan(model)
 

@@ -10,10 +10,13 @@ from aten_aot._inspect.report.data import EntryPointReport, StepReport, Variant
 from aten_aot._inspect.report.drawing import svg
 from aten_aot._inspect.summary import spell_score, summary_table, total
 
+# Artifacts of version 1 hold full paths.
 _INSTALLED = re.compile(r".*/(?:site|dist)-packages/")
 
 
-def blocks_of(plans: Sequence[Plan], reports: Mapping[str, EntryPointReport], is_page: bool) -> list[Block]:
+def blocks_of(
+    plans: Sequence[Plan], reports: Mapping[str, EntryPointReport], phases: Mapping[str, float], is_page: bool
+) -> list[Block]:
     blocks: list[Block] = [Markup(svg.STYLE)]
     for number, plan in enumerate(plans):
         # Anchors are numbered, so that no name from a model gets into a link.
@@ -27,7 +30,7 @@ def blocks_of(plans: Sequence[Plan], reports: Mapping[str, EntryPointReport], is
             blocks += [Heading("Once, at load", 3), _steps(loaded, f"{prefix}-load")]
         if report.variants:
             blocks += [Heading("Variants, for sizes of 0 and 1", 3), _variants(report.variants)]
-    if phases := plans[0].phases:
+    if phases:
         rows = [
             (name, f"{seconds:.3f}") for name, seconds in (*phases.items(), ("total", sum(phases.values())))
         ]

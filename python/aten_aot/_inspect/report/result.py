@@ -24,15 +24,17 @@ if TYPE_CHECKING:
 class Report:
     """`kernel_count` and `fallbacks` are of "main" if the report has it, or else of all its entry points."""
 
-    def __init__(self, plans: Sequence[Plan], variants: Mapping[str, Sequence[Variant]]) -> None:
+    def __init__(
+        self, plans: Sequence[Plan], variants: Mapping[str, Sequence[Variant]], phases: Mapping[str, float]
+    ) -> None:
         self._plans, self._variants = plans, variants
         called = [plan for plan in plans if plan.entry_point == "main"] or plans
         self.kernel_count: int = sum(map(kernel_count_of, called))
         """Launches of generated kernels in one call."""
         self.fallbacks: list[Fallback] = [each for plan in called for each in fallbacks_of(plan)]
         self.target: str = plans[0].target
-        self.phases: Mapping[str, float] = plans[0].phases
-        """The seconds of each phase of the compile."""
+        self.phases: Mapping[str, float] = phases
+        """The seconds of each phase, if this process compiled the model."""
 
     @functools.cached_property
     def entry_points(self) -> Mapping[str, EntryPointReport]:
@@ -46,7 +48,7 @@ class Report:
             return document.as_json(data)
         from aten_aot._inspect.report.blocks import blocks_of
 
-        blocks = blocks_of(self._plans, self.entry_points, is_page=format == "html")
+        blocks = blocks_of(self._plans, self.entry_points, self.phases, is_page=format == "html")
         return document.render(f"aten-aot report for {self.target}", blocks, format)
 
     def __str__(self) -> str:
@@ -66,7 +68,9 @@ class Report:
         return f"<aten_aot.Report: {self.kernel_count} kernels, {len(self.fallbacks)} fallbacks>"
 
 
-def read_report(model: "Model", entry_point: str | None = None) -> Report:
+def read_report(
+    model: "Model", entry_point: str | None = None, phases: Mapping[str, float] | None = None
+) -> Report:
     """Cover one entry point, or all. Nothing runs, so the model need not be prepared."""
     names: Sequence[str | None] = model.entry_points if entry_point is None else [entry_point]
     plans = [read_plan(model, name) for name in names or [None]]
@@ -74,4 +78,4 @@ def read_report(model: "Model", entry_point: str | None = None) -> Report:
         name: [describe_variant(read_plan(model, name, variant)) for variant in model.variants(name)]
         for name in (plan.entry_point for plan in plans)
     }
-    return Report(plans, variants)
+    return Report(plans, variants, dict(phases or model.phases))

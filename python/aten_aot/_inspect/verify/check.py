@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -24,6 +23,7 @@ from aten_aot._inspect.verify.diagnosis import Diagnosis, Options
 from aten_aot._inspect.verify.reference import Reference
 from aten_aot._inspect.verify.result import Comparison, Verification
 from aten_aot._inspect.verify.subject import Outcome, Subject, same_conditions
+from aten_aot._scratch import Scratch
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,12 +80,12 @@ def check(
     own_results: Sequence[Any] | None = None,
 ) -> Verification:
     """`own_results` are those of the module that was exported."""
-    with tempfile.TemporaryDirectory(prefix="aten-aot-") as folder:
+    with Scratch() as scratch:
         path = request.artifact
         if isinstance(path, CompiledModel):
-            path.new_instance().save(saved := Path(folder, "given.aot"))
+            path.new_instance().save(saved := scratch.new_file())
             path = saved
-        subject = Subject(*_choose_entry(model, request.entry_point, path), Path(folder), autocast)
+        subject = Subject(*_choose_entry(model, request.entry_point, path), scratch, autocast)
         if request.inputs_file is None:
             subject.inputs = subject.flatten(args, kwargs)
         if path is None:

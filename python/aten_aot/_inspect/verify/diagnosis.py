@@ -79,7 +79,7 @@ class Diagnosis:
         self.notes.append("A fresh compile of the model is right, so the fault is in this artifact alone.")
         if not transplant.have_same_steps(self._artifact, fresh):
             return None
-        return transplant.find_culprit(self._artifact, fresh, self._reference, Store(self._subject.folder))
+        return transplant.find_culprit(self._artifact, fresh, self._reference, Store(self._subject.scratch))
 
     def _compile_alike(self) -> Artifact:
         """An artifact does not record whether it was allowed inexact rewrites."""
@@ -108,7 +108,7 @@ class Diagnosis:
             path = folder / REPRODUCER
             with _atomic.replacing(path) as file:
                 torch.export.save(program, file)
-            part = Subject({"main": torch.export.load(path)}, "main", self._subject.folder)
+            part = Subject({"main": torch.export.load(path)}, "main", self._subject.scratch)
             part.inputs = part.flatten(None, None)
             is_right = Reference(part, with_ties=True).is_right(self._options.compile(part).run())
         except Exception as error:

@@ -133,7 +133,7 @@ class _Nudger(Evaluator):
 class Reference:
     def __init__(self, subject: Subject, kept: Collection[str] = (), with_ties: bool = False) -> None:
         """`kept` are the ids of the nodes whose values will be asked for."""
-        self._subject, self._store = subject, Store(subject.folder)
+        self._subject, self._store = subject, Store(subject.scratch)
         self._nodes = {name: node for node, name in subject.ids.items() if name in kept}
         jumps = set(filter(_jumps, subject.ids))
         self.may_have_ties = bool(jumps)

@@ -1,21 +1,21 @@
 """Keeps a model's intermediate values, which may not fit in memory all at once."""
 
-import tempfile
+import io
 from collections.abc import Hashable
-from pathlib import Path
 
 import torch
 from torch import Tensor
+
+from aten_aot._scratch import Scratch
 
 _MEMORY_BYTES = 512 << 20
 
 
 class Store:
-    def __init__(self, parent: Path) -> None:
-        self._folder = Path(tempfile.mkdtemp(dir=parent))
-        self._items: dict[Hashable, Tensor | Path] = {}
+    def __init__(self, scratch: Scratch) -> None:
+        self._path = scratch.new_file()
+        self._items: dict[Hashable, Tensor | range] = {}  # or the bytes of the file that hold it
         self._room = _MEMORY_BYTES
-        self._file_count = 0
 
     def put(self, key: Hashable, tensor: Tensor) -> None:
         """Keep a copy, since later operators may write to the tensor."""
@@ -27,11 +27,19 @@ class Store:
             self._room -= copy.nbytes
             self._items[key] = copy
             return
-        self._file_count += 1
-        path = earlier if isinstance(earlier, Path) else self._folder / str(self._file_count)
-        torch.save(copy, path)
-        self._items[key] = path
+        torch.save(copy, saved := io.BytesIO())
+        start = self._path.stat().st_size
+        if isinstance(earlier, range) and len(earlier) >= saved.tell():
+            start = earlier.start
+        with self._path.open("r+b") as file:
+            file.seek(start)
+            self._items[key] = range(start, start + file.write(saved.getbuffer()))
 
     def get(self, key: Hashable) -> Tensor | None:
         item = self._items.get(key)
-        return torch.load(item, weights_only=True) if isinstance(item, Path) else item
+        if not isinstance(item, range):
+            return item
+        with self._path.open("rb") as file:
+            file.seek(item.start)
+            loaded: Tensor = torch.load(io.BytesIO(file.read(len(item))), weights_only=True)
+        return loaded

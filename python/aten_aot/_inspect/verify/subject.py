@@ -1,7 +1,6 @@
 """The model under test, and the inputs that both sides get."""
 
 import contextlib
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
@@ -14,6 +13,7 @@ from aten_aot import _compiler, _files, _importer, _signature
 from aten_aot._importer import origins
 from aten_aot._importer.program import Program
 from aten_aot._importer.tracer import Autocast
+from aten_aot._scratch import Scratch
 
 Kind = Literal["result", "input", "buffer"]
 Outcome: TypeAlias = dict[tuple[Kind, str], Any]  # what a call returned, and what it wrote
@@ -37,12 +37,12 @@ class Subject:
         self,
         programs: Mapping[str, ExportedProgram],
         entry: str,
-        folder: Path,
+        scratch: Scratch,
         autocast: Sequence[Autocast] = (),
     ) -> None:
-        """`folder` is for temporary files, and `autocast` was in force during export."""
+        """`scratch` is for temporary files, and `autocast` was in force during export."""
         self.entry = entry
-        self.folder = folder
+        self.scratch = scratch
         self.autocast = autocast
         self.exported = programs[entry]
         self.program = Program.of_export(self.exported)
@@ -52,7 +52,7 @@ class Subject:
         self.result_names = _signature.names(self.program.signature.result_paths())
         self.inputs: list[Any] = []
         self._programs = programs
-        self._source: Path | None = None
+        self._staged: tuple[Path, Path] | None = None
 
     def flatten(self, args: Sequence[Any] | None, kwargs: Mapping[str, Any] | None) -> list[Any]:
         """Return a call's flat inputs, by default the example's."""
@@ -87,12 +87,9 @@ class Subject:
 
     def compile(self, target: str, force_fallback: Sequence[str], inexact_rewrites: bool) -> Path:
         """The module is imported only once, so all targets must be of one kind."""
-        folder = Path(tempfile.mkdtemp(dir=self.folder))
-        if self._source is None:
+        if self._staged is None:
             module = _importer.import_programs(self._programs, _compiler.declared_operators(), self.autocast)
-            _files.write_module(module, folder / "model.mlir")
-            self._source = folder / "model.mlir"
-        _compiler.compile_file(
-            self._source, folder / "model.aot", target, True, force_fallback, inexact_rewrites
-        )
-        return folder / "model.aot"
+            self._staged = _files.stage_module(module, self.scratch)
+        (source, weights), artifact = self._staged, self.scratch.new_file()
+        _compiler.compile_file(source, artifact, target, True, force_fallback, inexact_rewrites, weights)
+        return artifact
