@@ -7,6 +7,7 @@ add_library(AtenAOTRuntime STATIC
   CUDAKernels.cpp
   Device.cpp
   EagerCall.cpp
+  Forks.cpp
   Function.cpp
   Instance.cpp
   Interpreter.cpp

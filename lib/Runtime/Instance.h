@@ -4,6 +4,7 @@
 #define ATEN_AOT_LIB_RUNTIME_INSTANCE_H
 
 #include "EagerMode.h"
+#include "Forks.h"
 #include "Module.h"
 #include "WeightSet.h"
 
@@ -78,8 +79,7 @@ private:
   std::atomic<const Executable *> executable = nullptr;
   std::vector<Buffer> buffers;
 
-  /// Guards the state. It is recursive because a custom operator may call back.
-  std::recursive_mutex mutex;
+  StateMutex mutex;
   /// By slot, and undefined for those that are not state.
   std::vector<at::Tensor> tensors;
 };

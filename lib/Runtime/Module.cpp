@@ -4,7 +4,7 @@
 
 #include "CPUCode.h"
 #include "EagerMode.h"
-#include "Threads.h"
+#include "Forks.h"
 
 #include <algorithm>
 
@@ -34,7 +34,7 @@ Module::Module(const std::string &path, const LoadOptions &options)
     : file(std::make_shared<const Artifact>(path, chooseProgram)),
       options(options) {
   checkOptions(program(), options);
-  makeThreadPoolSafeToFork();
+  prepareForForks();
   for (const fb::Function *function : *program().entry_points())
     signatures.emplace_back(*function, signatures.size());
   for (const Signature &each : signatures) {

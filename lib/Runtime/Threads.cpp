@@ -8,7 +8,6 @@
 
 #include "Threads.h"
 
-#include "SharedObject.h"
 #include "aten-aot/Artifact/Message.h"
 
 #include <ATen/Parallel.h>
@@ -17,9 +16,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <mutex>
-
-#include <pthread.h>
 
 namespace aten_aot {
 namespace {
@@ -66,27 +62,7 @@ void work(int64_t thread, int64_t, void *context) {
   }
 }
 
-int (*pauseOpenMP)(int kind) = nullptr;
-
-void endWorkers() {
-  constexpr int keepsSettings = 1; // omp_pause_soft
-  // A process with one thread, such as a data loader's worker, may itself have
-  // been forked with workers that it would wait for here.
-  if (at::get_num_threads() > 1)
-    pauseOpenMP(keepsSettings);
-}
-
 } // namespace
-
-void makeThreadPoolSafeToFork() {
-  static std::once_flag once;
-  std::call_once(once, [] {
-    pauseOpenMP = reinterpret_cast<decltype(pauseOpenMP)>(
-        findLoadedSymbol("libtorch_cpu.so", "omp_pause_resource_all"));
-    if (pauseOpenMP) // LibTorch may be built without OpenMP
-      ::pthread_atfork(endWorkers, nullptr, nullptr);
-  });
-}
 
 void runInParallel(int64_t tasks, int64_t grain,
                    c10::function_ref<void(int64_t, int64_t)> run) {

@@ -14,11 +14,6 @@ namespace aten_aot {
 void runInParallel(int64_t tasks, int64_t grain,
                    c10::function_ref<void(int64_t begin, int64_t end)> run);
 
-/// Has each later fork end the forking thread's OpenMP workers first. GNU's
-/// runtime would otherwise wait for them in the child, where they do not exist.
-/// Both processes start new ones when they need them.
-void makeThreadPoolSafeToFork();
-
 } // namespace aten_aot
 
 #endif // ATEN_AOT_LIB_RUNTIME_THREADS_H

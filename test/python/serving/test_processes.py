@@ -38,6 +38,47 @@ def test_calls_in_forked_children():
     subprocess.run([sys.executable, "-c", FORK], check=True, timeout=300)
 
 
+entered, may_leave = threading.Event(), threading.Event()
+
+
+@torch.library.custom_op("processes::wait", mutates_args=())
+def wait(x: torch.Tensor) -> torch.Tensor:
+    entered.set()
+    may_leave.wait()
+    return x.clone()
+
+
+wait.register_fake(torch.empty_like)
+
+
+class Total(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.total = torch.nn.Buffer(torch.zeros(2))
+
+    def forward(self, x):
+        return self.total.add_(wait(x)) * 1
+
+
+@pytest.mark.filterwarnings("ignore:.*multi-threaded")
+def test_a_child_does_not_wait_for_a_call_of_its_parent():
+    compiled, x = aten_aot.compile(Total(), (torch.ones(2),)), torch.ones(2)
+    (thread := threading.Thread(target=compiled, args=(x,))).start()
+    entered.wait()
+    if (child := os.fork()) == 0:
+        status = 1
+        try:
+            signal.alarm(20)
+            with pytest.raises(RuntimeError, match="forked while another thread"):
+                compiled.state()
+            status = int(compiled.new_instance().state()["total"].any())
+        finally:
+            os._exit(status)
+    may_leave.set()
+    thread.join()
+    assert os.waitpid(child, 0)[1] == 0 and compiled(x).tolist() == [2, 2]
+
+
 def test_a_signal_handler_ends_a_loop_and_the_model_stays_usable():
     def count(n):
         return torch.while_loop(lambda i: i < n, lambda i: (i + 1,), (torch.zeros_like(n),))[0]

@@ -9,8 +9,8 @@ def CheckATenModulePass : Pass<"check-aten-module", "::mlir::ModuleOp"> {
   let summary = "Refuse a module that is not an exported model";
   let description = [{
     Checks what no single op can: the format's version, that there are only
-    `aten` ops in functions of one block, and that each argument is read through
-    its `aten.input`.
+    `aten` ops in functions of one block, that each argument is read through its
+    `aten.input`, and that each variant fits its entry point.
 
     The module then gets the attribute `aten.checked`, so that the output of a
     later pass can go through the pipeline again.
