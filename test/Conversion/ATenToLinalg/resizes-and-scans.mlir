@@ -1,9 +1,9 @@
 // RUN: aten-opt %s --lower-aten-operators | FileCheck %s --implicit-check-not=cf.assert
 
-// CHECK-LABEL: func.func @same_size_is_a_copy
-// CHECK:         ^bb0(%[[X:.+]]: f32, %{{.+}}: f32):
-// CHECK-NEXT:      linalg.yield %[[X]]
-func.func @same_size_is_a_copy(%x: tensor<1x2x4x4xf32>) -> tensor<1x2x4x4xf32> {
+// CHECK-LABEL: func.func @same_size_needs_no_gather
+// CHECK-NOT:       tensor.extract
+// CHECK:           linalg.yield
+func.func @same_size_needs_no_gather(%x: tensor<1x2x4x4xf32>) -> tensor<1x2x4x4xf32> {
   %0 = aten.upsample_bilinear2d %x, [4, 4], false : tensor<1x2x4x4xf32>
   return %0 : tensor<1x2x4x4xf32>
 }

@@ -200,6 +200,25 @@ RARER_WINDOWS = [
     lambda x: pad_backward("replication", x, 1, 2, 2, 1, 3, 3),
 ]
 
+
+def infinite_gradients(dtype):
+    """Each channel has an infinity or a NaN at another place."""
+    g = random(dtype, 1, 2 * 6 * 8, 6, 8)
+    g.view(2, 48, 48).diagonal(0, 1, 2).copy_(torch.tensor([[torch.inf], [torch.nan]]))
+    return {"g": g}
+
+
+ZERO_TAPS = [
+    lambda g: resize_backward("upsample_bilinear", g, [3, 2], False),
+    lambda g: resize_backward("upsample_bilinear", g, [2, 8], False),
+    lambda g: resize_backward("upsample_bilinear", g, [4, 15], True),
+    lambda g: resize_backward("upsample_linear", g.flatten(2), [7], False),
+    lambda g: resize_backward("upsample_linear", g.flatten(2), [48], False),
+    lambda g: resize_backward("upsample_bicubic", g, [6, 8], False),
+    lambda g: resize_backward("upsample_bicubic", g, [6, 4], False),
+    lambda g: resize_backward("upsample_bicubic", g, [2, 3], False),
+]
+
 RESIZES = [
     lambda g: resize_backward("upsample_nearest", g[..., :4, :16], [2, 4], 2.0, 4.0),
     lambda g: resize_backward("upsample_nearest", channels_last(g), [5, 9], 1.1, 2.2),
@@ -283,6 +302,7 @@ TABLES = [
     Table("window_gradients", layers, (torch.float64, *BF16), WINDOWS + BILINEAR, normwise=True, or_f64=True),
     Table("rarer_window_gradients", layers, F32, RARER_WINDOWS),
     Table("resize_gradients", layers, F32, RESIZES),
+    Table("infinite_resize_gradients", infinite_gradients, F32, ZERO_TAPS),
     Table("dynamic_gradients", layers, F32, LAYERS + WINDOWS, sizes=(19, 8, 33), normwise=True),
     Table("convolution_gradients", images, F32, CONVOLUTIONS + RARER_CONVOLUTIONS, exact=True),
     Table("spreading", images, (torch.float32, torch.int64), SPREADING, exact=True),

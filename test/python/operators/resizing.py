@@ -3,7 +3,7 @@
 import torch
 import torch.nn.functional as F
 
-from .table import F32, FLOATS, Case, Table, random
+from .table import F32, FLOATS, INF, NAN, Case, Table, random
 
 aten = torch.ops.aten
 
@@ -15,6 +15,13 @@ def tensors(dtype, n=7):
         "channels_last": random(dtype, 2, 5, n, 4).permute(0, 3, 1, 2),
         "volume": random(dtype, 1, 2, 3, 5, n),
     }
+
+
+def with_holes(dtype):
+    inputs = tensors(dtype)
+    for x in inputs.values():
+        x[0, 0, ..., 3], x[0, 1, ..., -1], x[0, 1, ..., 0] = INF, -INF, NAN
+    return inputs
 
 
 def resize(name, mode, **options):
@@ -50,6 +57,16 @@ SMOOTH = [
     resize("channels_last", "bicubic", size=(3, 11), align_corners=True),
 ]
 
+# Eager still multiplies the other taps by 0.
+SAME_SIZE = [
+    resize("signal", "linear", size=7),
+    resize("image", "bilinear", size=(5, 9)),
+    resize("channels_last", "bilinear", size=(5, 7)),
+    resize("volume", "trilinear", scale_factor=1),
+    resize("image", "bicubic", size=(5, 7)),
+    resize("channels_last", "bicubic", size=(8, 7), align_corners=True),
+]
+
 # F.interpolate calls the other overloads.
 WITH_SIZES_AND_SCALES = [
     lambda signal: aten.upsample_nearest1d(signal, [14], 1.5),
@@ -68,6 +85,7 @@ TABLES = [
     Table("nearest", tensors, F32, NEAREST, exact=True),
     Table("nearest-dtypes", tensors, (*FLOATS[1:], torch.uint8), NEAREST[2:4], exact=True),
     Table("interpolation", tensors, F32, SMOOTH + WITH_SIZES_AND_SCALES),
+    Table("interpolation-infinite", with_holes, F32, SAME_SIZE),
     # Eager rounds cubic weights to the dtype.
     Table("interpolation-dtypes", tensors, FLOATS[1:], SMOOTH[4:5] + SMOOTH[7:8], or_f64=True),
     Table("resizing-dynamic", tensors, F32, NEAREST[1:5] + SMOOTH[:1] + SMOOTH[2:6], sizes=(9, 7, 70)),

@@ -95,8 +95,9 @@ ResizeTaps Sampler::getNearest(bool isExact, Value usesPixelKernel) const {
 }
 
 ResizeTaps Sampler::getLinear() const {
+  // Eager multiplies by a weight of 0 too, which makes a NaN of an infinity.
   if (axis.to == axis.from)
-    return {{at}};
+    return {{at, 1}, {at, 0}};
   Element position =
       select(hasSize(axis.from), real(at, dtype), atLeastZero(getPosition()));
   Element first = roundDown(position);
@@ -107,7 +108,10 @@ ResizeTaps Sampler::getLinear() const {
 
 ResizeTaps Sampler::getCubic() const {
   if (axis.exactFactor == 1)
-    return {{at}};
+    return {{maxOf(at - 1, 0), 0},
+            {at, 1},
+            {minOf(at + 1, axis.from - 1), 0},
+            {minOf(at + 2, axis.from - 1), 0}};
   Element position = getPosition();
   Element base = roundDown(position);
   auto weights = CubicFilter().getWeights(getFraction(position, base));

@@ -2,7 +2,7 @@
 //
 // One axis after another, each element gathers from the results that may have
 // read it. Integers bound those generously, and the forward op's own taps then
-// give each its weight, which for most at the edges is 0.
+// give each its weight. Most at the edges have no tap there, and are left out.
 //
 //===----------------------------------------------------------------------===//
 
@@ -51,6 +51,13 @@ Readers::Readers(Lowering &op, const ResizedAxis &axis, ResizeMode mode) {
   offset = (isNearest ? 0 : halfPixels - 2 * reach) * results -
            halfPixels * elements;
   count = ceilDiv((isNearest ? 1 : 2 * reach) * results, elements);
+  // Linear positions before the first element read the second too, with a
+  // weight of 0.
+  if (mode == ResizeMode::Linear && halfPixels) {
+    IndexExpr before = floorDiv(results + elements - 1, divisor);
+    offset = offset - before * divisor;
+    count = count + before;
+  }
   if (isExact) {
     offset = offset + divisor - 1;
     if (isNearest || axis.to.getConstant().value_or(INT64_MAX) < kDriftLength)
@@ -73,17 +80,25 @@ static Value gatherAlong(Lowering &op, Value gradient, IndexRange shape,
                          size_t dim, const ResizedAxis &axis, ResizeMode mode) {
   Type dtype = getWidened(op.getDType());
   Readers readers(op, axis, mode);
-  Value weights =
-      op.map({readers.count, axis.from}, dtype, [&](Body &body, IndexRange at) {
-        Element sum = Element::constant(body, 0, dtype);
-        // Eager's gradients find nearest elements as its pixel kernel does.
-        for (const ResizeTap &tap :
-             findTaps(body, axis, mode, readers.getFirst(at[1]) + at[0], dtype,
-                      /*usesPixelKernel=*/body.boolean(true)))
-          sum = select({body, body.equal(tap.index, at[1])}, sum + tap.weight,
-                       sum);
-        return sum;
-      });
+  auto sumTaps = [&](double scale) {
+    return op.map(
+        {readers.count, axis.from}, dtype, [&](Body &body, IndexRange at) {
+          Element sum = Element::constant(body, 0, dtype);
+          // Eager's gradients find nearest elements as its pixel kernel does.
+          for (const ResizeTap &tap : findTaps(
+                   body, axis, mode, readers.getFirst(at[1]) + at[0], dtype,
+                   /*usesPixelKernel=*/body.boolean(true)))
+            sum = select(
+                {body, body.equal(tap.index, at[1])},
+                sum + Element::constant(body, scale, dtype) * tap.weight, sum);
+          return sum;
+        });
+  };
+  // Eager multiplies by each tap apart. So an infinity gives a NaN if a weight
+  // is 0, or if two differ in sign. What it gives is 0 only without a tap.
+  Value weights = sumTaps(1);
+  Value infiniteWeights =
+      mode < ResizeMode::Linear ? Value() : sumTaps(INFINITY);
 
   Windows windows{Shape(shape), Shape(shape.size() - dim, 1), nullptr};
   windows.extent.front() = readers.count;
@@ -95,10 +110,14 @@ static Value gatherAlong(Lowering &op, Value gradient, IndexRange shape,
   return foldWindows(
       op, windows, Fold::Sum, dtype,
       [&](Body &body, IndexRange at, IndexRange source) {
-        Element weight = read(
-            body, weights, {source[dim] - readers.getFirst(at[dim]), at[dim]});
-        Element term = weight * read(body, gradient, source).widen();
-        return select(weight == 0, 0, term);
+        Indices entry = {source[dim] - readers.getFirst(at[dim]), at[dim]};
+        Element weight = read(body, weights, entry);
+        Element value = read(body, gradient, source).widen();
+        if (!infiniteWeights)
+          return select(weight == 0, 0, weight * value);
+        Element infinite = read(body, infiniteWeights, entry);
+        return select(infinite == 0, 0,
+                      select(isInfinite(value), infinite, weight) * value);
       });
 }
 
@@ -118,16 +137,16 @@ static void lowerResizeBackward(Lowering &op, ResizeMode mode) {
   for (auto [position, axis] : llvm::enumerate(axes)) {
     size_t dim = position + 2;
     shape[dim] = axis.from;
-    if (axis.exactFactor != 1)
+    if (axis.exactFactor != 1 || mode >= ResizeMode::Linear)
       gradient = gatherAlong(op, gradient, shape, dim, axis, mode);
   }
 
   Type dtype = getWidened(op.getDType());
   op.result(input, [&](Body &body, IndexRange at) {
-    // A cubic resize to the same size is then a copy, whatever its factors.
+    // A cubic resize to the same size is a copy, whatever its factors.
     Value isCopy = body.boolean(mode == ResizeMode::Cubic &&
-                                llvm::any_of(axes, [](const ResizedAxis &axis) {
-                                  return axis.factor && !axis.exactFactor;
+                                llvm::all_of(axes, [](const ResizedAxis &axis) {
+                                  return axis.exactFactor <= 1;
                                 }));
     for (const ResizedAxis &axis : axes)
       isCopy = body.both(isCopy, body.equal(axis.from, axis.to));
