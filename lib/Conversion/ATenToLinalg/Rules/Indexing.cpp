@@ -109,11 +109,14 @@ static aten::Objection checkScatter(const aten::Invocation &op) {
   return checkNumbersFit(op, {"value"});
 }
 
-/// Rounds integers down, as eager does.
-static Element divideByCount(Element sum, Element count) {
+/// As in eager, the count has the sum's dtype, and integers round down.
+static Element divideByCount(Element sum, Element exactCount) {
+  Element count = exactCount.to(sum.getDType());
+  count = select(count == 0, 1, count);
   if (sum.isFloat())
-    return sum.widen() / count.to(sum.getDType()).widen();
-  return sum.to(count.getDType()).apply<arith::FloorDivSIOp>(count);
+    return sum.widen() / count.widen();
+  Type i64 = exactCount.getDType();
+  return sum.to(i64).apply<arith::FloorDivSIOp>(count.to(i64));
 }
 
 static void lowerScatter(Lowering &op) {
@@ -129,15 +132,19 @@ static void lowerScatter(Lowering &op) {
 
   std::optional<Fold> fold = getFold(op);
   bool includesSelf = !op.has("include_self") || op["include_self"].getBool();
+  bool isMean = op["reduce"] && op["reduce"].getString() == "mean";
   // Unlike index_put, these accumulate f16 and bf16 in f32, and round once.
-  bool widens =
-      aten::isHalf(dtype) && (fold == Fold::Sum || fold == Fold::Product);
+  Type accumulator =
+      fold == Fold::Sum || fold == Fold::Product ? getWidened(dtype) : dtype;
+  // The count of a mean never stalls at 2^24, so its sum must not either.
+  if (isMean && dtype.isF32())
+    accumulator = Float64Type::get(op.getContext());
+  bool widens = accumulator != dtype;
   Shape shape = op.shapeOf("self");
   auto readSelf = [&](Body &body, IndexRange at) {
     return read(body, op["self"], at);
   };
-  Value result =
-      widens ? op.map(shape, getWidened(dtype), readSelf) : op.copySelf();
+  Value result = widens ? op.map(shape, accumulator, readSelf) : op.copySelf();
   if (!includesSelf)
     result = scatter(result, [&](Element old, IndexRange) {
       return getIdentity(old.getBody(), *fold, old.getDType());
@@ -147,12 +154,13 @@ static void lowerScatter(Lowering &op) {
     indices.resize(source.size());
     Element value =
         read(old.getBody(), op[op["src"] ? "src" : "value"], indices).to(dtype);
-    return fold ? combine(*fold, old.widen(), value.widen()) : value;
+    return fold ? combine(*fold, old.widen(), value.to(accumulator).widen())
+                : value;
   });
   auto readResult = [&](Body &body, IndexRange at) {
     return read(body, result, at).to(dtype);
   };
-  if (!op["reduce"] || op["reduce"].getString() != "mean")
+  if (!isMean)
     return widens ? op.result(shape, readResult) : op.result(result);
 
   Type i64 = IntegerType::get(op.getContext(), 64);
@@ -163,8 +171,7 @@ static void lowerScatter(Lowering &op) {
                      }),
               [](Element old, IndexRange) { return old + 1; });
   op.result(shape, [&](Body &body, IndexRange at) {
-    return divideByCount(readResult(body, at),
-                         maximum(read(body, counts, at), 1));
+    return divideByCount(readResult(body, at), read(body, counts, at));
   });
 }
 

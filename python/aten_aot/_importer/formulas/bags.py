@@ -52,9 +52,10 @@ def _embedding_bag(op: OpOverload, *arguments: Any) -> Any:
     length, count = indices.shape[0], offsets.shape[0] - includes_end
     ends = aten.constant_pad_nd(offsets, [0, 1], length).narrow(0, 1, offsets.shape[0])
     message = "aten.embedding_bag: expected offsets that rise from 0 to at most the number of indices"
-    offsets = checked(offsets, (offsets[:1] == 0).all() & (offsets <= ends).all(), message).clamp(0, length)
+    first = aten.constant_pad_nd(offsets, [0, 1])[0]
+    offsets = checked(offsets, (first == 0) & (offsets <= ends).all(), message).clamp(0, length)
     segments = number_segments(offsets, length).long()
-    numbers = segments.clamp(0, count - 1)
+    numbers = segments.clamp_max(count - 1).clamp_min(0)
 
     # Where the last offset falls short, only eager's fast kernel for sums leaves out the rest.
     is_fast = weight.dtype != torch.float64 and weight.stride(1) == 1 and padding_idx < 0
@@ -67,7 +68,7 @@ def _embedding_bag(op: OpOverload, *arguments: Any) -> Any:
         terms = rows if scales is None else rows * widened(scales).unsqueeze(1)
         output = (_Bags(count, segments.clamp_min(0)) if is_fast else bags).fold(terms, "sum")
         if mode == _MEAN:
-            output = widened(output.to(weight.dtype)) / sizes.clamp_min(1).unsqueeze(1)
+            output = output / sizes.clamp_min(1).unsqueeze(1)
         else:
             sizes = torch.zeros_like(sizes)
         winners = sizes

@@ -86,7 +86,7 @@ def masked_scatter(self: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     self, mask = torch.broadcast_tensors(self, mask)
     counts = mask.reshape(-1).cumsum(0)
     message = "aten.masked_scatter: 'source' has fewer elements than the mask selects"
-    counts = checked(counts, counts[-1:] <= source.numel(), message)
+    counts = checked(counts, mask.sum() <= source.numel(), message)
     # The extra element stands before the first that is selected, and lets the source be empty.
     padded = aten.constant_pad_nd(source.reshape(-1), [1, 0])
     return torch.where(mask, padded.gather(0, counts.clamp_max(source.numel())).view(self.shape), self)

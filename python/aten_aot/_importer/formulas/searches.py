@@ -47,15 +47,17 @@ def histc(self: Tensor, bins: int, start: float, end: float) -> Any:
         return NotImplemented
     values = self.reshape(-1)
     low, high = (self.new_full((), edge, dtype=torch.float64) for edge in (start, end))
-    if start == end and self.numel() > 0:
-        low, high = values.amin().double(), values.amax().double()
+    if start == end:
+        is_empty = self.new_full((), self.numel(), dtype=torch.int64) == 0
+        low = torch.where(is_empty, low, aten.constant_pad_nd(values, [0, 1], math.inf).amin())
+        high = torch.where(is_empty, high, aten.constant_pad_nd(values, [0, 1], -math.inf).amax())
     margin = (low == high).double()
     message = "aten.histc: expected a finite range, whose end is above its start"
     low = checked(low, low.isfinite() & high.isfinite() & (low <= high), message)
     low, high = (low - margin).to(self.dtype), (high + margin).to(self.dtype)
     places = ((values - low) * bins / (high - low)).long().clamp(0, bins - 1)
     is_inside = (values >= low) & (values <= high)
-    return self.new_zeros(bins).scatter_add(0, places, is_inside.to(self.dtype))
+    return places.new_zeros(bins).scatter_add(0, places, is_inside.long()).to(self.dtype)
 
 
 @computes(aten.nonzero_static.default)
@@ -67,9 +69,9 @@ def nonzero_static(self: Tensor, size: int, fill_value: int) -> Any:
     places = (is_set.cumsum(0) - 1).clamp_max(size).masked_fill(~is_set, size)
     positions = torch.arange(self.numel(), device=self.device)
     found = places.new_full((size + 1,), -1).scatter(0, places, positions).narrow(0, 0, size)
-    coordinates = [
-        found // math.prod(self.shape[dim + 1 :]) % length for dim, length in enumerate(self.shape)
-    ]
+    # Nothing is found along a size of 0, but it must not divide.
+    lengths = [found.new_full((), length).clamp_min(1) for length in self.shape]
+    coordinates = [found // math.prod(lengths[dim + 1 :]) % length for dim, length in enumerate(lengths)]
     return torch.stack(coordinates, 1).masked_fill(found.unsqueeze(1) < 0, fill_value)
 
 
