@@ -14,12 +14,16 @@ using linalg::GenericOp;
 /// The longest row that zeros stand in for.
 static constexpr int64_t kMaxZeros = 1 << 20;
 
-Value Factor::read(Body &body) const {
+static Value isWithin(Body &body, IndexRange margins) {
   Value isInside = body.boolean(true);
   for (const IndexExpr &margin : margins)
     isInside = body.both(isInside, body.less(-1, margin));
+  return isInside;
+}
+
+Value Factor::read(Body &body) const {
   return body.ifElse(
-      isInside, [&] { return body.read(tensor, indices); },
+      isWithin(body, margins), [&] { return body.read(tensor, indices); },
       [&] {
         return arith::ConstantOp::create(
             body, body.getZeroAttr(getSignless(getType())));
@@ -39,8 +43,17 @@ GenericOp aten_aot::buildContraction(TensorBuilder &builder, IndexRange sizes,
   auto term = [&](Body &body, IndexRange loops) -> Value {
     Factors both = factors(loops);
     Value left = widen(body, both.left.read(body), type);
-    return arith::MulFOp::create(body, left,
-                                 widen(body, both.right.read(body), type));
+    Value product = arith::MulFOp::create(
+        body, left, widen(body, both.right.read(body), type));
+    auto keepWhere = [&](Value condition) {
+      product =
+          arith::SelectOp::create(body, condition, product, body.real(0, type));
+    };
+    if (both.omitsPadding && !both.left.margins.empty())
+      keepWhere(isWithin(body, both.left.margins));
+    if (both.rowMask)
+      keepWhere(both.rowMask->read(body));
+    return product;
   };
   GenericOp op = builder.generic(sizes, {kBatch, kRow, kColumn}, Combiner::addf,
                                  type, term);
@@ -108,21 +121,48 @@ static std::optional<Factor> getFactor(IndexEvaluator &evaluator, GenericOp op,
   return factor;
 }
 
+/// The op that gives `value`, if that is `condition ? something : 0`.
+static arith::SelectOp getChoiceOrZero(Value value) {
+  auto choice = value.getDefiningOp<arith::SelectOp>();
+  return choice && matchPattern(choice.getFalseValue(), m_PosZeroFloat())
+             ? choice
+             : nullptr;
+}
+
 std::optional<Factors> aten_aot::getFactors(IndexContext &context, GenericOp op,
                                             IndexRange loops) {
-  auto product = getElement(op).getDefiningOp<arith::MulFOp>();
-  if (getCombiner(op) != Combiner::addf || !product)
+  if (getCombiner(op) != Combiner::addf)
     return std::nullopt;
   bool usesData = false;
   IndexEvaluator evaluator(context, op, loops, [&](Value index) {
     usesData = true;
     return context.getDataDependent(index);
   });
+
+  Value term = getElement(op);
+  std::optional<Factor> rowMask;
+  if (arith::SelectOp choice = getChoiceOrZero(term)) {
+    rowMask = getFactor(evaluator, op, choice.getCondition());
+    if (rowMask)
+      term = choice.getTrueValue();
+  }
+  Indices omitted;
+  if (arith::SelectOp choice = getChoiceOrZero(term)) {
+    if (!matchPattern(choice.getCondition(), m_One()) &&
+        !collectMargins(evaluator, choice.getCondition(), omitted))
+      return std::nullopt;
+    term = choice.getTrueValue();
+  }
+
+  auto product = term.getDefiningOp<arith::MulFOp>();
+  if (!product)
+    return std::nullopt;
   std::optional<Factor> left = getFactor(evaluator, op, product.getLhs());
   std::optional<Factor> right = getFactor(evaluator, op, product.getRhs());
-  if (!left || !right || usesData)
+  if (!left || !right || usesData ||
+      (!omitted.empty() && omitted != left->margins))
     return std::nullopt;
-  return Factors{*left, *right};
+  return Factors{*left, *right, !omitted.empty(), rowMask};
 }
 
 std::optional<RowAccess> RowAccess::split(const IndexExpr &offset,

@@ -9,9 +9,13 @@
 // Each transform is two generics, one for each dimension, and the products are
 // a contraction with a batch of (n + 2)^2.
 //
+// The direct convolution stays, masked to the tiles that WinogradGuard.h finds
+// unsafe. The last transform becomes part of its kernel.
+//
 //===----------------------------------------------------------------------===//
 
 #include "RewriteContractions.h"
+#include "WinogradGuard.h"
 #include "aten-aot/Transforms/Passes.h"
 
 namespace aten_aot {
@@ -23,7 +27,7 @@ using namespace aten_aot;
 using namespace mlir;
 using linalg::GenericOp;
 
-static constexpr int64_t kWindow = 3;
+static constexpr int64_t kWindow = kWinogradWindow;
 /// Costs are in multiply-adds. One element of a transform takes a load for each
 /// of its terms, and a store.
 static constexpr double kTransformCost = 1.5;
@@ -57,6 +61,8 @@ public:
 private:
   using Term = function_ref<Value(Body &, IndexRange at, int64_t column)>;
 
+  /// [tile, row, column, channel]
+  Value buildTiles(const WinogradTiling &tiling);
   Value buildTable(const Matrix &matrix);
   /// Applies `matrix`, whose rows are the dimension `dim` of the result.
   Value transform(IndexRange shape, size_t dim, const Matrix &matrix,
@@ -207,30 +213,20 @@ Value Winograd::transform(Value tensor, size_t dim, const Matrix &matrix) {
                    });
 }
 
-Value Winograd::rewrite(int64_t tile) {
+Value Winograd::buildTiles(const WinogradTiling &tiling) {
+  int64_t tile = tiling.tile, side = tile + kWindow - 1;
   Transforms matrices(tile);
-  int64_t side = tile + kWindow - 1;
   IndexExpr inputs = sizes.back(), outputs = sizes[kColumn];
-  Shape grid = {pixels[0], asSize(ceilDiv(pixels[1], tile)),
-                asSize(ceilDiv(pixels[2], tile))};
+  const Shape &grid = tiling.grid;
   auto fixed = [](Value tensor) {
     fixDimOrder(tensor, {});
     return tensor;
   };
 
-  // Transposed once, so that the transforms and the packing read whole vectors.
-  // [input channel, row, column, output channel]
-  Value window =
-      fixed(builder.map({inputs, kWindow, kWindow, outputs},
-                        builder.getF32Type(), [&](Body &body, IndexRange at) {
-                          return getFactors(context, op,
-                                            {0, 0, at[3], at[1], at[2], at[0]})
-                              ->right.read(body);
-                        }));
-  markStored(window);
   // [input channel, row of the patch, its column, output channel]
-  Value weights = fixed(transform(fixed(transform(window, 1, matrices.weights)),
-                                  2, matrices.weights));
+  Value weights =
+      fixed(transform(fixed(transform(tiling.weights, 1, matrices.weights)), 2,
+                      matrices.weights));
 
   // Neighbouring patches share columns: [image, tile row, row, x, channel]
   Value rows = fixed(transform(
@@ -272,15 +268,48 @@ Value Winograd::rewrite(int64_t tile) {
                         return body.read(products,
                                          {row * side + at[2], at[0], at[3]});
                       }));
-  Value tiles = transform(halfway, 2, matrices.output);
-  return builder.view(
-      tiles, IndexRange(sizes).take_front(kFirstReduced), [&](IndexRange at) {
-        Indices pixel = delinearize(at[kRow], pixels);
-        Indices where = {pixel[0], floorDiv(pixel[1], tile),
-                         floorDiv(pixel[2], tile)};
-        return Indices{linearize(where, grid), floorMod(pixel[1], tile),
-                       floorMod(pixel[2], tile), at[kColumn]};
+  return transform(halfway, 2, matrices.output);
+}
+
+Value Winograd::rewrite(int64_t tile) {
+  Type f32 = builder.getF32Type();
+  // Transposed once, so that the transforms and the packing read whole vectors.
+  Value window = builder.map(
+      {sizes.back(), kWindow, kWindow, sizes[kColumn]}, f32,
+      [&](Body &body, IndexRange at) {
+        return getFactors(context, op, {0, 0, at[3], at[1], at[2], at[0]})
+            ->right.read(body);
       });
+  fixDimOrder(window, {});
+  markStored(window);
+
+  Shape grid = {pixels[0], asSize(ceilDiv(pixels[1], tile)),
+                asSize(ceilDiv(pixels[2], tile))};
+  WinogradTiling tiling{input, window, padding, pixels, grid, tile};
+  WinogradGuard guard = buildWinogradGuard(builder, tiling);
+  Value tiles = buildTiles(tiling);
+  Value direct =
+      buildContraction(builder, sizes, f32, [&](IndexRange at) {
+        Factors factors = *getFactors(context, op, at);
+        factors.right = {
+            window,
+            {at.back(), at[kFirstReduced], at[kFirstReduced + 1], at[kColumn]}};
+        factors.rowMask = {guard.isDirect,
+                           tiling.getTile(delinearize(at[kRow], pixels))};
+        return factors;
+      }).getResult(0);
+
+  return builder.map(IndexRange(sizes).take_front(kFirstReduced), f32,
+                     [&](Body &body, IndexRange at) -> Value {
+                       Indices pixel = delinearize(at[kRow], pixels);
+                       Value fast = body.read(
+                           tiles, {linearize(tiling.getTile(pixel), grid),
+                                   floorMod(pixel[1], tile),
+                                   floorMod(pixel[2], tile), at[kColumn]});
+                       Value takesTile = body.read(guard.takesTile, pixel);
+                       return arith::SelectOp::create(body, takesTile, fast,
+                                                      body.read(direct, at));
+                     });
 }
 
 namespace {

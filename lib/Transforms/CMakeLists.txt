@@ -19,4 +19,5 @@ aten_aot_compiler_library(AtenAOTTransforms
   ScatterBuffers.cpp
   SplitReductions.cpp
   StageOperands.cpp
+  WinogradGuard.cpp
   LINK AtenAOTATenToLinalg AtenAOTSupport)

@@ -217,7 +217,7 @@ std::optional<Packer::Choice> Packer::choose() {
   bool hasTaps =
       llvm::any_of(IndexRange(sizes).drop_front(kFirstReduced).drop_back(),
                    [](const IndexExpr &size) { return size != 1; });
-  if (!hasTaps && factors->left.margins.empty() &&
+  if (!hasTaps && factors->left.margins.empty() && !factors->rowMask &&
       !variesAlong(factors->left.indices, loops[kColumn])) {
     if (Choice other = evaluate(/*swaps=*/true); other.cost < 0.9 * choice.cost)
       choice = other;
@@ -235,8 +235,9 @@ SharedPanel *Packer::findSharedPanel(const Choice &choice) {
   Shape shape = getSizes(choice.swaps);
   Indices loops = context.createLoops(shape);
   Factors factors = getFactorsAt(loops, choice.swaps);
-  // The panels of small groups have to suit the groups.
-  if (!constants.contains(factors.right.tensor) ||
+  // The panels of small groups have to suit the groups. Masked rows are seldom
+  // computed, so they must not choose for others.
+  if (!constants.contains(factors.right.tensor) || factors.rowMask ||
       variesAlong(factors.left.indices, loops[kColumn]))
     return nullptr;
   Attribute weight = findWeight(factors.right.tensor);
@@ -275,7 +276,9 @@ Value Packer::run() {
       indices.back() = floorDiv(at.back(), 2);
     indices.append({at[kColumn] - panel * choice.panel,
                     pairs ? floorMod(at.back(), 2) : 0});
-    return Factors{getFactorsAt(at, choice.swaps).left, {packed, indices}};
+    Factors factors = getFactorsAt(at, choice.swaps);
+    factors.right = {packed, indices};
+    return factors;
   };
   GenericOp tiled = buildContraction(
       builder, getSizes(choice.swaps), type, readPacked,

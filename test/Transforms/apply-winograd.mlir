@@ -9,11 +9,17 @@
 aten.global @w = dense<0.5> : !filters
 aten.global @few = dense<0.5> : tensor<4x8x3x3xf32>
 
-// The weights are transposed first. Then 36 products, each for 14 x 14 tiles.
+// The weights are transposed first. The guard judges 14 x 14 tiles, and each
+// takes 36 products. The direct convolution stays for the tiles that fail.
 // CHECK-LABEL: @large_image_takes_tiles_of_4
 // CHECK:         outs(%{{.+}} : tensor<128x3x3x128xf32>){{.*}}aten.stored
+// CHECK:         %[[DIRECT:.+]] = linalg.generic {{.*}} outs(%{{.+}} : tensor<1x14x14xi1>)
 // CHECK:         aten.contraction
 // CHECK:         -> tensor<36x196x128xf32>
+// CHECK:         aten.contraction
+// CHECK:           %[[MASK:.+]] = tensor.extract %[[DIRECT]]
+// CHECK:           arith.select %[[MASK]]
+// CHECK:         -> tensor<1x3136x128xf32>
 // CHECK-NOT:     aten.contraction
 func.func @large_image_takes_tiles_of_4(%x: !image) -> !image {
   %w = aten.load @w : !filters

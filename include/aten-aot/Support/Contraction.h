@@ -39,6 +39,12 @@ struct Factor {
 
 struct Factors {
   Factor left, right;
+  /// Whether a term in the left factor's margins is left out. Otherwise it is
+  /// zero times the right factor, which is a NaN if that is not finite.
+  bool omitsPadding = false;
+  /// A bool for each row. Where it is false the sums are zero, and register
+  /// tiles spend no time on them.
+  std::optional<Factor> rowMask = std::nullopt;
 };
 
 /// Widens a float to `type`, unless it has that type.

@@ -45,7 +45,8 @@ def ApplyWinograd : Pass<"apply-winograd", "::mlir::ModuleOp"> {
   let description = [{
     Takes those in f32 with constant weights and neither stride, dilation nor
     groups, where tiles of 2x2 or 4x4 results should be faster. Results round
-    differently, and a value that is not finite spoils its whole tile.
+    differently. A guard leaves to the direct convolution each tile in which a
+    huge value, or one that is not finite, would spoil other results.
   }];
   let dependentDialects = kernelDialects # ["::mlir::math::MathDialect"];
   let options = [processorOptions[0]];

@@ -22,6 +22,9 @@ static constexpr int64_t kMaxSumBytes = 96 << 10;
 static constexpr int64_t kMaxPlaces = 4096;
 static constexpr int64_t kMaxRows = 256;
 static constexpr int64_t kMaxPanels = 64;
+/// The share of masked rows that tasks are cut for. Nearly always it is 0, but
+/// tasks should not be so low that they are slow when it is 1.
+static constexpr double kMaskedShare = 1.0 / 64;
 /// Less work than this is done before another thread would start.
 static constexpr double kThreadCost = 8000;
 
@@ -65,6 +68,12 @@ std::optional<TiledProduct> TiledProduct::match(Kernel &kernel,
   std::optional<RowAccess> access =
       RowAccess::split(factors->left.indices.front(), factors->left.margins,
                        product.row, product.column, reduced);
+  if (const std::optional<Factor> &mask = factors->rowMask;
+      mask && (mask->indices.size() != 1 || !mask->margins.empty() ||
+               llvm::any_of(kernel.getLoops(), [&](const IndexExpr &loop) {
+                 return loop != product.row && variesAlong(mask->indices, loop);
+               })))
+    return std::nullopt;
   if (!access || parallel.size() > 1 || product.panel <= 0 ||
       product.panel % product.lanes != 0)
     return std::nullopt;
@@ -195,6 +204,10 @@ Blocking cpu::chooseBlocking(const Kernel &kernel, const TiledProduct &product,
   Blocking blocking;
   chooseChunks(product, blocking);
   double terms = aten_aot::product(kernel.getReducedSizes()).estimate();
+  if (product.factors.rowMask) {
+    terms *= kMaskedShare;
+    blocking.unroll = product.pairs ? 2 : 1;
+  }
   auto chunk = static_cast<double>(blocking.depth * blocking.outer);
   CostModel model{
       product,
@@ -247,9 +260,10 @@ Blocking cpu::chooseBlocking(const Kernel &kernel, const TiledProduct &product,
 
   double right = product.columns.estimate() * model.rightBytes;
   best.sharesPanels = right > rowCounts.front() * model.leftBytes;
-  best.prefetches = !kernel.isBlocked() &&
-                    right * terms * product.batches.estimate() > (32 << 10);
-  if (!kernel.isBlocked())
+  bool mayPrefetch = !kernel.isBlocked() && !product.factors.rowMask;
+  best.prefetches =
+      mayPrefetch && right * terms * product.batches.estimate() > (32 << 10);
+  if (mayPrefetch)
     choosePrefetches(kernel, product, processor, best);
   best.grain = static_cast<int64_t>(std::ceil(
       kThreadCost /

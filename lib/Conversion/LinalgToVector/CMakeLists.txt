@@ -4,6 +4,7 @@ aten_aot_compiler_library(AtenAOTLinalgToVector
   ExpandVectorMath.cpp
   LinalgToVector.cpp
   LoopNest.cpp
+  OmittedTerms.cpp
   Pieces.cpp
   Polynomials.cpp
   RegisterTile.cpp

@@ -67,6 +67,14 @@ void TileNest::emitTask(IndexRange task) {
   panelCount = panels.count;
 
   sums = allocateScratch(tiled.stage->getType(), blocking.rows * getPitch());
+  builder.when(keepsAnyRow(0, rows.count), {}, [&] {
+    emitSums();
+    return Values();
+  });
+  emitEpilogue();
+}
+
+void TileNest::emitSums() {
   emitPlaces();
   IndexExpr chunks = countChunks();
   builder.forEach(chunks, [&](const IndexExpr &chunk) {
@@ -80,7 +88,8 @@ void TileNest::emitTask(IndexRange task) {
       emitTiles(tile, chunk);
     });
   });
-  emitEpilogue();
+  if (tiled.factors.omitsPadding)
+    repairPaddedRows();
 }
 
 //===----------------------------------------------------------------------===//
@@ -105,6 +114,8 @@ Value TileNest::getPlaceOfZeros() {
 void TileNest::emitPlaces() {
   placePitch = llvm::alignTo(blocking.rows, kPlaceLanes);
   places = allocateScratch(builder.getI64Type(), tiled.taps * placePitch);
+  if (tiled.factors.omitsPadding)
+    isPadded = allocateScratch(builder.getI1Type(), placePitch);
   IndexRange margins = tiled.factors.left.margins;
   Value zeros = margins.empty() ? Value() : getPlaceOfZeros();
   IndexExpr outerPerTap =
@@ -115,7 +126,7 @@ void TileNest::emitPlaces() {
     Lanes lanes = builder.createLanes(kPlaceLanes);
     IndexExpr position = vector * kPlaceLanes + lanes.getIndex();
     IndexExpr row = minOf(rows.begin + position, tiled.rows - 1);
-    builder.forEach(tiled.taps, [&](const IndexExpr &tap) {
+    auto placeTap = [&](const IndexExpr &tap, const Values &anyOutside) {
       Indices point = getPoint(row, 0, tap * outerPerTap);
       Value place =
           builder.index(kernel.getValueAt(tiled.access.place, point), lanes);
@@ -129,7 +140,13 @@ void TileNest::emitPlaces() {
                                         builder.spread(zeros, kPlaceLanes),
                                         builder.spread(place, kPlaceLanes));
       builder.store(place, places, tap * placePitch + position, lanes);
-    });
+      return Values{builder.combine(Combiner::ori, anyOutside[0], isOutside)};
+    };
+    Value none =
+        builder.identity(Combiner::ori, builder.getI1Type(), kPlaceLanes);
+    Value anyOutside = builder.forEach(tiled.taps, {none}, placeTap)[0];
+    if (tiled.factors.omitsPadding)
+      builder.store(anyOutside, isPadded, position, lanes);
   });
 }
 
@@ -249,23 +266,28 @@ void TileNest::emitTiles(Tile tile, const IndexExpr &chunk) {
     tile.height = tileRows;
     tile.firstRow = number * height;
     tile.ahead = next + number * turns * tile.aheadStep;
-    prefetchAround(tile);
-    emitTile(tile);
+    builder.when(keepsAnyRow(tile.firstRow, tileRows), {}, [&] {
+      prefetchAround(tile);
+      emitTile(tile);
+      return Values();
+    });
   };
 
   // What a static size leaves has a tile of its own height. Otherwise it takes
-  // the lowest of a few that covers it.
+  // the lowest of a few that covers it. Masked rows are not worth that code.
   SmallVector<int64_t> lower;
   if (std::optional<int64_t> count = tiled.rows.getConstant())
     lower = {*count % height};
   else
     lower = {height / 2, height > 3};
   llvm::erase(lower, 0);
+  if (tiled.factors.rowMask)
+    lower.clear();
   IndexExpr whole = makeVariable(
       blocking.rows / height + 1,
       floorDiv(rows.count + (lower.empty() ? 0 : height - 1 - lower[0]),
                height));
-  if (!tiled.rows.getConstant() && lower.empty())
+  if ((!tiled.rows.getConstant() || tiled.factors.rowMask) && lower.empty())
     whole = ceilDiv(rows.count, height);
   builder.forEach(whole, [&](const IndexExpr &number) { run(height, number); });
 
@@ -289,6 +311,7 @@ void TileNest::emitEpilogue() {
   if (getPitch() % step != 0)
     step = tiled.lanes;
   builder.forEach(rows.count, [&](const IndexExpr &row) {
+    Value isKept = keepsAnyRow(row, 1);
     forEachVector(
         columns.count, step, {},
         [&](const IndexExpr &column, const Lanes &lanes, const Values &) {
@@ -296,8 +319,12 @@ void TileNest::emitEpilogue() {
                       lanes};
           point.loops.truncate(kernel.getNumParallel());
           StageValues known;
-          known[tiled.stage] =
-              builder.load(sums, row * getPitch() + column, {lanes.lane, {}});
+          Value zeros = builder.identity(Combiner::addf, tiled.stage->getType(),
+                                         lanes.getWidth());
+          known[tiled.stage] = builder.when(isKept, {zeros}, [&] {
+            return Values{builder.load(sums, row * getPitch() + column,
+                                       {lanes.lane, {}})};
+          })[0];
           for (const Stage &stage : kernel.getStages())
             if (stage.result)
               storeResult(stage, emit(stage, point, known), point);

@@ -63,7 +63,14 @@ private:
   mlir::Value loadGrouped(const Buffer &row, const IndexExpr &column,
                           const IndexExpr &outer, const IndexExpr &depth,
                           const Lanes &lanes);
+  void emitSums();
   void emitEpilogue();
+
+  /// Whether the row mask keeps any of `count` rows of the task, from `first`.
+  mlir::Value keepsAnyRow(const IndexExpr &first, const IndexExpr &count);
+  void repairPaddedRows();
+  /// Adds the terms of the loops that `point` lacks, one at a time.
+  mlir::Value addTerms(const Point &point, mlir::Value sum);
 
   const TiledProduct &tiled;
   const Blocking &blocking;
@@ -74,6 +81,8 @@ private:
   /// [tap][row], in elements from the start of the left factor.
   Buffer places;
   int64_t placePitch = 0;
+  /// [row]: whether a tap lies in padding that is to be left out.
+  Buffer isPadded;
   /// [row][column]
   Buffer sums;
 };

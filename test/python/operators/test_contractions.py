@@ -116,37 +116,44 @@ def test_tiles_of_other_levels(level, inputs, dtypes, cases):
     check(function, args, target=level, normwise=True)
 
 
-def winograd_layers():
-    return Branches(
-        {str(padding): nn.Conv2d(64, 72, 3, padding=padding) for padding in (0, 1, (3, 1))}
-    ).eval()
+def padded_terms(dtype, n=13):
+    """The input is positive, so only a zero of padding could make a NaN of an infinite weight."""
+    w = random(dtype, 16, 16, 3, 3)
+    w[1, 0, 0, 0], w[2, 3, 2, 1], w[4, 5, 1, 2] = INF, -INF, NAN
+    return {"x": random(dtype, 2, 16, 9, n).abs() + 1, "w": w}
 
 
-def spread_of_an_infinity(compiled, x):
-    """How many pixels of each result one infinite input spoils. Only Winograd's tiles take it past 9."""
-    x = x.clone()
-    x[0, 0, 5, 5] = INF
-    return [(~y[0, 0].isfinite()).sum().item() for y in compiled(x).values()]
+def gradient_of_input(x, w):
+    unit, zero = [1, 1], [0, 0]
+    return torch.ops.aten.convolution_backward(
+        x, x, w, None, unit, unit, unit, False, zero, 1, [True, False, False]
+    )[0]
 
 
-@pytest.mark.parametrize("is_dynamic", [False, True])
-def test_winograd(is_dynamic):
-    x, options = torch.randn(2, 64, 29, 31), {}
-    if is_dynamic:
-        options["dynamic_shapes"] = ({0: Dim("batch", min=1), 2: Dim.DYNAMIC, 3: Dim.DYNAMIC},)
-        options["more_args"] = [(torch.randn(n, 64, h, w),) for n, h, w in [(1, 4, 4), (3, 8, 13)]]
-    compiled = check(winograd_layers(), (x,), normwise=True, **options)
-    assert min(spread_of_an_infinity(compiled, x)) > 9
+PADDED_TERMS = [
+    lambda x, w: F.conv_transpose2d(x, w).relu(),
+    lambda x, w: F.conv_transpose2d(x, w[:, :1], padding=1, groups=16),
+    lambda x, w: gradient_of_input(x, w),
+]
+RARER_PADDED_TERMS = [
+    lambda x, w: F.conv_transpose2d(x[:, :3], w[:3], padding=(3, 1), dilation=2),
+    lambda x, w: F.conv_transpose2d(x, w[:, :1], padding=1),
+    lambda x, w: F.conv_transpose2d(x, w[:, :4], groups=4),
+    lambda x, w: F.conv_transpose1d(x[:, :2, 0], w[:8].reshape(2, 2, 288)),
+]
 
 
-def test_inexact_rewrites_can_be_refused():
-    model, x = winograd_layers().requires_grad_(False), random(torch.float32, 2, 64, 29, 31)
-    for parameter in model.parameters():
-        parameter.copy_(random(torch.float32, *parameter.shape))
-    compiled = aten_aot.compile(model, (x,), inexact_rewrites=False)
-    assert spread_of_an_infinity(compiled, x) == [9, 9, 9]
-    for name, wide in model.double()(x.double()).items():
-        assert_matches(compiled(x)[name], wide.float(), exact=True)
+@pytest.mark.parametrize(
+    ("level", "table"),
+    [
+        (V3, Table("", padded_terms, F32, PADDED_TERMS + RARER_PADDED_TERMS)),
+        (V4_BF16, Table("", padded_terms, BF16, PADDED_TERMS)),
+        (ARM, Table("", padded_terms, F32, PADDED_TERMS, sizes=(13, 4))),
+    ],
+)
+def test_a_transposed_convolution_multiplies_no_padding(level, table):
+    function, (args, *more), dims = table.build()
+    check(function, args, target=level, dynamic_shapes=dims, more_args=more, or_f64=True, normwise=True)
 
 
 def test_attention_with_constant_operands():

@@ -65,7 +65,8 @@ static Factor readTap(const Convolution &convolution, Value source, bool isCopy,
 Sums slideWindow(Lowering &op, Convolution convolution, Value input,
                  Value weight) {
   // Without strides, a transposed convolution is a plain one with its window
-  // reversed.
+  // reversed. But it has no terms in the padding, where zeros would make a NaN
+  // of an infinite weight.
   if (convolution.isTransposed)
     for (Axis &axis : convolution.axes)
       axis.padding = axis.getReach() - axis.padding;
@@ -76,7 +77,8 @@ Sums slideWindow(Lowering &op, Convolution convolution, Value input,
       product(window).getConstant().value_or(INT64_MAX) <= kMaxTaps &&
       (inputs * convolution.groups).getConstant() &&
       (inputs.estimate() >= kMinChannelsPerTap || convolution.hasSmallGroups());
-  bool isCopy = convolution.isPadded() && !testsBounds;
+  bool isCopy =
+      convolution.isPadded() && !testsBounds && !convolution.isTransposed;
   if (isCopy) {
     input = convolution.pad(op, input);
     fixChannelsLast(input);
@@ -96,7 +98,8 @@ Sums slideWindow(Lowering &op, Convolution convolution, Value input,
       at.push_back(convolution.isTransposed ? size - 1 - tap : tap);
     return Factors{readTap(convolution, input, isCopy,
                            delinearize(loops[kRow], pixels), channel, taps),
-                   {weight, at}};
+                   {weight, at},
+                   /*omitsPadding=*/convolution.isTransposed};
   };
   Shape sizes = {outputs.batches, product(pixels), outputs.columns};
   sizes.append(window);
