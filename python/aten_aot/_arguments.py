@@ -8,7 +8,7 @@ from torch._ops import OpOverloadPacket
 from torch.export import ExportedProgram
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from aten_aot import _limits
+from aten_aot import _limits, _pt2
 
 Source: TypeAlias = torch.nn.Module | ExportedProgram | Mapping[str, ExportedProgram]
 
@@ -71,7 +71,7 @@ def _with_distinct_tensors(examples: Any, weights: list[torch.Tensor]) -> Any:
 def entry_points(model: Any) -> dict[str, ExportedProgram]:
     """Take any `Source` but a module."""
     if isinstance(model, ExportedProgram):
-        return {"main": model}
+        model = {"main": model}
     if not isinstance(model, Mapping):
         expected = "an nn.Module, an ExportedProgram or a dict of ExportedPrograms"
         raise TypeError(f"the model must be {expected}, but is a {type(model).__name__}")
@@ -84,4 +84,5 @@ def entry_points(model: Any) -> dict[str, ExportedProgram]:
             raise TypeError(
                 f"entry point '{name}' must be an ExportedProgram, but is a {type(program).__name__}"
             )
+        _pt2.check_loaded_weights(program)
     return dict(model)

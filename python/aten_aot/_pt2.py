@@ -1,11 +1,18 @@
 """Loads the .pt2 files that torch.export.save writes."""
 
+import json
 import logging
 import zipfile
 from pathlib import Path
 from typing import BinaryIO
 
 import torch
+from torch._subclasses.fake_tensor import FakeTensor
+from torch.utils._pytree import tree_leaves
+
+from aten_aot._errors import CompileError
+
+_REMEDY = "Export and save the model with its real weights"
 
 
 class _Failures(logging.Filter):
@@ -30,15 +37,58 @@ def _is_export(file: BinaryIO) -> bool:
         return False
 
 
+def _weight_without_data(file: BinaryIO) -> str | None:
+    """A fake or meta tensor is saved as no bytes, which torch.export.load turns into zeros."""
+    with zipfile.ZipFile(file) as archive:
+        for path in archive.namelist():
+            if not path.endswith(("_weights_config.json", "_constants_config.json")):
+                continue
+            for name, entry in json.loads(archive.read(path))["config"].items():
+                sizes = (entry["tensor_meta"] or {}).get("sizes", ())
+                record = archive.getinfo(f"{path.rpartition('/')[0]}/{entry['path_name']}")
+                if not record.file_size and all(size["as_int"] for size in sizes):
+                    return str(name)
+    return None
+
+
+def check_loaded_weights(program: torch.export.ExportedProgram) -> None:
+    """Refuse a program for which torch.export.load has made up all the weights.
+
+    Those are zeros in new storage, whereas it reads real ones into storage that cannot be resized.
+    """
+    is_loaded = "treespec_namedtuple_fields" in program.graph_module.meta  # only the reader sets this
+    weights = {
+        name: weight
+        for name, weight in program.state_dict.items()
+        if type(weight) in (torch.Tensor, torch.nn.Parameter)
+        and weight.layout == torch.strided
+        and weight.numel()
+    }
+    # Buffers may well be all zeros, and a move to a GPU makes new storage.
+    is_telling = any(isinstance(weight, torch.nn.Parameter) and weight.is_cpu for weight in weights.values())
+    is_telling |= any(isinstance(leaf, FakeTensor) for leaf in tree_leaves(program.example_inputs))
+    storages = (weight.untyped_storage() for weight in weights.values())
+    if is_loaded and weights and is_telling and all(map(_is_made_up, storages)):
+        name = next(iter(weights))
+        raise CompileError(f"'{name}' has no data: the program was saved with fake weights. {_REMEDY}")
+
+
+def _is_made_up(storage: torch.UntypedStorage) -> bool:
+    if not storage.resizable() or storage.device.type == "meta":
+        return False
+    return not torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage).any()
+
+
 def load_program(path: Path) -> torch.export.ExportedProgram:
     with path.open("rb") as file:
         if not _is_export(file):
             raise ValueError(f"{path} is not a file that torch.export.save wrote")
-        file.seek(0)
         logger, failures = logging.getLogger("torch.export"), _Failures()
         logger.addFilter(failures)
         try:
-            return torch.export.load(file)
+            if (empty := _weight_without_data(file)) is None:
+                file.seek(0)
+                return torch.export.load(file)
         except Exception as error:
             cause = failures.errors[0] if failures.errors else error
             while cause.__cause__ is not None:
@@ -48,3 +98,4 @@ def load_program(path: Path) -> torch.export.ExportedProgram:
             raise ValueError(f"cannot load {path}: {reason}\n{hint}") from error
         finally:
             logger.removeFilter(failures)
+    raise ValueError(f"{path} has no data for '{empty}': it was saved with fake or meta weights. {_REMEDY}")
