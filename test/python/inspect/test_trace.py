@@ -30,7 +30,7 @@ def read(tmp_path):
         "\ufeff" + TRACE,
         "\n" + TRACE.replace("\n", "\n \t\n"),
         "  " + TRACE.replace(" ", " \t ").replace("\n", "  \n  "),
-        "My model, 2 steps\nOperator: counts by shape\n=====\n" + TRACE,
+        "My model, 2 steps (f16)\nOperator: counts by shape\ncnt is per step\n=====\n" + TRACE,
         b"Mod\xe8le\n" + TRACE.encode(),
         TRACE.replace("stride=(0,)", "[0]").rstrip(),
         "Operator: counts for v1.2\n" + TRACE,
@@ -92,6 +92,29 @@ def test_what_a_report_spells_is_read_back(read):
 def test_a_bad_line_is_reported_with_its_number(read, line, message):
     with pytest.raises(ValueError, match=f"trace.txt, line 4: .*{message}"):
         read(f"{TRACE}\n{line}\n")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "cnt: 5 ((T([2], f32),), {})",
+        "CNT: many, ((), {})",
+        "cnt 5, ((), {})",
+        "cnt:",
+        "count: 5, ((1, 2), {})",
+        "# cnt: 5, ((), {})",
+        "((T([2], f32),), {})",
+    ],
+)
+def test_a_bad_call_is_no_title(read, line):
+    with pytest.raises(ValueError, match="line 2: expected 'Operator"):
+        read(f"A title\r\n{line}\r\n{TRACE}")
+
+
+@pytest.mark.parametrize("heading", ["Operator aten.relu.default", "Operater: aten.relu", "Operator: relu"])
+def test_a_bad_first_heading_is_named(read, heading):
+    with pytest.raises(ValueError, match=f"line 3: a call needs .* but line 1 is '{heading}'"):
+        read(f"{heading}\n\ncnt: 1, ((T([2], f32),), {{}})\n{TRACE}")
 
 
 torch.library.define("trace_test::fetch", "(str place) -> Tensor")

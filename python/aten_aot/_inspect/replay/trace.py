@@ -18,12 +18,17 @@ from aten_aot._inspect.replay import operators
 from aten_aot._inspect.replay.calls import Call, TensorSpec
 
 _LONGEST_LINE = 1 << 20
+_LONGEST_TITLE = 200  # of which the start is enough to tell it from a call
 _DEEPEST_NESTING = 12
 _LARGEST_SIZE = 2**63 - 1
 
 _OPERATOR = re.compile(r"Operator ?: ?(.*)", re.IGNORECASE)
 _OPERATOR_NAME = re.compile(r"(?:torch\.ops\.)?(\w+\.\w+(?:\.\w+)?)", re.ASCII)
 _CALL = re.compile(r"cnt ?: ?([0-9]{1,18}) ?, ?(.*)", re.IGNORECASE)
+# No title starts as a call does, has a count before arguments, or spells a tensor's sizes.
+_NO_TITLE = re.compile(
+    r"\W*cnt ?([:=;,]|[-+]?\d|$)|\W*(\w+\W*)?\d\W*\( ?\(|.*\( ?T ?\( ?\[ ?[\d\]]", re.IGNORECASE
+)
 _NAMES = {"inf": math.inf, "nan": math.nan, **_notation.DTYPES}
 _TORCH_NAMES = {
     name: value
@@ -34,7 +39,7 @@ _TORCH_NAMES = {
 
 def read_trace(path: Path) -> list[Call]:
     calls: list[Call] = []
-    operator = None
+    operator, above = None, ""
     for number, line in enumerate(_lines(path), 1):
         try:
             if len(line) > _LONGEST_LINE:
@@ -46,10 +51,12 @@ def read_trace(path: Path) -> list[Call]:
             elif call and operator:
                 calls.append(Call(operator, *_arguments(call[2]), count=int(call[1])))
             elif call:
-                raise ValueError("a call needs a line 'Operator: aten.name.overload' above it")
-            elif line and operator:
+                raise ValueError(f"a call needs a line 'Operator: aten.name.overload' above it{above}")
+            elif line and (operator or _NO_TITLE.match(line[:_LONGEST_TITLE])):
                 expected = "'Operator: aten.name.overload' or 'cnt: N, ((args), {kwargs})'"
                 raise ValueError(f"expected {expected}, but found {_quote(line)}")
+            elif line:
+                above = f", but line {number} is {_quote(line)}"
         except ValueError as error:
             raise ValueError(f"{path}, line {number}: {error}") from None
     if not calls:
