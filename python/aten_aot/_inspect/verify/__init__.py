@@ -2,6 +2,7 @@
 
 api.py, check.py  run artifact.py and reference.py on subject.py's inputs, and judge them
 reference.py      runs the graph through eager.py, and keeps its values in store.py
+storage.py        compares the strides of results, and the storage that they share
 diagnosis.py      follows a fault, with:
 provenance.py     whether the artifact is of this model at all
 transplant.py     the launch at fault, if a fresh compile is right

@@ -1,7 +1,7 @@
 """Runs an artifact on the subject's inputs, from a fresh load each time."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -14,6 +14,7 @@ from aten_aot import _native
 from aten_aot._inspect.copies import duplicate
 from aten_aot._inspect.plan import Step, read_plan
 from aten_aot._inspect.verify.eager import has_changed
+from aten_aot._inspect.verify.storage import has_elements, places_of, storage_of
 from aten_aot._inspect.verify.subject import Outcome, Subject, same_conditions
 
 
@@ -27,6 +28,24 @@ class Launch:
 
 
 Watcher: TypeAlias = Callable[[Launch, Sequence[tuple[int, int]], Sequence[Tensor | None]], None]
+
+
+def _bytes(tensor: Tensor) -> Tensor:
+    dense = tensor.resolve_conj().resolve_neg().clone(memory_format=torch.contiguous_format)
+    return dense.as_strided([dense.numel()], [1]).view(torch.uint8)
+
+
+def _storages_of_state(
+    model: _native.Model, state: Mapping[str, Tensor], results: Sequence[Any]
+) -> set[Hashable]:
+    """A model only hands out copies of its state. But a result that shares its storage changes with it."""
+    if not state:
+        return set()
+    before = {result: _bytes(result) for result in results if has_elements(result)}
+    model.load_state({name: (_bytes(x) ^ 1).view(x.dtype).view(x.shape) for name, x in state.items()})
+    storages = {storage_of(result) for result, old in before.items() if not torch.equal(_bytes(result), old)}
+    model.load_state(state)
+    return storages
 
 
 class Artifact:
@@ -61,13 +80,16 @@ class Artifact:
                 return model.run(subject.entry, inputs)
 
             results = call() if watcher is None else _native.watch_steps(call, self._adapt(model, watcher))
-            outcome: Outcome = {("result", n): x for n, x in zip(subject.result_names, results, strict=True)}
+            named, state = dict(zip(subject.result_names, results, strict=True)), model.state()
+            given = dict(zip(subject.input_names, inputs, strict=True))
+            outcome = Outcome(named, places_of(named, given, _storages_of_state(model, state, results)))
             for name, info, value in zip(
                 subject.input_names, model.inputs(subject.entry), inputs, strict=True
             ):
                 if info["written"] or has_changed(value, subject.before("input", name)):
                     outcome["input", name] = value
-            return outcome | {("buffer", name): x for name, x in self._buffers(model.state()).items()}
+            outcome.update({("buffer", name): x for name, x in self._buffers(state).items()})
+            return outcome
 
     def _adapt(self, model: _native.Model, watcher: Watcher) -> Callable[[int, Any, Any], None]:
         plan = read_plan(model, self._subject.entry)  # the ids of steps hold for one load only

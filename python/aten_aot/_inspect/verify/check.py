@@ -17,7 +17,7 @@ from aten_aot._importer.recurrent import sequences_of_any_length
 from aten_aot._inspect.accuracy import compare
 from aten_aot._inspect.copies import duplicate
 from aten_aot._inspect.inputs import read_inputs
-from aten_aot._inspect.verify import provenance
+from aten_aot._inspect.verify import provenance, storage
 from aten_aot._inspect.verify.artifact import Artifact
 from aten_aot._inspect.verify.diagnosis import Diagnosis, Options
 from aten_aot._inspect.verify.reference import Reference
@@ -137,12 +137,27 @@ def _judge(
     if not found.ok:
         diagnosis = Diagnosis(subject, artifact, reference, options)
         fault = diagnosis.run(request.artifact is None, request.reproducer, request.imports)
-        return dataclasses.replace(found, notes=notes + diagnosis.notes, fault=fault)
-    if own_results is not None and (lost := _lost_in_export(subject, own_results, reference.eager, got)):
+        found, notes = dataclasses.replace(found, fault=fault), notes + diagnosis.notes
+    elif own_results is not None and (lost := _lost_in_export(subject, own_results, reference.eager, got)):
         notes.append("The compiled model follows the exported program, but that differs from the module.")
         comparisons = [lost.get((each.kind, each.name), each) for each in found.comparisons]
         found = dataclasses.replace(found, comparisons=comparisons)
-    return dataclasses.replace(found, notes=notes)
+    comparisons = [_with_place(each, got, reference.eager) for each in found.comparisons]
+    return dataclasses.replace(found, comparisons=comparisons, notes=notes)
+
+
+def _with_place(comparison: Comparison, got: Outcome, eager: Outcome) -> Comparison:
+    """The right elements in another place are a fault too, although no kernel is to blame for it."""
+    name, difference = comparison.name, comparison.difference
+    if comparison.kind != "result" or difference.verdict == "fault":
+        return comparison
+    if (
+        name in got.places
+        and name in eager.places
+        and (reason := storage.explain(got.places[name], eager.places[name]))
+    ):
+        return Comparison("result", name, dataclasses.replace(difference, verdict="fault", reason=reason))
+    return comparison
 
 
 def _lost_in_export(

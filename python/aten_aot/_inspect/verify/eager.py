@@ -18,7 +18,8 @@ from aten_aot._importer import schemas
 from aten_aot._importer.meta import leaves, refill
 from aten_aot._inspect.accuracy import compare
 from aten_aot._inspect.copies import duplicate, is_plain, widen, wider
-from aten_aot._inspect.verify.subject import Outcome, Subject, same_conditions
+from aten_aot._inspect.verify.storage import has_elements, places_of, storage_of
+from aten_aot._inspect.verify.subject import Kind, Outcome, Subject, same_conditions
 
 aten = torch.ops.aten
 
@@ -58,11 +59,20 @@ class Evaluator:
             for name, weight in weights.items():
                 if isinstance(weight, torch.Generator):
                     weights[name] = _own_generator(weight)
-            results = self._run_program(inputs, weights)
-            outcome: Outcome = {("result", n): x for n, x in zip(subject.result_names, results, strict=True)}
-            written: Outcome = {("input", n): x for n, x in zip(subject.input_names, inputs, strict=True)}
+            versions = {name: x._version for name, x in weights.items() if has_elements(x)}
+            results = dict(zip(subject.result_names, self._run_program(inputs, weights), strict=True))
+            given = dict(zip(subject.input_names, inputs, strict=True))
+            written: dict[tuple[Kind, str], Any] = {("input", name): x for name, x in given.items()}
             written.update({("buffer", name): weight for name, weight in weights.items()})
-            return outcome | {key: x for key, x in written.items() if has_changed(x, subject.before(*key))}
+            written = {key: x for key, x in written.items() if has_changed(x, subject.before(*key))}
+            state = {
+                storage_of(weights[name])
+                for name, version in versions.items()
+                if ("buffer", name) in written or weights[name]._version != version
+            }
+            outcome = Outcome(results, places_of(results, given, state))
+            outcome.update(written)
+            return outcome
 
     def copy(self, tree: Any) -> Any:
         return duplicate(tree)
@@ -88,12 +98,12 @@ class Evaluator:
         by_name = {spec.arg.name: value for spec, value in zip(program.inputs, arguments, strict=True)}
         targets = dict.fromkeys((OutputKind.BUFFER_MUTATION, OutputKind.PARAMETER_MUTATION), weights)
         targets[OutputKind.USER_INPUT_MUTATION] = by_name
-        writes = [(targets[s.kind][str(s.target)], x.clone()) for s, x in outputs if s.kind in targets]
-        results = [value for spec, value in outputs if spec.kind == OutputKind.USER_OUTPUT]
-        results = duplicate(results) if writes else results
-        for target, content in writes:
+        writes = [(targets[s.kind][str(s.target)], x) for s, x in outputs if s.kind in targets]
+        for target, content in [(target, content.clone()) for target, content in writes]:
             target.copy_(content)
-        return results
+        # As in the program's own module, a result that is such a content is the tensor that takes it.
+        homes = {id(content): target for target, content in writes}
+        return [homes.get(id(x), x) for spec, x in outputs if spec.kind == OutputKind.USER_OUTPUT]
 
     def _run_graph(self, module: GraphModule, arguments: Sequence[Any]) -> Any:
         values = dict(zip(module.graph.find_nodes(op="placeholder"), arguments, strict=True))

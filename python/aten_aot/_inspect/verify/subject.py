@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import torch
 from torch.export import ExportedProgram
@@ -13,12 +13,20 @@ from aten_aot import _compiler, _files, _importer, _signature
 from aten_aot._importer import origins
 from aten_aot._importer.program import Program
 from aten_aot._importer.tracer import Autocast
+from aten_aot._inspect.verify.storage import Place
 from aten_aot._scratch import Scratch
 
 Kind = Literal["result", "input", "buffer"]
-Outcome: TypeAlias = dict[tuple[Kind, str], Any]  # what a call returned, and what it wrote
 
 _SEED = 0
+
+
+class Outcome(dict[tuple[Kind, str], Any]):
+    """What a call returned and what it wrote, and where its results lie."""
+
+    def __init__(self, results: Mapping[str, Any], places: Mapping[str, Place]) -> None:
+        super().__init__({("result", name): value for name, value in results.items()})
+        self.places = places
 
 
 @contextlib.contextmanager
