@@ -7,8 +7,10 @@ aten_aot_compiler_library(AtenAOTCompiler
   Origins.cpp
   Phases.cpp
   ProgramWriter.cpp
+  Refusals.cpp
   Registration.cpp
   Reproducer.cpp
+  SerializeCall.cpp
   SerializeControlFlow.cpp
   SerializeFunction.cpp
   SerializeScalars.cpp

@@ -51,13 +51,17 @@ fb::RegisterKind aten_aot::getRegisterKind(Type type) {
   return type.isF64() ? fb::RegisterKind::Float : fb::RegisterKind::Value;
 }
 
+fb::Register FunctionBuilder::newValue() {
+  lastUse.push_back({regions.size() - 1, regions.back().instructions.size()});
+  regions.back().values.push_back(function->value_count);
+  return {function->value_count++, fb::RegisterKind::Value};
+}
+
 fb::Register FunctionBuilder::define(Value value) {
   fb::RegisterKind kind = getRegisterKind(value.getType());
   if (kind != fb::RegisterKind::Value)
     return registers[value] = {newScalar(), kind};
-  lastUse.push_back({regions.size() - 1, regions.back().instructions.size()});
-  regions.back().values.push_back(function->value_count);
-  return registers[value] = {function->value_count++, kind};
+  return registers[value] = newValue();
 }
 
 void FunctionBuilder::alias(Value value, Value original) {
@@ -68,10 +72,13 @@ void FunctionBuilder::alias(Value value, Value original) {
 }
 
 fb::Register FunctionBuilder::use(Value value) {
-  fb::Register found = registers.at(value);
-  if (found.kind() == fb::RegisterKind::Value)
-    touch(found.index());
-  return found;
+  return use(registers.at(value));
+}
+
+fb::Register FunctionBuilder::use(fb::Register place) {
+  if (place.kind() == fb::RegisterKind::Value)
+    touch(place.index());
+  return place;
 }
 
 uint32_t FunctionBuilder::useStorage(Value tensor) {

@@ -40,6 +40,8 @@ public:
   uint32_t compute(fb::ScalarOpcode opcode, uint32_t a, uint32_t b = 0,
                    uint32_t c = 0);
 
+  /// A value register that the next instruction writes.
+  fb::Register newValue();
   /// A new register for a value that the next instruction writes.
   fb::Register define(mlir::Value value);
   /// Puts a value into a register that exists already.
@@ -53,6 +55,7 @@ public:
 
   /// The register of a value that the next instruction reads.
   fb::Register use(mlir::Value value);
+  fb::Register use(fb::Register place);
   /// The same, but for an input the caller's tensor rather than a copy of it.
   uint32_t useStorage(mlir::Value tensor);
   Address usePointer(mlir::Value tensor);

@@ -16,6 +16,9 @@ void serializeOutput(FunctionBuilder &builder, mlir::func::FuncOp function,
 mlir::LogicalResult serializeScalarOp(FunctionBuilder &builder,
                                       mlir::Operation *op);
 
+/// Appends an `aten.call`, after the views that it takes.
+void serializeCall(FunctionBuilder &builder, mlir::Operation *call);
+
 /// The number of each slot and each kernel in the program.
 using SymbolNumbers = llvm::StringMap<uint32_t>;
 

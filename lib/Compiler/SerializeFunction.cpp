@@ -32,7 +32,6 @@ private:
   template <typename Instruction, typename Op>
   Instruction describeStrided(Op op);
 
-  void addCall(aten::CallOp op);
   fb::LaunchT describeLaunch(plan::LaunchOp op);
   void describeWork(plan::LaunchOp op, fb::LaunchT &launch);
   LogicalResult addLaunch(plan::LaunchOp op);
@@ -48,44 +47,6 @@ private:
   DenseMap<Value, uint32_t> chainBuffers;
 };
 } // namespace
-
-void BlockSerializer::addCall(aten::CallOp op) {
-  fb::CallT call;
-  auto [space, rest] = op.getCallee().split('.');
-  auto [name, overload] = rest.split('.');
-  call.name = (space + "::" + name).str();
-  call.overload = overload == "default" ? "" : overload.str();
-  auto getOperand = [&](unsigned index) {
-    return builder.use(op.getInputs()[index]);
-  };
-  std::function<Attribute(Attribute)> inlineConstants = [&](Attribute value) {
-    if (auto items = dyn_cast<ArrayAttr>(value))
-      return Attribute(ArrayAttr::get(
-          op.getContext(), llvm::map_to_vector(items, inlineConstants)));
-    auto operand = dyn_cast<aten::OperandAttr>(value);
-    auto constant = operand ? op.getInputs()[operand.getIndex()]
-                                  .getDefiningOp<aten::ConstantOp>()
-                            : nullptr;
-    return constant ? constant.getValue() : value;
-  };
-  for (NamedAttribute argument : op.getArguments())
-    call.arguments
-        .emplace_back(
-            convertLiteral(inlineConstants(argument.getValue()), getOperand))
-        ->name = argument.getName().str();
-  if (ArrayAttr mutated = op.getMutatedAttr())
-    for (StringRef written : mutated.getAsValueRange<StringAttr>())
-      call.mutated.push_back(written.str());
-  for (Value output : op.getOutputs())
-    call.results.push_back(output.use_empty()
-                               ? fb::Register(0, fb::RegisterKind::Discard)
-                               : builder.define(output));
-  call.reason = op.getReason().value_or("").str();
-  call.library = op->hasAttr(aten::kLibraryAttr);
-  call.location = describeLine(op.getLoc());
-  call.origins = getOrigins(op.getLoc());
-  builder.append(std::move(call));
-}
 
 static SmallVector<Value> getBuffers(plan::LaunchOp op) {
   return llvm::to_vector(llvm::concat<Value>(op.getInputs(), op.getOutputs()));
@@ -208,7 +169,7 @@ void BlockSerializer::addView(plan::ViewOp op) {
 LogicalResult BlockSerializer::addOp(Operation *op) {
   LogicalResult status = success();
   llvm::TypeSwitch<Operation *>(op)
-      .Case([&](aten::CallOp call) { addCall(call); })
+      .Case([&](aten::CallOp call) { serializeCall(builder, call); })
       .Case<aten::IfOp, aten::WhileOp>(
           [&](auto) { status = serializeControlFlow(builder, op, program); })
       .Case([&](plan::LaunchOp launch) { status = addLaunch(launch); })

@@ -12,6 +12,7 @@ add_library(AtenAOTRuntime STATIC
   Instance.cpp
   Interpreter.cpp
   Interrupts.cpp
+  Loans.cpp
   Masks.cpp
   Model.cpp
   Module.cpp

@@ -2,6 +2,7 @@
 
 #include "EagerCall.h"
 
+#include "Loans.h"
 #include "Masks.h"
 #include "Placement.h"
 #include "aten-aot/Artifact/Accessors.h"
@@ -53,6 +54,14 @@ bool takes(const c10::Argument &parameter, c10::TypeKind kind) {
          kind;
 }
 
+bool lists(
+    const flatbuffers::Vector<flatbuffers::Offset<flatbuffers::String>> *names,
+    std::string_view name) {
+  const auto &items = itemsOf(names);
+  return std::any_of(items.begin(), items.end(),
+                     [&](auto *item) { return textOf(item) == name; });
+}
+
 /// PyTorch finds a collective's process group by its name, at each call.
 void explainMissingGroup(const c10::Error &error, const std::string &subject) {
   constexpr std::string_view start =
@@ -91,12 +100,13 @@ EagerCall::EagerCall(const fb::Call &call, c10::Device device)
       device(device), drawsMasks(canDrawMasks(handle.operator_name())),
       onHost(findHostArguments(handle, device)) {
   matchArguments(call);
-  for (const flatbuffers::String *name : itemsOf(call.mutated()))
-    mutated.push_back(parameterIndex(textOf(name)));
-  bool hasGenerator = std::ranges::any_of(mutated, [&](size_t index) {
-    return takes(handle.schema().arguments()[index],
-                 c10::TypeKind::GeneratorType);
-  });
+  bool hasGenerator = false;
+  for (const flatbuffers::String *name : itemsOf(call.mutated())) {
+    size_t index = parameterIndex(textOf(name));
+    (lists(call.in_place(), textOf(name)) ? inPlace : cloned).push_back(index);
+    hasGenerator |=
+        takes(handle.schema().arguments()[index], c10::TypeKind::GeneratorType);
+  }
   if (hasGenerator && !device.is_cpu()) {
     onHost.resize(operands.size());
     std::iota(onHost.begin(), onHost.end(), 0);
@@ -127,9 +137,7 @@ void EagerCall::matchArguments(const fb::Call &call) {
       if (given[i] && given[i]->kind() == fb::ArgumentKind::String &&
           takes(parameter, c10::TypeKind::TensorType)) {
         std::string_view name = textOf(given[i]->text());
-        const auto &written = itemsOf(call.mutated());
-        if (std::none_of(written.begin(), written.end(),
-                         [&](auto *other) { return textOf(other) == name; }))
+        if (!lists(call.mutated(), name))
           fail("expected a tensor, or the name of a written one, got '", name,
                "'");
         operands.emplace_back(std::string(name));
@@ -164,16 +172,21 @@ void EagerCall::run(Registers &registers, torch::jit::Stack &stack) const {
     stack.push_back(operand.evaluate(registers));
   bool leavesDevice =
       onHost.size() == stack.size() && std::ranges::any_of(stack, isOffHost);
+  Loans loans;
+  for (size_t index : inPlace)
+    stack[index] =
+        loans.lend(stack[index], std::ranges::count(onHost, index) != 0);
   for (size_t index : onHost)
     stack[index] = moveTo(c10::kCPU, std::move(stack[index]));
   ValueList clones;
-  for (size_t index : mutated)
+  for (size_t index : cloned)
     stack[index] = cloneTensors(stack[index], clones);
 
   // A string in a tensor's place names the written argument that it aliases,
   // and a tensor in a generator's place is that generator's state.
   std::vector<Generator> generators;
-  for (size_t i = 0; !clones.empty() && i < stack.size(); ++i) {
+  bool writes = !cloned.empty() || !inPlace.empty();
+  for (size_t i = 0; writes && i < stack.size(); ++i) {
     const c10::Argument &parameter = handle.schema().arguments()[i];
     if (stack[i].isString() && takes(parameter, c10::TypeKind::TensorType))
       stack[i] = stack[parameterIndex(stack[i].toStringRef())];
@@ -193,6 +206,7 @@ void EagerCall::run(Registers &registers, torch::jit::Stack &stack) const {
 
   for (Generator &generator : generators)
     generator.state.copy_(generator.live.get_state());
+  loans.settle(subject);
 
   size_t count = 0;
   std::ranges::move(clones, std::back_inserter(stack));

@@ -37,7 +37,8 @@ private:
   bool drawsMasks;
   std::vector<Operand> operands;
   std::vector<size_t> onHost;
-  std::vector<size_t> mutated;
+  /// The written arguments that the operator gets clones of, and the others.
+  std::vector<size_t> cloned, inPlace;
   std::vector<fb::Register> results;
 };
 

@@ -4,6 +4,7 @@
 
 #include "Buffers.h"
 #include "Copies.h"
+#include "UpdateBuffers.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
 
 using namespace aten_aot;
@@ -13,6 +14,8 @@ using namespace mlir;
 static bool isFresh(Value tensor) {
   while (auto launch = tensor.getDefiningOp<plan::LaunchOp>())
     tensor = launch.getTiedOpOperand(cast<OpResult>(tensor))->get();
+  if (OpOperand *base = getBaseOf(tensor))
+    return isFresh(base->get());
   if (auto input = tensor.getDefiningOp<aten::InputOp>())
     return aten::isCarried(input);
   return isa<plan::AllocOp, plan::CopyOp, plan::ConformOp>(
@@ -27,7 +30,7 @@ static bool isSharedWithLoop(aten::AllocateOp op) {
     return true;
   auto conform = storage.getDefiningOp<plan::ConformOp>();
   return (entersLoop || op->getParentOp()->hasAttr(aten::kCarriedAttr)) &&
-         conform &&
+         conform && !getBaseOf(conform) &&
          (entersLoop ||
           !conform.getSource().getDefiningOp()->hasAttr(aten::kLibraryAttr));
 }

@@ -16,8 +16,8 @@ aten_aot_compiler_library(AtenAOTTransforms
   Pipeline.cpp
   PlaceBoundaries.cpp
   PlanArena.cpp
-  ScatterBuffers.cpp
   SplitReductions.cpp
   StageOperands.cpp
+  UpdateBuffers.cpp
   WinogradGuard.cpp
   LINK AtenAOTATenToLinalg AtenAOTSupport)

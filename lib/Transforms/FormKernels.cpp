@@ -5,7 +5,7 @@
 #include "HostFunctions.h"
 #include "OutlineKernel.h"
 #include "Partition.h"
-#include "ScatterBuffers.h"
+#include "UpdateBuffers.h"
 #include "aten-aot/Transforms/Passes.h"
 
 namespace aten_aot {
@@ -106,7 +106,7 @@ void KernelFormer::run() {
   Operation *terminator = block.getTerminator();
   if (cast<func::FuncOp>(block.getParentOp()).isPublic())
     returnWithoutCopies(context, block);
-  assignScatterBuffers(context, block);
+  assignUpdateBuffers(context, block);
   // A scatter's updates wait for its base.
   DenseMap<Value, KernelGroup *> updates;
   for (Step &step : partition(context, block)) {

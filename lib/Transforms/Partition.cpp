@@ -9,8 +9,8 @@
 
 #include "Partition.h"
 
-#include "ScatterBuffers.h"
 #include "Sorting.h"
+#include "UpdateBuffers.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
 #include "aten-aot/Dialect/Plan/PlanOps.h"
 #include "aten-aot/Support/Contraction.h"
@@ -80,8 +80,8 @@ Partitioner::Partitioner(IndexContext &context, Block &block)
     for (Value used : getUsedValues(&op))
       if (Operation *producer = used.getDefiningOp())
         node.predecessors.insert(nodeOf.lookup(producer));
-    if (auto scatter = dyn_cast<plan::ScatterOp>(op))
-      for (Operation *reader : getReaders(scatter.getBase()))
+    for (OpOperand *base : getBases(&op))
+      for (Operation *reader : getReaders(base->get()))
         if (reader->isBeforeInBlock(&op))
           node.predecessors.insert(nodeOf.lookup(reader));
     // Kernels rely on the checks of sizes that come before them.

@@ -3,7 +3,8 @@
 #include "Buffers.h"
 #include "HostFunctions.h"
 #include "Sorting.h"
-#include "aten-aot/Dialect/ATen/ATenOps.h"
+#include "UpdateBuffers.h"
+#include "aten-aot/Dialect/ATen/Writes.h"
 #include "aten-aot/Support/Divisions.h"
 #include "aten-aot/Support/Layout.h"
 #include "aten-aot/Transforms/Passes.h"
@@ -141,14 +142,17 @@ void BoundaryPlacer::conformResults(Operation *call) {
       Value conformed = buildStrided<plan::ConformOp>(
           builder, result.getType(), shape,
           getDenseStrides(shape, aten::getResultDimOrder(result)), result);
-      // Other eager calls take the tensor as it comes.
-      for (OpOperand &use : llvm::make_early_inc_range(tensor.getUses()))
-        use.set(
-            aten::isCall(use.getOwner()) ||
-                    isa<aten::SymSizeOp, aten::BindSizesOp, plan::ConformOp>(
-                        use.getOwner())
-                ? result
-                : conformed);
+      // Other eager calls take the tensor as it comes, unless it is updated:
+      // then its layout must be known, and all its readers found.
+      bool isUpdated = aten::getWrittenOperand(result);
+      for (OpOperand &use : llvm::make_early_inc_range(tensor.getUses())) {
+        Operation *user = use.getOwner();
+        bool takesAsIs =
+            isa<aten::SymSizeOp, aten::BindSizesOp, plan::ConformOp>(user) ||
+            (aten::isCall(user) && !isUpdated &&
+             !llvm::is_contained(getBases(user), &use));
+        use.set(takesAsIs ? result : conformed);
+      }
     }
   }
 }
@@ -211,14 +215,16 @@ void BoundaryPlacer::placeResults(Block &block) {
   }
 
   // A value that is not computed by a kernel may share storage with a tensor
-  // that is written, so it is set aside before the first write.
+  // that is written, so it is set aside before the first write. What updates
+  // have made of the destination itself shares storage with no other.
   auto writes = llvm::to_vector(block.getOps<aten::WriteOp>());
   for (aten::WriteOp write : writes) {
     Value value = write.getValue();
     TensorBuilder builder(terminator, context);
     if (getView(value))
       value = buildCopy(builder, value, getEagerOrder(context, value));
-    else if (!isa<GenericOp, plan::ScatterOp>(value.getDefiningOp()))
+    else if (!isa<GenericOp, plan::ScatterOp>(value.getDefiningOp()) &&
+             !getFirstBase(context, write))
       value = buildBufferCopy(builder, value, getEagerOrder(context, value));
     write.getValueMutable().assign(value);
   }

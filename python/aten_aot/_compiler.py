@@ -21,9 +21,10 @@ def _executable() -> str:
         raise CompileError(str(error)) from None
 
 
-def _run(*arguments: str | Path) -> str:
+def _run(*arguments: str | Path, input: str | None = None) -> str:
     done = subprocess.run(
         [_executable(), *arguments],
+        input=input,
         capture_output=True,
         env=compiler_environment(),
         encoding="utf-8",
@@ -64,6 +65,11 @@ def declared_operators() -> dict[str, str]:
         name, _, overload = schema.partition("(")[0].removeprefix("aten::").partition(".")
         declared[f"aten.{name}.{overload or 'default'}"] = op
     return declared
+
+
+def refused_modules(modules: Sequence[str]) -> list[int]:
+    """Return the positions of the invalid ones among modules of one line each."""
+    return list(map(int, _run("--list-refused", "-", input="\n".join(modules)).split()))
 
 
 def compile_file(

@@ -44,3 +44,45 @@ func.func @loop_owns_what_it_carries(%table: tensor<64x8xf32>, %row: index) -> t
   %0:2 = aten.while @test do @step(%table, %row) : (tensor<64x8xf32>, index) -> (tensor<64x8xf32>, index)
   return %0#0 : tensor<64x8xf32>
 }
+
+// -----
+
+aten.global mutable @cache names ["cache"] : tensor<64x8xf32>
+
+// CHECK-LABEL: func.func @call_writes_state_after_its_readers
+// CHECK:         %[[CACHE:.+]] = aten.load @cache
+// CHECK:         plan.launch {{.*}} ins(%[[CACHE]] :
+// CHECK-NEXT:    %[[RAW:.+]] = aten.call "my.put.default"(all = %[[CACHE]], {{.*}}aten.in_place
+// CHECK-NEXT:    %[[NEW:.+]] = plan.conform %[[RAW]]
+// CHECK-NOT:     plan.copy
+// CHECK:         aten.write %[[CACHE]], %[[NEW]]
+func.func @call_writes_state_after_its_readers() -> tensor<8xf32> {
+  %cache = aten.load @cache : tensor<64x8xf32>
+  %0 = aten.select %cache, dim = 0, index = 2 : (tensor<64x8xf32>) -> tensor<8xf32>
+  %old = aten.neg %0 : tensor<8xf32>
+  %new = aten.call "my.put.default"(all = %cache, row = ["all", f32, 16, [8], [1]]) {mutated = ["all"]} : tensor<64x8xf32>
+  %1 = aten.select %new, dim = 0, index = 2 : (tensor<64x8xf32>) -> tensor<8xf32>
+  %2 = aten.add %old, %1 : tensor<8xf32>
+  aten.write %cache, %new : tensor<64x8xf32>
+  return %2 : tensor<8xf32>
+}
+
+// CHECK-LABEL: func.func @call_gets_a_copy_if_the_old_content_is_read_later
+// CHECK:         %[[COPY:.+]] = plan.copy
+// CHECK-NEXT:    aten.call "my.put.default"(x = %[[COPY]])
+func.func @call_gets_a_copy_if_the_old_content_is_read_later() -> tensor<64x8xf32> {
+  %cache = aten.load @cache : tensor<64x8xf32>
+  %new = aten.call "my.put.default"(x = %cache) {mutated = ["x"]} : tensor<64x8xf32>
+  %0 = aten.sub %new, %cache : tensor<64x8xf32>
+  aten.write %cache, %new : tensor<64x8xf32>
+  return %0 : tensor<64x8xf32>
+}
+
+// CHECK-LABEL: func.func @call_gets_a_copy_of_an_input_that_stays
+// CHECK:         %[[COPY:.+]] = plan.copy
+// CHECK-NEXT:    aten.call "my.put.default"(x = %[[COPY]])
+// CHECK-NOT:     plan.copy
+func.func @call_gets_a_copy_of_an_input_that_stays(%x: tensor<8xf32>) -> tensor<8xf32> {
+  %new = aten.call "my.put.default"(x = %x) {mutated = ["x"]} : tensor<8xf32>
+  return %new : tensor<8xf32>
+}

@@ -108,6 +108,14 @@ TEST_F(EagerCalls, MutatedArgumentsAreCloned) {
   EXPECT_TRUE(results.at("1").toTensor().equal(matrix.add(2)));
 }
 
+TEST_F(EagerCalls, InPlaceArgumentsAreNeitherClonedNorReturned) {
+  auto &added = build("aten::_foreach_add_.Scalar",
+                      {{"self", list({x, x})}, {"scalar", two}}, 0);
+  added.mutated = added.in_place = {"self"};
+  builder.load().run({{"x", matrix}});
+  EXPECT_TRUE(matrix.equal(iota({2, 2}).add(4)));
+}
+
 TEST_F(EagerCalls, StringNamesTheWrittenTensorThatItRepeats) {
   build("aten::mul_.Tensor", {{"self", x}, {"other", literal("self")}}, 2)
       .mutated = {"self"};

@@ -1,7 +1,9 @@
 //===- aten-aot-compile.cpp - Compile an exported model -------------------===//
 
 #include "aten-aot/Compiler/Compiler.h"
+#include "aten-aot/Compiler/Refusals.h"
 #include "aten-aot/Compiler/Registration.h"
+#include "aten-aot/Compiler/Source.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
 #include "mlir/IR/AsmState.h"
 #include "mlir/Support/Timing.h"
@@ -99,7 +101,7 @@ int main(int argc, char **argv) {
   cl::opt<bool> listOperators(
       "list-operators", cl::desc("Print the declared operators, and exit"),
       cl::cat(category));
-  // These three are for the Python package.
+  // These four are for the Python package.
   cl::opt<std::string> weights(
       "weights", cl::desc("Where the module's weights file really is"),
       cl::value_desc("file"), cl::Hidden);
@@ -108,6 +110,11 @@ int main(int argc, char **argv) {
   cl::opt<bool> checkedNames(
       "checked-names",
       cl::desc("PyTorch has all operators in --force-fallback"), cl::Hidden);
+  cl::opt<bool> listRefused(
+      "list-refused",
+      cl::desc("Print the index of each line of the input that is no valid "
+               "module by itself, and exit"),
+      cl::Hidden);
   registerPasses(); // for options that name one
   mlir::registerAsmPrinterCLOptions();
   mlir::registerMLIRContextCLOptions();
@@ -126,6 +133,13 @@ int main(int argc, char **argv) {
   }
   if (input.empty())
     return fail("expected a model.mlir to compile; see --help");
+  if (listRefused) {
+    auto source = readSource(input);
+    if (!source)
+      return fail(llvm::toString(source.takeError()));
+    printRefusedLines((*source)->getBuffer(), llvm::outs());
+    return EXIT_SUCCESS;
+  }
 
   CompileOptions options;
   options.input = input;

@@ -117,8 +117,10 @@ void Inliner::inlineCalls(func::FuncOp function, unsigned depth) {
   for (aten::CallOp call : llvm::to_vector(function.getOps<aten::CallOp>())) {
     FlatSymbolRefAttr name = call.getDecompositionAttr();
     call.removeDecompositionAttr();
+    // A call with a reason has broken a type rule. Eager may refuse it too,
+    // which its decomposition would not.
     if (!name || call.getEffectful() || call.getMutatedAttr() ||
-        isForced(call, forced))
+        call.getReasonAttr() || isForced(call, forced))
       continue;
     auto decomposition = symbols.lookup<func::FuncOp>(name.getAttr());
     if (aten::Objection objection = judge(decomposition, depth + 1)) {

@@ -157,6 +157,7 @@ struct LowerATenOperatorsPass
     for (Operation *op : ops) {
       if (aten::isCall(op)) {
         describeResults(op);
+        updates.followCall(op);
       } else if (auto size = dyn_cast<aten::SymSizeOp>(op)) {
         resolveSize(size, sizes);
       } else if (auto bind = dyn_cast<aten::BindSizesOp>(op)) {

@@ -3,7 +3,7 @@
 #include "Updates.h"
 
 #include "Rules/Rule.h"
-#include "aten-aot/Dialect/ATen/ATenOps.h"
+#include "aten-aot/Dialect/ATen/Writes.h"
 #include "aten-aot/Support/Divisions.h"
 #include "aten-aot/Support/Layout.h"
 
@@ -42,24 +42,31 @@ static Value getContinued(Operation *op) {
   return {};
 }
 
+static Value getContinued(Value result) {
+  OpOperand *written = aten::getWrittenOperand(result);
+  return written ? written->get() : getContinued(result.getDefiningOp());
+}
+
 void Updates::findPaths(Block &block, const DenseMap<Value, Value> &written) {
   DenseMap<Value, Value> storageOf;
   for (Value storage : llvm::make_first_range(written))
     storageOf[storage] = storage;
   for (Operation &op : block)
-    if (Value storage = storageOf.lookup(getContinued(&op)))
-      for (Value result : op.getResults())
+    for (Value result : op.getResults())
+      if (Value storage = storageOf.lookup(getContinued(result)))
         storageOf[result] = storage;
 
+  DenseSet<Value> seen;
   for (auto [storage, value] : written) {
     SmallVector<Value> pending = {value};
     while (!pending.empty()) {
       Value next = pending.pop_back_val();
       Operation *op = next.getDefiningOp();
       if (next == storage || storageOf.lookup(next) != storage ||
-          !path.insert(op).second)
+          !seen.insert(next).second)
         continue;
-      pending.push_back(getContinued(op));
+      path.insert(op);
+      pending.push_back(getContinued(next));
       if (isa<aten::Operator>(op))
         if (Value part = aten::Invocation(op)["src"].getValue())
           pending.push_back(part);
@@ -149,6 +156,37 @@ Value Updates::follow(Operation *op, Value result) {
   return result;
 }
 
+/// What gives the sizes of a call's result, and stands for it from then on.
+static Value getDescribed(Value result) {
+  if (!cast<RankedTensorType>(result.getType()).hasStaticShape())
+    for (Operation *user : result.getUsers())
+      if (isa<aten::BindSizesOp>(user) && !user->use_empty())
+        return user->getResult(0);
+  return result;
+}
+
+void Updates::followCall(Operation *call) {
+  if (!path.contains(call))
+    return;
+  for (auto [operand, result] : aten::getWrites(call)) {
+    const Window *source = find(operand->get());
+    if (!source || source->whole != operand->get() || result.use_empty())
+      continue;
+    Window window = *source;
+    overwritten.insert(window.whole);
+    window.whole = getDescribed(result);
+    if (window.whole == result &&
+        !cast<RankedTensorType>(result.getType()).hasStaticShape())
+      continue;
+    Shape strides =
+        getDenseStrides(window.shape, aten::getResultDimOrder(result));
+    if (getShape(context, window.whole) == window.shape &&
+        isSameLayout(window.shape, strides,
+                     getDenseStrides(window.shape, window.order)))
+      windows[window.whole] = window;
+  }
+}
+
 Value Updates::build(TensorBuilder &builder, const Window &window) {
   Value tensor = window.whole;
   if (!isAll(window))
@@ -163,7 +201,8 @@ Value Updates::copyWhole(TensorBuilder &builder, const Window &window) {
       builder.shapeOf(window.whole), getElementTypeOrSelf(window.whole),
       [&](Body &body, IndexRange at) { return body.read(window.whole, at); });
   setDimOrder(copy, window.order);
-  copies[copy.getDefiningOp()] = window.whole;
+  copies.insert(copy.getDefiningOp());
+  overwritten.insert(window.whole);
   return copy;
 }
 
@@ -187,7 +226,7 @@ void Updates::pinReaders() {
   auto count = [&](Value tensor) {
     return product(getShape(context, tensor)).estimate();
   };
-  for (Value old : llvm::make_second_range(copies)) {
+  for (Value old : overwritten) {
     SmallVector<Value> pending = {old};
     DenseSet<Operation *> seen;
     while (!pending.empty()) {

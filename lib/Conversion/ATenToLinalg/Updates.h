@@ -49,6 +49,8 @@ public:
 
   /// Follows a lowered result of `op`, and gives the tensor to use for it.
   mlir::Value follow(mlir::Operation *op, mlir::Value result);
+  /// Follows the tensors that an eager call writes.
+  void followCall(mlir::Operation *call);
 
   /// A tensor with the elements of `window`.
   mlir::Value build(TensorBuilder &builder, const Window &window);
@@ -72,8 +74,10 @@ private:
   IndexContext &context;
   llvm::DenseSet<mlir::Operation *> path;
   llvm::DenseMap<mlir::Value, Window> windows;
-  /// What `copyWhole` has made, and from what.
-  llvm::MapVector<mlir::Operation *, mlir::Value> copies;
+  /// What `copyWhole` has made.
+  llvm::DenseSet<mlir::Operation *> copies;
+  /// The contents that a scatter or an eager call replaces.
+  llvm::SetVector<mlir::Value> overwritten;
 };
 
 } // namespace aten_aot::lowering

@@ -22,7 +22,8 @@ aten_aot_compiler_library(AtenAOTATen
   TypeRules/Pooling.cpp
   TypeRules/Reduction.cpp
   TypeRules/TypeChecker.cpp
-  TypeRules/View.cpp)
+  TypeRules/View.cpp
+  Writes.cpp)
 
 # Registering hundreds of ops is cold code that takes a minute to optimise.
 set_source_files_properties(Operators.cpp ATenDialect.cpp PROPERTIES

@@ -1,6 +1,7 @@
 //===- CallOp.cpp - A call of any PyTorch operator ------------------------===//
 
 #include "Arguments.h"
+#include "aten-aot/Dialect/ATen/Writes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 using namespace mlir;
@@ -45,11 +46,9 @@ LogicalResult CallOp::verify() {
   for (NamedAttribute attribute : (*this)->getDiscardableAttrs())
     if (!attribute.getName().getValue().contains('.'))
       return emitOpError("has no attribute named ") << attribute.getName();
-  if (ArrayAttr mutated = getMutatedAttr())
-    for (auto name : mutated.getAsRange<StringAttr>())
-      if (!getArguments().contains(name))
-        return emitOpError("mutates ") << name << ", which is not an argument";
-  return verifyArguments(*this, getArguments(), getDimOrdersAttr());
+  if (failed(verifyArguments(*this, getArguments(), getDimOrdersAttr())))
+    return failure();
+  return verifyWrites(*this);
 }
 
 LogicalResult CallOp::verifySymbolUses(SymbolTableCollection &symbols) {

@@ -14,6 +14,7 @@ assignments.py and recurrent.py act earlier, while torch.export runs.
 The graph is not retraced. Where the importer needs PyTorch's knowledge (what a composite expands to, the
 functional form of an in-place operator, the inverse of a view), tracer.py asks about one call, once for
 each signature. recorder.py takes down the answer, and corrections.py mends what fake tensors get wrong.
+probes.py asks eager itself about undeclared operators, and refusals.py asks the compiler about declared ones.
 """
 
 from aten_aot._importer.module import ImportedModule, import_graph, import_programs

@@ -86,6 +86,9 @@ class Builder:
                 positional.append(text)
             else:
                 keywords.append(f"{parameter.name} = {text}")
+        # The tensors that the operator only gets windows on (mutation.py) come last.
+        own = {parameter.name for parameter in op._schema.arguments} if mutated else ()
+        keywords += [f"{name} = {arguments[name]}" for name in mutated if name not in own]
         listed = ", ".join(positional + keywords)
         text = f"{declared} {listed}" if declared else f"aten.call {syntax.quote(str(op))}({listed})"
 

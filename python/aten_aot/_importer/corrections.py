@@ -113,6 +113,11 @@ def _pad_gradient(arguments: Arguments, result: Tensor) -> Tensor:
     return _keeps_memory_format_on_cpu({"self": arguments["self"]}, result)
 
 
+def _softmax_gradient(arguments: Arguments, result: Tensor) -> Tensor:
+    """Only a GPU's kernel heeds `input_dtype`."""
+    return result.to(arguments["grad_output"].dtype).contiguous() if result.is_cpu else result
+
+
 def _norm_gradients(arguments: Arguments, results: tuple[Tensor, ...]) -> tuple[Tensor | None, ...]:
     """The input's gradient has the input's format and dtype, and is None unless it is wanted."""
     if not arguments["output_mask"][0]:
@@ -134,8 +139,9 @@ _OPERATORS: dict[Callable[[Arguments, Any], Any], str] = {
         native_channel_shuffle.default""",
     _contiguous_on_cpu: """
         max_pool1d.default isin.Tensor_Tensor
-        _log_softmax_backward_data.default glu_backward.default
+        glu_backward.default
         mse_loss_backward.default smooth_l1_loss_backward.default huber_loss_backward.default""",
+    _softmax_gradient: "_softmax_backward_data.default _log_softmax_backward_data.default",
     _where: "where.self",
     _binary: """
         add.Tensor sub.Tensor mul.Tensor div.Tensor remainder.Tensor fmod.Tensor pow.Tensor_Tensor

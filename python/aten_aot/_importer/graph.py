@@ -13,7 +13,7 @@ from torch._ops import HigherOrderOperator, OpOverload
 from torch.fx import GraphModule, Node
 
 from aten_aot._errors import CompileError
-from aten_aot._importer import control_flow, data_dependent, schemas
+from aten_aot._importer import control_flow, data_dependent, mutation, schemas
 from aten_aot._importer.interpreter import Interpreter
 from aten_aot._importer.meta import Scalar, describe, leaves, map_leaves, refill
 from aten_aot._importer.origins import source_of
@@ -260,6 +260,8 @@ class GraphWalker:
         """Run PyTorch's own definition: copy what the operator writes, and call it on the copies."""
         location = self._locate(str(op), node)
         definition = getattr(auto_functionalize, f"{node.target}_dense")
+        if isinstance(op, OpOverload):
+            kwargs = mutation.without_clones(self._interpreter, op, kwargs)
         trace = self._interpreter.tracer.inline(definition, [op], metas(kwargs))
         if trace is None:
             raise CompileError(f"{location}: cannot be traced. Pass the program before run_decompositions()")

@@ -14,7 +14,7 @@ from torch.fx import GraphModule
 
 from aten_aot import _signature
 from aten_aot._errors import CompileError
-from aten_aot._importer import origins, packing, syntax, windows
+from aten_aot._importer import origins, packing, refusals, syntax, windows
 from aten_aot._importer.builder import Builder, Environment
 from aten_aot._importer.graph import GraphWalker
 from aten_aot._importer.inputs import Input, Inputs
@@ -94,7 +94,10 @@ def _import(
         for name, tensor in _unused_weights(program).items():
             weights.add_unused(entry, name, tensor)
     declarations = "\n".join(f"  {item.declaration()}" for item in weights.globals)
-    return ImportedModule("\n\n".join(filter(None, [declarations, *functions])), weights.stored())
+    body = "\n\n".join(filter(None, [declarations, *functions]))
+    if (accepted := refusals.accepted(declared, body)) != declared:
+        return _import(programs, accepted, autocast)
+    return ImportedModule(body, weights.stored())
 
 
 def _unused_weights(program: Program) -> dict[str, torch.Tensor]:

@@ -11,7 +11,7 @@ from torch._ops import OpOverload
 from torch._subclasses.fake_tensor import FakeTensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from aten_aot._importer import corrections, schemas
+from aten_aot._importer import corrections, probes, schemas
 from aten_aot._importer.meta import Meta, describe, leaves, map_leaves, meta_of, storage_id
 
 _COMPOSITE = DispatchKey.CompositeImplicitAutograd
@@ -100,6 +100,8 @@ class Recorder(TorchDispatchMode):
         bound = schemas.bind(op, args, kwargs)
         arguments = map_leaves(self._use, bound)
         results = corrections.as_in_eager(op, bound, op(*args, **kwargs))
+        if str(op) not in self._declared:
+            results = probes.as_in_eager(op, bound, results)
         asks_metadata = op.namespace == "aten" and isinstance(results, int | torch.SymInt | torch.SymBool)
         if not asks_metadata:
             self._steps.append(Step(op, arguments, map_leaves(self._define, results)))

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 aten = torch.ops.aten
 
 
-def _in_units(count: Size, old: torch.dtype, new: torch.dtype) -> Size:
+def in_units(count: Size, old: torch.dtype, new: torch.dtype) -> Size:
     if old.itemsize >= new.itemsize:
         return count * (old.itemsize // new.itemsize)
     return simplest(FloorDiv(count, new.itemsize // old.itemsize))
@@ -49,11 +49,11 @@ def _flat(interpreter: "Interpreter", root: Tensor, dtype: torch.dtype) -> Tenso
     if dtype == meta.dtype:
         return flat
 
-    count, offset = (_in_units(number, meta.dtype, dtype) for number in (count, meta.offset))
+    count, offset = (in_units(number, meta.dtype, dtype) for number in (count, meta.offset))
     if dtype.itemsize > meta.dtype.itemsize:
-        if _in_units(offset, dtype, meta.dtype) != meta.offset:
+        if in_units(offset, dtype, meta.dtype) != meta.offset:
             raise CompileError(f"a strided window of {dtype} is taken on a tensor that is not aligned for it")
-        flat = _part(interpreter, flat, 0, _in_units(count, dtype, meta.dtype))
+        flat = _part(interpreter, flat, 0, in_units(count, dtype, meta.dtype))
     run = dataclasses.replace(run, dtype=dtype, sizes=(count,), offset=offset)
     flat = interpreter.view(aten.view.dtype, {"self": flat, "dtype": dtype}, run)
     return flat
@@ -61,7 +61,7 @@ def _flat(interpreter: "Interpreter", root: Tensor, dtype: torch.dtype) -> Tenso
 
 def _contains(interpreter: "Interpreter", root: Meta, meta: Meta) -> bool:
     hints = interpreter.tracer.hints
-    first, count = (_in_units(size, root.dtype, meta.dtype) for size in (root.offset, math.prod(root.sizes)))
+    first, count = (in_units(size, root.dtype, meta.dtype) for size in (root.offset, math.prod(root.sizes)))
     room = estimate(count, hints) - extent(meta, hints)
     return is_dense(root, hints) and 0 <= estimate(meta.offset - first, hints) <= room
 

@@ -55,3 +55,11 @@ func.func @calls_that_stay_whole(%x: tensor<4xf32>) {
   %3 = aten.call "my.op.default"(x = %x) {decomposition = @square, effectful} : tensor<4xf32>
   return
 }
+
+// Eager may refuse a call that breaks a type rule, which its decomposition would not.
+// CHECK-LABEL: func.func @call_with_a_reason_stays
+// CHECK-NEXT:    aten.call "my.op.default"(x = %arg0) {reason = "expected more"}
+func.func @call_with_a_reason_stays(%x: tensor<4xf32>) -> tensor<4xf32> {
+  %0 = aten.call "my.op.default"(x = %x) {decomposition = @square, reason = "expected more"} : tensor<4xf32>
+  return %0 : tensor<4xf32>
+}

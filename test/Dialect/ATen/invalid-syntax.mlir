@@ -110,3 +110,19 @@ func.func @missing_decomposition(%x: tensor<4xf32>) {
   %0 = aten.call "my.op.default"(x = %x) {decomposition = @f} : tensor<4xf32>
   return
 }
+
+// -----
+
+func.func @window_on_what_is_not_written(%x: tensor<4xf32>) {
+  // expected-error @below {{expected a window on a mutated tensor whose new content is a result, got one on "all"}}
+  aten.call "my.op.default"(part = ["all", f32, 1, [2], [1]], all = %x) {effectful} : (tensor<4xf32>) -> ()
+  return
+}
+
+// -----
+
+func.func @window_lacks_a_stride(%x: tensor<4xf32>) {
+  // expected-error @below {{expected a window to have integers for its offset, and for as many sizes as strides}}
+  %0 = aten.call "my.op.default"(part = ["all", f32, 1, [2], []], all = %x) {mutated = ["all"]} : tensor<4xf32>
+  return
+}

@@ -124,11 +124,11 @@ def test_decomposed_and_reloaded():
     check_values(writes_and_returns_nothing, *calls, steps=[decomposed, reloaded])
 
 
-def test_arguments_that_overlap_in_part_are_refused():
+def test_arguments_that_overlap_in_part_in_an_input_with_gaps_are_refused():
     with pytest.raises(
         aten_aot.CompileError, match=r"bump_then_read.*writes 'bumped', which overlaps 'read'"
     ):
-        aten_aot.compile(Function(lambda x: bump_then_read(x[:3], x[1:])), (torch.ones(4),))
+        aten_aot.compile(Function(lambda x: bump_then_read(x[:3], x[1:])), (torch.ones(8)[::2],))
 
 
 def test_operator_that_is_not_registered_at_load_is_named(tmp_path):

@@ -8,6 +8,7 @@ from torch import nn
 from torch.export import Dim
 
 from support import Function, assert_matches, runnable
+from support.memory import largest_allocation
 
 SHAPE = (4, 6, 64, 32)
 
@@ -63,12 +64,6 @@ class Caches(nn.Module):
     def forward(self, new, at):
         results = [write(getattr(self, write.__name__), new, at) for write in WRITES]
         return [result for result in results if result is not None]
-
-
-def largest_allocation(call):
-    with torch.autograd.profiler.profile(profile_memory=True) as profile:
-        call()
-    return max(event.nbytes() for event in profile.kineto_results.events())
 
 
 @pytest.mark.parametrize("is_functional", [False, True])
