@@ -74,7 +74,9 @@ class Inputs:
     def _read_sizes(self, inputs: Sequence[Input], parameters: Sequence[Value]) -> None:
         """Define each symbol from the first input that has it, and then check the relations among inputs."""
         related: list[tuple[str, Size, Value]] = []
-        for input, parameter in zip(inputs, parameters, strict=True):
+        # Tensors come first, since the compiler knows that their sizes are not negative.
+        pairs = zip(inputs, parameters, strict=True)
+        for input, parameter in sorted(pairs, key=lambda pair: isinstance(pair[0].example, Scalar)):
             found = []
             if isinstance(input.example, Scalar):
                 self._builder.check_bounds(parameter, input.name, *self._bounds(input.example.expr))

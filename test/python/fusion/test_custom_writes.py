@@ -135,6 +135,20 @@ def test_back_end_does_not_copy():
     assert_writes_in_place(torch.compile(twin, backend="aten_aot", fullgraph=True), model, twin.state_dict)
 
 
+@pytest.mark.filterwarnings("error:aten-aot")
+def test_back_end_does_not_copy_an_input_with_dynamic_sizes():
+    def function(cache, new):
+        add_row(cache[1], new)
+        cache[2, 5] = new
+        return cache[1, 0] + cache[2, 5]
+
+    torch._dynamo.reset()
+    compiled = torch.compile(function, backend="aten_aot", dynamic=True, fullgraph=True)
+    cache, new = torch.zeros(3, 512, 8), torch.randn(8)
+    assert torch.equal(compiled(cache, new), new * 2) and torch.equal(cache[1, 0], new)
+    assert 0 < largest_allocation(lambda: compiled(cache, new)) < cache.nbytes / 8
+
+
 def test_input_with_dynamic_sizes_is_not_copied(check):
     def function(cache, new, past):
         add_row(cache, new)
