@@ -52,6 +52,7 @@ if(ATEN_AOT_BUILD_RUNTIME)
     add_subdirectory(examples)
     add_subdirectory(test/unit/simulator)
     add_subdirectory(test/fuzzers)
+    add_subdirectory(test/stand-ins)
   endif()
 endif()
 
