@@ -1,8 +1,8 @@
 //===- Placement.h - Operators that need the CPU ----------------*- C++ -*-===//
 //
-// An operator that needs a tensor on the CPU gets a copy there. Its results stay
-// where it puts them, as attention's seed must, until a kernel reads one. Only
-// an operator that had to leave the device altogether brings them back.
+// An operator that needs a tensor on the CPU gets a copy there. Its results
+// stay where it puts them, as attention's seed must, until a kernel reads one.
+// Only an operator that had to leave the device altogether brings them back.
 //
 //===----------------------------------------------------------------------===//
 

@@ -1,7 +1,7 @@
 """The tensors that a program for a GPU keeps on the host in eager.
 
-Kernels read only the device, so such a tensor has a value there like any other. It may also have a twin on the
-host: an opaque value, which eager calls and the caller get. Both are written, and the one that nothing
+Kernels read only the device, so such a tensor has a value there like any other. It may also have a twin on
+the host: an opaque value, which eager calls and the caller get. Both are written, and the one that nothing
 uses is dropped. So a constant stays on the device, attention's seed stays on the host, and a Python float,
 which torch.compile passes as a tensor, reaches a kernel as a parameter.
 """

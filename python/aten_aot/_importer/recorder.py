@@ -79,6 +79,9 @@ class Recorder(TorchDispatchMode):
         kwargs = kwargs or {}
         if op.namespace == "prim":
             return op(*args, **kwargs)
+        if op is torch.ops.prims.convert_element_type.default:
+            with self:  # its own version writes with a primitive, which has no kernel
+                return torch.ops.aten._to_copy.default(args[0], dtype=args[1])
         if op.namespace == "prims" and hasattr(op, "impl_aten") and not op._schema.is_mutable:
             with self:
                 return op.impl_aten(*args, **kwargs)  # what eager runs for a primitive

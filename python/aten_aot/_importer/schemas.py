@@ -130,7 +130,8 @@ def written_arguments(op: OpOverload, arguments: Arguments) -> list[str]:
 
 
 def draws_random_numbers(op: OpOverload, arguments: Arguments) -> bool:
-    if torch.Tag.nondeterministic_seeded not in op.tags:
+    # Attention's backward pass has the tag, but only repeats the forward pass's draw from its seed.
+    if torch.Tag.nondeterministic_seeded not in op.tags or "philox_seed" in arguments:
         return False
     switches = (parameter for parameter in op._schema.arguments if parameter.name in _RANDOM_SWITCHES)
     return all(arguments.get(switch.name, switch.default_value) not in (False, 0) for switch in switches)

@@ -4,7 +4,6 @@ Eager's bernoulli_ goes through memory in order. The functional form that AOTAut
 goes by index, so a graph holds an operator of ours until it is compiled.
 """
 
-import copy
 from typing import Any
 
 import torch
@@ -49,13 +48,12 @@ def convert_masks(joint: GraphModule) -> None:
                     )
 
 
-def restore(module: GraphModule) -> GraphModule:
-    """Return a graph that draws with eager's operator."""
-    graph = copy.deepcopy(module.graph)
+def restore(module: GraphModule) -> None:
+    """Draw with eager's operator again."""
+    graph = module.graph
     for node in graph.find_nodes(op="call_function", target=_DRAW_MASK):
         (like, p), options = node.args, dict(node.kwargs)
         with graph.inserting_before(node):
             blank = graph.call_function(aten.empty_like.default, (like,), {"dtype": options.pop("dtype")})
         blank.meta.update(node.meta)
         node.target, node.args, node.kwargs = aten.bernoulli_.float, (blank, p), options
-    return GraphModule(module, graph)

@@ -1,12 +1,14 @@
 """Compiles one forward, backward or inference graph."""
 
 import contextlib
+import copy
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch._dynamo.convert_frame import compile_lock
 from torch._functorch._aot_autograd.logging_utils import get_aot_compilation_context
 from torch._guards import TracingContext, tracing
 from torch.fx import GraphModule
@@ -15,7 +17,8 @@ from torch.utils._python_dispatch import _disable_current_modes
 from aten_aot import _compiler, _files, _importer, _native
 from aten_aot._errors import CompileError
 from aten_aot._scratch import Scratch
-from aten_aot._torch_compile import cache, draws, tokens
+from aten_aot._torch_compile import cache, draws
+from aten_aot._torch_compile.handover import Handover
 from aten_aot._torch_compile.options import Options
 
 # It takes a list and empties it, so that the backward pass frees saved tensors as it goes.
@@ -44,8 +47,8 @@ class _Unsupported(Exception):
 
 @contextlib.contextmanager
 def _outside_tracing() -> Iterator[None]:
-    """The importer has fake tensors of its own."""
-    with tracing(None), _disable_current_modes():
+    """The importer has fake tensors of its own. Dynamo holds its lock, except for a late backward graph."""
+    with compile_lock, tracing(None), _disable_current_modes():
         yield
 
 
@@ -76,14 +79,16 @@ def _target(device: torch.device, options: Options) -> str:
 
 def _compile(module: GraphModule, options: Options) -> Boxed:
     declared = _compiler.declared_operators()
-    tokens.describe_as_none(module)
+    module = GraphModule(module, copy.deepcopy(module.graph))
+    handover = Handover(module)
+    draws.restore(module)
     try:
         device = _importer.graph_device(module)
     except CompileError as error:
         raise _Unsupported(error) from None
     target = _target(device, options)
     try:
-        imported = _importer.import_graph(draws.restore(module), declared)
+        imported = _importer.import_graph(module, declared)
     except CompileError as error:
         raise _Unsupported(error) from None
 
@@ -101,10 +106,7 @@ def _compile(module: GraphModule, options: Options) -> Boxed:
 
         model = cache.fetch([source, weights], repr(settings), build, load)
 
-    def run(inputs: list[Any]) -> list[Any]:
-        return model.run(None, inputs, True)
-
-    return run
+    return lambda inputs: handover.call(model.run, inputs)
 
 
 def _title() -> str:

@@ -58,9 +58,9 @@ def _with_what_must_be_saved(graph: Graph, roles: Any, memory_budget: float = 1)
     saved = _choose_saved_values(graph, roles, memory_budget)
     return saved + [
         node
-        for node in roles.required_fw_nodes
-        if memory_budget == 0
-        and node not in saved
+        for node in (graph.nodes if memory_budget == 0 else ())
+        if node not in saved
+        and node not in roles.required_bw_nodes
         and node.meta.get("recompute") == CheckpointPolicy.MUST_SAVE
         and isinstance(node.meta.get("val"), torch.Tensor | torch.SymInt)
     ]

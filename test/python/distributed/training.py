@@ -1,11 +1,14 @@
 """DistributedDataParallel around torch.compile. Each case runs on both ranks."""
 
 import copy
+import warnings
 
 import torch
 import torch.distributed as dist
 import torch.distributed._functional_collectives as collectives
 from torch import nn
+from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
 from torch.nn.parallel import DistributedDataParallel
 from torch.utils.checkpoint import checkpoint
 
@@ -217,9 +220,24 @@ def both_passes_keep_their_collectives():
         torch.testing.assert_close(got, want)
 
 
+def tensor_parallel():
+    model, x = nn.Sequential(nn.Linear(4, 8), nn.GELU(), nn.Linear(8, 4)), torch.randn(3, 4)
+    plan = {"0": ColwiseParallel(), "2": RowwiseParallel()}
+    sharded = parallelize_module(copy.deepcopy(model), init_device_mesh("cpu", (2,)), plan)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "aten-aot")
+        result = torch.compile(sharded, backend="aten_aot", fullgraph=True)(x)
+        result.square().sum().backward()
+    model(x).square().sum().backward()
+    torch.testing.assert_close(result, model(x))
+    for ours, eagers in zip(sharded.parameters(), model.parameters(), strict=True):
+        torch.testing.assert_close(ours.grad.full_tensor(), eagers.grad)
+
+
 CASES = [
     data_parallel_around_the_back_end,
     data_parallel_split_at_buckets,
     moco,
     both_passes_keep_their_collectives,
+    tensor_parallel,
 ]

@@ -2,51 +2,20 @@
 
 import copy
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
 import torch.nn.functional as F
 from torch import nn
-from torch.utils._pytree import tree_leaves
+from torch.nn.attention.flex_attention import create_block_mask, flex_attention
 from torch.utils.checkpoint import checkpoint
 
 from benchmarks.dispatch import fallbacks
-from support import Function, assert_matches, check
+from support import assert_matches, check
+from training.steps import check_steps, compile, step
 
 pytestmark = pytest.mark.filterwarnings("error:aten-aot")
-
-
-@pytest.fixture(autouse=True)
-def fresh_dynamo():
-    torch._dynamo.reset()
-
-
-def compile(model, target="cpu", **settings):
-    options = {"target": target, "simulate": target != "cpu"}
-    return torch.compile(model, backend="aten_aot", options=options, **settings)
-
-
-def step(model, run, args):
-    """Return the results, all gradients, the buffers and the next random number."""
-    args = [x.detach().clone().requires_grad_(x.is_floating_point()) for x in args]
-    torch.manual_seed(3)
-    model.zero_grad()
-    results = tree_leaves(run(*args))
-    torch.autograd.backward(results, [torch.randn(x.shape, dtype=x.dtype) for x in results])
-    gradients = [x.grad for x in (*args, *model.parameters())]
-    return [
-        x.detach().clone() for x in (*results, *gradients, *model.buffers(), torch.rand(1)) if x is not None
-    ]
-
-
-def check_steps(model, *calls, target="cpu", **settings):
-    model = model if isinstance(model, nn.Module) else Function(model)
-    ours = copy.deepcopy(model)
-    compiled = compile(ours, target, **settings)
-    for args in calls:
-        for got, want in zip(step(ours, compiled, args), step(model, model, args), strict=True):
-            assert_matches(got, want, normwise=True)
-    return compiled
 
 
 def convolutions():
@@ -156,6 +125,76 @@ def test_autocast():
     for got, want in zip(step(model, compile(model), (x,)), step(model, model, (x,)), strict=True):
         assert got.dtype == want.dtype
         assert_matches(got.bfloat16(), want.bfloat16(), normwise=True)
+
+
+NORMS = {
+    "batch": lambda: nn.BatchNorm2d(8),
+    "batch without weights": lambda: nn.BatchNorm2d(8, affine=False),
+    "batch without statistics": lambda: nn.BatchNorm2d(8, track_running_stats=False),
+    "frozen batch": lambda: nn.BatchNorm2d(8).eval(),
+    "instance": lambda: nn.InstanceNorm2d(8, affine=True, track_running_stats=True),
+    "group": lambda: nn.GroupNorm(2, 8),
+    "layer": lambda: nn.LayerNorm(6),
+    "rms": lambda: nn.RMSNorm(6),
+}
+
+
+@pytest.mark.filterwarnings("ignore:Mismatch dtype")
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_norms_under_autocast(dtype):
+    """Their statistics have the dtype of their weights, and the backward graph must take them so."""
+
+    class Norms(nn.ModuleList):
+        def forward(self, x):
+            with torch.autocast("cpu", dtype):
+                return [norm(self[0](x)).tanh() for norm in self[1:]]
+
+    model = Norms([nn.Conv2d(3, 8, 3, bias=False), *(make() for make in NORMS.values())])
+    ours, x = copy.deepcopy(model), torch.randn(4, 3, 8, 8)
+    for got, want in zip(step(ours, compile(ours), (x,)), step(model, model, (x,)), strict=True):
+        assert got.dtype == want.dtype
+        assert_matches(got.bfloat16(), want.bfloat16(), normwise=True)
+
+
+@pytest.mark.filterwarnings("ignore:flex_attention called without")
+def test_flex_attention():
+    def function(query, key, slopes, mask):
+        def biased(score, batch, head, i, j):
+            return score + slopes[head] * (j - i)
+
+        return flex_attention(query, key, key, biased, mask, enable_gqa=True)
+
+    compiled = torch.compile(function, backend="aten_aot", fullgraph=True, options={"fallback": False})
+    for length in 9, 12, 14:  # the second makes the length dynamic
+        mask = create_block_mask(lambda batch, head, i, j: i >= j, None, None, length, length, "cpu")
+        args = torch.randn(2, 4, length, 16), torch.randn(2, 2, length, 16), torch.rand(4), mask
+        assert_matches(compiled(*args), function(*args), normwise=True)
+
+
+def test_another_default_dtype():
+    def function(x, seconds):
+        return x * (seconds / 3) * (seconds > 1_700_000_000.5) + torch.rand(5)
+
+    args = torch.randn(5), torch.arange(5) + 1_700_000_000
+    try:
+        for dtype in torch.float32, torch.float64:
+            torch.set_default_dtype(dtype)
+            check_steps(function, args)
+            assert compile(lambda s: s > 1_700_000_000.5)(args[1]).equal(args[1] > 1_700_000_000.5)
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+def test_first_calls_on_several_threads():
+    models = [nn.Sequential(nn.Linear(4, 4), nn.LayerNorm(4), layer()) for layer in (nn.Tanh, nn.ELU)]
+    compiled, x = list(map(compile, models)), torch.randn(3, 4)
+
+    def gradient(run):
+        return torch.autograd.grad(run(x).square().sum(), run.get_parameter("0.weight"))[0]
+
+    with ThreadPoolExecutor(4) as pool:
+        for got, model in zip(pool.map(gradient, compiled * 2), models * 2, strict=True):
+            assert_matches(got, gradient(model), normwise=True)
 
 
 def test_checkpoint_with_dropout():

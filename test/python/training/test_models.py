@@ -1,7 +1,6 @@
 """Whole models, at a small size, take eager's training steps with no fallback but random numbers."""
 
 import pytest
-import torch
 
 from benchmarks.training import workloads
 from benchmarks.training.check import Reference, Trainer
@@ -10,7 +9,6 @@ from benchmarks.training.measure import compiled
 
 @pytest.mark.parametrize("name", workloads.MODELS)
 def test_steps_match_eager(name, target):
-    torch._dynamo.reset()
     module, args = workloads.build(name, small=True)
     reference = Reference(module, args)
     # Eager's own error sets the limit, so it must be rounding and no more.
