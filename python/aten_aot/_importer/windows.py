@@ -85,7 +85,10 @@ def window(interpreter: "Interpreter", storage: Storage, meta: Meta) -> Tensor:
         arguments = {"self": _part(interpreter, flat, start, flat.meta.sizes[0] - start), **shape}
     elif storage.is_input and not storage.version and meta.dtype == storage.meta.dtype:
         storage.unwritable = "a strided window reaches memory that is not part of it"
-        arguments = {"self": storage.root, **shape, "storage_offset": scalar_of(meta.offset)}
+        builder = interpreter.builder
+        (first,) = builder.call(aten.sym_storage_offset.default, {"self": storage.value}, [0])
+        start = builder.scalars.apply("add", first, builder.scalars.get(meta.offset - storage.meta.offset))
+        arguments = {"self": storage.root, **shape, "storage_offset": start}
     else:
         raise CompileError("a strided window reaches memory that is not part of its tensor")
     result: Tensor = interpreter.view(aten.as_strided.default, arguments, meta)

@@ -8,8 +8,8 @@ from torch._dynamo.backends.common import aot_autograd
 from torch._guards import detect_fake_mode
 from torch.fx import GraphModule
 
-from aten_aot._torch_compile import capture
-from aten_aot._torch_compile.graph import compile_graph
+from aten_aot._torch_compile import capture, offsets
+from aten_aot._torch_compile.graph import Boxed, compile_graph
 from aten_aot._torch_compile.options import Options
 from aten_aot._torch_compile.partition import partition
 
@@ -24,7 +24,17 @@ def backend(
     if mode not in (None, "default"):
         raise ValueError(f"the aten_aot back end has no modes, but was given mode={mode!r}")
     compiler = functools.partial(compile_graph, options=Options.parse(options or {}))
-    trace = aot_autograd(fw_compiler=compiler, partition_fn=partition, keep_inference_input_mutations=True)
+
+    def compile_forward(graph: GraphModule, inputs: Sequence[Any]) -> Boxed:
+        offsets.guard(module, graph)
+        return compiler(graph, inputs)
+
+    trace = aot_autograd(
+        fw_compiler=compile_forward,
+        bw_compiler=compiler,
+        partition_fn=partition,
+        keep_inference_input_mutations=True,
+    )
     fake_mode = detect_fake_mode(example_inputs)
     assert fake_mode is not None
     with capture.as_in_eager(module, fake_mode):

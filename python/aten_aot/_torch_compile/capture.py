@@ -12,6 +12,7 @@ from unittest import mock
 import torch
 import torch._inductor.config
 from torch._C import DispatchKey
+from torch._functorch import config
 from torch._ops import OpOverload
 from torch._subclasses import FakeTensorMode
 from torch.fx import GraphModule
@@ -35,6 +36,8 @@ def as_in_eager(module: GraphModule, fake_mode: FakeTensorMode) -> Iterator[None
     with contextlib.ExitStack() as stack:
         # Otherwise an unused draw is dropped, which changes all later ones.
         stack.enter_context(torch._inductor.config.patch(fallback_random=True))
+        if config.backward_pass_autocast == "same_as_forward":  # but backward() is called outside autocast
+            stack.enter_context(config.patch(backward_pass_autocast="off"))
         stack.enter_context(_corrected(fake_mode))
         stack.enter_context(_python_kernel(aten.dropout.default, None))
         stack.enter_context(_python_kernel(aten.bernoulli_.float, draws.bernoulli_))

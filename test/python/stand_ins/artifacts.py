@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from torch import nn
 from torch.export import Dim
 from torch.nn.attention import sdpa_kernel
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 import aten_aot
 from _aten_aot_tools import executable
@@ -234,6 +235,18 @@ def test_constants_and_numbers_on_the_host_are_not_uploaded():
     with only_queuing():
         result = compiled(given, scale)
     assert_matches(result.cpu(), function(x, scale))
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_the_lengths_of_packed_sequences(device):
+    def function(x, lengths):
+        return pad_packed_sequence(pack_padded_sequence(x, lengths))[1]
+
+    x, lengths = torch.randn(5, 2, 4), torch.tensor([5, 3])
+    compiled = aten_aot.compile(Function(function), (x.to(device), lengths), target=TARGET)
+    expected = lengths if device == "cuda" else lengths.cuda()
+    result = compiled(x.cuda(), expected)
+    assert (result.device, result.tolist()) == (expected.device, [5, 3])
 
 
 def test_a_draw_on_the_host_uses_its_generator():

@@ -4,8 +4,9 @@ import copy
 
 import pytest
 import torch
+import torch.nn.functional as F
 from torch import nn
-from torch.nn.attention import sdpa_kernel
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.attention.flex_attention import flex_attention
 
 from stand_ins.attention import Attention, each_kind, heads, operators_in
@@ -41,6 +42,20 @@ def test_attention(kind, operator):
             step(x)
         with torch.cuda.graph(torch.cuda.CUDAGraph()):
             step(x)
+
+
+def test_attention_with_a_mask_of_odd_dynamic_length():
+    """The operator refuses a mask whose rows are not aligned."""
+
+    class Masked(Attention):
+        def forward(self, x, mask):
+            x = x * self.gain
+            return F.scaled_dot_product_attention(x, x, x, mask, dropout_p=0.25).float().sum()
+
+    step = stepper(Masked(), dynamic=True)
+    with sdpa_kernel(SDPBackend.EFFICIENT_ATTENTION):
+        for length in 5, 7:
+            assert step(heads(length), torch.eye(length, dtype=torch.bool).cuda())[1].shape == (16,)
 
 
 class Layers(nn.Sequential):

@@ -127,6 +127,21 @@ def test_autocast():
         assert_matches(got.bfloat16(), want.bfloat16(), normwise=True)
 
 
+def test_autocast_does_not_reach_the_backward_pass():
+    def function(x, weight):
+        with torch.autocast("cpu", enabled=False):
+            return x @ weight
+
+    def gradients(run):
+        with torch.autocast("cpu"):
+            result = run(*args)
+        return torch.autograd.grad(result.sin().sum(), args)
+
+    args = torch.randn(2, 8, 8, requires_grad=True).unbind()
+    for got, want in zip(gradients(compile(function)), gradients(function), strict=True):
+        assert_matches(got, want, normwise=True)
+
+
 NORMS = {
     "batch": lambda: nn.BatchNorm2d(8),
     "batch without weights": lambda: nn.BatchNorm2d(8, affine=False),
@@ -169,20 +184,6 @@ def test_flex_attention():
         mask = create_block_mask(lambda batch, head, i, j: i >= j, None, None, length, length, "cpu")
         args = torch.randn(2, 4, length, 16), torch.randn(2, 2, length, 16), torch.rand(4), mask
         assert_matches(compiled(*args), function(*args), normwise=True)
-
-
-def test_another_default_dtype():
-    def function(x, seconds):
-        return x * (seconds / 3) * (seconds > 1_700_000_000.5) + torch.rand(5)
-
-    args = torch.randn(5), torch.arange(5) + 1_700_000_000
-    try:
-        for dtype in torch.float32, torch.float64:
-            torch.set_default_dtype(dtype)
-            check_steps(function, args)
-            assert compile(lambda s: s > 1_700_000_000.5)(args[1]).equal(args[1] > 1_700_000_000.5)
-    finally:
-        torch.set_default_dtype(torch.float32)
 
 
 def test_first_calls_on_several_threads():

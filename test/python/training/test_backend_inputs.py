@@ -75,14 +75,28 @@ def test_zero_tensors(target):
     assert compile(lambda x: x.cos(), target)(zeros).tolist() == [1, 1, 1]
 
 
-def test_windows_follow_their_input():
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_windows_follow_their_input(dynamic):
     def function(x):
         return x.as_strided((4,), (1,)) + 1, x[2:].as_strided((2, 2), (3, 1)) * 2
 
-    data, compiled = torch.arange(40.0), compile(function)
-    for x in data[:20:2], data[7:27:2]:
-        for got, want in zip(compiled(x), function(x), strict=True):
-            assert_matches(got, want)
+    data, compiled = torch.arange(40.0), compile(function, dynamic=dynamic)
+    with torch._dynamo.config.patch(error_on_recompile=True):
+        for x in data[5:25:2], data[7:27:2]:
+            for got, want in zip(compiled(x), function(x), strict=True):
+                assert_matches(got, want)
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_a_window_with_an_offset_counts_from_the_storage(stride):
+    def function(x):
+        return x.as_strided((3,), (2,), 6).sin()
+
+    data, compiled = torch.arange(40.0, requires_grad=True), compile(function)
+    for start in 0, 4, 2:
+        got, want = (run(data[start : start + 20 : stride]) for run in (compiled, function))
+        assert_matches(got.detach(), want.detach())
+        assert_matches(*(torch.autograd.grad(result.sum(), data)[0] for result in (got, want)))
 
 
 def _flattening_hooks():
