@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch.export import ExportedProgram
 
-from aten_aot import _arguments, _compiler, _files, _limits
+from aten_aot import _arguments, _compiler, _files, _limits, _locks
 from aten_aot._arguments import Source
 from aten_aot._compiled import CompiledModel
 from aten_aot._errors import CompileError
@@ -28,6 +28,7 @@ def compile(
     *,
     dynamic_shapes: Any = None,
     strict: bool = False,
+    same_model: bool | None = None,
     target: str | None = None,
     fallback: bool = True,
     force_fallback: Iterable[str] = (),
@@ -39,12 +40,13 @@ def compile(
     module. `target` is "cpu", "cpu:LEVEL,...", "cuda" or "cuda:ARCH,...", and follows the example's device
     by default. With `fallback=False`, an operator that would run in eager is an error. Those named in
     `force_fallback`, as in "aten.gelu", always run in eager. `inexact_rewrites=False` does without rewrites
-    that change rounding, such as Winograd's convolution.
+    that change rounding, such as Winograd's convolution. `same_model=True` joins the tensors that
+    were one before their programs were saved and loaded, and False keeps them apart.
     """
     if target is not None:
         _arguments.check_target(target)
     forced = _arguments.fallback_names(force_fallback)
-    module, target, device, phases = _export(model, args, kwargs, dynamic_shapes, strict, target)
+    module, target, device, phases = _export(model, args, kwargs, dynamic_shapes, strict, same_model, target)
     with Scratch() as outputs:
         artifact = outputs.new_file()
         with Scratch() as inputs:
@@ -65,9 +67,10 @@ def export(
     path: str | os.PathLike[str],
     dynamic_shapes: Any = None,
     strict: bool = False,
+    same_model: bool | None = None,
 ) -> None:
     """Write a model in the aten dialect to `path`, and its weights to a safetensors file beside it."""
-    _files.write_module(_export(model, args, kwargs, dynamic_shapes, strict, None)[0], Path(path))
+    _files.write_module(_export(model, args, kwargs, dynamic_shapes, strict, same_model, None)[0], Path(path))
 
 
 def export_training(
@@ -92,7 +95,8 @@ def export_training(
     if not isinstance(args, tuple):
         raise TypeError(f"`args` must be a tuple of example inputs, but is a {type(args).__name__}")
     args, keywords = _arguments.examples_for(model, args, dict(kwargs or {}))
-    return _training.export_programs(model, optimizer, args, keywords, loss_fn, dynamic_shapes)
+    with _locks.one_trace_at_a_time():
+        return _training.export_programs(model, optimizer, args, keywords, loss_fn, dynamic_shapes)
 
 
 def load(
@@ -111,24 +115,31 @@ def _open(path: str | os.PathLike[str], **options: Any) -> "Model":
     return _native.Model.load(path, **options)
 
 
+@_locks.one_trace_at_a_time()
 def _export(
-    model: Source, args: Any, kwargs: Any, dynamic_shapes: Any, strict: bool, target: str | None
+    model: Source,
+    args: Any,
+    kwargs: Any,
+    dynamic_shapes: Any,
+    strict: bool,
+    same_model: bool | None,
+    target: str | None,
 ) -> tuple["ImportedModule", str, torch.device, dict[str, float]]:
     """Return the module, its target, where the example ran, and the seconds of each phase."""
     # The importer needs sympy and much of torch.export, which a process that only loads can do without.
-    from aten_aot import _importer
-    from aten_aot._importer import assignments
+    from aten_aot import _capture, _importer
     from aten_aot._importer.recurrent import sequences_of_any_length
 
-    autocast, phases, start = [], {}, time.perf_counter()
+    if not isinstance(same_model, bool | None):
+        raise TypeError(f"same_model must be True, False or None, but is {same_model!r}")
+    start = time.perf_counter()
     if isinstance(model, torch.nn.Module):
         args, kwargs = _arguments.examples_for(model, args, kwargs)
         with sequences_of_any_length():
-            program = assignments.export(model, args, kwargs, dynamic_shapes, strict)
-        phases["export"] = time.perf_counter() - start
-        programs = {"main": program}
-        autocast = _importer.current_autocast()
+            programs = {"main": _capture.export_module(model, args, kwargs, dynamic_shapes, strict)}
+        phases = {"export": time.perf_counter() - start}
     else:
+        phases = {}
         programs = _arguments.entry_points(model)
         if args is not None or kwargs is not None or dynamic_shapes is not None or strict:
             raise TypeError("an exported program takes no args, kwargs, dynamic_shapes or strict")
@@ -143,7 +154,7 @@ def _export(
             warnings.warn(
                 "the program was exported with one tensor for several inputs, or for an input and a weight, "
                 "so it reads only one of them. Export it with a different tensor for each input.",
-                stacklevel=3,
+                stacklevel=4,
             )
 
     _limits.check_programs(programs.values())
@@ -151,6 +162,7 @@ def _export(
     if target is None:
         target = device.type
     declared = _compiler.declared_operators()
-    module = _importer.import_programs(programs, declared, autocast)
+    captured = {name: _capture.capture_program(program) for name, program in programs.items()}
+    module = _importer.import_programs(captured, declared, same_model)
     phases["import"] = time.perf_counter() - start - sum(phases.values())
     return module, target, device, phases

@@ -15,7 +15,7 @@ import sys
 import weakref
 from collections import OrderedDict, defaultdict, namedtuple
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from torch.export import ExportedProgram
@@ -144,14 +144,6 @@ def _children(tree: dict[str, Any], value: Any, path: Path) -> Sequence[Any]:
     raise TypeError(f"argument '{_spell(path)}' must be a {expected}, but is a {type(value).__name__}")
 
 
-def _flatten(tree: Tree, value: Any, path: Path, flat: list[Any]) -> None:
-    if tree is None:
-        flat.append(value)
-        return
-    for key, child, item in zip(_keys(tree), tree["children"], _children(tree, value, path), strict=True):
-        _flatten(child, item, (*path, key), flat)
-
-
 def _find_namedtuple(name: str, fields: Sequence[str]) -> Any:
     module, _, qualified = name.partition(":")
     found: Any = sys.modules.get(module)
@@ -191,6 +183,8 @@ class Signature:
     parameters: dict[str, Tree]  # positional ones first
     positional_count: int
     results: Tree
+    # The keys of each dict that the model walks in order. The empty path stands for its keyword arguments.
+    orders: dict[Path, list[Any]] = field(default_factory=dict)
 
     @staticmethod
     def of(program: ExportedProgram) -> "Signature":
@@ -216,6 +210,7 @@ class Signature:
             if data["version"] > VERSION:
                 raise RuntimeError("the model's Python signature was written by a newer aten-aot. Upgrade it")
             signature = Signature(dict(data["parameters"]), int(data["positional"]), data["results"])
+            signature.orders = {_hashable(p): [*map(_hashable, keys)] for p, keys in data.get("orders", [])}
             signature.input_paths(), signature.result_builder()
         except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
             raise RuntimeError(f"the model's Python signature is malformed: {error!r}") from None
@@ -223,6 +218,8 @@ class Signature:
 
     def to_json(self) -> str:
         data = {"parameters": self.parameters, "positional": self.positional_count, "results": self.results}
+        if self.orders:
+            data["orders"] = list(self.orders.items())
         return json.dumps({"version": VERSION, **data}, separators=(",", ":"))
 
     def input_paths(self) -> list[Path]:
@@ -251,10 +248,11 @@ class Signature:
             if name in given:
                 raise TypeError(f"argument '{name}' was given twice")
         given.update(kwargs)
+        self._check_order((), kwargs)
         flat: list[Any] = []
         for name, tree in self.parameters.items():
             if name in given:
-                _flatten(tree, given[name], (name,), flat)
+                self._flatten(tree, given[name], (name,), flat)
             elif name in optional:
                 flat.append(...)
             else:
@@ -269,3 +267,20 @@ class Signature:
             return _constructor(self.results)
         build = _builder(self.results)
         return lambda flat: build(iter(flat))
+
+    def _flatten(self, tree: Tree, value: Any, path: Path, flat: list[Any]) -> None:
+        if tree is None:
+            flat.append(value)
+            return
+        items = _children(tree, value, path)
+        self._check_order(path, value)
+        for key, child, item in zip(_keys(tree), tree["children"], items, strict=True):
+            self._flatten(child, item, (*path, key), flat)
+
+    def _check_order(self, path: Path, given: Any) -> None:
+        if path not in self.orders:
+            return
+        order = [key for key in self.orders[path] if key in given]
+        if order != [key for key in given if key in order]:
+            subject = f"the keys of argument '{_spell(path)}'" if path else "the keyword arguments"
+            raise TypeError(f"the model depends on the order of {subject}, which must be {order}")

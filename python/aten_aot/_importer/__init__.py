@@ -1,6 +1,7 @@
 """Turns exported programs into the aten dialect (docs/dialect.md).
 
-    module.py       one function for each program.py: inputs.py, graph.py, results.py, and weights.py
+    module.py       one function for each program.py: inputs.py, graph.py, results.py and loader.py
+    weights.py      stores each tensor once (namesakes.py, overlaps.py, packing.py)
     graph.py        walks an FX graph, and hands each operator to
     interpreter.py  which removes composites, aliasing and mutation (storage.py), and hands pure calls to
     builder.py      which writes them as text, with their sizes (scalars.py)
@@ -9,7 +10,7 @@
     origins.py      describes the graph as it was, for reports
 
 The interpreter leaves special calls to mutation.py, windows.py, positions.py, collectives.py and opaque.py.
-assignments.py and recurrent.py act earlier, while torch.export runs.
+notes.py holds what the capture found out, and recurrent.py acts while torch.export runs.
 
 The graph is not retraced. Where the importer needs PyTorch's knowledge (what a composite expands to, the
 functional form of an in-place operator, the inverse of a view), tracer.py asks about one call, once for
@@ -19,11 +20,9 @@ probes.py asks eager itself about undeclared operators, and refusals.py asks the
 
 from aten_aot._importer.module import ImportedModule, import_graph, import_programs
 from aten_aot._importer.program import example_device, graph_device
-from aten_aot._importer.tracer import current_autocast
 
 __all__ = [
     "ImportedModule",
-    "current_autocast",
     "example_device",
     "graph_device",
     "import_graph",

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sympy
 import torch
@@ -12,9 +12,12 @@ from aten_aot._importer import schemas, syntax
 from aten_aot._importer.block import Block
 from aten_aot._importer.host import Host
 from aten_aot._importer.meta import Hints, Meta, Scalar, Size, dim_order, leaves, map_leaves
-from aten_aot._importer.scalars import BOOL, INT, Scalars
+from aten_aot._importer.scalars import BOOL, INT, FloatSteps, Scalars
 from aten_aot._importer.schemas import Arguments
 from aten_aot._importer.syntax import Value
+
+if TYPE_CHECKING:
+    from aten_aot._importer.notes import Assumption
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Environment:
     hints: Hints
     ranges: Mapping[Any, Any]
     node_ids: Mapping[torch.fx.Node, str]
+    float_steps: FloatSteps
 
     def bounds(self, expr: Size) -> tuple[int | None, int | None]:
         """Return the least and greatest value of an integer, where it has them."""
@@ -49,7 +53,7 @@ class Builder:
     def __init__(self, environment: Environment) -> None:
         self.environment = environment
         self.block = Block()
-        self.scalars = Scalars(self.block)
+        self.scalars = Scalars(self.block, environment.float_steps)
         self.host = Host(self)
 
     def call(self, op: OpOverload, arguments: Arguments, results: Sequence[Any], **how: Any) -> list[Value]:
@@ -155,6 +159,21 @@ class Builder:
             if end is not None:
                 holds = self.scalars.compare(comparison, value, self.scalars.constant(end))
                 self.scalars.check(holds, f"{name} must be {words} {end}")
+
+    def check_assumptions(self, assumptions: Sequence["Assumption"]) -> list["Assumption"]:
+        """Check those whose sizes are known by now, and return the others."""
+        scalars = self.scalars
+        later = [each for each in assumptions if not all(map(scalars.knows, each.symbols))]
+        for assumption in (each for each in assumptions if each not in later):
+            cases = [
+                scalars.fold(
+                    "and", [scalars.compare(name, *map(scalars.get, sides)) for name, *sides in case]
+                )
+                for case in assumption.cases
+            ]
+            message = f"{assumption.place} acts otherwise at these sizes than in its trace"
+            scalars.check(scalars.fold("or", cases), message)
+        return later
 
     def bind_sizes(self, value: Value, meta: Meta) -> Value:
         if not meta.dynamic_sizes or value.type == syntax.OPAQUE:

@@ -60,6 +60,7 @@ class _Body:
         results = list(function(self._interpreter, self.arguments))
         for operand, argument in zip(tensors(self._operands), tensors(self.arguments), strict=True):
             operand.storage.layout_matters |= argument.storage.layout_matters
+            operand.storage.offset_matters |= argument.storage.offset_matters
         return results
 
     def written(self) -> set[int]:

@@ -13,14 +13,15 @@ from torch._ops import HigherOrderOperator, OpOverload
 from torch.fx import GraphModule, Node
 
 from aten_aot._errors import CompileError
-from aten_aot._importer import control_flow, data_dependent, mutation, schemas
+from aten_aot._importer import control_flow, data_dependent, mutation, schemas, settings
 from aten_aot._importer.interpreter import Interpreter
 from aten_aot._importer.meta import Scalar, describe, leaves, map_leaves, refill
+from aten_aot._importer.notes import Assumption
 from aten_aot._importer.origins import source_of
 from aten_aot._importer.schemas import Arguments
-from aten_aot._importer.storage import metas, tensors
+from aten_aot._importer.storage import Tensor, metas, tensors
 from aten_aot._importer.syntax import Location
-from aten_aot._importer.tracer import Autocast
+from aten_aot._importer.tracer import Autocast, Settings
 
 aten = torch.ops.aten
 
@@ -47,7 +48,7 @@ def calls_python(module: GraphModule) -> bool:
     graphs = (each.graph for each in module.modules() if isinstance(each, GraphModule))
     return any(
         node.op == "call_function"
-        and node.target is not operator.getitem
+        and node.target not in (operator.getitem, settings.ENTER_AUTOCAST, settings.EXIT_AUTOCAST)
         and not isinstance(node.target, OpOverload | HigherOrderOperator)
         and not _is_arithmetic(node)
         for graph in graphs
@@ -56,8 +57,16 @@ def calls_python(module: GraphModule) -> bool:
 
 
 class GraphWalker:
-    def __init__(self, interpreter: Interpreter) -> None:
+    def __init__(
+        self,
+        interpreter: Interpreter,
+        load_literal: Callable[[Interpreter, torch.Tensor], Tensor],
+        unchecked: Sequence[Assumption],
+    ) -> None:
+        """`unchecked` are the assumptions about sizes that only an operator's result will tell."""
         self._interpreter = interpreter
+        self._load_literal = load_literal
+        self._unchecked = unchecked
         self._builder = interpreter.builder
         self._caller = self._builder.block.location
         self._higher_order: dict[str, Callable[..., Any]] = {
@@ -94,7 +103,9 @@ class GraphWalker:
             if node.op == "placeholder":
                 values[node] = self._argument(node, next(remaining))
             elif node.op == "get_attr":
-                values[node] = operator.attrgetter(node.target)(module)
+                found = operator.attrgetter(node.target)(module)
+                is_literal = isinstance(found, torch.Tensor)
+                values[node] = self._load_literal(self._interpreter, found) if is_literal else found
             elif node.op == "output":
                 return map_leaves(resolve, node.args[0])
             else:
@@ -135,7 +146,13 @@ class GraphWalker:
             # As a Scalar it gets its check, and afterwards it is a plain number again.
             recorded = map_leaves(_as_scalar, recorded) if node.users else recorded
             results = self._operator(node, target, schemas.bind(target, args, kwargs), recorded)
+            self._unchecked = self._builder.check_assumptions(self._unchecked)
             return map_leaves(_as_number, results)
+        if target is settings.ENTER_AUTOCAST:
+            return self._enter_autocast(*args[:3])
+        if target is settings.EXIT_AUTOCAST:
+            self._interpreter.autocast = args[0].autocast
+            return None
         if _is_arithmetic(node):
             if target in _DIVISIONS and node.users:
                 self._check_divisor(node, args[1])
@@ -185,7 +202,9 @@ class GraphWalker:
             )
 
     def _function(self, graph: GraphModule) -> control_flow.Function:
-        return lambda interpreter, args: list(leaves(GraphWalker(interpreter).run(graph, args)))
+        return lambda interpreter, args: list(
+            leaves(GraphWalker(interpreter, self._load_literal, self._unchecked).run(graph, args))
+        )
 
     def _control_flow(self, node: Node, write: Callable[..., list[Any]], *args: Any) -> Any:
         recorded, location = map_leaves(describe, node.meta["val"]), self._builder.block.location
@@ -235,15 +254,20 @@ class GraphWalker:
         graph: GraphModule,
         *args: Any,
     ) -> Any:
-        outer = self._interpreter.autocast
-        regions = [region for region in outer if region.device_type != device_type]
-        if enabled and device_type in ("cpu", self._builder.environment.device.type):
-            regions.append(Autocast(device_type, dtype))
-        self._interpreter.autocast = tuple(regions)
+        outer = self._enter_autocast(device_type, dtype, enabled)
         try:
             return self.run(graph, args)
         finally:
-            self._interpreter.autocast = outer
+            self._interpreter.autocast = outer.autocast
+
+    def _enter_autocast(self, device_type: str, dtype: Any = None, enabled: bool = True) -> Settings:
+        """Return what was in force before."""
+        outer = Settings(self._interpreter.autocast, self._interpreter.tracer.default_dtype)
+        regions = [region for region in outer.autocast if region.device_type != device_type]
+        if enabled and device_type in ("cpu", self._builder.environment.device.type):
+            regions.append(Autocast(device_type, dtype))
+        self._interpreter.autocast = tuple(regions)
+        return outer
 
     def _with_effects(self, node: Node, token: Any, op: OpOverload, *args: Any, **kwargs: Any) -> Any:
         """Effectful calls keep their order anyway, so the token is dropped."""

@@ -10,7 +10,17 @@ from aten_aot._errors import CompileError
 from aten_aot._importer import guards, syntax
 from aten_aot._importer.block import Statement
 from aten_aot._importer.builder import Builder
-from aten_aot._importer.meta import Meta, Scalar, Size, dense_strides, dim_order, is_dense, may_overlap
+from aten_aot._importer.meta import (
+    Meta,
+    Scalar,
+    Size,
+    dense_strides,
+    dim_order,
+    estimate,
+    is_dense,
+    may_overlap,
+)
+from aten_aot._importer.notes import Notes
 from aten_aot._importer.storage import Storage
 from aten_aot._importer.syntax import Location, Value
 
@@ -28,12 +38,15 @@ class _Conformance:
 
     storage: Storage
     statement: Statement
-    exact_text: str
+    exact_start: str
 
 
 class Inputs:
-    def __init__(self, builder: Builder, inputs: Sequence[Input], guard_code: Iterable[str]) -> None:
+    def __init__(
+        self, builder: Builder, inputs: Sequence[Input], guard_code: Iterable[str], notes: Notes
+    ) -> None:
         self._builder = builder
+        self._required = notes.required
         self._scalars = builder.scalars
         self._conformances: list[_Conformance] = []
         self._names: dict[sympy.Symbol, Size] = {}  # how a message names each size
@@ -44,12 +57,23 @@ class Inputs:
         self.values = list(map(self._conform, inputs, parameters))
         builder.block.location = Location()
         self._check_guards(inputs, guard_code)
+        self.unchecked = builder.check_assumptions(notes.assumptions)  # those about sizes from data
+        for position in notes.exact_strides | notes.exact_offsets:
+            storage = self.values[position].storage
+            storage.layout_matters = True
+            storage.offset_matters = position in notes.exact_offsets
 
-    def finish(self) -> None:
+    def finish(self, checks_offsets: bool) -> None:
         """Refuse other strides where export may have erased a .contiguous() that mattered."""
         for conformance in self._conformances:
-            if conformance.storage.layout_matters or conformance.storage.version:
-                conformance.statement.text = conformance.exact_text
+            storage, attributes = conformance.storage, "exact"
+            if storage.offset_matters and checks_offsets:
+                offset = estimate(storage.meta.offset, self._builder.environment.hints)
+                attributes += f", storage_offset = {offset}"
+            if storage.layout_matters or storage.version:
+                conformance.statement.text = (
+                    f"{conformance.exact_start} {{{attributes}}} : {storage.value.type}"
+                )
 
     def _declare(self, input: Input) -> Value:
         attributes = f"aten.name = {syntax.quote(input.name)}"
@@ -63,6 +87,8 @@ class Inputs:
                 attributes += f", aten.equals = {syntax.attribute(input.example)}"
             except CompileError as error:
                 raise CompileError(f"input '{input.name}': {error}") from None
+            if input.name in self._required:
+                attributes += ", aten.required"
         self.declarations.append(f"{parameter}: {parameter.type} {{{attributes}}}")
         return parameter
 
@@ -130,11 +156,11 @@ class Inputs:
 
         start = f"aten.input {parameter} sizes {self._scalars.size_list(meta.sizes)} strides "
         loose_text = f"{start}{self._scalars.size_list(loose)} : {parameter.type}"
-        exact_text = f"{start}{self._scalars.size_list(exact)} {{exact}} : {parameter.type}"
+        exact_start = f"{start}{self._scalars.size_list(exact)}"
         statement = self._builder.block.add(loose_text, [parameter.type])
         value = statement.results[0]
         storage = Storage(meta, value, owner=value, is_input=True)
-        self._conformances.append(_Conformance(storage, statement, exact_text))
+        self._conformances.append(_Conformance(storage, statement, exact_start))
         return storage.root
 
     def _check_guards(self, inputs: Sequence[Input], guard_code: Iterable[str]) -> None:

@@ -8,7 +8,7 @@ import torch
 from torch._ops import OpOverload
 
 from aten_aot._errors import CompileError
-from aten_aot._importer import collectives, mutation, opaque, positions, schemas, windows
+from aten_aot._importer import collectives, mutation, opaque, positions, promotion, schemas, windows
 from aten_aot._importer.builder import Builder
 from aten_aot._importer.meta import densified, dim_order, is_dense, leaves, map_leaves, refill
 from aten_aot._importer.recorder import Slot, Trace, slots
@@ -51,6 +51,11 @@ class Interpreter:
         """Run any call. `recorded` describes its results as export saw them, in case it cannot be traced."""
         if opaque.is_misjudged(op, metas(arguments)):
             return self._call_untraced(op, arguments, opaque.hide(recorded))
+        if op.name() == "aten::shallow_copy_data_":  # how a strict export records an assignment to .data
+            op, arguments = (
+                aten.set_.source_Tensor,
+                dict(zip(("self", "source"), arguments.values(), strict=True)),
+            )
         if op.overloadpacket is aten.set_:  # a trace would hold a storage, where the call has a tensor
             return self.apply(op, arguments, recorded)
         if positions.is_split_by_data(op, arguments):
@@ -68,7 +73,8 @@ class Interpreter:
 
     def _call_traced(self, op: OpOverload, arguments: Arguments, trace: Trace) -> Any:
         results = _described(trace.results)
-        if self._can_stay_whole(op, trace):
+        promotes = promotion.may_use_default(op, arguments, results, self.tracer.default_dtype)
+        if not promotes and self._can_stay_whole(op, trace):
             if trace.effectful:
                 return self.compute(op, arguments, results, effectful=True)
             name = self.outliner.outline(op, metas(arguments), trace, results)
@@ -120,6 +126,7 @@ class Interpreter:
             return collectives.run(self, op, arguments, results)
         if schemas.reads_storage(op):
             arguments["self"].storage.layout_matters = True
+            arguments["self"].storage.offset_matters |= arguments.get("storage_offset") is not None
         if torch.Tag.inplace_view in op.tags:
             return windows.change_metadata(self, op, arguments, results)
         if schemas.written_arguments(op, arguments):
@@ -132,6 +139,7 @@ class Interpreter:
             return self.view(op, arguments, results)
         if schemas.is_effectful(op, arguments):
             return self.compute(op, arguments, results, effectful=True)
+        arguments = promotion.explicit(self, op, arguments, results)
         name = self.outliner.decompose(op, metas(arguments), results)
         return self.compute(op, arguments, results, decomposition=name)
 

@@ -120,6 +120,27 @@ def estimate(size: Size, hints: Hints) -> int:
     return int(size.xreplace({s: hints.get(s, sympy.Integer(_UNKNOWN_SIZE)) for s in size.free_symbols}))
 
 
+def described_arguments(arguments: Any) -> Any:
+    """Replace each node by a description of its value."""
+    return map_leaves(lambda a: describe(a.meta.get("val")) if isinstance(a, torch.fx.Node) else a, arguments)
+
+
+def sample(described: Any, values: Hints, device: Any = None) -> Any:
+    """Return the number, or a blank tensor, that a description stands for at these values of its symbols."""
+    if isinstance(described, Scalar):
+        is_size = described.kind is int
+        return (
+            estimate(described.expr, values) if is_size else described.kind(described.expr.xreplace(values))
+        )
+    if not isinstance(described, Meta):
+        return described
+    (sizes, strides), offset = _example(described, values), estimate(described.offset, values)
+    memory = torch.empty(
+        offset + extent(described, values), dtype=described.dtype, device=device or described.device
+    )
+    return memory.as_strided(sizes, strides, offset).detach()
+
+
 def _example(meta: Meta, hints: Hints) -> tuple[list[int], list[int]]:
     return [estimate(size, hints) for size in meta.sizes], [estimate(step, hints) for step in meta.strides]
 

@@ -1,32 +1,34 @@
 """Imports exported programs as the entry points of one module."""
 
 import contextlib
-import functools
+import dataclasses
 import gc
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-from torch.export import ExportedProgram
-from torch.export.graph_signature import InputKind, InputSpec, OutputKind
+from torch.export.graph_signature import InputKind, OutputKind
 from torch.fx import GraphModule
 
 from aten_aot import _signature
 from aten_aot._errors import CompileError
-from aten_aot._importer import origins, packing, refusals, syntax, windows
+from aten_aot._importer import origins, packing, refusals, scalars, syntax, windows
 from aten_aot._importer.builder import Builder, Environment
 from aten_aot._importer.graph import GraphWalker
 from aten_aot._importer.inputs import Input, Inputs
 from aten_aot._importer.interpreter import Interpreter
-from aten_aot._importer.meta import describe, dim_order, meta_of
+from aten_aot._importer.loader import Loader
+from aten_aot._importer.meta import describe
+from aten_aot._importer.namesakes import Namesakes
+from aten_aot._importer.notes import Captured
 from aten_aot._importer.outliner import Outliner
-from aten_aot._importer.program import Program, graph_device
+from aten_aot._importer.program import Program, graph_device, shape_env_of
 from aten_aot._importer.results import Results, write_back
 from aten_aot._importer.storage import Storage, Tensor, tensors
 from aten_aot._importer.syntax import Location
-from aten_aot._importer.tracer import Autocast, Tracer
-from aten_aot._importer.weights import Global, Role, Weights
+from aten_aot._importer.tracer import Tracer
+from aten_aot._importer.weights import Weights
 
 VERSION = 2
 
@@ -44,18 +46,16 @@ class ImportedModule:
 
 
 def import_programs(
-    programs: Mapping[str, ExportedProgram],
-    declared: Mapping[str, str],
-    autocast: Sequence[Autocast] = (),
+    programs: Mapping[str, Captured], declared: Mapping[str, str], same_model: bool | None = None
 ) -> ImportedModule:
-    """`declared` maps overloads to the ops that cover them, and `autocast` was in force during export."""
-    resolved = {name: Program.of_export(program) for name, program in programs.items()}
-    return _import(resolved, declared, autocast)
+    """`declared` maps overloads to the ops that cover them."""
+    resolved = {name: Program.of_export(*captured) for name, captured in programs.items()}
+    return _import(resolved, declared, same_model)
 
 
 def import_graph(module: GraphModule, declared: Mapping[str, str]) -> ImportedModule:
     """Import a graph from AOTAutograd as the entry point "main"."""
-    return _import({"main": Program.of_graph(module)}, declared, ())
+    return _import({"main": Program.of_graph(module)}, declared, False)
 
 
 @contextlib.contextmanager
@@ -72,32 +72,46 @@ def _collector_paused() -> Iterator[None]:
 
 @_collector_paused()
 def _import(
-    programs: Mapping[str, Program],
-    declared: Mapping[str, str],
-    autocast: Sequence[Autocast],
+    programs: Mapping[str, Program], declared: Mapping[str, str], same_model: bool | None
 ) -> ImportedModule:
-    def functions_of(weights: Weights) -> list[str]:
-        decompositions: dict[str, str] = {}
-        entry_points = [
-            _EntryPointImporter(name, program, declared, weights, decompositions).run(autocast)
-            for name, program in programs.items()
-        ]
-        return [*entry_points, *decompositions.values()]
+    namesakes = Namesakes(programs, same_model)
+    functions = [each for entry, program in programs.items() for each in _functions(entry, program)]
 
-    functions = functions_of(weights := Weights({}))
-    # Only an import tells which buffers are written.
-    wholes, apart = weights.shared_storages(), weights.chance_matches()
-    if wholes or apart:
-        functions = functions_of(weights := Weights(wholes, apart))
-    weights.warn_of_split_state()
+    def write(weights: Weights) -> list[str]:
+        decompositions: dict[str, str] = {}
+        importers = (
+            _FunctionImporter(each, declared, weights, namesakes, decompositions) for each in functions
+        )
+        return [*(importer.run() for importer in importers), *decompositions.values()]
+
+    texts = write(weights := Weights({}))
+    if wholes := weights.shared_storages():  # only an import tells which buffers are written
+        texts = write(weights := Weights(wholes))
+    weights.refuse_copied_state()
+    namesakes.refuse_doubtful_state(weights)
     for entry, program in programs.items():
         for name, tensor in _unused_weights(program).items():
-            weights.add_unused(entry, name, tensor)
+            weights.add_unused(entry, name, namesakes.resolve(tensor))
     declarations = "\n".join(f"  {item.declaration()}" for item in weights.globals)
-    body = "\n\n".join(filter(None, [declarations, *functions]))
+    body = "\n\n".join(filter(None, [declarations, *texts]))
     if (accepted := refusals.accepted(declared, body)) != declared:
-        return _import(programs, accepted, autocast)
+        return _import(programs, accepted, same_model)
     return ImportedModule(body, weights.stored())
+
+
+class _Function(NamedTuple):
+    name: str
+    entry: str  # another name if the function is a variant
+    program: Program
+
+
+def _functions(entry: str, general: Program) -> Iterator[_Function]:
+    settings = general.settings()
+    yield _Function(entry, entry, general)
+    for number, (program, own) in enumerate(general.notes.variants, 1):
+        notes = dataclasses.replace(own, settings=settings, required=general.notes.required)
+        variant = dataclasses.replace(Program.of_export(program, notes), signature=general.signature)
+        yield _Function(f"{entry}.variant{number}", entry, variant)
 
 
 def _unused_weights(program: Program) -> dict[str, torch.Tensor]:
@@ -109,37 +123,27 @@ def _unused_weights(program: Program) -> dict[str, torch.Tensor]:
     return parts
 
 
-def _role_of(spec: InputSpec) -> Role:
-    if spec.kind == InputKind.PARAMETER:
-        return Role.PARAMETER
-    if spec.kind == InputKind.BUFFER and spec.persistent:
-        return Role.BUFFER
-    is_literal = spec.kind == InputKind.CONSTANT_TENSOR and "lifted_tensor_" in str(spec.target)
-    return Role.LITERAL if is_literal else Role.CONSTANT
-
-
-class _EntryPointImporter:
+class _FunctionImporter:
     def __init__(
         self,
-        name: str,
-        program: Program,
+        function: _Function,
         declared: Mapping[str, str],
         weights: Weights,
+        namesakes: Namesakes,
         decompositions: dict[str, str],
     ) -> None:
-        self._name = name
-        self._program = program
-        self._weights = weights
-        self._globals: dict[Global, Storage] = {}
-        tracer = Tracer(declared, program.shape_env())
-        self._ids = origins.node_ids(name, program.module)
-        environment = Environment(
-            declared, graph_device(program.module), tracer.hints, program.ranges, self._ids
-        )
+        self._name, self._entry, self._program = _, _, program = function
+        self._settings = program.settings()
+        tracer = Tracer(declared, shape_env_of(program.module))
+        tracer.default_dtype = self._settings.default_dtype
+        self._ids = origins.node_ids(self._name, program.module)
+        device, steps = graph_device(program.module), scalars.float_steps(program.module)
+        environment = Environment(declared, device, tracer.hints, program.ranges, self._ids, steps)
         self._builder = Builder(environment)
         self._interpreter = Interpreter(self._builder, tracer, Outliner(environment, tracer, decompositions))
+        self._loader = Loader(self._entry, program, self._interpreter, weights, namesakes)
 
-    def run(self, autocast: Sequence[Autocast]) -> str:
+    def run(self) -> str:
         program, block = self._program, self._builder.block
         signature, specs = program.signature, program.inputs
         placeholders = program.module.graph.find_nodes(op="placeholder")
@@ -150,63 +154,42 @@ class _EntryPointImporter:
         ]
         paths = signature.input_paths()
         user_inputs = list(map(Input, _signature.names(paths), paths, examples))
-        inputs = Inputs(self._builder, user_inputs, program.guards)
+        inputs = Inputs(self._builder, user_inputs, program.guards, program.notes)
 
         remaining = iter(inputs.values)
-        arguments = [next(remaining) if s.kind == InputKind.USER_INPUT else self._load(s) for s in specs]
-        self._interpreter.autocast = tuple(autocast)
-        outputs = GraphWalker(self._interpreter).run(program.module, arguments)
+        arguments = [
+            next(remaining) if s.kind == InputKind.USER_INPUT else self._loader.load(s) for s in specs
+        ]
+        self._interpreter.autocast = self._settings.autocast
+        outputs = GraphWalker(self._interpreter, self._loader.literal, inputs.unchecked).run(
+            program.module, arguments
+        )
         self._interpreter.autocast = ()
         block.location = Location()
 
         user_outputs = self._apply_mutations(arguments, outputs)
         windows.keep_changes(self._interpreter, tensors(user_outputs))
-        results = Results(self._interpreter, user_outputs).values
-        write_back(self._interpreter, [t.storage for t in tensors(inputs.values)] + [*self._globals.values()])
+        results = (ending := Results(self._interpreter, user_outputs)).values
+        write_back(
+            self._interpreter, [t.storage for t in tensors(inputs.values)] + [*self._loader.globals.values()]
+        )
         block.add_return(results)
-        inputs.finish()
-        for item, storage in self._globals.items():
-            item.mutable |= storage.version > 0
+        inputs.finish(checks_offsets=program.records_examples)
+        self._loader.finish(ending.copied)
 
         names = _signature.names(signature.result_paths())
         returned = (
             f"{v.type} {{aten.name = {syntax.quote(n)}}}" for v, n in zip(results, names, strict=True)
         )
+        attributes = f"aten.python_signature = {syntax.quote(signature.to_json())}"
+        if self._name != self._entry:
+            attributes += f", aten.variant_of = {syntax.quote(self._entry)}"
         function = block.render(
             f"func.func {syntax.symbol(self._name)}({', '.join(inputs.declarations)})\n"
             f"      -> ({', '.join(returned)})\n"
-            f"      attributes {{aten.python_signature = {syntax.quote(signature.to_json())}}}"
+            f"      attributes {{{attributes}}}"
         )
         return f"{function} loc(fused<{syntax.quote(origins.describe_graph(program, self._ids))}>[unknown])"
-
-    def _load(self, spec: InputSpec) -> Tensor | None:
-        if spec.kind == InputKind.TOKEN:
-            return None
-        name = str(spec.target)
-        tensor = self._program.weights[name]
-        if isinstance(tensor, torch.Generator):
-            tensor = self._weights.generator_state(name, tensor)
-        if tensor is None:
-            return None
-        load_plain = functools.partial(self._load_plain, role=_role_of(spec))
-        return packing.load(self._interpreter, name, tensor, load_plain)
-
-    def _load_plain(self, name: str, tensor: Any, role: Role) -> Tensor:
-        whole = self._weights.whole_of(tensor)
-        if whole is not None and meta_of(whole[1]) != meta_of(tensor):
-            storage = self._load_plain(*whole, max(role, Role.CONSTANT)).storage
-            return windows.window(self._interpreter, storage, meta_of(tensor))
-        item = self._weights.add(self._name, name, tensor, role)
-        if item not in self._globals:
-            meta = meta_of(tensor)
-            type = syntax.type_of(meta)
-            value = owner = self._builder.block.define(
-                f"aten.load {syntax.symbol(item.symbol)} : {type}", type
-            )
-            if dim_order(meta, {}):
-                value = self._builder.with_layout(value, meta)
-            self._globals[item] = Storage(meta, value, owner)
-        return self._globals[item].root
 
     def _apply_mutations(self, arguments: Sequence[Any], outputs: Sequence[Any]) -> list[Any]:
         """A program that is already functional returns what it writes. Return its other outputs."""

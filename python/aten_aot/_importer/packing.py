@@ -64,6 +64,11 @@ def parts_of(name: str, tensor: torch.Tensor) -> dict[str, torch.Tensor]:
     return {name: tensor.view(_BITS[tensor.itemsize]) if _is_stored_as_bits(tensor) else tensor}
 
 
+def is_plain(tensor: torch.Tensor) -> bool:
+    """Tell whether a strided weight is stored as it is."""
+    return tensor.dtype not in _PAIRS and not _is_stored_as_bits(tensor)
+
+
 def _is_stored_as_bits(tensor: torch.Tensor) -> bool:
     meta = meta_of(tensor)
     return not meta.opaque and syntax.type_of(meta) == syntax.OPAQUE and tensor.itemsize in _BITS

@@ -1,12 +1,12 @@
 """What the importer needs to know of a graph, whether export or torch.compile has captured it."""
 
-import copy
-import operator
+import dataclasses
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
+import torch._inductor.config
 from torch.export import ExportedProgram
 from torch.export.graph_signature import (
     InputKind,
@@ -19,9 +19,12 @@ from torch.fx import GraphModule
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
 from aten_aot._errors import CompileError
+from aten_aot._importer import settings
 from aten_aot._importer.graph import calls_python
 from aten_aot._importer.meta import leaves, meta_of
+from aten_aot._importer.notes import Notes
 from aten_aot._importer.recurrent import sequences_of_any_length
+from aten_aot._importer.tracer import Settings, hints_of
 from aten_aot._importer.weights import is_wrapper
 from aten_aot._signature import Signature
 
@@ -37,55 +40,53 @@ class Program:
     guards: Sequence[str]
     # Their sizes let a report count bytes, but would keep a cache from serving other sizes.
     records_examples: bool = True
+    notes: Notes = field(default_factory=Notes)
 
     @staticmethod
-    def of_export(program: ExportedProgram) -> "Program":
+    def of_export(program: ExportedProgram, notes: Notes | None = None) -> "Program":
+        notes = notes or Notes()
         # Only a trace of the whole graph resolves Python functions, and what a tensor subclass does.
         weights = *program.state_dict.values(), *program.constants.values()
         if calls_python(program.graph_module) or any(map(is_wrapper, weights)):
-            with sequences_of_any_length():
+            # The setting keeps a draw whose result is unused.
+            with sequences_of_any_length(), torch._inductor.config.patch(fallback_random=True):
                 program = program.run_decompositions({})
         return Program(
             program.graph_module,
             program.graph_signature.input_specs,
             program.graph_signature.output_specs,
             {**program.constants, **program.state_dict},
-            Signature.of(program),
+            dataclasses.replace(Signature.of(program), orders=notes.orders),
             program.range_constraints,
             program._guards_code,
+            notes=notes,
         )
 
     @staticmethod
     def of_graph(module: GraphModule) -> "Program":
         """Take a graph with flat inputs and results. Its caller answers for the guards."""
-        graph = copy.deepcopy(module.graph)
-        given = graph.find_nodes(op="placeholder")
-        inputs = []
-        weights: dict[str, torch.Tensor] = {}
-        for node in graph.find_nodes(op="get_attr"):
-            constant = operator.attrgetter(str(node.target))(module)
-            if isinstance(constant, torch.Tensor):
-                name = f"lifted_tensor_{len(weights)}"
-                weights[name] = constant
-                with graph.inserting_before(given[0] if given else node):
-                    node.replace_all_uses_with(graph.placeholder(name))
-                graph.erase_node(node)
-                inputs.append(InputSpec(InputKind.CONSTANT_TENSOR, TensorArgument(name), name))
-        inputs += [InputSpec(InputKind.USER_INPUT, TensorArgument(node.name), None) for node in given]
-        count = len(list(leaves(graph.output_node().args[0])))
+        names = [node.name for node in module.graph.find_nodes(op="placeholder")]
+        inputs = [InputSpec(InputKind.USER_INPUT, TensorArgument(name), None) for name in names]
+        count = len(list(leaves(module.graph.output_node().args[0])))
         outputs = [OutputSpec(OutputKind.USER_OUTPUT, TensorArgument(""), None)] * count
-        signature = Signature.flat([node.name for node in given], count)
-        return Program(
-            GraphModule(module, graph), inputs, outputs, weights, signature, {}, (), records_examples=False
-        )
+        notes = Notes(settings=Settings((), torch.get_default_dtype()))
+        return Program(module, inputs, outputs, {}, Signature.flat(names, count), {}, (), False, notes)
 
-    def shape_env(self) -> ShapeEnv | None:
-        for example in _examples(self.module):
-            is_strided = isinstance(example, torch.Tensor) and not meta_of(example).opaque
-            for number in example.shape if is_strided else [example]:
-                if isinstance(number, torch.SymInt | torch.SymFloat | torch.SymBool):
-                    return number.node.shape_env
-        return None
+    def settings(self) -> Settings:
+        """Return what was in force during export."""
+        if self.notes.settings is None:
+            hints = hints_of(env) if (env := shape_env_of(self.module)) else {}
+            self.notes.settings = settings.infer(self.module, hints, graph_device(self.module))
+        return self.notes.settings
+
+
+def shape_env_of(module: GraphModule) -> ShapeEnv | None:
+    for example in _examples(module):
+        is_strided = isinstance(example, torch.Tensor) and not meta_of(example).opaque
+        for number in example.shape if is_strided else [example]:
+            if isinstance(number, torch.SymInt | torch.SymFloat | torch.SymBool):
+                return number.node.shape_env
+    return None
 
 
 def _examples(module: GraphModule) -> list[Any]:

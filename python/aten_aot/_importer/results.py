@@ -1,5 +1,6 @@
 """The end of an entry point: writes to inputs and buffers, and results that share storage as in eager."""
 
+import dataclasses
 import sys
 from collections import Counter
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ import torch
 from aten_aot._errors import CompileError
 from aten_aot._importer import positions, syntax
 from aten_aot._importer.interpreter import Interpreter
-from aten_aot._importer.meta import Scalar, Size, dim_order, estimate, extent, is_dense, simplest
+from aten_aot._importer.meta import Scalar, Size, dim_order, estimate, extent, is_dense, map_leaves, simplest
 from aten_aot._importer.storage import Storage, Tensor
 from aten_aot._importer.syntax import Value
 
@@ -44,6 +45,7 @@ class Results:
         self._uses = Counter(result.storage for result in results if isinstance(result, Tensor))
         self._bases: dict[Storage, Value] = {}
         self._tensors: dict[Tensor, Value] = {}
+        self.copied: set[Storage] = set()  # those that a result should share, and does not
         self.values = list(map(self._result, results))
 
     def _result(self, result: Any) -> Value:
@@ -69,17 +71,28 @@ class Results:
             # Nobody can see the rest of the storage, so it need not exist.
             is_own_result = tensor.view is None and not storage.version
             return self._interpreter.read(tensor) if is_own_result else self._allocate(tensor)
-        if not self._can_share(tensor):
+        is_marked = tensor.view is not None and any(m.is_conj or m.is_neg for m in (meta, storage.meta))
+        is_plain = storage.is_input or is_dense(storage.meta, self._hints)
+        # The runtime guards a weight from writes through a window, but not through a result of eager.
+        is_weight = storage.owner is not None and not storage.is_input and not storage.version
+        if (is_marked and is_weight) or not (is_plain or (self._is_irregular(storage) and not is_marked)):
+            if storage.owner is None and self._uses[storage] > 1:
+                raise CompileError("two results share a new tensor that has gaps. Return a clone of one")
+            self.copied.add(storage)
             return self._allocate(tensor)
 
         storage.layout_matters = True
         if storage not in self._bases:
             # A global is stored contiguous, so one with another layout is returned as a copy.
             owner = storage.owner if storage.is_input or not dim_order(storage.meta, self._hints) else None
+            if owner is None:
+                self.copied.add(storage)
             self._bases[storage] = owner or self._allocate(self._memory(storage))
         base = self._bases[storage]
         if tensor.view is None and not self._is_irregular(storage):
             return base
+        if is_marked:
+            return self._in_eager(tensor)
         if storage.meta.dynamic_sizes:
             self._keep_checks(tensor)
         positions.check_indices(self._builder, tensor)
@@ -93,6 +106,14 @@ class Results:
         type = syntax.type_of(meta)
         text = f"aten.share {base} {window} strides {spell(meta.strides)} : {base.type} -> {type}"
         return self._builder.block.define(text, type)
+
+    def _in_eager(self, tensor: Tensor) -> Value:
+        """A window cannot be conjugate or negated, so eager repeats the calls that made such a view."""
+        if (view := tensor.view) is None:
+            return self._bases[tensor.storage]
+        arguments = map_leaves(lambda a: self._in_eager(a) if isinstance(a, Tensor) else a, view.arguments)
+        results = [dataclasses.replace(meta, opaque=True) for meta in view.results]
+        return self._builder.write(view.op, arguments, results)[tensor.index]
 
     def _keep_checks(self, tensor: Tensor) -> None:
         """A window needs no values. But it is their lowering that refuses x[:2] where export's 2 is wrong."""
@@ -111,13 +132,6 @@ class Results:
         return self._builder.scalars.size_list(
             [sympy.Max(size, 0, evaluate=False) if _subtracts(size) else size for size in sizes]
         )
-
-    def _can_share(self, tensor: Tensor) -> bool:
-        """Tell whether the storage will have, at run time, the layout and signs that it has in eager."""
-        storage = tensor.storage
-        if tensor.view is not None and any(m.is_conj or m.is_neg for m in (tensor.meta, storage.meta)):
-            return False
-        return storage.is_input or is_dense(storage.meta, self._hints) or self._is_irregular(storage)
 
     def _is_irregular(self, storage: Storage) -> bool:
         """Tell whether this is a new tensor of static sizes, with gaps or overlaps."""

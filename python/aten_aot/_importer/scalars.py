@@ -1,15 +1,17 @@
 """Computes sympy expressions with aten.sym, from the SSA values that a function has at hand."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Mapping, Sequence
 from functools import reduce
-from typing import Any
+from typing import Any, TypeAlias
 
 import sympy
+from torch.fx import GraphModule
 
 from aten_aot._errors import CompileError
 from aten_aot._importer import syntax
 from aten_aot._importer.block import Block
-from aten_aot._importer.meta import Size
+from aten_aot._importer.meta import Scalar, Size, describe, described_arguments
 from aten_aot._importer.syntax import Value
 
 INT, FLOAT, BOOL = "index", "f64", "i1"
@@ -58,8 +60,30 @@ _ROUNDINGS = {
 }
 
 
+_FLOAT_STEPS = {operator.add: "add", operator.sub: "sub", operator.mul: "mul"}
+
+FloatSteps: TypeAlias = Mapping[Any, tuple[str, list[Any]]]
+
+
+def float_steps(module: GraphModule) -> FloatSteps:
+    """Return how the program computes each float. sympy folds n * 0.1 * 3, which rounds otherwise."""
+    steps: dict[Any, tuple[str, list[Any]]] = {}
+    earlier: set[Any] = set()
+    graphs = (each.graph for each in module.modules() if isinstance(each, GraphModule))
+    for node in (node for graph in graphs for node in graph.nodes if node.target in _FLOAT_STEPS):
+        given = described_arguments(node.args)
+        operands = [each.expr if isinstance(each, Scalar) else each for each in given]
+        earlier.update(operands)
+        result = describe(node.meta.get("val"))
+        if isinstance(result, Scalar) and result.kind is float and result.expr not in earlier:
+            steps[result.expr] = _FLOAT_STEPS[node.target], operands
+            earlier.add(result.expr)
+    return steps
+
+
 class Scalars:
-    def __init__(self, block: Block) -> None:
+    def __init__(self, block: Block, steps: FloatSteps) -> None:
+        self._steps = steps
         self._block = block
         self._known: dict[Any, Value] = {}
         self._constants: dict[tuple[str, str], Value] = {}
@@ -153,13 +177,16 @@ class Scalars:
         widest = max((value.type for value in values), key=[BOOL, INT, FLOAT].index)
         return [self.convert(value, widest) for value in values]
 
-    def _fold(self, name: str, values: Sequence[Value]) -> Value:
+    def fold(self, name: str, values: Sequence[Value]) -> Value:
         return reduce(lambda left, right: self.apply(name, left, right), self._unify(values))
 
     def _compute(self, expr: Size) -> Value:
         name = type(expr).__name__
         if expr.is_Symbol:
             return self._recover(expr)
+        if expr in self._steps:
+            step, operands = self._steps[expr]
+            return self.apply(step, *(self.convert(self.get(operand), FLOAT) for operand in operands))
         if name == "Piecewise":
             result = self.get(expr.args[-1].expr)
             for branch in reversed(expr.args[:-1]):
@@ -171,11 +198,11 @@ class Scalars:
 
         operands = [self.get(argument) for argument in expr.args]
         if name in _FOLDS:
-            return self._fold(_FOLDS[name], operands)
+            return self.fold(_FOLDS[name], operands)
         if name in _COMPARISONS:
             return self.compare(_COMPARISONS[name], *operands)
         if name == "Pow" and expr.exp.is_nonnegative:
-            return self._fold("pow", operands)
+            return self.fold("pow", operands)
         if name in _ON_FLOATS or name == "Pow":
             return self.apply(_ON_FLOATS.get(name, "pow"), *(self.convert(v, FLOAT) for v in operands))
         if name in _ROUNDINGS:

@@ -1,6 +1,7 @@
 """What an operator's schema and tags say about a call."""
 
 import functools
+import operator
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -140,6 +141,12 @@ def draws_random_numbers(op: OpOverload, arguments: Arguments) -> bool:
 def node_draws(node: torch.fx.Node) -> bool:
     op = node.target
     return isinstance(op, OpOverload) and draws_random_numbers(op, bind(op, node.args, node.kwargs))
+
+
+def bodies_of(node: torch.fx.Node, root: torch.nn.Module) -> list[torch.fx.GraphModule]:
+    """Return the graphs that a higher-order operator is given."""
+    found = (operator.attrgetter(str(n.target))(root) for n in node.all_input_nodes if n.op == "get_attr")
+    return [body for body in found if isinstance(body, torch.fx.GraphModule)]
 
 
 def is_effectful(op: OpOverload, arguments: Arguments) -> bool:

@@ -26,6 +26,8 @@ class Storage:
     version: int = 0  # counts writes
     # The program depends on the strides that the example had.
     layout_matters: bool = False
+    # It also depends on where the example began in its storage.
+    offset_matters: bool = False
     # Why a write could not reach all tensors that may see it, if that is so.
     unwritable: str = ""
     # The larger storage that took its place when resize_ needed more room.

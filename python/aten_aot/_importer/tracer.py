@@ -34,12 +34,32 @@ class Autocast:
     dtype: torch.dtype | None
 
 
-def current_autocast() -> list[Autocast]:
-    enabled = filter(torch.is_autocast_enabled, ("cpu", "cuda"))
-    return [Autocast(device_type, torch.get_autocast_dtype(device_type)) for device_type in enabled]
+@dataclass(frozen=True)
+class Settings:
+    """What decides a call's dtypes, besides its arguments."""
+
+    autocast: tuple[Autocast, ...]
+    default_dtype: torch.dtype
+
+    @staticmethod
+    def current() -> "Settings":
+        enabled = filter(torch.is_autocast_enabled, ("cpu", "cuda"))
+        regions = (Autocast(device_type, torch.get_autocast_dtype(device_type)) for device_type in enabled)
+        return Settings(tuple(regions), torch.get_default_dtype())
+
+    @contextlib.contextmanager
+    def in_force(self) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(torch._C._DisableAutocast())
+            for region in self.autocast:
+                stack.enter_context(torch.autocast(region.device_type, region.dtype, cache_enabled=False))
+            if self.default_dtype != torch.get_default_dtype():
+                stack.callback(torch.set_default_dtype, torch.get_default_dtype())
+                torch.set_default_dtype(self.default_dtype)
+            yield
 
 
-def _hints_of(env: ShapeEnv) -> dict[Any, Any]:
+def hints_of(env: ShapeEnv) -> dict[Any, Any]:
     """Return the example's value of each symbol. Older versions of PyTorch use the second name."""
     return env.backed_var_to_val if hasattr(env, "backed_var_to_val") else env.var_to_val
 
@@ -79,7 +99,7 @@ def _unwrap(value: Any) -> Any:
 
 
 @contextlib.contextmanager
-def _quietly() -> Iterator[None]:
+def quietly() -> Iterator[None]:
     """A trace that fails is expected, and export has already shown the warnings of these operators."""
     logger = logging.getLogger("torch._subclasses.fake_tensor")
     was_disabled, logger.disabled = logger.disabled, True
@@ -102,17 +122,27 @@ class Tracer:
         self._declared = declared
         self._program_env = shape_env
         self._traces: dict[Hashable, Trace | None] = {}
-        self.hints: Hints = {} if shape_env is None else _hints_of(shape_env)
+        self.hints: Hints = {} if shape_env is None else hints_of(shape_env)
         # The sizes and offsets that depend on data and that `expand` has named, with their ranges.
         self.new_symbols: dict[Any, Any] = {}
+        self.default_dtype = torch.get_default_dtype()
         self._reset()
 
     def expand(self, op: OpOverload, arguments: Arguments, autocast: Sequence[Autocast]) -> Trace | None:
         """Trace what eager does for a call. Export has done the same, so its guards cover this trace."""
         if op.overloadpacket in decompositions.RECURRENT and not autocast:
             return None
+        # In C++, squeeze_ and its kin crash on symbolic sizes.
+        needs_python = torch.Tag.inplace_view in op.tags and bool(
+            getattr(arguments.get("self"), "dynamic_sizes", ())
+        )
         return self._trace(
-            ("expand", op), lambda a: _invoke(op, op, a), arguments, autocast=autocast, may_name=True
+            ("expand", op),
+            lambda a: _invoke(op, op, a),
+            arguments,
+            autocast=autocast,
+            may_name=True,
+            needs_python=needs_python,
         )
 
     def inline(
@@ -174,10 +204,11 @@ class Tracer:
         autocast: Sequence[Autocast] = (),
         may_guard: bool = True,
         may_name: bool = False,
+        needs_python: bool = False,
     ) -> Trace | None:
-        key = name, _key(arguments), tuple(autocast)
+        key = name, _key(arguments), tuple(autocast), self.default_dtype
         if key not in self._traces:
-            for prefer_python in (False, True):
+            for prefer_python in (True,) if needs_python else (False, True):
                 trace = self._record(function, arguments, autocast, prefer_python)
                 env = self._env
                 has_named = env is not None and self._keep_new_symbols(env)
@@ -201,9 +232,8 @@ class Tracer:
         prefer_python: bool,
     ) -> Trace | None:
         with contextlib.ExitStack() as stack:
-            stack.enter_context(_quietly())
+            stack.enter_context(quietly())
             stack.enter_context(torch.no_grad())
-            stack.enter_context(torch._C._DisableAutocast())
             stack.enter_context(torch._C._AutoDispatchBelowADInplaceOrView())
             stack.enter_context(self._mode)
             # Choosing a convolution's back end would add guards on its sizes.
@@ -211,8 +241,7 @@ class Tracer:
             if prefer_python:  # as in export
                 stack.enter_context(enable_python_dispatcher())
                 stack.enter_context(_ignore_backend_decomps())
-            for region in autocast:
-                stack.enter_context(torch.autocast(region.device_type, region.dtype, cache_enabled=False))
+            stack.enter_context(Settings(tuple(autocast), self.default_dtype).in_force())
             try:
                 fakes = map_leaves(self._fake, arguments)
                 tensors = [leaf for leaf in leaves(fakes) if isinstance(leaf, torch.Tensor)]
@@ -241,7 +270,7 @@ class Tracer:
             self._env.var_to_range_sloc.update(
                 (symbol, copy.copy(place)) for symbol, place in self._program_env.var_to_range_sloc.items()
             )
-            _hints_of(self._env).update(self.hints)
+            hints_of(self._env).update(self.hints)
             self._env.unbacked_symint_counter = _FIRST_NEW_SYMBOL + len(self.new_symbols)
             for symbol, (bounds, place) in self.new_symbols.items():
                 self._env.var_to_range[symbol], self._env.var_to_range_sloc[symbol] = bounds, copy.copy(place)

@@ -2,17 +2,18 @@
 
 import contextlib
 import enum
-import warnings
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeGuard
 
 import torch
 from torch._subclasses.fake_tensor import FakeTensor
+from torch.export.graph_signature import InputKind, InputSpec
 
 from aten_aot._errors import CompileError
-from aten_aot._importer import syntax
-from aten_aot._importer.meta import extent, is_dense, meta_of, share_memory
+from aten_aot._importer import overlaps, syntax
+from aten_aot._importer.meta import meta_of
+from aten_aot._importer.overlaps import memory_of
 
 NamedTensor: TypeAlias = tuple[str, torch.Tensor]
 
@@ -30,6 +31,15 @@ class Role(enum.IntEnum):
     PARAMETER = enum.auto()
 
 
+def role_of(spec: InputSpec) -> Role:
+    if spec.kind == InputKind.PARAMETER:
+        return Role.PARAMETER
+    if spec.kind == InputKind.BUFFER and spec.persistent:
+        return Role.BUFFER
+    is_literal = spec.kind == InputKind.CONSTANT_TENSOR and "lifted_tensor_" in str(spec.target)
+    return Role.LITERAL if is_literal else Role.CONSTANT
+
+
 @dataclass(eq=False)
 class Global:
     symbol: str
@@ -37,6 +47,8 @@ class Global:
     role: Role
     names: list[str] = field(default_factory=list)
     mutable: bool = False
+    is_returned_as_copy: bool = False
+    is_required: bool = False  # in a new set of weights, whatever its role
 
     @property
     def is_literal(self) -> bool:
@@ -45,7 +57,8 @@ class Global:
     @property
     def is_optional(self) -> bool:
         """Tell whether a new set of weights may lack it. A written buffer is state rather than a weight."""
-        return self.role < Role.BUFFER or (self.role == Role.BUFFER and self.mutable)
+        is_state = self.mutable and self.role <= Role.BUFFER
+        return is_state or (self.role < Role.BUFFER and not self.is_required)
 
     @property
     def is_inline(self) -> bool:
@@ -63,33 +76,14 @@ class Global:
         return f"{start} names {syntax.literal(self.names)} : {type}{attributes}"
 
 
-def _identity(tensor: torch.Tensor) -> Hashable:
+def identity(tensor: torch.Tensor) -> Hashable:
+    """Equal for tensors that are the same memory, seen in the same way."""
     return tensor.data_ptr() or id(tensor), meta_of(tensor)
 
 
-def _bytes(tensor: torch.Tensor) -> torch.Tensor:
-    dense = tensor.resolve_conj().resolve_neg().contiguous()
+def bytes_of(tensor: torch.Tensor) -> torch.Tensor:
+    dense = tensor.detach().resolve_conj().resolve_neg().contiguous()
     return dense.as_strided([dense.numel()], [1]).view(torch.uint8)
-
-
-def _same_content(left: torch.Tensor, right: torch.Tensor) -> bool:
-    return meta_of(left) == meta_of(right) and torch.equal(_bytes(left), _bytes(right))
-
-
-def _is_uniform(tensor: torch.Tensor) -> bool:
-    elements = _bytes(tensor).view(-1, tensor.itemsize)
-    return torch.equal(elements[1:], elements[:-1])
-
-
-def _byte_range(tensor: torch.Tensor) -> range:
-    return range(tensor.data_ptr(), tensor.data_ptr() + extent(meta_of(tensor), {}) * tensor.element_size())
-
-
-def _overlap(left: torch.Tensor, right: torch.Tensor) -> bool:
-    first, second = _byte_range(left), _byte_range(right)
-    if max(first.start, second.start) >= min(first.stop, second.stop):
-        return False
-    return _memory(left) != _memory(right) or share_memory(meta_of(left), meta_of(right), {})
 
 
 def _address(generator: Any) -> int:
@@ -97,23 +91,16 @@ def _address(generator: Any) -> int:
     return int(generator._cdata)
 
 
-def _memory(tensor: torch.Tensor) -> int:
-    return tensor.untyped_storage().data_ptr()
-
-
-def _whole(members: Mapping[str, torch.Tensor]) -> NamedTensor:
-    """Return a tensor that covers the storage of all these: one of them, if one does."""
-    first = next(iter(members.values()))
-    size = first.untyped_storage().nbytes()
-    for name, tensor in members.items():
-        if tensor.nbytes == size and is_dense(meta_of(tensor), {}):
-            return name, tensor
-    return "+".join(members), first.detach().as_strided([size // first.itemsize], [1], 0)
-
-
 def is_wrapper(tensor: object) -> bool:
     """Tell whether this is a tensor subclass that is made of other tensors."""
     return hasattr(tensor, "__tensor_flatten__")
+
+
+def has_data(tensor: object) -> TypeGuard[torch.Tensor]:
+    """Tell whether this is a strided tensor with elements in memory of its own."""
+    if not isinstance(tensor, torch.Tensor) or isinstance(tensor, FakeTensor) or is_wrapper(tensor):
+        return False
+    return not (tensor.is_meta or meta_of(tensor).opaque) and tensor.numel() > 0
 
 
 def _check_storable(name: str, tensor: object) -> None:
@@ -129,36 +116,23 @@ def _check_storable(name: str, tensor: object) -> None:
 
 
 class Weights:
-    def __init__(self, wholes: Mapping[int, NamedTensor], apart: Collection[tuple[str, str]] = ()) -> None:
-        """Take what `shared_storages` and `chance_matches` found in an earlier import of the programs."""
+    def __init__(self, wholes: Mapping[int, NamedTensor]) -> None:
+        """Take what `shared_storages` found in an earlier import of the programs."""
         self.globals: list[Global] = []
         self._wholes = wholes
-        self._apart = apart
         self._added: list[tuple[str, torch.Tensor, Global]] = []  # also keeps addresses from being reused
         self._generators: dict[int, torch.Tensor] = {}
         self._by_identity: dict[Hashable, Global] = {}
         self._by_name: dict[str, Global] = {}
-        self._matched_by_content: dict[tuple[str, str], Global] = {}  # by entry point and name
-        self._other_models: set[str] = set()  # entry points with a parameter that differs from its namesake
 
     def add(self, entry: str, name: str, tensor: torch.Tensor, role: Role) -> Global:
-        """Return the global that holds a tensor.
-
-        Tensors are the same if they are the same memory. Entry points that were saved and loaded apart have
-        lost that, so a name with equal content counts too.
-        """
+        """Return the global that holds a tensor. Tensors are the same only if they are the same memory."""
         _check_storable(name, tensor)
-        found = self._by_identity.get(_identity(tensor))
-        namesake = self._by_name.get(name)
-        if found is None and namesake is not None and (entry, name) not in self._apart:
-            if _same_content(namesake.tensor, tensor):
-                found = self._matched_by_content[entry, name] = namesake
-            elif role == Role.PARAMETER:
-                self._other_models.add(entry)
+        found = self._by_identity.get(identity(tensor))
         if found is None:
             found = Global(f"w{len(self.globals)}", tensor, role)
             self.globals.append(found)
-        self._by_identity[_identity(tensor)] = found
+        self._by_identity[identity(tensor)] = found
         self._added.append((name, tensor, found))
         found.role = max(found.role, role)
 
@@ -171,7 +145,7 @@ class Weights:
     def add_unused(self, entry: str, name: str, tensor: torch.Tensor) -> None:
         """Keep a name that a state dict has, and a strict export leaves out of its graph."""
         whole = self.whole_of(tensor)
-        if name not in self._by_name and (whole is None or meta_of(whole[1]) == meta_of(tensor)):
+        if name not in self._by_name and (whole is None or identity(whole[1]) == identity(tensor)):
             with contextlib.suppress(CompileError):
                 self.add(entry, name, tensor, Role.CONSTANT)
 
@@ -185,8 +159,11 @@ class Weights:
 
     def whole_of(self, tensor: object) -> NamedTensor | None:
         """Return the tensor that is stored in place of this one, which is then a window on it."""
-        has_memory = isinstance(tensor, torch.Tensor) and not meta_of(tensor).opaque
-        return self._wholes.get(_memory(tensor)) if self._wholes and has_memory else None  # type: ignore[arg-type]
+        return self._wholes.get(memory_of(tensor)) if self._wholes and has_data(tensor) else None
+
+    def is_written(self, tensor: torch.Tensor) -> bool:
+        _, stored = self.whole_of(tensor) or ("", tensor)
+        return identity(stored) in self._by_identity and self._by_identity[identity(stored)].mutable
 
     def shared_storages(self) -> dict[int, NamedTensor]:
         """Globals are stored apart, so a write to one would not reach another that overlaps it.
@@ -196,37 +173,26 @@ class Weights:
         clashing: set[Global] = set()
         for written in (item for item in self.globals if item.mutable):
             for other in self.globals:
-                if other is written or not _overlap(written.tensor, other.tensor):
+                if other is written or not overlaps.overlap(written.tensor, other.tensor):
                     continue
-                if _memory(written.tensor) != _memory(other.tensor):
+                if memory_of(written.tensor) != memory_of(other.tensor):
                     names = f"'{written.names[0]}', which overlaps '{other.names[0]}'"
                     raise CompileError(f"the model writes {names} in memory. Make one a view of the other")
                 clashing.add(written)
         members: dict[int, dict[str, torch.Tensor]] = {
-            _memory(tensor): {} for _, tensor, item in self._added if item in clashing
+            memory_of(tensor): {} for _, tensor, item in self._added if item in clashing
         }
         for name, tensor, _ in self._added:
-            members.get(_memory(tensor), {})[name] = tensor
-        return {address: _whole(tensors) for address, tensors in members.items()}
+            members.get(memory_of(tensor), {})[name] = tensor
+        return {address: overlaps.whole(tensors) for address, tensors in members.items()}
 
-    def chance_matches(self) -> set[tuple[str, str]]:
-        """Two models may both have a bias of zeros, which a swap of weights must be able to change in one.
-
-        Return the entry point and the name of each such weight that was taken for another model's.
-        """
-        return {
-            (entry, name)
-            for (entry, name), item in self._matched_by_content.items()
-            if entry in self._other_models and not item.mutable and _is_uniform(item.tensor)
-        }
-
-    def warn_of_split_state(self) -> None:
-        for name, item in {(name, item): None for name, _, item in self._added}:
-            namesake = self._by_name[name]
-            if namesake is not item and (item.mutable or namesake.mutable) and not item.is_literal:
-                warnings.warn(
-                    f"entry points have different values for the buffer '{name}', so they do not share it",
-                    stacklevel=2,
+    def refuse_copied_state(self) -> None:
+        """In eager such a result would change with the next call."""
+        for item in self.globals:
+            if item.mutable and item.is_returned_as_copy:
+                raise CompileError(
+                    f"a result shares memory with '{item.names[0]}', which is written, and cannot share it. "
+                    "Return a clone, or make the buffer contiguous"
                 )
 
     def stored(self) -> dict[str, torch.Tensor]:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -174,14 +173,14 @@ def keep_changes(interpreter: "Interpreter", results: Sequence[Tensor]) -> None:
             continue
         same_type = (final.meta.sizes, final.meta.dtype) == (owned.meta.sizes, owned.meta.dtype)
         if owned.is_input and final.storage is owned:
-            warnings.warn(
-                f"{location} reshapes an input, but the caller's tensor keeps its shape", stacklevel=2
+            raise CompileError(
+                f"{location}: the shape of an input cannot be changed in place. Use the operator without "
+                "the underscore, or apply it to x.view_as(x)"
             )
-        elif owned.is_input:
+        if owned.is_input:
             raise CompileError(f"{location}: an input cannot be given other storage. Use copy_")
-        elif not same_type or final.storage is owned:
+        if not same_type or final.storage is owned:
             raise CompileError(f"{location}: a buffer must have the same shape after a call as before it")
-        elif any(result.storage is owned for result in results):
+        if any(result.storage is owned for result in results):
             raise CompileError(f"{location}: a buffer cannot be given other storage if the old is a result")
-        else:
-            interpreter.write(owned.root, final)
+        interpreter.write(owned.root, final)

@@ -24,14 +24,23 @@ def _refuse_reentrant_checkpoints(loss: Tensor) -> None:
             pending += [source for source, _ in node.next_functions]
 
 
-def gradients(loss: Tensor, parameters: Sequence[Tensor]) -> tuple[Tensor | None, ...]:
-    """Return None for a parameter that the loss does not depend on. A trace must be under way."""
+def _sum(left: Tensor | None, right: Tensor | None) -> Tensor | None:
+    return right if left is None else left if right is None else left + right
+
+
+def gradients(
+    loss: Tensor, parameters: Sequence[Tensor], originals: Sequence[Tensor]
+) -> tuple[Tensor | None, ...]:
+    """Return None for a parameter that the loss does not depend on. A trace must be under way.
+
+    Export has replaced the model's `originals` by `parameters`, but not in lists, closures or earlier views.
+    """
     _refuse_reentrant_checkpoints(loss)
     mode = get_proxy_mode()
     assert mode is not None
     nodes = mode.tracer.graph.nodes
     start = len(nodes)
-    found = torch.autograd.grad(loss, parameters, allow_unused=True)
+    found = torch.autograd.grad(loss, [*parameters, *originals], allow_unused=True)
     for node in list(nodes)[start:]:
         # Eager rewinds the generator to repeat a checkpoint's draws, and a trace has no record of that.
         if schemas.node_draws(node):
@@ -39,4 +48,4 @@ def gradients(loss: Tensor, parameters: Sequence[Tensor]) -> tuple[Tensor | None
                 f"the backward pass draws random numbers in {node.target}. "
                 "Keep random operators out of checkpoints"
             )
-    return found
+    return tuple(map(_sum, found[: len(parameters)], found[len(parameters) :]))

@@ -14,9 +14,10 @@ from torch.optim import Optimizer
 from torch.utils._pytree import tree_leaves, tree_map_only
 from torch.utils.checkpoint import set_checkpoint_early_stop
 
+from aten_aot import _capture
 from aten_aot._errors import CompileError
-from aten_aot._importer import assignments
 from aten_aot._importer.meta import storage_id
+from aten_aot._importer.tracer import Settings
 from aten_aot._training import backward
 from aten_aot._training.optimizers import Update
 
@@ -60,14 +61,15 @@ class _Step(nn.Module):
     ) -> None:
         super().__init__()
         self.model, self.optimizer = model, update
+        originals = dict(model.named_parameters(remove_duplicate=False))
 
         def forward(*args: Any, **kwargs: Any) -> Any:
-            return self._run(loss_fn or type(model).__call__, args, kwargs)
+            return self._run(loss_fn or type(model).__call__, originals, args, kwargs)
 
         forward.__signature__ = signature  # type: ignore[attr-defined]
         self.forward = forward
 
-    def _run(self, compute: LossFunction, args: Any, kwargs: Any) -> Any:
+    def _run(self, compute: LossFunction, originals: Mapping[str, Tensor], args: Any, kwargs: Any) -> Any:
         current = dict(self.model.named_parameters(remove_duplicate=False))  # export has put in its own
         parameters: list[Tensor] = [current[item.name] for item in self.optimizer.trained]
         # A checkpoint stops early by an exception, which would upset the tracer's stack of modules.
@@ -76,9 +78,10 @@ class _Step(nn.Module):
             loss = _loss_in(results)
         # Autocast is for the forward pass only.
         with torch.no_grad(), torch.autocast(loss.device.type, enabled=False):
-            gradients = backward.gradients(loss, parameters)
+            own = [originals[item.name] for item in self.optimizer.trained]
+            gradients = backward.gradients(loss, parameters, own)
             # A result or a gradient may be a view of a weight, which is about to change.
-            weights = {storage_id(parameter) for parameter in parameters}
+            weights = {storage_id(parameter) for parameter in (*parameters, *own)}
 
             def set_aside(tensor: Tensor) -> Tensor:
                 tensor = tensor.detach() if tensor.requires_grad else tensor
@@ -142,11 +145,12 @@ def export_programs(
     update = Update(optimizer, model)
     step = _Step(model, update, loss_fn, _signature(model, loss_fn, args, kwargs))
     with _below_autograd():
-        program = assignments.export(step, args, kwargs, dynamic_shapes, strict=False)
+        program = _capture.export_module(step, args, kwargs, dynamic_shapes, strict=False)
     setter = torch.export.export(_SetLearningRates(update.lr), (update.lr.clone(),))
 
     names = {f"optimizer.{buffer}": f"optimizer.{name}" for buffer, name in update.state_names.items()}
-    return {
-        "main": _rename(program, lambda name: names.get(name, name.removeprefix("model."))),
-        "set_lr": _rename(setter, lambda name: "optimizer.lr"),
-    }
+    general = _capture.capture_program(program)
+    general.notes.settings = Settings((), torch.get_default_dtype())  # autocast's casts are in the graph
+    for each, _ in (general, *general.notes.variants):
+        _rename(each, lambda name: names.get(name, name.removeprefix("model.")))
+    return {"main": program, "set_lr": _rename(setter, lambda name: "optimizer.lr")}

@@ -30,7 +30,9 @@ class Counter(nn.Module):
 def test_entry_points_share_state_and_instances_do_not(separate):
     model, one = Counter(), torch.ones(2)
     add, read = torch.export.export(model, (one,)), torch.export.export(separate(model), (one, True))
-    compiled = aten_aot.compile({"add": add, "read": read})
+    compiled = aten_aot.compile(
+        {"add": add, "read": read}, same_model=True if separate is copy.deepcopy else None
+    )
     other = compiled.new_instance()
     compiled.run("add", one)
     saved = compiled.state()

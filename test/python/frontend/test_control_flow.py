@@ -13,6 +13,7 @@ from torch.nn.attention.flex_attention import flex_attention
 import aten_aot
 from support import Function, runnable
 from support import check as check_on_cpu
+from support.round_trips import check_values
 
 
 @pytest.fixture(autouse=True)
@@ -236,3 +237,16 @@ def test_a_branch_that_is_not_taken_cannot_fail_at_load():
     assert compiled(torch.ones(2), torch.tensor(False)).tolist() == [-1, -1]
     with pytest.raises((RuntimeError, ZeroDivisionError)):
         compiled(torch.ones(2), torch.tensor(True))
+
+
+def test_tensor_literals_in_bodies(target):
+    def step(i, y):
+        y = y[[1, 0]] * torch.tensor([[2.0] * 20, [3.0] * 20])
+        y[0, 0] = 5.0
+        return i + 1, y
+
+    def repeat(x):
+        return torch.while_loop(lambda i, y: i < torch.tensor(2), step, (torch.tensor(0), x))[1]
+
+    model = Function(lambda x: torch.cond(x.sum() > 0, repeat, lambda x: x * torch.tensor(2.0), (x,)))
+    check_values(model, (torch.ones(2, 20),), (-torch.ones(2, 20),), target=target)

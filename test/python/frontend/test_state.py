@@ -34,7 +34,9 @@ def entry_points(writer, reader):
 @pytest.mark.parametrize("step", [lambda program: program, reloaded], ids=["exported", "reloaded"])
 def test_entry_point_reads_what_another_writes(target, step):
     programs = entry_points(model := Memory(), model)
-    compiled = runnable({name: step(programs[name]) for name in ("read", "write")}, target=target)
+    compiled = runnable(
+        {name: step(programs[name]) for name in ("read", "write")}, target=target, same_model=True
+    )
     compiled.run("write", ONE)
     assert compiled.run("read", ONE).tolist() == [9, 9]
     assert compiled.new_instance().run("read", ONE).tolist() == [1, 1]
@@ -43,11 +45,12 @@ def test_entry_point_reads_what_another_writes(target, step):
     assert compiled.run("read", ONE).tolist() == [12, 14]
 
 
-def test_buffers_that_differ_between_entry_points_are_reported():
+def test_buffers_that_differ_between_entry_points_stay_apart():
     later = Memory()
     later.steps += 1
-    with pytest.warns(UserWarning, match="different values for the buffer 'steps'"):
-        aten_aot.compile(entry_points(Memory(), later))
+    compiled = aten_aot.compile(entry_points(Memory(), later), same_model=False)
+    compiled.run("write", ONE)
+    assert compiled.run("read", ONE).tolist() == [2, 2]
 
 
 def test_bad_state_is_refused_whole():
@@ -169,12 +172,11 @@ class Assigning(Memory):
 
 
 def test_assignments_that_cannot_be_kept():
-    with pytest.raises(aten_aot.CompileError, match="'gain' must have the same shape"):
+    with pytest.raises(aten_aot.CompileError, match="changes 'gain' from call to call"):
         aten_aot.compile(Assigning("gain", lambda model, x: torch.cat([model.gain, x])), (ONE,))
     with pytest.raises(aten_aot.CompileError, match="'total', which is tied to 'tied'"):
         aten_aot.compile(Assigning("total", lambda model, x: x * 2), (ONE,))
-    with pytest.warns(UserWarning, match="'steps' a value of another shape"):
-        assert aten_aot.compile(Assigning("steps", lambda model, x: x * 2), (ONE,))(ONE).tolist() == [2, 2]
+    assert aten_aot.compile(Assigning("steps", lambda model, x: x * 2), (ONE,))(ONE).tolist() == [2, 2]
 
 
 def test_later_calls_spare_the_result_of_a_decomposed_program():
@@ -191,5 +193,7 @@ def test_namesakes_are_compared_whatever_their_layout():
         model.gain, model.phase = torch.ones(1, 3)[:, 0], nn.Buffer((ONE * scale).conj())
         return torch.export.export(model, (ONE,))
 
-    compiled = aten_aot.compile({"first": program(1j), "second": program(2j)})
-    assert [compiled.run(name, ONE) for name in ("first", "second")] == [-2, -6]
+    compiled = aten_aot.compile({"first": program(1j), "second": program(1j)}, same_model=True)
+    assert [compiled.run(name, ONE) for name in ("first", "second")] == [-2, -4]
+    with pytest.raises(aten_aot.CompileError, match="'phase' differs"):
+        aten_aot.compile({"first": program(1j), "second": program(2j)}, same_model=True)

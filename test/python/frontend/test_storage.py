@@ -208,17 +208,11 @@ def test_view_of_a_reordered_buffer_has_its_strides():
     assert_matches(aten_aot.compile(model, (torch.ones(1),))(torch.ones(1)), model.table[1])
 
 
-def test_reshaped_input_is_reported():
-    with pytest.warns(UserWarning, match="the caller's tensor keeps its shape"):
-        compiled = aten_aot.compile(Function(lambda x: x.t_() + 1), (torch.ones(2, 3),))
-    x = torch.randn(2, 3)
-    assert_matches(compiled(x), x.t() + 1)
-
-
 @pytest.mark.parametrize(
     ("fn", "x", "message"),
     [
         (lambda x: x.set_(x + 1) * 2, torch.ones(2), "cannot be given other storage"),
+        (lambda x: x.t_() + 1, torch.ones(2, 3), "shape of an input cannot be changed in place"),
         (lambda x: x.resize_(3)[:2] * 2, torch.ones(2), "cannot grow"),
     ],
 )

@@ -10,9 +10,8 @@ import torch
 from torch.export import ExportedProgram
 from torch.utils._pytree import tree_leaves
 
-from aten_aot import _arguments, _importer, _native
+from aten_aot import _arguments, _capture, _locks, _native
 from aten_aot._compiled import CompiledModel
-from aten_aot._importer import assignments
 from aten_aot._importer.recurrent import sequences_of_any_length
 from aten_aot._inspect.accuracy import compare
 from aten_aot._inspect.copies import duplicate
@@ -55,9 +54,9 @@ def check_module(
 ) -> Verification:
     examples = _arguments.examples_for(model, args, kwargs)
     own_results = _run_module(model, args or (), kwargs or {})
-    with sequences_of_any_length(), torch.random.fork_rng(()):
-        program = assignments.export(model, examples[0], examples[1], dynamic_shapes, strict)
-    return check(program, request, args, kwargs, _importer.current_autocast(), own_results)
+    with _locks.one_trace_at_a_time(), sequences_of_any_length():
+        program = _capture.export_module(model, examples[0], examples[1], dynamic_shapes, strict)
+    return check(program, request, args, kwargs, own_results)
 
 
 def _run_module(module: torch.nn.Module, args: Any, kwargs: Any) -> list[Any] | None:
@@ -76,7 +75,6 @@ def check(
     request: Request,
     args: tuple[Any, ...] | None = None,
     kwargs: Mapping[str, Any] | None = None,
-    autocast: Sequence[Any] = (),
     own_results: Sequence[Any] | None = None,
 ) -> Verification:
     """`own_results` are those of the module that was exported."""
@@ -85,7 +83,7 @@ def check(
         if isinstance(path, CompiledModel):
             path.new_instance().save(saved := scratch.new_file())
             path = saved
-        subject = Subject(*_choose_entry(model, request.entry_point, path), scratch, autocast)
+        subject = Subject(*_choose_entry(model, request.entry_point, path), scratch)
         if request.inputs_file is None:
             subject.inputs = subject.flatten(args, kwargs)
         if path is None:

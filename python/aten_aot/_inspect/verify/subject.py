@@ -9,10 +9,9 @@ import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import ConstantArgument, InputKind
 
-from aten_aot import _compiler, _files, _importer, _signature
+from aten_aot import _capture, _compiler, _files, _importer, _locks, _signature
 from aten_aot._importer import origins
 from aten_aot._importer.program import Program
-from aten_aot._importer.tracer import Autocast
 from aten_aot._inspect.verify.storage import Place
 from aten_aot._scratch import Scratch
 
@@ -46,20 +45,20 @@ class Subject:
         programs: Mapping[str, ExportedProgram],
         entry: str,
         scratch: Scratch,
-        autocast: Sequence[Autocast] = (),
     ) -> None:
-        """`scratch` is for temporary files, and `autocast` was in force during export."""
+        """`scratch` is for temporary files."""
         self.entry = entry
         self.scratch = scratch
-        self.autocast = autocast
         self.exported = programs[entry]
-        self.program = Program.of_export(self.exported)
+        with _locks.one_trace_at_a_time():
+            self._programs = {name: _capture.capture_program(program) for name, program in programs.items()}
+            self.program = Program.of_export(*self._programs[entry])
+            self.autocast = self.program.settings().autocast
         self.device = _importer.example_device(self.exported)
         self.ids = origins.node_ids(entry, self.program.module)
         self.input_names = _signature.names(self.program.signature.input_paths())
         self.result_names = _signature.names(self.program.signature.result_paths())
         self.inputs: list[Any] = []
-        self._programs = programs
         self._staged: tuple[Path, Path] | None = None
 
     def flatten(self, args: Sequence[Any] | None, kwargs: Mapping[str, Any] | None) -> list[Any]:
@@ -96,7 +95,8 @@ class Subject:
     def compile(self, target: str, force_fallback: Sequence[str], inexact_rewrites: bool) -> Path:
         """The module is imported only once, so all targets must be of one kind."""
         if self._staged is None:
-            module = _importer.import_programs(self._programs, _compiler.declared_operators(), self.autocast)
+            with _locks.one_trace_at_a_time():  # one call is judged, so shared state plays no part
+                module = _importer.import_programs(self._programs, _compiler.declared_operators(), False)
             self._staged = _files.stage_module(module, self.scratch)
         (source, weights), artifact = self._staged, self.scratch.new_file()
         _compiler.compile_file(source, artifact, target, True, force_fallback, inexact_rewrites, weights)

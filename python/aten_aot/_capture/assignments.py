@@ -1,0 +1,79 @@
+"""Turns assignments to a model's tensors, as in self.last = x or weight.data = y, into writes.
+
+Export sees only those to the outermost module's buffers. It turns each into a copy, one after another, so a
+later copy or a result finds the new value where the model meant the old one.
+"""
+
+from typing import Any, TypeAlias
+
+import torch
+from torch import Tensor, nn
+from torch._subclasses.fake_tensor import is_fake
+from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
+from torch.utils._pytree import tree_any_only, tree_map_only
+
+from aten_aot._capture import frames
+from aten_aot._errors import CompileError
+from aten_aot._importer.meta import storage_id
+
+# A tensor's full name, the table that holds it, its key there, and the tensor.
+Slot: TypeAlias = tuple[str, dict[str, Any], str, Any]
+
+
+def _fits(old: Tensor | None, new: Tensor | None) -> bool:
+    if old is None or new is None or (old.dim(), old.dtype, old.device) != (new.dim(), new.dtype, new.device):
+        return False
+    return statically_known_true(sym_eq(tuple(old.shape), tuple(new.shape)))
+
+
+def assign_data(tensor: Tensor, value: Tensor) -> None:
+    """Do tensor.data = value by an operator, which a trace records."""
+    place = ":".join(map(str, frames.current_line()))
+    if not is_fake(tensor):
+        raise CompileError(f"{place}: the tensor whose .data is assigned must be a parameter or a buffer")
+    if (tensor.dtype, tensor.device) != (value.dtype, value.device):
+        raise CompileError(
+            f"{place}: an assignment to .data must keep the dtype and device. Convert it beforehand"
+        )
+    with torch.set_grad_enabled(
+        torch.is_grad_enabled() and not (tensor.requires_grad or value.requires_grad)
+    ):
+        tensor.set_(value)  # type: ignore[arg-type]
+
+
+def slots_of(model: nn.Module) -> list[Slot]:
+    """Unlike named_buffers, this lists the tensors that are tied or None."""
+    return [
+        (f"{prefix}.{name}".removeprefix("."), table, name, tensor)
+        for prefix, module in model.named_modules()
+        for table in (module._buffers, module._parameters)
+        for name, tensor in table.items()
+    ]
+
+
+def carry(slots: list[Slot], results: Any) -> Any:
+    """Write what a call has assigned into the old tensors, where it fits. Return the call's results."""
+    writes = []
+    for path, table, name, old in slots:
+        if (new := table.get(name)) is old or not _fits(old, new):
+            continue
+        for other, other_table, other_name, tensor in slots:
+            if tensor is old and other_table.get(other_name) is not new:
+                raise CompileError(f"the model assigns to '{path}', which is tied to '{other}'. Use copy_")
+        writes.append((table, name, old, new))
+    if not writes:
+        return results
+    overwritten = {storage_id(old) for _, _, old, _ in writes}
+
+    def is_overwritten(tensor: Tensor) -> bool:
+        return storage_id(tensor) in overwritten
+
+    def set_aside(tensor: Tensor) -> Tensor:
+        return tensor.clone() if is_overwritten(tensor) else tensor
+
+    if tree_any_only(Tensor, is_overwritten, results):
+        results = tree_map_only(Tensor, set_aside, results)
+    for table, name, old, new in [(*write[:3], set_aside(write[3])) for write in writes]:
+        (old.detach() if old.requires_grad else old).copy_(new.detach() if new.requires_grad else new)
+        table[name] = old
+    return results

@@ -1,0 +1,93 @@
+"""Tells the model's code from the machinery that traces it."""
+
+import functools
+import os
+import sys
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+import torch
+
+_TORCH = torch.__path__[0] + os.sep
+_OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_MACHINERY = ("_", "autograd/", "export/", "fx/", "utils/")
+# Dynamo evaluates the model's expressions here.
+_EVALUATORS = ("_dynamo/symbolic_convert.py", "_dynamo/utils.py", "_dynamo/variables/", "_tensor.py")
+# These only pass a call on.
+_RELAYS = tuple(_TORCH + name for name in ("__init__.py", "overrides.py", "_export/non_strict_utils.py"))
+_LIBRARIES = {*sys.stdlib_module_names, "sympy", "torch"} - {"__main__"}
+
+
+def is_pytorch(file: str) -> bool:
+    return file.startswith(_TORCH)
+
+
+@functools.cache
+def is_model_code(file: str) -> bool:
+    """PyTorch's layers count as a part of the model, and its operators' shape rules do not."""
+    if not is_pytorch(file):
+        return not file.startswith(_OURS)
+    name = file.removeprefix(_TORCH)
+    return name.startswith(_EVALUATORS) or not name.startswith(_MACHINERY)
+
+
+def is_called_by_model() -> bool:
+    """Ask this in a function that stands in for one of PyTorch's."""
+    frame: FrameType | None = sys._getframe(2)
+    while frame and (frame.f_code.co_filename in _RELAYS or frame.f_code.co_name == "__torch_function__"):
+        frame = frame.f_back
+    return frame is not None and _is_model_frame(frame)
+
+
+def _is_model_frame(frame: FrameType) -> bool:
+    file = frame.f_code.co_filename
+    if file.startswith("<"):  # generated, as a dataclass's methods are, or typed at a prompt
+        package = _package_of(frame)
+        return package not in ("torch", "aten_aot") and not package.startswith("namedtuple_")
+    return is_model_code(file)
+
+
+def current_line() -> tuple[str, int]:
+    """Return the innermost line of the model, preferring one outside PyTorch."""
+    traced = torch._guards.TracingContext.extract_stack()  # what Dynamo is interpreting, if anything
+    lines = [(frame.filename, frame.lineno or 0) for frame in reversed(traced)]
+    frame: FrameType | None = sys._getframe(1)
+    while frame and not traced and frame.f_code.co_filename != _TORCH + "export/_trace.py":
+        lines.append((frame.f_code.co_filename, frame.f_lineno))
+        frame = frame.f_back
+    lines = [line for line in lines if is_model_code(line[0]) and not line[0].startswith("<eval_with_key>")]
+    return next((line for line in lines if not is_pytorch(line[0])), next(iter(lines), ("", 0)))
+
+
+def find_line(action: Callable[[], Any], has_happened: Callable[[], bool]) -> tuple[str, int]:
+    """Run the action line by line, and return the model's line after which something has happened."""
+    last: tuple[str, int] = ("", 0)
+    found: list[tuple[str, int]] = []
+
+    def step(frame: FrameType, event: str, argument: Any) -> Any:
+        nonlocal last
+        file = frame.f_code.co_filename
+        if found or not _is_model_frame(frame) or _package_of(frame) in _LIBRARIES:
+            return None
+        if has_happened():
+            found.append(last)
+        # After a return, the caller's line goes on.
+        caller = frame.f_back if event == "return" else None
+        is_resumed = caller is not None and caller.f_trace is step
+        last = (
+            (caller.f_code.co_filename, caller.f_lineno) if caller and is_resumed else (file, frame.f_lineno)
+        )
+        return step
+
+    earlier = sys.gettrace()
+    sys.settrace(step)
+    try:
+        action()
+    finally:
+        sys.settrace(earlier)
+    return next(iter(found), ("", 0))
+
+
+def _package_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]

@@ -1,0 +1,53 @@
+"""Notices when a model seeds a generator, or puts its state back. A trace has no record of either."""
+
+import contextlib
+import secrets
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+
+class Seeds:
+    """Fake tensors draw nothing, so the generators are free to hold a mark, which changes with each call."""
+
+    def __init__(self) -> None:
+        on_gpus = torch.cuda.default_generators if torch.cuda.is_initialized() else ()
+        self._generators: dict[int, Any] = {g._cdata: g for g in (torch.default_generator, *on_gpus)}  # type: ignore[attr-defined]
+        self._default_count = len(self._generators)
+        self._states: dict[int, torch.Tensor] = {}
+        self._mark = secrets.randbits(60)  # another thread may draw meanwhile
+        self.was_disturbed = False
+
+    @property
+    def has_others(self) -> bool:
+        """Whether the model uses generators of its own, which were not watched until their first draw."""
+        return len(self._generators) > self._default_count
+
+    @contextlib.contextmanager
+    def marked(self) -> Iterator[None]:
+        self._states = {key: generator.get_state() for key, generator in self._generators.items()}
+        self.was_disturbed = False
+        self._renew()
+        try:
+            yield
+        finally:
+            for key, state in self._states.items():
+                self._generators[key].set_state(state)
+
+    def is_disturbed(self) -> bool:
+        return any(generator.initial_seed() != self._mark for generator in self._generators.values())
+
+    def check(self, generator: Any = None) -> None:
+        """Call this before each operator, with the generator that it is given."""
+        self.was_disturbed |= self.is_disturbed()
+        if generator is not None and generator._cdata not in self._generators:
+            self._generators[generator._cdata] = generator
+            with torch.utils._python_dispatch._disable_current_modes():
+                self._states[generator._cdata] = generator.get_state()
+        self._renew()
+
+    def _renew(self) -> None:
+        self._mark += 1
+        for generator in self._generators.values():
+            generator.manual_seed(self._mark)

@@ -1,0 +1,206 @@
+"""The Python state that a model can reach: its attributes, and its functions' closures and globals."""
+
+import functools
+import itertools
+import numbers
+import random
+import sys
+import types
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import torch
+from torch import nn
+
+from aten_aot._capture import frames
+
+Path: TypeAlias = tuple[Any, ...]
+
+_MAX_DEPTH = 8  # below a module
+_MAX_ITEMS = 1024  # a larger container, such as a vocabulary, is only counted
+_OUTSIDE = "<outside>"  # in a path, the step from a function to a variable that it sees
+# A recurrent layer lists its parameters again whenever export has replaced them.
+_SKIPPED = ("_flat_weights", "_flat_weight_refs", "_call_impl")
+_TABLES = ("_modules", "_buffers", "_parameters", _OUTSIDE)
+_MISSING = object()
+
+
+@dataclass
+class _Holder:
+    """Something with items that can be replaced."""
+
+    read: Callable[[], dict[Any, Any]]
+    write: Callable[[dict[Any, Any]], Any]
+
+    def __post_init__(self) -> None:
+        self.items = self.read()
+
+    def has_changed(self, key: Any) -> bool:
+        old, new = self.items.get(key, _MISSING), self.read().get(key, _MISSING)
+        return old is not new and not (isinstance(old, bytes) and old == new)
+
+    def restore(self) -> None:
+        now = self.read()
+        if now.keys() != self.items.keys() or any(now[key] is not old for key, old in self.items.items()):
+            self.write(self.items)
+
+
+def _refilling(container: Any, fill: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return lambda items: (container.clear(), fill(items))
+
+
+def _is_installed(file: str) -> bool:
+    """A library is taken to keep no state of a model in its globals, and may not expect them restored."""
+    return frames.is_pytorch(file) or "-packages" in file or not frames.is_model_code(file)
+
+
+def _names_in(code: types.CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for inner in code.co_consts:
+        if isinstance(inner, types.CodeType):
+            yield from _names_in(inner)
+
+
+def _variables(function: types.FunctionType) -> _Holder:
+    code, scope = function.__code__, function.__globals__
+    cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
+    names = [] if _is_installed(code.co_filename) else [n for n in _names_in(code) if n in scope]
+
+    def read() -> dict[Any, Any]:
+        filled = {name: cell.cell_contents for name, cell in cells.items() if cell != types.CellType()}
+        return {name: scope[name] for name in names if name in scope} | filled
+
+    def write(items: dict[Any, Any]) -> None:
+        for name, value in items.items():
+            if name in cells:
+                cells[name].cell_contents = value
+            else:
+                scope[name] = value
+
+    return _Holder(read, write)
+
+
+def _class_attributes(cls: type) -> _Holder:
+    def write(items: dict[Any, Any]) -> None:
+        for name, value in items.items():
+            setattr(cls, name, value)
+
+    return _Holder(lambda: {name: v for name, v in vars(cls).items() if not name.startswith("__")}, write)
+
+
+def _random_state(value: Any) -> Callable[[], Any] | None:
+    numpy = sys.modules.get("numpy.random")
+    if isinstance(value, random.Random) and not isinstance(value, random.SystemRandom):
+        return lambda: hash(value.getstate())
+    if numpy and isinstance(value, numpy.RandomState):
+        return lambda: (state := value.get_state())[1].tobytes() + repr(state[2:]).encode()
+    if numpy and isinstance(value, numpy.Generator):
+        return lambda: value.bit_generator.state
+    return (lambda: value) if isinstance(value, itertools.count) else None
+
+
+def _holder_of(value: Any) -> _Holder | None:
+    if isinstance(value, dict):
+        return _Holder(lambda: dict(dict.items(value)), _refilling(value, value.update))
+    if isinstance(value, list | deque):
+        return _Holder(lambda: dict(enumerate(value)), _refilling(value, lambda i: value.extend(i.values())))
+    if isinstance(value, set):
+        return _Holder(lambda: dict.fromkeys(value), _refilling(value, value.update))
+    if isinstance(value, tuple):
+        return _Holder(lambda: dict(enumerate(value)), lambda items: None)
+    if isinstance(value, types.FunctionType):
+        return None if frames.is_pytorch(value.__code__.co_filename) else _variables(value)
+    if isinstance(value, types.MethodType):
+        return _Holder(lambda: {"self": value.__self__, "function": value.__func__}, lambda items: None)
+    if isinstance(value, functools.partial):
+        return _holder_of((value.func, value.args, value.keywords))
+    if state := _random_state(value):
+        return _Holder(lambda: {"state": repr(state()).encode()}, lambda items: None)
+    if isinstance(value, type):
+        file = getattr(sys.modules.get(value.__module__), "__file__", None)
+        is_users = value.__module__ == "__main__" or (file and not _is_installed(file))
+        return _class_attributes(value) if is_users and not _is_machinery(value) else None
+    if isinstance(value, nn.Module | types.SimpleNamespace) or not _is_machinery(type(value)):
+        attributes = None if isinstance(value, torch.Tensor) else getattr(value, "__dict__", None)
+        return _holder_of(attributes) if isinstance(attributes, dict) else None
+    return None
+
+
+def _is_machinery(cls: type) -> bool:
+    package = str(cls.__module__).partition(".")[0]
+    return package == "torch" or (package in sys.stdlib_module_names and package != "__main__")
+
+
+def _summary(value: Any) -> Any:
+    """Return what stands for a value that has no items. Tensors and symbolic numbers stay as they are."""
+    if isinstance(value, torch.Tensor | torch.SymInt | torch.SymFloat | torch.SymBool):
+        return value
+    if value is None or isinstance(value, numbers.Number | str | bytes | torch.dtype | torch.device):
+        return repr(value)
+    numpy = sys.modules.get("numpy")
+    if numpy and isinstance(value, numpy.ndarray | numpy.generic):
+        return value.tobytes() if value.size <= _MAX_ITEMS else id(value)
+    is_sized = isinstance(value, dict | list | tuple | set | deque)
+    return type(value).__name__, len(value) if is_sized else getattr(value, "_name_", None)  # of an enum
+
+
+def spell(path: Path) -> str:
+    if _OUTSIDE in path:
+        path = path[len(path) - path[::-1].index(_OUTSIDE) :]
+    parts = (f".{key}" if isinstance(key, str) else f"[{key!r}]" for key in path if key not in _TABLES)
+    return "".join(parts).removeprefix(".")
+
+
+class Snapshot:
+    def __init__(self, model: nn.Module) -> None:
+        self.values: dict[Path, Any] = {}
+        self._holders: dict[Path, _Holder] = {}
+        self._seen: dict[int, Any] = {}
+        self._pending: deque[tuple[Path, Any, int]] = deque([((), model, 0)])
+        self._pending.append((("random",), random.random.__self__, 0))  # type: ignore[attr-defined]
+        if numpy := sys.modules.get("numpy.random"):
+            self._pending.append((("numpy.random",), numpy.random.__self__, 0))
+        while self._pending:  # breadth first, so that each thing gets its shortest path
+            self._visit(*self._pending.popleft())
+
+    def differences(self, other: "Snapshot") -> list[Path]:
+        pairs = ((p, self.values.get(p), other.values.get(p)) for p in self.values | other.values)
+        return [path for path, a, b in pairs if a is not b and not (_is_plain(a) and _is_plain(b) and a == b)]
+
+    def is_log(self, path: Path) -> bool:
+        """Tell whether the path leads into a list outside the model, such as one that a hook fills."""
+        return _OUTSIDE in path and any(
+            self.values.get(path[:end]) == "list" for end in range(path.index(_OUTSIDE), len(path))
+        )
+
+    def has_changed(self, path: Path) -> bool:
+        steps = ((self._holders.get(path[:end]), key) for end, key in enumerate(path))
+        return any(holder.has_changed(key) for holder, key in steps if holder)
+
+    def restore(self) -> None:
+        for holder in self._holders.values():
+            holder.restore()
+
+    def _visit(self, path: Path, value: Any, depth: int) -> None:
+        is_large = isinstance(value, dict | list | tuple | set | deque) and len(value) > _MAX_ITEMS
+        is_beyond = depth > _MAX_DEPTH or (is_large and path[-1] not in _TABLES)
+        holder = None if is_beyond or id(value) in self._seen else _holder_of(value)
+        if holder is None:
+            self.values[path] = _summary(value)
+            return
+        self._seen[id(value)] = value
+        self.values[path] = "list" if isinstance(value, list) else type(value).__name__
+        depth = 0 if isinstance(value, nn.Module) else depth + 1
+        if isinstance(value, nn.Module):
+            classes = (cls for cls in type(value).__mro__ if id(cls) not in self._seen)
+            self._pending += [((_OUTSIDE, cls.__qualname__), cls, 1) for cls in classes]
+        if isinstance(value, types.FunctionType):
+            path = (*path, _OUTSIDE)
+        self._holders[path] = holder
+        self._pending += [((*path, key), v, depth) for key, v in holder.items.items() if key not in _SKIPPED]
+
+
+def _is_plain(summary: Any) -> bool:
+    return isinstance(summary, str | bytes | int | tuple)

@@ -1,0 +1,119 @@
+"""Loads the weights and constants of one entry point, with the sharing that they have in eager."""
+
+import dataclasses
+import functools
+from collections.abc import Container
+from typing import Any
+
+import torch
+from torch.export.graph_signature import InputKind, InputSpec
+
+from aten_aot._importer import overlaps, packing, syntax, windows
+from aten_aot._importer.interpreter import Interpreter
+from aten_aot._importer.meta import Meta, dim_order, meta_of
+from aten_aot._importer.namesakes import Namesakes
+from aten_aot._importer.program import Program
+from aten_aot._importer.storage import Storage, Tensor
+from aten_aot._importer.weights import Global, Role, Weights, has_data, identity, role_of
+
+aten = torch.ops.aten
+
+
+def _read(interpreter: Interpreter, item: Global, meta: Meta) -> Storage:
+    type, builder = syntax.type_of(meta), interpreter.builder
+    value = owner = builder.block.define(f"aten.load {syntax.symbol(item.symbol)} : {type}", type)
+    if dim_order(meta, {}):
+        value = builder.with_layout(value, meta)
+    return Storage(meta, value, owner)
+
+
+class Loader:
+    def __init__(
+        self, entry: str, program: Program, interpreter: Interpreter, weights: Weights, namesakes: Namesakes
+    ) -> None:
+        self._entry, self._program, self._interpreter = entry, program, interpreter
+        self._weights, self._namesakes = weights, namesakes
+        self.globals: dict[Global, Storage] = {}
+        self._assembled: list[tuple[Global, Storage, int]] = []
+        # What a state dict holds, by the address of its storage.
+        self._swappable: dict[int, list[tuple[str, torch.Tensor, Role]]] = {}
+        for spec in program.inputs:
+            tensor = program.weights.get(str(spec.target))
+            if role_of(spec) >= Role.BUFFER and has_data(tensor) and packing.is_plain(tensor):
+                tensor = namesakes.resolve(tensor)
+                member = str(spec.target), tensor, role_of(spec)
+                self._swappable.setdefault(overlaps.memory_of(tensor), []).append(member)
+
+    def load(self, spec: InputSpec) -> Tensor | None:
+        if spec.kind == InputKind.TOKEN:
+            return None
+        name = str(spec.target)
+        tensor = self._program.weights[name]
+        if isinstance(tensor, torch.Generator):
+            tensor = self._weights.generator_state(name, tensor)
+        if tensor is None:
+            return None
+        load_plain = functools.partial(self._load_plain, role=role_of(spec))
+        return packing.load(self._interpreter, name, self._namesakes.resolve(tensor), load_plain)
+
+    def literal(self, interpreter: Interpreter, tensor: torch.Tensor) -> Tensor:
+        """Load a tensor that a graph holds itself, into the function that `interpreter` writes."""
+
+        def load_plain(name: str, part: Any) -> Tensor:
+            storage = _read(
+                interpreter, self._weights.add(self._entry, name, part, Role.LITERAL), meta_of(part)
+            )
+            storage.unwritable = "it is a constant of the graph"
+            return storage.root
+
+        return packing.load(interpreter, f"literal_{len(self._weights.globals)}", tensor, load_plain)
+
+    def finish(self, copied: Container[Storage]) -> None:
+        """Take note of what the function has written, and of what it returns a copy of."""
+        for item, storage, version in [*((*pair, 0) for pair in self.globals.items()), *self._assembled]:
+            item.mutable |= storage.version > version
+            item.is_returned_as_copy |= storage in copied
+
+    def _load_plain(self, name: str, tensor: Any, role: Role) -> Tensor:
+        whole = self._weights.whole_of(tensor)
+        if whole is not None and identity(whole[1]) != identity(tensor):
+            return self._window(self._load_stored(*whole, max(role, Role.CONSTANT)).storage, tensor)
+        if whole is None and role < Role.BUFFER and has_data(tensor) and (view := self._view(name, tensor)):
+            return view
+        return self._load_stored(name, tensor, role)
+
+    def _load_stored(self, name: str, tensor: Any, role: Role) -> Tensor:
+        twin = self._namesakes.doubtful.get(identity(tensor)) if has_data(tensor) else None
+        if twin is not None and role == Role.LITERAL:
+            name, role = f"copy of {twin}", Role.CONSTANT
+        item = self._weights.add(self._entry, name, tensor, role)
+        item.is_required |= twin is not None
+        if item not in self.globals:
+            self.globals[item] = _read(self._interpreter, item, meta_of(tensor))
+        return self.globals[item].root
+
+    def _view(self, name: str, constant: torch.Tensor) -> Tensor | None:
+        """A constant that shares memory with weights is computed from them, so that it follows a swap."""
+        members = self._swappable.get(overlaps.memory_of(constant), [])
+        sources = [member for member in members if overlaps.overlap(member[1], constant)]
+        if not sources or any(identity(tensor) == identity(constant) for _, tensor, _ in sources):
+            return None
+        if cover := next((source for source in sources if overlaps.covers(source[1], constant)), None):
+            return self._window(self._load_stored(*cover).storage, constant)
+        parts = [(name, constant, Role.CONSTANT), *sources]
+        span, unit = overlaps.span_of([tensor for _, tensor, _ in parts]), constant.itemsize
+        run = Meta(constant.dtype, constant.device, (len(span) // unit,), (1,), span.start // unit)
+        memory = self._interpreter.apply(aten.zeros.default, {"size": [*run.sizes]}, run).storage
+        for part in parts:
+            self._interpreter.write(self._window(memory, part[1]), self._load_stored(*part))
+        self._assembled.append((self._weights.add(self._entry, *parts[0]), memory, memory.version))
+        return self._window(memory, constant)
+
+    def _window(self, storage: Storage, tensor: torch.Tensor) -> Tensor:
+        meta = meta_of(tensor)
+        window = windows.window(
+            self._interpreter, storage, dataclasses.replace(meta, is_conj=False, is_neg=False)
+        )
+        for is_marked, op in ((meta.is_conj, aten._conj.default), (meta.is_neg, aten._neg_view.default)):
+            window = self._interpreter.call(op, {"self": window}) if is_marked else window
+        return window

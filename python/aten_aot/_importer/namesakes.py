@@ -1,0 +1,103 @@
+"""Tensors that may have been one before their programs were saved and loaded, which gives each new memory.
+
+Only storage makes two tensors one. Where it cannot tell, the user does, with `same_model`.
+"""
+
+import itertools
+from collections.abc import Hashable, Iterator, Mapping
+
+import torch
+
+from aten_aot._errors import CompileError
+from aten_aot._importer.meta import meta_of
+from aten_aot._importer.overlaps import memory_of
+from aten_aot._importer.program import Program
+from aten_aot._importer.weights import Role, Weights, bytes_of, has_data, identity, role_of
+
+
+def _same_content(left: torch.Tensor, right: torch.Tensor) -> bool:
+    if identity(left) == identity(right):
+        return True
+    return (left.dtype, left.shape) == (right.dtype, right.shape) and torch.equal(
+        bytes_of(left), bytes_of(right)
+    )
+
+
+def _weights_of(program: Program) -> dict[str, tuple[torch.Tensor, Role]]:
+    roles = {str(spec.target): role_of(spec) for spec in program.inputs}
+    named = program.weights.items()
+    return {name: (tensor, roles.get(name, Role.CONSTANT)) for name, tensor in named if has_data(tensor)}
+
+
+def _storage(tensor: torch.Tensor) -> torch.Tensor:
+    return torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(tensor.untyped_storage())
+
+
+def _saved_views(program: Program) -> Iterator[tuple[torch.Tensor, str, torch.Tensor]]:
+    """Yield each constant that was loaded with a copy of all of a weight's storage, and that weight."""
+    weights = _weights_of(program)
+    sources = {name: tensor for name, (tensor, role) in weights.items() if role >= Role.BUFFER}
+    for constant, role in weights.values():
+        # What torch.export.load makes is a window on a file's bytes, and so cannot be resized.
+        if role >= Role.BUFFER or constant.untyped_storage().resizable():
+            continue
+        content = _storage(constant)
+        if not content.any() and role != Role.LITERAL:  # a cache and a bias, most likely
+            continue
+        twins = [name for name, each in sources.items() if torch.equal(_storage(each), content)]
+        if twins and all(memory_of(sources[name]) != memory_of(constant) for name in twins):
+            yield constant, twins[0], sources[twins[0]]
+
+
+class Namesakes:
+    def __init__(self, programs: Mapping[str, Program], same_model: bool | None) -> None:
+        self._programs, self._same_model = programs, same_model
+        self._replacements: dict[Hashable, torch.Tensor] = {}
+        # The constants that a swap must not leave behind, and the weight that each may have been a view of.
+        self.doubtful: dict[Hashable, str] = {}
+        if same_model:
+            self._join_entry_points()
+        for program in programs.values() if same_model is not False else ():
+            for constant, name, weight in _saved_views(program):
+                if same_model:
+                    storage, meta = self.resolve(weight).untyped_storage(), meta_of(constant)
+                    view = constant.new_empty(0).set_(storage, meta.offset, meta.sizes, meta.strides)
+                    self._replacements[identity(constant)] = view
+                else:
+                    self.doubtful[identity(constant)] = name
+
+    def resolve(self, tensor: torch.Tensor) -> torch.Tensor:
+        return self._replacements.get(identity(tensor), tensor) if has_data(tensor) else tensor
+
+    def refuse_doubtful_state(self, weights: Weights) -> None:
+        """Whether two entry points share a buffer decides their answers, so it is never guessed."""
+        if self._same_model is not None or len(self._programs) < 2:
+            return
+        described = {entry: _weights_of(program) for entry, program in self._programs.items()}
+        for (first, ours), (second, theirs) in itertools.combinations(described.items(), 2):
+            pairs = [(name, *ours[name], theirs[name][0]) for name in ours if name in theirs]
+            doubtful = [
+                name
+                for name, left, _, right in pairs
+                if identity(left) != identity(right)
+                and (weights.is_written(left) or weights.is_written(right))
+                and _same_content(left, right)
+            ]
+            if doubtful and all(_same_content(a, b) for _, a, role, b in pairs if role == Role.PARAMETER):
+                raise CompileError(
+                    f"'{first}' and '{second}' each have a tensor '{doubtful[0]}' with the same value, which "
+                    "is written. Pass same_model=True if they are to share their weights and state, as "
+                    "programs of one model that were saved apart do, or else same_model=False"
+                )
+
+    def _join_entry_points(self) -> None:
+        earlier: dict[str, tuple[str, torch.Tensor]] = {}
+        for entry, program in self._programs.items():
+            for name, (tensor, role) in _weights_of(program).items():
+                other, first = earlier.setdefault(name, (entry, tensor))
+                if _same_content(first, tensor):
+                    self._replacements[identity(tensor)] = first
+                elif role != Role.LITERAL:
+                    raise CompileError(
+                        f"'{name}' differs between '{other}' and '{entry}', although same_model is True"
+                    )
