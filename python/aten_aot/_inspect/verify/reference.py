@@ -147,7 +147,7 @@ class Reference:
         try:
             self._wide = _WideRecorder(*recording).run()
         except Exception as error:  # such as an assertion that only holds with the model's own rounding
-            self._wide, self.wide_failure = {}, first_line(error)
+            self._wide, self.wide_failure = Outcome({}, {}), first_line(error)
         if with_ties and jumps:
             self._break_ties()
 
