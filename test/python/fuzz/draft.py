@@ -23,10 +23,11 @@ def varies(size):
 
 
 class Draft:
-    def __init__(self, random, call_count):
+    def __init__(self, random, call_count, setting):
         self.random = random
         self.call_count = call_count
-        self.eager = Eager(call_count)
+        self.setting = setting
+        self.eager = Eager(call_count, setting)
         self.sources, self.lines = [], []
         self.values = []  # the names that steps pick from
         self._count = 0
@@ -115,6 +116,10 @@ class Draft:
             shape = [self.fixed(1) if self.chance(0.3) else size for size in kept]
         return self.source(shape, dtype)
 
+    def given(self, code, is_buffer=False):
+        """A source that an expression makes, and that no step picks."""
+        return self._keep(Source(self._name(), (code,), (), is_buffer))
+
     def scalar(self, name):
         if self.eager[name].is_floating_point():
             return self.one_of(2, -1, 3, 0.5, -1.5, 0.25, 0.3)
@@ -133,7 +138,9 @@ class Draft:
             for call, more in enumerate(options)
         )
         dynamic = tuple(dim for dim, size in enumerate(shape) if varies(size))
-        source = Source(self._name(), calls, dynamic, is_buffer)
+        return self._keep(Source(self._name(), calls, dynamic, is_buffer))
+
+    def _keep(self, source):
         self.eager.add(source)
         self.sources.append(source)
         return source.name
@@ -156,7 +163,7 @@ class Draft:
         try:
             self.eager.run(line)
         except Unsuitable:
-            self.eager = Eager(self.call_count, self.sources, self.lines)
+            self.eager = Eager(self.call_count, self.setting, self.sources, self.lines)
             raise
         self.lines.append(line)
 
@@ -166,5 +173,5 @@ class Draft:
         # A write to a temporary shows only through its storage.
         roots = {self.eager.root(line.writes) for line in self.lines if line.writes}
         results = [n for n in defined if n not in used or self.chance(0.7 if n in roots else 0.07)]
-        program = Program(seed, tuple(self.sources), tuple(self.lines), tuple(results), self.call_count)
-        return program.pruned()
+        parts = map(tuple, (self.sources, self.lines, results))
+        return Program(seed, *parts, self.call_count, self.setting).pruned()

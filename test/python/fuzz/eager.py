@@ -1,12 +1,15 @@
 """Runs a program in eager, line by line, and refuses a line whose answer PyTorch leaves open."""
 
+import warnings
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .program import Grade, names_in
+from .prelude import assigned, cond, dense, while_loop
+from .program import Grade, Kind, names_in
 
-GLOBALS = {"torch": torch, "F": F}
+GLOBALS = {"torch": torch, "F": F} | {f.__name__: f for f in (assigned, cond, dense, while_loop)}
 
 
 class Unsuitable(Exception):
@@ -70,7 +73,8 @@ MAX_ELEMENTS = 100_000
 class Eager:
     """All calls of a program, run side by side."""
 
-    def __init__(self, call_count, sources=(), lines=()):
+    def __init__(self, call_count, setting, sources=(), lines=()):
+        self._setting = setting
         self.scopes = [GLOBALS | CONDITIONS for _ in range(call_count)]
         self._grades = {}  # by storage in the first call
         self._roots = {}  # for each name, the first one with the same storage
@@ -78,6 +82,10 @@ class Eager:
             self.add(source)
         for line in lines:
             self.run(line)
+
+    @classmethod
+    def of(cls, program):
+        return cls(program.call_count, program.setting, program.sources, program.lines)
 
     def __getitem__(self, name):
         return self.scopes[0][name]
@@ -110,14 +118,17 @@ class Eager:
             try:
                 if not eval(line.needs, scope):
                     raise Unsuitable(line)
-                exec(str(line), scope)
+                with self._setting.in_force(), warnings.catch_warnings(action="ignore"):
+                    exec(str(line), scope)
             except (RuntimeError, IndexError, TypeError, ValueError, ZeroDivisionError) as error:
                 raise Unsuitable(line) from error
             if not _is_tame(scope[name]):
                 raise Unsuitable(line)
             shared = (self._roots[o] for o in operands if storage_of(scope[o]) == storage_of(scope[name]))
             roots.add(next(shared, name))
-        # With a size of 0 or 1, a reshape may be a view where export saw a copy.
+        # With a size of 0 or 1, a reshape may be a view where export saw a copy. Only a module tells.
+        if self._setting.kind == Kind.EDGES:
+            roots = roots - {name} or roots
         if len(roots) > 1:
             raise Unsuitable(line)
         self._roots[name] = roots.pop()

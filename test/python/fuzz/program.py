@@ -1,9 +1,10 @@
 """A program is straight-line Python over tensors named v0, v1, ..., with the data of a few calls."""
 
+import contextlib
 import enum
 import math
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import torch
 
@@ -14,6 +15,47 @@ class Grade(enum.IntEnum):
     BITS = 0
     VALUE = 1  # but for the sign of a zero, which depends on the order of a sum or a maximum
     CLOSE = 2  # to a few units in the last place
+
+
+class Kind(enum.StrEnum):
+    STATIC = enum.auto()
+    DYNAMIC = enum.auto()  # exported with dynamic sizes, and called with those that export admits
+    EDGES = enum.auto()  # compiled as a module, and called with sizes of 0 and 1
+    CONTROL = enum.auto()  # has a branch or a loop with tensor literals
+    DEFAULTS = enum.auto()  # depends on the default dtype
+    TRAINING = enum.auto()  # goes through torch.compile, forward and backward
+
+
+@contextlib.contextmanager
+def default_dtype(dtype):
+    before = torch.get_default_dtype()
+    torch.set_default_dtype(dtype)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(before)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Only programs with the same setting share a module."""
+
+    kind: Kind = Kind.STATIC
+    dtype: torch.dtype = torch.float32  # the default in eager, and while the program is compiled
+    call_dtype: torch.dtype = torch.float32  # the default while the compiled model runs
+    autocast: torch.dtype | None = None
+
+    @contextlib.contextmanager
+    def in_force(self):
+        with default_dtype(self.dtype), torch.autocast("cpu", self.autocast, self.autocast is not None):
+            yield
+
+    def __str__(self):
+        return f"Setting(Kind.{self.kind.name}, {self.dtype}, {self.call_dtype}, {self.autocast})"
+
+
+def noise(seed, shape):
+    return torch.randn(shape, generator=torch.Generator().manual_seed(seed))
 
 
 def sample(seed, shape, dtype, order=None, gaps=0, repeated=None, below=None, distinct=False, wraps=False):
@@ -43,7 +85,7 @@ def _indices(generator, shape, below, distinct, wraps):
     if not math.prod(shape):
         return torch.zeros(shape, dtype=torch.int64)
     if distinct:  # along the last dimension
-        order = torch.rand(*shape[:-1], below, generator=generator).argsort(-1)
+        order = torch.rand(*shape[:-1], below, generator=generator, dtype=torch.float32).argsort(-1)
         indices = order.narrow(-1, 0, shape[-1]).clone(memory_format=torch.contiguous_format)
     else:
         indices = torch.randint(below, shape, generator=generator)
@@ -64,7 +106,7 @@ class Source:
     is_buffer: bool = False
 
     def make(self, call):
-        return eval(self.calls[call], {"torch": torch, "sample": sample})
+        return eval(self.calls[call], {"torch": torch, "sample": sample, "noise": noise})
 
 
 @dataclass(frozen=True)
@@ -89,6 +131,7 @@ class Program:
     lines: tuple[Line, ...]
     results: tuple[str, ...]
     call_count: int  # the first call is export's example
+    setting: Setting = field(default_factory=Setting)
 
     @property
     def name(self):

@@ -1,14 +1,21 @@
 """Finds the programs that fail among many, and shrinks them."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 
 from .eager import Eager, Unsuitable
-from .generate import generate, is_dynamic
-from .program import Source, names_in
+from .generate import generate
+from .program import Kind, Source, names_in
 
-BATCH = {False: 24, True: 6}  # export takes more than linear time in the number of dynamic sizes
+BATCH = {
+    Kind.STATIC: 24,
+    Kind.DEFAULTS: 24,
+    Kind.CONTROL: 8,
+    Kind.DYNAMIC: 6,  # export takes more than linear time in the number of dynamic sizes
+    Kind.EDGES: 1,  # another program's branch would have this one traced again too
+    Kind.TRAINING: 1,  # programs would share the generator
+}
 
 
 @dataclass
@@ -18,19 +25,17 @@ class Failure:
 
 
 def batches(seeds):
-    waiting = {False: [], True: []}
-    for seed in seeds:
-        kind = is_dynamic(seed)
-        waiting[kind].append(generate(seed))
-        if len(waiting[kind]) == BATCH[kind]:
-            yield waiting[kind]
-            waiting[kind] = []
-    yield from filter(None, waiting.values())
+    waiting = defaultdict(list)
+    for program in map(generate, seeds):
+        waiting[program.setting].append(program)
+        if len(waiting[program.setting]) == BATCH[program.setting.kind]:
+            yield waiting.pop(program.setting)
+    yield from waiting.values()
 
 
 class Search:
     def __init__(self, attempt):
-        """`attempt` takes programs, and gives their trial.Outcome."""
+        """`attempt` takes programs, and gives their case.Outcome."""
         self._attempt = attempt
         self.counts = Counter()
         self.fallbacks = Counter()
@@ -38,7 +43,9 @@ class Search:
     def failures(self, programs):
         outcome = self._attempt(programs)
         if not outcome.error:
-            self.counts["agree"] += len(programs) - len(outcome.mismatches)
+            misrecorded = outcome.misrecorded - outcome.mismatches.keys()
+            self.counts["agree"] += len(programs) - len(outcome.mismatches) - len(misrecorded)
+            self.counts["refused at a size that export got wrong"] += len(misrecorded)
             self.counts["calls with other sizes"] += outcome.calls
             self.fallbacks.update(outcome.fallbacks)
             return [
@@ -82,7 +89,7 @@ def _simpler(program):
             yield replace(program, lines=_without(program.lines, line))
     for result in program.results:
         yield replace(program, results=_without(program.results, result))
-    eager = Eager(program.call_count, program.sources, program.lines)
+    eager = Eager.of(program)
     for line in reversed(program.lines):
         if not line.defines:
             continue
@@ -91,14 +98,17 @@ def _simpler(program):
             results = dict.fromkeys([*program.results, *names_in(line.code)])
             yield replace(program, lines=lines, results=tuple(results))
         tensors = [scope[name] for scope in eager.scopes]
-        calls = tuple(f"sample(0, {list(tensor.shape)}, {tensor.dtype})" for tensor in tensors)
+        if len({tensor.dim() for tensor in tensors}) > 1:
+            continue
+        form = "noise(0, {})" if program.setting.kind == Kind.TRAINING else "sample(0, {}, {})"
+        calls = tuple(form.format(list(tensor.shape), tensor.dtype) for tensor in tensors)
         dynamic = tuple(d for d in range(tensors[0].dim()) if len({tensor.size(d) for tensor in tensors}) > 1)
         yield replace(program, lines=lines, sources=(*program.sources, Source(name, calls, dynamic)))
 
 
 def _is_suitable(program):
     try:
-        Eager(program.call_count, program.sources, program.lines)
+        Eager.of(program)
     except Unsuitable:
         return False
-    return bool(program.lines)
+    return bool(program.lines) and (program.setting.kind != Kind.TRAINING or bool(program.results))

@@ -2,14 +2,17 @@
 
 import os
 import signal
+from types import SimpleNamespace
 
 import pytest
 import torch
 
-from fuzz.generate import generate
-from fuzz.program import Line, Program, Source
+from fuzz.case import Case, Outcome
+from fuzz.generate import generate, kind_of
+from fuzz.program import Kind, Line, Program, Setting, Source
 from fuzz.search import Search, batches
-from fuzz.trial import Case, Outcome, attempt, script
+from fuzz.training import attempt_training
+from fuzz.trial import attempt, script
 from fuzz.worker import Worker
 from support import runnable
 
@@ -18,6 +21,7 @@ aten = torch.ops.aten
 
 def test_random_programs_agree_with_eager(target):
     seeds = range(48) if target == "cpu" else range(48, 72)
+    assert set(map(kind_of, seeds)) == set(Kind)
     search = Search(lambda programs: attempt(list(map(Case.of, programs)), target))
     failures = [failure for batch in batches(seeds) for failure in search.failures(batch)]
     assert not failures, "\n".join(f"{f.message}\n{script(f.programs, target)}" for f in failures)
@@ -70,6 +74,43 @@ def test_each_kind_of_planted_fault_is_found():
     assert sorted(found) == [1, 2, 3, 4, 5]
     for seed, words in enumerate(["result 0", "v0", "storage is shared", "strides", "result 0"], 1):
         assert words in found[seed]
+
+
+@pytest.mark.parametrize(("least", "words"), [(0, "call 1: result 0"), (2, "call 1: refused")])
+def test_lost_branch_and_refusal_are_no_agreement(least, words):
+    def branch_on_one(x):
+        return [x * 2 if x.size(0) > 1 else x * 3]
+
+    def always_doubles(module, args, dynamic_shapes, target):
+        case.function = lambda x: [x * 2]
+        case.function.__name__ = branch_on_one.__name__
+        compiled = runnable(module, args, dynamic_shapes=dynamic_shapes, target=target)
+        case.function = branch_on_one
+
+        def call(inputs):
+            if len(inputs[case.name]["v0"]) < least:
+                raise ValueError("too few rows")
+            return compiled(inputs)
+
+        call.state = dict
+        return SimpleNamespace(report=compiled.report, new_instance=lambda: call)
+
+    source = Source("v0", tuple(f"sample(1, [{n}, 3], torch.float32)" for n in (4, 1)), dynamic=(0,))
+    case = Case(branch_on_one, [source], "BB", 2, Setting(Kind.EDGES))
+    assert words in attempt([case], "cpu", build=always_doubles).mismatches["branch_on_one"]
+
+
+def test_mask_that_is_drawn_out_of_turn_is_found():
+    def network(x, weight):
+        return [torch.nn.functional.dropout(x @ weight, 0.5)]
+
+    def draws_first(graph, examples):
+        return lambda *args: (torch.rand(1), graph(*args))[1]
+
+    sources = [Source(name, ("noise(1, [8, 8])",)) for name in ("v0", "v1")]
+    case = Case(network, sources, "", 1, Setting(Kind.TRAINING, autocast=torch.bfloat16))
+    assert not attempt_training(case, "cpu", backend="eager").mismatches
+    assert "result 0 is off" in attempt_training(case, "cpu", backend=draws_first).mismatches["network"]
 
 
 def test_failure_is_shrunk_and_printed_as_python():

@@ -1,10 +1,7 @@
 """Compiles many programs as one module, and holds each against eager."""
 
-import linecache
 import traceback
 import warnings
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from unittest import mock
 
 import sympy
@@ -15,46 +12,17 @@ from torch.export import Dim
 from support import assert_matches, runnable
 from support.compare import sharing
 
-from .eager import GLOBALS, Eager
-from .program import Grade, Source
+from .case import Case, Outcome
+from .program import Grade, Kind, default_dtype
+from .training import attempt_training
 
+_IMPORTS = """import torch
+import torch.nn.functional as F
 
-@dataclass
-class Case:
-    function: Callable
-    sources: Sequence[Source]
-    grades: str  # the initial of a Grade, for each result and then for each source
-    call_count: int = 1
-
-    @classmethod
-    def of(cls, program):
-        # With its source on record, a traceback of export shows the line.
-        text, file, scope = program.function(), f"{program.name}.py", dict(GLOBALS)
-        linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file
-        exec(compile(text, file, "exec"), scope)
-        eager = Eager(program.call_count, program.sources, program.lines)
-        names = [*program.results, *(source.name for source in program.sources)]
-        grades = "".join(eager.grade(name).name[0] for name in names)
-        return cls(scope[program.name], program.sources, grades, program.call_count)
-
-    @property
-    def name(self):
-        return self.function.__name__
-
-    @property
-    def inputs(self):
-        return [source for source in self.sources if not source.is_buffer]
-
-
-@dataclass
-class Outcome:
-    """`error` concerns the whole module. Without one, `mismatches` tells which cases differ, and how."""
-
-    error: str = ""
-    is_exportable: bool = True
-    mismatches: dict | None = None
-    fallbacks: tuple = ()
-    calls: int = 0  # with other sizes than the example's
+from fuzz.case import Case
+from fuzz.prelude import assigned, cond, dense, while_loop
+from fuzz.program import Kind, Setting, Source
+from fuzz.trial import replay"""
 
 
 class Module(nn.Module):
@@ -79,14 +47,24 @@ class Module(nn.Module):
 
 
 def attempt(cases, target, build=runnable):
-    with torch.no_grad(), warnings.catch_warnings(action="ignore"):
+    """The cases have one setting."""
+    setting = cases[0].setting
+    if setting.kind == Kind.TRAINING:
+        return attempt_training(*cases, target)
+    with torch.no_grad(), warnings.catch_warnings(action="ignore"), default_dtype(setting.dtype):
+        torch._dynamo.reset()  # it keeps the bodies of branches and loops
+        # An exported program has lost its Python branches.
+        exported = None if setting.kind == Kind.EDGES else _export(cases)
+        if isinstance(exported, Outcome):
+            return exported
         try:
-            exported = _export(cases)
-        except Exception:
-            return Outcome(traceback.format_exc(), is_exportable=False)
-        try:
+            if exported is None:
+                module, args, shapes = _arguments(cases)
+                return _compare(cases, None, build(module, args, dynamic_shapes=shapes, target=target))
             return _compare(cases, exported, build(exported, target=target))
         except Exception as error:
+            if exported is None and isinstance(refusal := _export(cases), Outcome):
+                return refusal
             is_clear = type(error).__name__ in ("CompileError", "RuntimeError", "IndexError", "ValueError")
             return Outcome(f"{type(error).__name__}: {error}" if is_clear else traceback.format_exc())
 
@@ -99,35 +77,50 @@ def replay(target, cases):
 
 def script(programs, target):
     """Python that fails as these programs do."""
-    imports = "import torch\nimport torch.nn.functional as F\n\n"
-    imports += "from fuzz.program import Source\nfrom fuzz.trial import Case, replay"
     rows = []
     for program in programs:
         rows.append(f"    Case({program.name}, [")
         for s in program.sources:
             options = f", dynamic={s.dynamic}" * bool(s.dynamic) + ", is_buffer=True" * s.is_buffer
             rows.append(f"        Source({s.name!r}, {list(s.calls)}{options}),")
-        rows.append(f"    ], grades={Case.of(program).grades!r}, call_count={program.call_count}),")
+        rows.append(f"    ], {Case.of(program).grades!r}, {program.call_count}, {program.setting}),")
     call = "\n".join([f"replay({target!r}, [", *rows, "])\n"])
-    return "\n\n\n".join([imports, *(program.function() for program in programs), call])
+    return "\n\n\n".join([_IMPORTS, *(program.function() for program in programs), call])
 
 
 def _inputs(cases, calls):
     return {c.name: {s.name: s.make(call) for s in c.inputs} for c, call in zip(cases, calls, strict=True)}
 
 
-def _export(cases):
-    shapes = {c.name: {s.name: dict.fromkeys(s.dynamic, Dim.AUTO) or None for s in c.inputs} for c in cases}
+def _arguments(cases):
+    """Return the module, its example and its dynamic sizes."""
+    named = {}
+
+    def size(case, source, dim):
+        if case.setting.kind != Kind.EDGES:
+            return Dim.AUTO
+        sizes = tuple(source.make(call).size(dim) for call in range(case.call_count))
+        return named.setdefault(sizes, Dim(f"size{len(named)}"))
+
+    shapes = {
+        c.name: {s.name: {d: size(c, s, d) for d in s.dynamic} or None for s in c.inputs} for c in cases
+    }
     is_dynamic = any(source.dynamic for case in cases for source in case.sources)
-    example = _inputs(cases, [0] * len(cases))
+    return Module(cases), (_inputs(cases, [0] * len(cases)),), (shapes,) if is_dynamic else None
+
+
+def _export(cases):
+    """Return the program, or the Outcome if export refuses it."""
+    module, args, shapes = _arguments(cases)
     # These would double the time of an export, as few calls repeat.
     with (
         torch._dynamo.config.patch(fake_tensor_cache_enabled=False),
         mock.patch.object(torch.fx.config, "do_not_emit_stack_traces", True),
     ):
-        return torch.export.export(
-            Module(cases), (example,), dynamic_shapes=(shapes,) if is_dynamic else None
-        )
+        try:
+            return torch.export.export(module, args, dynamic_shapes=shapes)
+        except Exception:
+            return Outcome(traceback.format_exc(), is_exportable=False)
 
 
 def _admits(examples, tensors):
@@ -169,22 +162,41 @@ def _has_exported_sizes(exported, inputs):
     return all(max(size.xreplace(values), 0) == actual for size, actual in pairs)
 
 
-def _compare(cases, exported, compiled):
-    outcome = Outcome(mismatches={}, fallbacks=tuple(f.operator for f in compiled.report().fallbacks))
+def _rounds(cases, exported):
+    """Yield a call for each case, in turn. One that export does not admit gives way to the example."""
+    if exported is None:
+        yield from ([call] * len(cases) for call in range(cases[0].call_count))
+        return
     names = set(exported.graph_signature.user_inputs)
     placeholders = (n.meta["val"] for n in exported.graph.find_nodes(op="placeholder") if n.name in names)
     examples = [[next(placeholders) for _ in case.inputs] for case in cases]
     for call in range(max(case.call_count for case in cases)):
-        calls = [
+        yield [
             call if 0 < call < c.call_count and _admits(example, [s.make(call) for s in c.inputs]) else 0
             for c, example in zip(cases, examples, strict=True)
         ]
+
+
+def _compare(cases, exported, compiled):
+    outcome = Outcome(mismatches={}, fallbacks=tuple(f.operator for f in compiled.report().fallbacks))
+    rounds = list(_rounds(cases, exported))
+    for calls in rounds:
         inputs, instance = _inputs(cases, calls), compiled.new_instance()
         try:
-            results, state = instance(inputs), instance.state()
-        except (ValueError, RuntimeError):
-            if _has_exported_sizes(exported, _inputs(cases, calls)):
+            with default_dtype(cases[0].setting.call_dtype):
+                results, state = instance(inputs), instance.state()
+        except (ValueError, RuntimeError) as error:
+            # Eager takes every call, so this is no agreement. Find the case that it is due to.
+            changed = [number for number, call in enumerate(calls) if call]
+            if not changed:
                 raise
+            name = cases[changed[0]].name
+            if len(changed) > 1:
+                rounds += ([call * (n == only) for n, call in enumerate(calls)] for only in changed)
+            elif exported is None or _has_exported_sizes(exported, _inputs(cases, calls)):
+                outcome.mismatches.setdefault(name, f"call {max(calls)}: refused: {error}")
+            else:
+                outcome.misrecorded.add(name)
             continue
         outcome.calls += sum(map(bool, calls))
         for case, own in zip(cases, calls, strict=True):

@@ -5,7 +5,9 @@ import multiprocessing
 import os
 import signal
 
-from .trial import Outcome
+import torch
+
+from .case import Outcome
 
 PATIENCE = 300  # seconds
 
@@ -42,6 +44,7 @@ class Worker:
 
     def _serve(self, pipe):
         os.setpgid(0, 0)
+        torch.set_num_threads(1)  # makes the pool anew, which autograd's threads would race to do
         self._pipe.close()
         with contextlib.suppress(EOFError, BrokenPipeError):  # the parent has gone
             while True:
