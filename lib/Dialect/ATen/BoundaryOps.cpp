@@ -32,7 +32,7 @@ LogicalResult LoadOp::verifySymbolUses(SymbolTableCollection &symbols) {
 }
 
 /// Checks one list of sizes, strides or offsets.
-static LogicalResult verifyList(Operation *op, StringRef name, int64_t length,
+static LogicalResult verifyList(Operation *op, StringRef name, unsigned length,
                                 ArrayRef<int64_t> literals, ValueRange values) {
   if (failed(
           verifyListOfOperandsOrIntegers(op, name, length, literals, values)))
@@ -135,7 +135,10 @@ LogicalResult ShareOp::verify() {
       isa_and_present<ATenDialect>(source->getDialect()))
     return emitOpError(
         "expected the storage of an input, a global or an aten.allocate");
-  if (failed(verifyList(*this, "offset", 1, getStaticOffset(), getOffset())))
+  // Only the caller's storage may begin before the tensor does.
+  bool isInput = !source || isa<InputOp>(source);
+  if (failed((isInput ? verifyListOfOperandsOrIntegers : verifyList)(
+          *this, "offset", 1, getStaticOffset(), getOffset())))
     return failure();
   return verifyLayout(*this);
 }

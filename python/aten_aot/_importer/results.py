@@ -12,7 +12,7 @@ import torch
 from aten_aot._errors import CompileError
 from aten_aot._importer import positions, syntax
 from aten_aot._importer.interpreter import Interpreter
-from aten_aot._importer.meta import Scalar, Size, dim_order, estimate, extent, is_dense, map_leaves, simplest
+from aten_aot._importer.meta import Scalar, Size, dim_order, extent, is_dense, map_leaves, simplest
 from aten_aot._importer.storage import Storage, Tensor
 from aten_aot._importer.syntax import Value
 
@@ -99,8 +99,6 @@ class Results:
         # Offsets count elements, whose size a view may have changed.
         first = storage.meta.offset * sympy.Rational(storage.meta.dtype.itemsize, meta.dtype.itemsize)
         offset = simplest(meta.offset - first)
-        if estimate(offset, self._hints) < 0:
-            raise CompileError("a result is a strided window that begins before its input's first element")
         spell = self._spell
         window = f"offset {spell([offset])} sizes {spell(meta.sizes)}"
         type = syntax.type_of(meta)

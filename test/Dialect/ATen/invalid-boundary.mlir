@@ -145,3 +145,13 @@ func.func @negative_storage_offset(%x: tensor<4xf32>) {
   %0 = aten.input %x sizes [4] strides [1] {storage_offset = -1} : tensor<4xf32>
   return
 }
+
+// -----
+
+func.func @share_before_new_storage(%x: tensor<4xf32>) {
+  %0 = aten.share %x offset [-1] sizes [2] strides [1] : tensor<4xf32> -> tensor<2xf32>
+  %1 = aten.allocate %x dim_order [0] : tensor<4xf32>
+  // expected-error @below {{expected no negative offset, got -1}}
+  %2 = aten.share %1 offset [-1] sizes [2] strides [1] : tensor<4xf32> -> tensor<2xf32>
+  return
+}

@@ -303,6 +303,9 @@ def test_other_strides_are_refused_where_they_would_show(fn):
         compiled(torch.randn(3, 3).t())
 
 
-def test_result_that_begins_before_its_input_is_refused():
-    with pytest.raises(aten_aot.CompileError, match="begins before its input"):
-        aten_aot.compile(Function(lambda x: x.as_strided((2,), (1,), 0)), (torch.ones(8)[4:],))
+def test_result_may_begin_before_its_input():
+    compiled = aten_aot.compile(Function(lambda x: x.as_strided((2,), (1,), 1)), (torch.ones(8)[4:],))
+    memory = torch.arange(8.0)
+    assert compiled(memory[4:]).is_set_to(memory[1:3])
+    with pytest.raises((RuntimeError, ValueError), match="offset"):
+        compiled(torch.ones(4))

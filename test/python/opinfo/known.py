@@ -15,14 +15,7 @@ class Known(NamedTuple):
         return key.operator == self.operator and (self.samples is None or key.index in self.samples)
 
 
-KNOWN = [
-    Known(
-        "as_strided.partial_views",
-        (1,),
-        "begins before its input's first element",
-        "The result is a view of memory before the input, which another call's input need not have.",
-    ),
-]
+KNOWN: list[Known] = []
 
 
 def surprises(verdicts):

@@ -27,8 +27,9 @@ def test_seeded_samples_match_eager(target, tmp_path):
     assert counts[Outcome.MATCHES] >= 0.9 * GROUPS[target]
 
 
-def test_known_failures_still_fail(tmp_path):
-    run(*(entry.operator for entry in known.KNOWN), "--dtype", "float32", "--journals", tmp_path)
+def test_known_failures_still_fail_and_windows_outside_an_input_do_not(tmp_path):
+    operators = "as_strided.partial_views", *(entry.operator for entry in known.KNOWN)
+    run(*operators, "--dtype", "float32", "--journals", tmp_path)
     verdicts = Journal.of(tmp_path, "cpu").verdicts.values()
     assert all(any(entry.covers(verdict.key) for verdict in verdicts) for entry in known.KNOWN)
 
