@@ -92,6 +92,8 @@ def test_fixtures_use_all_of_the_schema(tmp_path):
         "ArgumentKind": ("kind", "integer"),
         "RegisterKind": ("kind", "index"),
         "SlotKind": ("kind", "blob"),
+        "SavedValue": ("saved", "blob"),
+        "ScalarOpcode": ("opcode", "result"),
         "CodeFormat": ("format", "blob"),
         "Device": ("device", "target"),
     }
@@ -99,3 +101,7 @@ def test_fixtures_use_all_of_the_schema(tmp_path):
         members = re.search(rf"(?:enum|union) {enum}\b.*?{{(.*?)}}", SCHEMA.read_text(), re.DOTALL)[1]
         used = {table[field] for table in tables if field in table and other in table}
         assert used == set(re.findall(r"\w+", re.sub("//.*", "", members))), enum
+
+    for field in ("variant_of", "required", "in_place"):
+        assert any(table.get(field) for table in tables), field
+    assert any(table.get("storage_offset", -1) >= 0 for table in tables)
