@@ -43,7 +43,8 @@ void Loans::settle(const std::string &subject) {
                                "; give that tensor its final shape beforehand");
     if (!lent.is_alias_of(original))
       original.copy_(lent);
-    else if (!lent.is_set_to(original))
+    else if (lent.storage_offset() != original.storage_offset() ||
+             lent.strides() != original.strides())
       original.copy_(lent.clone());
   }
 }

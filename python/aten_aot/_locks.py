@@ -9,5 +9,9 @@ _tracing = threading.RLock()
 
 @contextlib.contextmanager
 def one_trace_at_a_time() -> Iterator[None]:
+    """torch.compile and its back end trace under Dynamo's lock. Ours covers the import of that."""
     with _tracing:
-        yield
+        from torch._dynamo.convert_frame import compile_lock
+
+        with compile_lock:
+            yield

@@ -11,6 +11,7 @@ from torch import nn
 from torch.nn.attention.flex_attention import create_block_mask, flex_attention
 from torch.utils.checkpoint import checkpoint
 
+import aten_aot
 from benchmarks.dispatch import fallbacks
 from support import assert_matches, check
 from training.steps import check_steps, compile, step
@@ -186,6 +187,20 @@ def test_flex_attention():
         assert_matches(compiled(*args), function(*args), normwise=True)
 
 
+def test_another_default_dtype():
+    def function(x, seconds):
+        return x * (seconds / 3) * (seconds > 1_700_000_000.5) + torch.rand(5)
+
+    args = torch.randn(5), torch.arange(5) + 1_700_000_000
+    try:
+        for dtype in torch.float32, torch.float64:
+            torch.set_default_dtype(dtype)
+            check_steps(function, args)
+            assert compile(lambda s: s > 1_700_000_000.5)(args[1]).equal(args[1] > 1_700_000_000.5)
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
 def test_first_calls_on_several_threads():
     models = [nn.Sequential(nn.Linear(4, 4), nn.LayerNorm(4), layer()) for layer in (nn.Tanh, nn.ELU)]
     compiled, x = list(map(compile, models)), torch.randn(3, 4)
@@ -193,9 +208,12 @@ def test_first_calls_on_several_threads():
     def gradient(run):
         return torch.autograd.grad(run(x).square().sum(), run.get_parameter("0.weight"))[0]
 
-    with ThreadPoolExecutor(4) as pool:
-        for got, model in zip(pool.map(gradient, compiled * 2), models * 2, strict=True):
-            assert_matches(got, gradient(model), normwise=True)
+    with ThreadPoolExecutor(5) as pool:
+        ahead_of_time = pool.submit(aten_aot.compile, copy.deepcopy(models[0]), (x,))
+        gradients = list(pool.map(gradient, compiled * 2))
+    for got, model in zip(gradients, models * 2, strict=True):
+        assert_matches(got, gradient(model), normwise=True)
+    assert_matches(ahead_of_time.result()(x), models[0](x).detach())
 
 
 def test_checkpoint_with_dropout():
