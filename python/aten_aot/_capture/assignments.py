@@ -38,7 +38,7 @@ def assign_data(tensor: Tensor, value: Tensor) -> None:
     with torch.set_grad_enabled(
         torch.is_grad_enabled() and not (tensor.requires_grad or value.requires_grad)
     ):
-        tensor.set_(value)  # type: ignore[arg-type]
+        tensor.set_(value)  # type: ignore[call-overload]
 
 
 def slots_of(model: nn.Module) -> list[Slot]:
@@ -53,7 +53,7 @@ def slots_of(model: nn.Module) -> list[Slot]:
 
 def carry(slots: list[Slot], results: Any) -> Any:
     """Write what a call has assigned into the old tensors, where it fits. Return the call's results."""
-    writes = []
+    writes: list[tuple[dict[str, Any], str, Any, Any]] = []
     for path, table, name, old in slots:
         if (new := table.get(name)) is old or not _fits(old, new):
             continue

@@ -42,10 +42,11 @@ def written_by(node: Node, root: torch.nn.Module) -> list[Node]:
 def aliased_by(node: Node) -> Node | None:
     """Return the operand whose memory a call's results may share."""
     op = node.target
-    if isinstance(op, OpOverload) and not any(result.alias_info for result in op._schema.returns):
-        return None
-    is_call = op is operator.getitem or isinstance(op, OpOverload)
-    return next(iter(node.all_input_nodes), None) if is_call else None
+    if not isinstance(op, OpOverload):
+        return node.all_input_nodes[0] if op is operator.getitem else None
+    name = schemas.viewed_argument(op) or next(iter(schemas.returned_arguments(op)), None)
+    source = schemas.bind(op, node.args, node.kwargs).get(name or "")
+    return source if isinstance(source, Node) else None
 
 
 def _is_effectful(node: Node, root: torch.nn.Module) -> bool:
@@ -83,6 +84,7 @@ class Digest:
         self._keys = dict(given)
         self._given = set(given)
         self._owners: dict[Node, Node] = {}
+        self._targets: dict[Node, Node] = {}  # the tensor that each call in place returns
         self._last_writes: dict[Node, str] = {}  # by the owner of the memory
         self._last_effect = epoch
 
@@ -102,7 +104,9 @@ class Digest:
     def key(self, value: Any) -> Any:
         if not isinstance(value, Node):
             return _constant(value)
-        return self._keys[value], self._last_writes.get(self._owners.get(value, value))
+        return self._keys[self._targets.get(value, value)], self._last_writes.get(
+            self._owners.get(value, value)
+        )
 
     def add(self, nodes: Iterable[Node]) -> None:
         for node in nodes:
@@ -129,6 +133,8 @@ class Digest:
         if (source := aliased_by(node)) is not None:
             self._owners[node] = self._owners.get(source, source)
         for written in written_by(node, self._root):
+            if written is source and torch.Tag.inplace_view not in getattr(node.target, "tags", ()):
+                self._targets[node] = self._targets.get(written, written)
             self._last_writes[self._owners.get(written, written)] = key
 
 

@@ -138,8 +138,7 @@ class Exporter:
         context: list[Any] = []
 
         def call_twice(run: Callable[..., Any], args: Any, kwargs: Any) -> NoReturn:
-            mode = get_proxy_mode()
-            assert mode is not None
+            mode: Any = get_proxy_mode()
             for _ in range(2):
                 given = tree_map_only(Tensor, Tensor.clone, (args, kwargs))
                 tensors = (leaf for leaf in tree_leaves(given) if isinstance(leaf, Tensor))
@@ -186,26 +185,54 @@ class Exporter:
 
     def _export(self, caller: Caller, questions: Questions) -> ExportedProgram:
         model, watch = self._model, _trace.register_buffer_assignment_hook
-        original = model._call_impl
 
-        def run(slots: list[assignments.Slot], /, *args: Any, **kwargs: Any) -> Any:
-            with _Watcher(questions, self._seeds):
-                results = original(*args, **kwargs)
-            self._seeds.check()
-            return assignments.carry(slots, results)
+        def call(original: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+            slots = assignments.slots_of(model)
 
-        def intercept(*args: Any, **kwargs: Any) -> Any:
-            del vars(model)["_call_impl"]  # a model may call itself
-            return caller(functools.partial(run, assignments.slots_of(model)), args, kwargs)
+            def run(*args: Any, **kwargs: Any) -> Any:
+                with _Watcher(questions, self._seeds):
+                    results = original(*args, **kwargs)
+                self._seeds.check()
+                return assignments.carry(slots, results)
 
-        with left_unchanged(model), self._seeds.marked(), questions.listening(), warnings.catch_warnings():
+            return caller(run, args, kwargs)
+
+        with (
+            left_unchanged(model),
+            self._seeds.marked(),
+            questions.listening(),
+            _intercepted(model, call),
+            warnings.catch_warnings(),
+        ):
             warnings.filterwarnings("ignore", _ASSIGNMENT_WARNING)
-            vars(model)["_call_impl"] = intercept
             # Export's own hook is left with nothing to watch.
             with mock.patch.object(
                 _trace, "register_buffer_assignment_hook", lambda *_: watch(nn.Module(), {})
             ):
                 return torch.export.export(model, *self._examples, dynamic_shapes=self._dynamic_shapes)
+
+
+@contextlib.contextmanager
+def _intercepted(model: nn.Module, caller: Caller) -> Iterator[None]:
+    """Hand the model's next call, hooks included, to `caller`. A model may call itself again from there."""
+    cls, original = type(model), type(model).__call__
+
+    def on_instance(*args: Any, **kwargs: Any) -> Any:
+        patches.close()
+        return caller(model._call_impl, args, kwargs)
+
+    def on_class(module: nn.Module, *args: Any, **kwargs: Any) -> Any:
+        if vars(module) is not vars(model):
+            return original(module, *args, **kwargs)
+        patches.close()
+        return caller(module, args, kwargs)
+
+    with contextlib.ExitStack() as patches:
+        if original is nn.Module.__call__:  # which export replaces
+            patches.enter_context(mock.patch.object(model, "_call_impl", on_instance))
+        else:
+            patches.enter_context(mock.patch.object(cls, "__call__", on_class))
+        yield
 
 
 @contextlib.contextmanager

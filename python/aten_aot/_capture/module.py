@@ -103,7 +103,9 @@ class _Inquiry:
                 program = self._export(questions)
         except Exception:  # the model has taken a path that does not suit the example
             return False
-        if {key for key, each in questions.sizes.items() if each.decided()} - self._questions.sizes.keys():
+        if opposed - {*questions.sizes, *(each.key for each in questions.layouts)}:
+            return False
+        if questions.decided(program).keys() - self._questions.sizes.keys():
             return False
         if {each.key for each in questions.layouts} - {each.key for each in self._questions.layouts}:
             return False
@@ -112,7 +114,7 @@ class _Inquiry:
 
     def _size_assumptions(self) -> list[Assumption]:
         asked = self._questions.sizes
-        decided = {key: relation for key, each in asked.items() if (relation := each.decided())}
+        decided = self._questions.decided(self._program)
 
         def broken_at(values: Hints) -> frozenset[Hashable]:
             return frozenset(
@@ -121,8 +123,11 @@ class _Inquiry:
 
         symbols = {symbol for relation in decided.values() for symbol in relation.symbols}
         outcomes = dict.fromkeys(broken_at({**self._sizes.hints, **f}) for f in self._sizes.trials(symbols))
-        tried = [keys for keys in outcomes if keys and not any(asked[key].is_choice for key in keys)]
-        harmless = [keys for keys in tried[:_MAX_TRIALS] if self._is_same(keys)]
+        harmless: list[frozenset[Hashable]] = []
+        harmful = [frozenset([key]) for key in decided if asked[key].is_choice]
+        for keys in [keys for keys in outcomes if keys][:_MAX_TRIALS]:
+            is_harmless = not any(known <= keys for known in harmful) and self._is_same(keys)
+            (harmless if is_harmless else harmful).append(keys)
 
         # Answers that are harmless one at a time need not be so together, so they share one assumption.
         joint = [key for key in decided if any(key in keys for keys in harmless)]
@@ -133,7 +138,7 @@ class _Inquiry:
         ]
         if joint:
             cases: list[tuple[Relation, ...]] = [
-                tuple(decided[key].negated() if key in keys else decided[key] for key in joint)
+                tuple({decided[key].negated() if key in keys else decided[key]: None for key in joint})
                 for keys in (frozenset(), *harmless)
             ]
             assumptions.append(Assumption(tuple(cases), _place(asked[joint[0]].line)))

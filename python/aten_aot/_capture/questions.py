@@ -12,15 +12,19 @@ from dataclasses import dataclass
 from typing import Any
 from unittest import mock
 
+import sympy
 import torch
+from torch._dynamo import symbolic_convert
 from torch._dynamo.variables import TensorVariable
+from torch.export import ExportedProgram
 from torch.fx import Node
 from torch.fx.experimental.proxy_tensor import get_proxy_mode, get_proxy_slot
-from torch.fx.experimental.symbolic_shapes import statically_known_true
+from torch.fx.experimental.symbolic_shapes import ShapeEnv, statically_known_true
 
 from aten_aot._capture import frames
 from aten_aot._importer.meta import Meta, meta_of
 from aten_aot._importer.notes import Relation
+from aten_aot._importer.program import shape_env_of
 
 LAYOUT_METHODS = ("is_contiguous", "stride", "dim_order", "storage_offset")
 _NUMBERS = (int, float, torch.SymInt, torch.SymFloat)
@@ -35,13 +39,28 @@ class SizeQuestion:
     line: tuple[str, int]
     is_choice: bool
 
-    def decided(self) -> Relation | None:
-        """Return what export took for granted, unless it has left the question open or has a guard for it."""
-        relation = Relation(self.name, *map(_expression, self.sides))
+    def __post_init__(self) -> None:
+        self._env = self.sides[0].node.shape_env
+        self._asked = Relation(self.name, *map(_expression, self.sides))
+        self._outer_sizes = _sizes_outside_dynamo(self._env)
+
+    def decided(self, env: ShapeEnv | None) -> Relation | None:
+        """Return what was taken for granted, unless the question was left open or export has a guard."""
+        if self._env is env:
+            relation, guarded = Relation(self.name, *map(_expression, self.sides)), set()
+        elif self._asked.symbols <= self._outer_sizes.keys():
+            outer = {symbol: sympy.sympify(_expression(size)) for symbol, size in self._outer_sizes.items()}
+            sides = (
+                side.xreplace(outer) if isinstance(side, sympy.Basic) else side for side in self._asked[1:]
+            )
+            relation, guarded = Relation(self.name, *sides), {guard.expr for guard in self._env.guards}
+        else:
+            return None
         if relation.left == relation.right or not relation.symbols:
             return None
         for each in (relation, relation.negated()):
-            if statically_known_true(getattr(operator, each.name)(*self.sides)):
+            answer = getattr(operator, each.name)(*self.sides)
+            if statically_known_true(answer) or _expression(answer) in guarded:
                 return each
         return None
 
@@ -61,6 +80,19 @@ class LayoutQuestion:
 
 def _expression(number: Any) -> Any:
     return number.node.expr if hasattr(number, "node") else number
+
+
+def _sizes_outside_dynamo(env: ShapeEnv) -> dict[Any, Any]:
+    """For the body of a branch Dynamo makes symbols of its own. Return the size that each was made for."""
+    translator = getattr(symbolic_convert.tls, "current_tx", None)
+    if translator is None:
+        return {}
+    scopes = {"L": translator.output.local_scope, "G": translator.output.global_scope}
+    sizes = {}
+    for symbol, (source, *_) in env.var_to_sources.items():
+        with contextlib.suppress(Exception):  # it is no part of the function's arguments
+            sizes[symbol] = eval(source.name, dict(scopes))
+    return sizes
 
 
 def _is_backed(number: Any) -> bool:
@@ -103,6 +135,10 @@ class Questions:
                     stack.enter_context(mock.patch.object(cls, f"__{name}__", method))
             stack.enter_context(mock.patch.object(TensorVariable, "call_method", self._dynamo_method()))
             yield
+
+    def decided(self, program: ExportedProgram) -> dict[Hashable, Relation]:
+        env = shape_env_of(program.graph_module)
+        return {key: relation for key, each in self.sizes.items() if (relation := each.decided(env))}
 
     def ask_layout(
         self, method: str, tensor: torch.Tensor, args: Any, kwargs: Mapping[str, Any], answer: Any

@@ -13,7 +13,8 @@ class Seeds:
 
     def __init__(self) -> None:
         on_gpus = torch.cuda.default_generators if torch.cuda.is_initialized() else ()
-        self._generators: dict[int, Any] = {g._cdata: g for g in (torch.default_generator, *on_gpus)}  # type: ignore[attr-defined]
+        defaults: list[Any] = [torch.default_generator, *on_gpus]
+        self._generators = {generator._cdata: generator for generator in defaults}
         self._default_count = len(self._generators)
         self._states: dict[int, torch.Tensor] = {}
         self._mark = secrets.randbits(60)  # another thread may draw meanwhile

@@ -22,7 +22,7 @@ _MAX_DEPTH = 8  # below a module
 _MAX_ITEMS = 1024  # a larger container, such as a vocabulary, is only counted
 _OUTSIDE = "<outside>"  # in a path, the step from a function to a variable that it sees
 # A recurrent layer lists its parameters again whenever export has replaced them.
-_SKIPPED = ("_flat_weights", "_flat_weight_refs", "_call_impl")
+_SKIPPED = ("_flat_weights", "_flat_weight_refs")
 _TABLES = ("_modules", "_buffers", "_parameters", _OUTSIDE)
 _MISSING = object()
 

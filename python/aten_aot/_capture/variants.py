@@ -54,7 +54,7 @@ def examples_at(program: ExportedProgram, fixed: Fixed) -> tuple[Any, Any, Any]:
         if given is not None and not described.dynamic_sizes:
             return given
         tensor = sample(described, values).requires_grad_(getattr(given, "requires_grad", False))
-        shapes[tensor] = {dim: dynamism(size) for dim, size in enumerate(described.sizes)}
+        shapes[tensor] = {dim: dynamism(size) or Dim.STATIC for dim, size in enumerate(described.sizes)}
         return tensor
 
     inputs = user_inputs(program)

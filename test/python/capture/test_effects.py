@@ -221,6 +221,15 @@ def test_strict_export_does_not_freeze_a_counter():
         aten_aot.compile(Model(counter), (X,), strict=True)
 
 
+def test_model_with_a_call_of_its_own():
+    class Direct(Model):
+        def __call__(self, x):
+            return self.forward(x)
+
+    with pytest.raises(aten_aot.CompileError, match="changes 'number'"):
+        aten_aot.compile(Direct(counter), (X,))
+
+
 def test_generator_that_is_made_in_each_call_is_refused():
     model = Function(lambda x: x + torch.rand(3, generator=torch.Generator().manual_seed(1)))
     with pytest.raises(aten_aot.CompileError, match="generator that it makes in each call"):
@@ -240,12 +249,12 @@ def test_tensor_that_is_put_into_an_argument_must_be_returned():
 
 def test_hooks_that_collect_values_or_compute_weights():
     with pytest.warns(FutureWarning):
-        model = nn.Sequential(nn.utils.weight_norm(nn.Linear(3, 3)), nn.Tanh())
+        model = nn.Sequential(nn.utils.weight_norm(nn.Linear(3, 3)), nn.utils.spectral_norm(nn.Linear(3, 3)))
     seen = []
     model[0].register_forward_hook(lambda module, args, result: seen.append(result))
     compiled = aten_aot.compile(model, (X,))
     assert not seen
-    torch.testing.assert_close(compiled(X), model(X))
+    torch.testing.assert_close([compiled(X), compiled(X)], [model(X), model(X)])
 
 
 def test_compiles_on_several_threads_take_turns():

@@ -64,6 +64,25 @@ def test_branch_in_a_strict_export(target):
     assert_agrees(compiled, model, *[(torch.randn(n, 3),) for n in (0, 1, 3)])
 
 
+def test_branch_in_a_body():
+    model = Function(
+        lambda x: torch.cond(x.sum() > -99, lambda x: x + (1 if len(x) > 1 else 2), torch.cos, (x,))
+    )
+    for _ in range(2):  # Dynamo traces bodies, and has a cache
+        compiled = aten_aot.compile(model, (torch.randn(4, 3),), dynamic_shapes=ROWS)
+        assert [compiled(torch.zeros(n, 3))[0, 0] for n in (1, 2)] == [2, 1]
+
+
+def test_branch_in_a_body_on_a_larger_size():
+    model = Function(
+        lambda x: torch.cond(x.sum() > -99, lambda x: x + (2 if len(x) % 2 else 1), torch.cos, (x,))
+    )
+    compiled = aten_aot.compile(model, (torch.randn(4, 3),), dynamic_shapes=(({0: Dim.AUTO},),))
+    assert compiled(torch.zeros(6, 3))[0, 0] == 1
+    with pytest.raises(ValueError, match="the inputs fail the check"):
+        compiled(torch.zeros(5, 3))
+
+
 def test_answers_that_only_matter_together():
     def fn(x):
         one_row, one_column = x.size(0) == 1, x.size(1) == 1
