@@ -207,7 +207,7 @@ def read_plan(model: "Model", entry_point: str | None = None, variant: str | Non
         raise RuntimeError(f"the artifact's record of its graph is malformed: {error}") from None
     shapes = {each.name: each.example for each in inputs if each.example is not None}
     call = model.describe(variant or name, shapes)
-    return Plan(
+    plan = Plan(
         name,
         model.target,
         inputs,
@@ -216,6 +216,35 @@ def read_plan(model: "Model", entry_point: str | None = None, variant: str | Non
         _steps(call["steps"]),
         _steps(model.describe_init()["steps"]),
         call["arena_bytes"],
+    )
+    return plan if variant in (None, name) else _with_ids_of_entry_point(plan, f"{variant}.")
+
+
+def _with_ids_of_entry_point(plan: Plan, prefix: str) -> Plan:
+    """Name a variant's nodes as an export at its sizes would, so that verify can hold the two together."""
+    start = "" if plan.entry_point == "main" else f"{plan.entry_point}."
+    ids = {
+        old: start + old.removeprefix(prefix) if old.startswith(prefix) else old
+        for old in (*(each.id for each in plan.inputs), *plan.nodes)
+    }
+
+    def renamed(olds: Sequence[str]) -> list[str]:
+        return [ids[old] for old in olds if old in ids]  # any other is of another function
+
+    def rename(step: Step) -> Step:
+        results = list(map(renamed, step.result_origins))
+        return dataclasses.replace(step, origins=renamed(step.origins), result_origins=results)
+
+    return dataclasses.replace(
+        plan,
+        inputs=[dataclasses.replace(each, id=ids[each.id]) for each in plan.inputs],
+        nodes={
+            ids[old]: dataclasses.replace(node, id=ids[old], sources=renamed(node.sources))
+            for old, node in plan.nodes.items()
+        },
+        outputs=[Output(each.name, renamed(each.sources)) for each in plan.outputs],
+        steps=list(map(rename, plan.steps)),
+        load_steps=list(map(rename, plan.load_steps)),
     )
 
 

@@ -107,7 +107,8 @@ def test_export_keeps_weights_that_were_changed_in_place(refuses, folder):
 
 def test_a_module_refuses_the_weights_of_another_export(refuses):
     os.rename("model.mlir", "old.mlir")
-    aten_aot.export(nn.Linear(2, 2), (X,), path="model.mlir")
+    nn.init.ones_((other := nn.Linear(2, 2)).weight)
+    aten_aot.export(other, (X,), path="model.mlir")
     assert "does not hold the weights that were exported" in refuses("aten-aot-compile", "old.mlir")
 
 

@@ -138,3 +138,18 @@ def test_a_required_input_must_be_given(tmp_path, tools, capsys):
     subprocess.run(run, check=True)
     assert_close(load_file(outputs)["0"], x * 0.1)
     assert _cli.main(["profile", str(path), "--inputs", str(inputs)]) == 0
+
+
+class Branch(torch.nn.Module):
+    def forward(self, x):
+        return x - x.mean(0) if x.shape[0] > 1 else x.sin()
+
+
+def test_verify_names_the_faulty_kernel_of_a_variant(tmp_path, tools):
+    sizes, row = ({0: torch.export.Dim("rows")},), torch.randn(1, 3)
+    aten_aot.export(Branch(), (torch.ones(4, 3),), dynamic_shapes=sizes, path=tmp_path / "model.mlir")
+    text = (tmp_path / "model.mlir").read_text().replace("= aten.sin ", "= aten.cos ")
+    artifact = compiled_from(text, tmp_path, tools)
+    found = aten_aot.verify(Branch(), (row,), artifact=artifact, reproducer=tmp_path)
+    assert [each.name for each in found.fault.kernel.operators] == ["aten.sin.default"]
+    assert "not compiled from this model" not in str(found)

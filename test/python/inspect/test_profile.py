@@ -248,6 +248,6 @@ def test_a_typed_module_has_origins_and_its_names_stay_text(tmp_path, capsys):
         }""",
     )
     (step,) = json.loads(run(capsys, path, "--format", "json")[1])["steps"]
-    assert (step["operators"], step["locations"]) == (["aten.add.Tensor"], [f"{tmp_path}/typed.mlir:2"])
+    assert (step["operators"], step["locations"]) == (["aten.add.Tensor"], ["typed.mlir:2"])
     page = run(capsys, path, "--format", "html")[1]
     assert "&lt;b&gt;" in page and "<b>" not in page

@@ -52,7 +52,12 @@ class Artifact:
     def __init__(self, path: Path, subject: Subject) -> None:
         self.path = path
         self.model = _native.Model.load(path, defer=True)
-        self.plan = read_plan(self.model, subject.entry)
+        self._variant = None
+        if self.model.variants(subject.entry) and len(subject.inputs) == len(
+            self.model.inputs(subject.entry)
+        ):
+            self._variant = self.model.function_for(subject.entry, subject.inputs)
+        self.plan = read_plan(self.model, subject.entry, self._variant)
         self.is_simulated = self.model.device_type == "cuda" and not torch.cuda.is_available()
         self.device = torch.device("cpu" if self.is_simulated else self.model.device_type)
         if self.device.type == subject.device.type:
@@ -92,7 +97,8 @@ class Artifact:
             return outcome
 
     def _adapt(self, model: _native.Model, watcher: Watcher) -> Callable[[int, Any, Any], None]:
-        plan = read_plan(model, self._subject.entry)  # the ids of steps hold for one load only
+        # The ids of steps hold for one load only.
+        plan = read_plan(model, self._subject.entry, self._variant)
         steps = {now.id: (step, False) for now, step in zip(plan.steps, self.plan.steps, strict=True)}
         steps |= {
             now.id: (step, True) for now, step in zip(plan.load_steps, self.plan.load_steps, strict=True)

@@ -97,6 +97,7 @@ def check(
         if request.inputs_file is not None:
             inputs = read_inputs(request.inputs_file, artifact.model, subject.entry, subject.device)
             subject.inputs = subject.in_example_layouts(inputs)
+            artifact = Artifact(artifact.path, subject)  # the inputs may choose a variant
         return _judge(subject, artifact, options, request, own_results)
 
 
