@@ -100,6 +100,10 @@ def _graph(call: FakeCall) -> GraphModule:
         items = (graph.call_function(operator.getitem, (node, index)) for index in range(len(example)))
         return [leaf for item in map(with_example, items, example) for leaf in flattened(item)]
 
-    node = graph.call_function(call.op, *map_values(operand, (call.args, call.kwargs)))
+    args, kwargs = map_values(operand, (call.args, call.kwargs))
+    if torch.Tag.inplace_view in call.op.tags and args:  # an artifact never reshapes its caller's tensor
+        view = graph.call_function(torch.ops.aten.alias.default, args[:1])
+        args = (with_example(view, args[0].meta["val"]), *args[1:])
+    node = graph.call_function(call.op, args, kwargs)
     graph.output([result for result in flattened(with_example(node, call.results)) if result is not None])
     return GraphModule(torch.nn.Module(), graph)

@@ -39,7 +39,7 @@ def replay_call(call: Call, settings: Settings, announce: Announce) -> Outcome:
         model, plan = alone.compile_alone(
             fake, settings.target, settings.device, settings.mode == "simulated"
         )
-        (node,) = plan.nodes.values()
+        *_, node = plan.nodes.values()
         outcome = Outcome(*plan.status_of(node))
     except Exception as error:
         return Outcome("failed", first_line(error))
