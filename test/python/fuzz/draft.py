@@ -167,11 +167,18 @@ class Draft:
             raise
         self.lines.append(line)
 
+    def _is_permuted_state(self, name, written):
+        """State is stored contiguous, so the compiler refuses a result that shares a buffer that is not."""
+        root = self.eager.root(name)
+        is_buffer = any(source.name == root and source.is_buffer for source in self.sources)
+        return is_buffer and root in written and not self.eager[root].is_contiguous()
+
     def finish(self, seed):
         used = {name for line in self.lines for name in names_in(line.code)}
         defined = [line.defines for line in self.lines if line.defines]
         # A write to a temporary shows only through its storage.
         roots = {self.eager.root(line.writes) for line in self.lines if line.writes}
         results = [n for n in defined if n not in used or self.chance(0.7 if n in roots else 0.07)]
+        results = [self.move(f"{n}.clone()") if self._is_permuted_state(n, roots) else n for n in results]
         parts = map(tuple, (self.sources, self.lines, results))
         return Program(seed, *parts, self.call_count, self.setting).pruned()
