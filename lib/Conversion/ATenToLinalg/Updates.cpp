@@ -78,8 +78,9 @@ Window Updates::getAllOf(Value storage) const {
   Shape shape = getShape(context, storage);
   Shape strides = getStrides(context, storage);
   auto order = llvm::to_vector(llvm::seq<int64_t>(std::ssize(shape)));
-  llvm::stable_sort(order, [&](int64_t lhs, int64_t rhs) {
-    return strides[lhs].estimate() > strides[rhs].estimate();
+  llvm::sort(order, [&](int64_t lhs, int64_t rhs) {
+    return std::pair(-strides[lhs].estimate(), lhs) <
+           std::pair(-strides[rhs].estimate(), rhs);
   });
   Indices loops = context.createLoops(shape);
   return {storage, order, storage, storage, shape, loops, loops};

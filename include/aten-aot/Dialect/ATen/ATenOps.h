@@ -31,9 +31,6 @@
 
 namespace aten_aot::aten {
 
-/// The newest `aten.version` that this compiler reads.
-constexpr int64_t formatVersion = 1;
-
 /// Checks that `type` stands for something that PyTorch has.
 mlir::LogicalResult verifyValueType(mlir::Operation *op, mlir::Type type);
 
