@@ -59,15 +59,21 @@ def dicts(
         yield from _dicts_in(value, (name,), (0, index) if index < len(args) else (1, name))
 
 
-def with_key_last(value: Any, route: Path, key: Any) -> Any:
-    """Return a copy in which the dict at the end of the route has another order."""
+def other_orders(keys: list[Any]) -> list[list[Any]]:
+    """Between them, these turn each pair of keys around and give each key another position."""
+    return [keys[::-1], [*keys[1:], keys[0]]] if len(keys) % 2 else [keys[::-1]]
+
+
+def reordered(value: Any, route: Path, keys: list[Any]) -> Any:
+    """Return a copy in which the dict at the end of the route has its keys in this order."""
     if isinstance(value, list | tuple):
         items = list(value)
-        items[route[0]] = with_key_last(items[route[0]], route[1:], key)
+        items[route[0]] = reordered(items[route[0]], route[1:], keys)
         return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
     changed = value.copy()
     if route:
-        changed[route[0]] = with_key_last(changed[route[0]], route[1:], key)
+        changed[route[0]] = reordered(changed[route[0]], route[1:], keys)
     else:
-        changed[key] = changed.pop(key)
+        for key in keys:
+            changed[key] = changed.pop(key)
     return changed

@@ -16,8 +16,8 @@ from aten_aot._capture import frames
 from aten_aot._errors import CompileError
 from aten_aot._importer.meta import storage_id
 
-# A tensor's full name, the table that holds it, its key there, and the tensor.
-Slot: TypeAlias = tuple[str, dict[str, Any], str, Any]
+# A tensor's full name, the table that holds it, its key there, the tensor and its count of writes.
+Slot: TypeAlias = tuple[str, dict[str, Any], str, Any, int]
 
 
 def _fits(old: Tensor | None, new: Tensor | None) -> bool:
@@ -41,10 +41,14 @@ def assign_data(tensor: Tensor, value: Tensor) -> None:
         tensor.set_(value)  # type: ignore[call-overload]
 
 
+def _writes_to(tensor: Tensor | None) -> int:
+    return 0 if tensor is None or tensor.is_inference() else tensor._version
+
+
 def slots_of(model: nn.Module) -> list[Slot]:
     """Unlike named_buffers, this lists the tensors that are tied or None."""
     return [
-        (f"{prefix}.{name}".removeprefix("."), table, name, tensor)
+        (f"{prefix}.{name}".removeprefix("."), table, name, tensor, _writes_to(tensor))
         for prefix, module in model.named_modules()
         for table in (module._buffers, module._parameters)
         for name, tensor in table.items()
@@ -54,12 +58,23 @@ def slots_of(model: nn.Module) -> list[Slot]:
 def carry(slots: list[Slot], results: Any) -> Any:
     """Write what a call has assigned into the old tensors, where it fits. Return the call's results."""
     writes: list[tuple[dict[str, Any], str, Any, Any]] = []
-    for path, table, name, old in slots:
+    for path, table, name, old, count in slots:
         if (new := table.get(name)) is old or not _fits(old, new):
             continue
-        for other, other_table, other_name, tensor in slots:
+        for other, other_table, other_name, tensor, other_count in slots:
             if tensor is old and other_table.get(other_name) is not new:
                 raise CompileError(f"the model assigns to '{path}', which is tied to '{other}'. Use copy_")
+            now = other_table.get(other_name)
+            is_joined = (
+                tensor is not old
+                and now is not None
+                and new is not None
+                and storage_id(now) == storage_id(new)
+            )
+            if is_joined and (_writes_to(old), _writes_to(tensor)) != (count, other_count):
+                raise CompileError(
+                    f"the model makes '{path}' share memory with '{other}', and writes one. Assign a clone"
+                )
         writes.append((table, name, old, new))
     if not writes:
         return results

@@ -15,6 +15,7 @@ from unittest import mock
 
 import torch
 from torch import Tensor, nn
+from torch._dynamo.variables import builtin as builtin_variables
 from torch.export import ExportedProgram, _trace
 from torch.fx import Node
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
@@ -27,6 +28,7 @@ from aten_aot._capture.questions import LAYOUT_METHODS, Questions, node_of
 from aten_aot._capture.seeds import Seeds
 from aten_aot._capture.snapshot import Snapshot
 from aten_aot._errors import CompileError
+from aten_aot._importer.weights import bytes_of
 
 _GET_DATA, _SET_DATA = Tensor.data.__get__, Tensor.data.__set__  # type: ignore[attr-defined]
 _LAYOUT_FUNCTIONS = {getattr(Tensor, name): name for name in LAYOUT_METHODS}
@@ -42,12 +44,18 @@ class _Watcher(TorchFunctionMode):
     def __init__(self, questions: Questions, seeds: Seeds) -> None:
         super().__init__()
         self._questions, self._seeds = questions, seeds
+        self._default_dtype = torch.get_default_dtype()
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         if torch.compiler.is_dynamo_compiling() or not frames.is_called_by_model():
             return func(*args, **kwargs)
         self._seeds.check(kwargs.get("generator"))
+        if torch.get_default_dtype() != self._default_dtype:
+            file, line = frames.current_line()
+            raise CompileError(
+                f"{file}:{line}: the model has changed the default dtype. Set it before the call"
+            )
         if func == _GET_DATA:  # a trace would not see where the result comes from
             return args[0].detach()
         if func == _SET_DATA:
@@ -110,7 +118,8 @@ class Exporter:
         if self._fills_argument:
             self._refuse(
                 lambda before, fills_argument: fills_argument(),
-                "the model puts a tensor into one of its arguments, which an artifact cannot. Return it",
+                "the model puts a tensor into one of its arguments, which an artifact cannot. "
+                "Return it, or work on a copy of the list or dict",
             )
         path = None
         if not self._seeds.was_disturbed and (self._changes or self._seeds.has_others):
@@ -136,6 +145,7 @@ class Exporter:
         """Return what makes a second call differ from the first, or () if that is no Python state."""
         calls: list[_Call] = []
         context: list[Any] = []
+        shifted: dict[snapshot.Path, Any] = {}
 
         def call_twice(run: Callable[..., Any], args: Any, kwargs: Any) -> NoReturn:
             mode: Any = get_proxy_mode()
@@ -149,6 +159,11 @@ class Exporter:
                     path: _traced(value) for path, value in after.values.items() if not after.is_log(path)
                 }
                 calls.append(_Call(inputs, [*mode.tracer.graph.nodes], [*map(_traced, results)], state))
+                # The next call may have other sizes, so one that it finds must not count.
+                for path in self._changes:
+                    if isinstance(size := after.values.get(path), torch.SymInt) and len(calls) == 1:
+                        after.replace(path, size + 1)
+                        shifted[path] = _traced(size + 1)
             context.append(mode.tracer.root)
             raise _Finished
 
@@ -166,7 +181,11 @@ class Exporter:
         repeated.add(first.nodes)
         repeated.begin_call(weights | second.inputs)
         later_outcome, later_state = second.digest(repeated)
-        unsettled = [path for path in state | later_state if state.get(path) != later_state.get(path)]
+        unsettled = [
+            path
+            for path in state | later_state
+            if later_state.get(path) not in (state.get(path), shifted.get(path, state.get(path)))
+        ]
         return next(iter(unsettled), None if outcome == later_outcome else likeliest)
 
     def _refuse(self, has_happened: Callable[[Snapshot, Callable[[], bool]], bool], problem: str) -> NoReturn:
@@ -203,6 +222,8 @@ class Exporter:
             questions.listening(),
             _intercepted(model, call),
             warnings.catch_warnings(),
+            # Export replaces these builtins, after which Dynamo takes a body's max for a min.
+            mock.patch.multiple(builtin_variables, create=True, max=max, min=min),
         ):
             warnings.filterwarnings("ignore", _ASSIGNMENT_WARNING)
             # Export's own hook is left with nothing to watch.
@@ -237,9 +258,14 @@ def _intercepted(model: nn.Module, caller: Caller) -> Iterator[None]:
 
 @contextlib.contextmanager
 def left_unchanged(model: nn.Module) -> Iterator[None]:
-    """Export leaves fake tensors in new attributes, and does not turn back what is outside the model."""
-    before = Snapshot(model)
+    """Export leaves fake tensors in new attributes, writes plain tensors, and keeps changes to globals."""
+    before, default_dtype = Snapshot(model), torch.get_default_dtype()
+    contents = [(tensor, tensor.clone()) for tensor in before.loose_tensors()]
     try:
         yield
     finally:
         before.restore()
+        torch.set_default_dtype(default_dtype)
+        for tensor, content in contents:
+            if tensor.shape == content.shape and not torch.equal(bytes_of(tensor), bytes_of(content)):
+                tensor.copy_(content)

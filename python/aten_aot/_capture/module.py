@@ -46,10 +46,13 @@ class _Inquiry:
 
     def run(self) -> Captured:
         notes = Notes(self._size_assumptions(), settings=Settings.current())
+        notes.arithmetic = self._questions.arithmetic()
         self._note_layouts(notes)
         dicts = arguments.dicts(self._model, self._program, *self._examples[:2])
         for count, (path, route, keys) in enumerate(dicts):
-            if count >= _MAX_TRIALS or self._depends_on_order(route, keys[0]):
+            if count >= _MAX_TRIALS or any(
+                self._differs_for(route, order) for order in arguments.other_orders(keys)
+            ):
                 notes.orders[path] = keys
         return Captured(self._program, notes)
 
@@ -86,11 +89,9 @@ class _Inquiry:
         with left_unchanged(self._model), questions.listening():
             return torch.export.export(self._model, args, kwargs, dynamic_shapes=dynamic_shapes, strict=True)
 
-    def _depends_on_order(self, route: Path, first_key: Any) -> bool:
-        """Moving the first item to the end gives each another position."""
-
+    def _differs_for(self, route: Path, order: list[Any]) -> bool:
         def reorder(module: nn.Module, args: Any, kwargs: Any) -> Any:
-            return arguments.with_key_last((args, kwargs), route, first_key)
+            return arguments.reordered((args, kwargs), route, order)
 
         with self._model.register_forward_pre_hook(reorder, prepend=True, with_kwargs=True):
             return not self._is_same(frozenset())

@@ -5,6 +5,7 @@ Export takes each dynamic size for at least 2, and so answers `size > 1` without
 """
 
 import contextlib
+import itertools
 import operator
 import threading
 from collections.abc import Callable, Hashable, Iterator, Mapping
@@ -22,9 +23,10 @@ from torch.fx.experimental.proxy_tensor import get_proxy_mode, get_proxy_slot
 from torch.fx.experimental.symbolic_shapes import ShapeEnv, statically_known_true
 
 from aten_aot._capture import frames
-from aten_aot._importer.meta import Meta, meta_of
+from aten_aot._importer.meta import Meta, describe, meta_of
 from aten_aot._importer.notes import Relation
 from aten_aot._importer.program import shape_env_of
+from aten_aot._importer.scalars import Step
 
 LAYOUT_METHODS = ("is_contiguous", "stride", "dim_order", "storage_offset")
 _NUMBERS = (int, float, torch.SymInt, torch.SymFloat)
@@ -123,6 +125,7 @@ class Questions:
         """The questions whose keys are in `opposed` get the opposite of the example's answer."""
         self.sizes: dict[Hashable, SizeQuestion] = {}
         self.layouts: list[LayoutQuestion] = []
+        self._steps: list[tuple[str, tuple[Any, ...], Any]] = []
         self._opposed = opposed
         self._thread = threading.get_ident()
 
@@ -133,12 +136,20 @@ class Questions:
                 for name in ("eq", "ne", "lt", "le", "gt", "ge", *_CHOICES):
                     method = self._size_method(name, getattr(cls, f"__{name}__"))
                     stack.enter_context(mock.patch.object(cls, f"__{name}__", method))
+            for name, prefix in itertools.product(("add", "sub", "mul"), ("", "r")):
+                method = self._float_method(
+                    name, bool(prefix), getattr(torch.SymFloat, f"__{prefix}{name}__")
+                )
+                stack.enter_context(mock.patch.object(torch.SymFloat, f"__{prefix}{name}__", method))
             stack.enter_context(mock.patch.object(TensorVariable, "call_method", self._dynamo_method()))
             yield
 
     def decided(self, program: ExportedProgram) -> dict[Hashable, Relation]:
         env = shape_env_of(program.graph_module)
         return {key: relation for key, each in self.sizes.items() if (relation := each.decided(env))}
+
+    def arithmetic(self) -> list[Step]:
+        return [Step(name, [*map(describe, given)], describe(result)) for name, given, result in self._steps]
 
     def ask_layout(
         self, method: str, tensor: torch.Tensor, args: Any, kwargs: Mapping[str, Any], answer: Any
@@ -162,6 +173,17 @@ class Questions:
                 comparison = "ge" if is_choice else name
                 self.sizes[key] = SizeQuestion(comparison, (left, right), frames.current_line(), is_choice)
             return not answer if key in self._opposed else answer
+
+        return method
+
+    def _float_method(
+        self, name: str, is_reflected: bool, original: Callable[..., Any]
+    ) -> Callable[..., Any]:
+        def method(*operands: Any) -> Any:
+            result = original(*operands)
+            if frames.is_called_by_model() and all(map(_is_backed, (*operands, result))):
+                self._steps.append((name, operands[::-1] if is_reflected else operands, result))
+            return result
 
         return method
 

@@ -6,11 +6,10 @@ from typing import Any, TypeAlias
 
 import sympy
 from torch.export import ExportedProgram
-from torch.export.graph_signature import InputKind
 
-from aten_aot._importer.meta import Hints, Meta, Scalar, describe
+from aten_aot._importer.meta import Hints, Meta, Scalar
 from aten_aot._importer.notes import Assumption, Relation
-from aten_aot._importer.program import shape_env_of
+from aten_aot._importer.program import described_inputs, shape_env_of
 from aten_aot._importer.tracer import hints_of
 
 Fixed: TypeAlias = dict[Any, sympy.Integer]  # some symbols, each with 0 or 1
@@ -19,13 +18,7 @@ _MAX_TRIALS = 80  # all ways to fix up to four symbols
 
 
 def user_inputs(program: ExportedProgram) -> list[Any]:
-    """Describe the flat inputs."""
-    pairs = zip(program.graph.find_nodes(op="placeholder"), program.graph_signature.input_specs, strict=True)
-    return [
-        describe(node.meta.get("val", getattr(spec.arg, "value", None)))
-        for node, spec in pairs
-        if spec.kind == InputKind.USER_INPUT
-    ]
+    return described_inputs(program.graph_module, program.graph_signature.input_specs)
 
 
 def symbols_of(described: Any) -> set[Any]:

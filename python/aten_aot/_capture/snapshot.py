@@ -1,29 +1,34 @@
 """The Python state that a model can reach: its attributes, and its functions' closures and globals."""
 
+import enum
 import functools
-import itertools
+import inspect
 import numbers
 import random
 import sys
 import types
+import zlib
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import torch
 from torch import nn
+from torch.utils._pytree import tree_leaves
 
 from aten_aot._capture import frames
+from aten_aot._importer.weights import has_data
 
 Path: TypeAlias = tuple[Any, ...]
 
 _MAX_DEPTH = 8  # below a module
-_MAX_ITEMS = 1024  # a larger container, such as a vocabulary, is only counted
+_MAX_ITEMS = 1024  # a larger container, such as a vocabulary, is only hashed
 _OUTSIDE = "<outside>"  # in a path, the step from a function to a variable that it sees
 # A recurrent layer lists its parameters again whenever export has replaced them.
 _SKIPPED = ("_flat_weights", "_flat_weight_refs")
-_TABLES = ("_modules", "_buffers", "_parameters", _OUTSIDE)
+_TABLES = ("_modules", "_buffers", "_parameters", "__dict__", _OUTSIDE)
+_REGISTERED = (("_buffers",), ("_parameters",))
 _MISSING = object()
 
 
@@ -70,27 +75,58 @@ def _variables(function: types.FunctionType) -> _Holder:
 
     def read() -> dict[Any, Any]:
         filled = {name: cell.cell_contents for name, cell in cells.items() if cell != types.CellType()}
-        return {name: scope[name] for name in names if name in scope} | filled
+        own = {"__dict__": vars(function), "__defaults__": function.__defaults__}
+        return {name: scope[name] for name in names if name in scope} | filled | own
 
     def write(items: dict[Any, Any]) -> None:
         for name, value in items.items():
             if name in cells:
                 cells[name].cell_contents = value
-            else:
+            elif name in names:
                 scope[name] = value
 
     return _Holder(read, write)
 
 
-def _class_attributes(cls: type) -> _Holder:
+def _attributes(owner: Any, names: Callable[[], Iterable[str]]) -> _Holder:
     def write(items: dict[Any, Any]) -> None:
         for name, value in items.items():
-            setattr(cls, name, value)
+            setattr(owner, name, value)
 
-    return _Holder(lambda: {name: v for name, v in vars(cls).items() if not name.startswith("__")}, write)
+    def read() -> dict[Any, Any]:
+        public = (name for name in names() if not name.startswith("__"))
+        return {name: inspect.getattr_static(owner, name) for name in public}
+
+    return _Holder(read, write)
 
 
-def _random_state(value: Any) -> Callable[[], Any] | None:
+def _slots(value: Any) -> _Holder | None:
+    members = [
+        member
+        for cls in type(value).__mro__
+        for member in vars(cls).values()
+        if isinstance(member, types.MemberDescriptorType) and "__slots__" in vars(cls)
+    ]
+
+    def write(items: dict[Any, Any]) -> None:
+        for name, item in items.items():
+            object.__setattr__(value, name, item)
+
+    names = [member.__name__ for member in members]
+    return _Holder(lambda: {name: getattr(value, name, None) for name in names}, write) if names else None
+
+
+def _position(iterator: Any) -> Any:
+    if isinstance(iterator, types.GeneratorType):
+        frame = iterator.gi_frame
+        return frame and (frame.f_lasti, [*map(_summary, frame.f_locals.values())])
+    try:
+        return [*map(_summary, tree_leaves(iterator.__reduce__()[1:]))]
+    except TypeError:  # such as a file
+        return None
+
+
+def _hidden_state(value: Any) -> Callable[[], Any] | None:
     numpy = sys.modules.get("numpy.random")
     if isinstance(value, random.Random) and not isinstance(value, random.SystemRandom):
         return lambda: hash(value.getstate())
@@ -98,7 +134,7 @@ def _random_state(value: Any) -> Callable[[], Any] | None:
         return lambda: (state := value.get_state())[1].tobytes() + repr(state[2:]).encode()
     if numpy and isinstance(value, numpy.Generator):
         return lambda: value.bit_generator.state
-    return (lambda: value) if isinstance(value, itertools.count) else None
+    return (lambda: _position(value)) if isinstance(value, Iterator) and _is_machinery(type(value)) else None
 
 
 def _holder_of(value: Any) -> _Holder | None:
@@ -116,21 +152,27 @@ def _holder_of(value: Any) -> _Holder | None:
         return _Holder(lambda: {"self": value.__self__, "function": value.__func__}, lambda items: None)
     if isinstance(value, functools.partial):
         return _holder_of((value.func, value.args, value.keywords))
-    if state := _random_state(value):
+    if state := _hidden_state(value):
         return _Holder(lambda: {"state": repr(state()).encode()}, lambda items: None)
-    if isinstance(value, type):
-        file = getattr(sys.modules.get(value.__module__), "__file__", None)
-        is_users = value.__module__ == "__main__" or (file and not _is_installed(file))
-        return _class_attributes(value) if is_users and not _is_machinery(value) else None
+    if isinstance(value, type | types.ModuleType):
+        module = sys.modules.get(value.__module__) if isinstance(value, type) else value
+        name, file = getattr(module, "__name__", ""), vars(module or object).get("__file__")
+        is_users = name == "__main__" or (file and not _is_installed(file) and not _is_standard(name))
+        return _attributes(value, lambda: list(vars(value))) if is_users else None
     if isinstance(value, nn.Module | types.SimpleNamespace) or not _is_machinery(type(value)):
-        attributes = None if isinstance(value, torch.Tensor) else getattr(value, "__dict__", None)
-        return _holder_of(attributes) if isinstance(attributes, dict) else None
+        if isinstance(value, torch.Tensor):
+            return None
+        attributes = getattr(value, "__dict__", None)
+        return _holder_of(attributes) if isinstance(attributes, dict) else _slots(value)
     return None
 
 
+def _is_standard(module: str) -> bool:
+    return module.partition(".")[0] in sys.stdlib_module_names and module != "__main__"
+
+
 def _is_machinery(cls: type) -> bool:
-    package = str(cls.__module__).partition(".")[0]
-    return package == "torch" or (package in sys.stdlib_module_names and package != "__main__")
+    return str(cls.__module__).partition(".")[0] == "torch" or _is_standard(str(cls.__module__))
 
 
 def _summary(value: Any) -> Any:
@@ -141,9 +183,11 @@ def _summary(value: Any) -> Any:
         return repr(value)
     numpy = sys.modules.get("numpy")
     if numpy and isinstance(value, numpy.ndarray | numpy.generic):
-        return value.tobytes() if value.size <= _MAX_ITEMS else id(value)
-    is_sized = isinstance(value, dict | list | tuple | set | deque)
-    return type(value).__name__, len(value) if is_sized else getattr(value, "_name_", None)  # of an enum
+        return value.shape, zlib.crc32(value.tobytes())
+    if isinstance(value, dict | list | tuple | set | deque):
+        items = dict.values(value) if isinstance(value, dict) else value
+        return len(value), hash(tuple(item for item in items if isinstance(item, int | float)))
+    return type(value).__name__, value.name if isinstance(value, enum.Enum) else None
 
 
 def spell(path: Path) -> str:
@@ -178,6 +222,15 @@ class Snapshot:
     def has_changed(self, path: Path) -> bool:
         steps = ((self._holders.get(path[:end]), key) for end, key in enumerate(path))
         return any(holder.has_changed(key) for holder, key in steps if holder)
+
+    def replace(self, path: Path, value: Any) -> None:
+        holder = self._holders[path[:-1]]
+        holder.write(holder.items | {path[-1]: value})
+
+    def loose_tensors(self) -> list[torch.Tensor]:
+        """Return those that export does not replace by fake ones, and so may really write."""
+        found = (value for path, value in self.values.items() if path[-2:-1] not in _REGISTERED)
+        return [tensor for tensor in found if has_data(tensor) and not tensor.requires_grad]
 
     def restore(self) -> None:
         for holder in self._holders.values():

@@ -10,6 +10,7 @@
     origins.py      describes the graph as it was, for reports
 
 The interpreter leaves special calls to mutation.py, windows.py, positions.py, collectives.py and opaque.py.
+host.py keeps on the CPU what eager keeps there, and promotion.py spells out the default dtype.
 notes.py holds what the capture found out, and recurrent.py acts while torch.export runs.
 
 The graph is not retraced. Where the importer needs PyTorch's knowledge (what a composite expands to, the

@@ -6,8 +6,10 @@ from collections.abc import Container
 from typing import Any
 
 import torch
+from torch._subclasses.fake_tensor import FakeTensor
 from torch.export.graph_signature import InputKind, InputSpec
 
+from aten_aot._errors import CompileError
 from aten_aot._importer import overlaps, packing, syntax, windows
 from aten_aot._importer.interpreter import Interpreter
 from aten_aot._importer.meta import Meta, dim_order, meta_of
@@ -37,12 +39,12 @@ class Loader:
         self._assembled: list[tuple[Global, Storage, int]] = []
         # What a state dict holds, by the address of its storage.
         self._swappable: dict[int, list[tuple[str, torch.Tensor, Role]]] = {}
-        for spec in program.inputs:
-            tensor = program.weights.get(str(spec.target))
-            if role_of(spec) >= Role.BUFFER and has_data(tensor) and packing.is_plain(tensor):
+        roles = {str(spec.target): role_of(spec) for spec in program.inputs}
+        for name, tensor in program.weights.items():
+            role = roles.get(name, Role.BUFFER)  # a strict export leaves unused weights out of its graph
+            if role >= Role.BUFFER and has_data(tensor) and packing.is_plain(tensor):
                 tensor = namesakes.resolve(tensor)
-                member = str(spec.target), tensor, role_of(spec)
-                self._swappable.setdefault(overlaps.memory_of(tensor), []).append(member)
+                self._swappable.setdefault(overlaps.memory_of(tensor), []).append((name, tensor, role))
 
     def load(self, spec: InputSpec) -> Tensor | None:
         if spec.kind == InputKind.TOKEN:
@@ -58,6 +60,10 @@ class Loader:
 
     def literal(self, interpreter: Interpreter, tensor: torch.Tensor) -> Tensor:
         """Load a tensor that a graph holds itself, into the function that `interpreter` writes."""
+        if isinstance(tensor, FakeTensor):
+            raise CompileError(
+                "export has lost track of a tensor in a body, as it does of .data. Use .detach()"
+            )
 
         def load_plain(name: str, part: Any) -> Tensor:
             storage = _read(

@@ -19,11 +19,10 @@ from aten_aot._importer.graph import GraphWalker
 from aten_aot._importer.inputs import Input, Inputs
 from aten_aot._importer.interpreter import Interpreter
 from aten_aot._importer.loader import Loader
-from aten_aot._importer.meta import describe
 from aten_aot._importer.namesakes import Namesakes
 from aten_aot._importer.notes import Captured
 from aten_aot._importer.outliner import Outliner
-from aten_aot._importer.program import Program, graph_device, shape_env_of
+from aten_aot._importer.program import Program, described_inputs, graph_device, shape_env_of
 from aten_aot._importer.results import Results, write_back
 from aten_aot._importer.storage import Storage, Tensor, tensors
 from aten_aot._importer.syntax import Location
@@ -137,7 +136,10 @@ class _FunctionImporter:
         tracer = Tracer(declared, shape_env_of(program.module))
         tracer.default_dtype = self._settings.default_dtype
         self._ids = origins.node_ids(self._name, program.module)
-        device, steps = graph_device(program.module), scalars.float_steps(program.module)
+        device, steps = (
+            graph_device(program.module),
+            scalars.float_steps(program.module, program.notes.arithmetic),
+        )
         environment = Environment(declared, device, tracer.hints, program.ranges, self._ids, steps)
         self._builder = Builder(environment)
         self._interpreter = Interpreter(self._builder, tracer, Outliner(environment, tracer, decompositions))
@@ -146,12 +148,7 @@ class _FunctionImporter:
     def run(self) -> str:
         program, block = self._program, self._builder.block
         signature, specs = program.signature, program.inputs
-        placeholders = program.module.graph.find_nodes(op="placeholder")
-        examples = [
-            describe(node.meta.get("val", getattr(spec.arg, "value", None)))
-            for spec, node in zip(specs, placeholders, strict=True)
-            if spec.kind == InputKind.USER_INPUT
-        ]
+        examples = described_inputs(program.module, specs)
         paths = signature.input_paths()
         user_inputs = list(map(Input, _signature.names(paths), paths, examples))
         inputs = Inputs(self._builder, user_inputs, program.guards, program.notes)

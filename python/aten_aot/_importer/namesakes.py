@@ -33,17 +33,28 @@ def _storage(tensor: torch.Tensor) -> torch.Tensor:
     return torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(tensor.untyped_storage())
 
 
+def _was_loaded(tensor: torch.Tensor) -> bool:
+    """What torch.export.load makes is a window on a file's bytes, and so cannot be resized."""
+    return not tensor.untyped_storage().resizable()
+
+
 def _saved_views(program: Program) -> Iterator[tuple[torch.Tensor, str, torch.Tensor]]:
     """Yield each constant that was loaded with a copy of all of a weight's storage, and that weight."""
     weights = _weights_of(program)
     sources = {name: tensor for name, (tensor, role) in weights.items() if role >= Role.BUFFER}
-    for constant, role in weights.values():
-        # What torch.export.load makes is a window on a file's bytes, and so cannot be resized.
-        if role >= Role.BUFFER or constant.untyped_storage().resizable():
+    placeholders = zip(program.module.graph.find_nodes(op="placeholder"), program.inputs, strict=True)
+    written_out = {
+        spec.target
+        for node, spec in placeholders
+        if all(user.target is torch.ops.aten.lift_fresh_copy.default for user in node.users)
+    }
+    for own_name, (constant, role) in weights.items():
+        if role >= Role.BUFFER or own_name in written_out or not _was_loaded(constant):
             continue
         content = _storage(constant)
-        if not content.any() and role != Role.LITERAL:  # a cache and a bias, most likely
-            continue
+        is_whole = role == Role.CONSTANT and constant.nbytes == len(content)
+        if is_whole and torch.equal(content[constant.itemsize :], content[: -constant.itemsize]):
+            continue  # all zeros or all ones, as many unrelated tensors begin
         twins = [name for name, each in sources.items() if torch.equal(_storage(each), content)]
         if twins and all(memory_of(sources[name]) != memory_of(constant) for name in twins):
             yield constant, twins[0], sources[twins[0]]
@@ -81,12 +92,12 @@ class Namesakes:
                 for name, left, _, right in pairs
                 if identity(left) != identity(right)
                 and (weights.is_written(left) or weights.is_written(right))
-                and _same_content(left, right)
+                and (_same_content(left, right) or (_was_loaded(left) and _was_loaded(right)))
             ]
             if doubtful and all(_same_content(a, b) for _, a, role, b in pairs if role == Role.PARAMETER):
                 raise CompileError(
-                    f"'{first}' and '{second}' each have a tensor '{doubtful[0]}' with the same value, which "
-                    "is written. Pass same_model=True if they are to share their weights and state, as "
+                    f"'{first}' and '{second}' each have a tensor '{doubtful[0]}' that is written. "
+                    "Pass same_model=True if they are to share their weights and state, as "
                     "programs of one model that were saved apart do, or else same_model=False"
                 )
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from torch.export import ExportedProgram
 
 from aten_aot._importer.meta import Size
+from aten_aot._importer.scalars import Step
 from aten_aot._importer.tracer import Settings
 from aten_aot._signature import Path
 
@@ -54,6 +55,8 @@ class Notes:
     # Traces of the same model for sizes that break an assumption, the most specific first.
     variants: list["Captured"] = field(default_factory=list)
     settings: Settings | None = None  # if it is known what was in force during export
+    # The model's arithmetic on floats, also where only a guard is left of it.
+    arithmetic: list[Step] = field(default_factory=list)
     # The positions, among the flat inputs, of those whose layout the model has asked for.
     exact_strides: set[int] = field(default_factory=set)
     exact_offsets: set[int] = field(default_factory=set)

@@ -21,7 +21,7 @@ from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from aten_aot._errors import CompileError
 from aten_aot._importer import settings
 from aten_aot._importer.graph import calls_python
-from aten_aot._importer.meta import leaves, meta_of
+from aten_aot._importer.meta import describe, leaves, meta_of
 from aten_aot._importer.notes import Notes
 from aten_aot._importer.recurrent import sequences_of_any_length
 from aten_aot._importer.tracer import Settings, hints_of
@@ -78,6 +78,15 @@ class Program:
             hints = hints_of(env) if (env := shape_env_of(self.module)) else {}
             self.notes.settings = settings.infer(self.module, hints, graph_device(self.module))
         return self.notes.settings
+
+
+def described_inputs(module: GraphModule, specs: Sequence[InputSpec]) -> list[Any]:
+    """Describe the caller's flat inputs."""
+    return [
+        describe(node.meta.get("val", getattr(spec.arg, "value", None)))
+        for node, spec in zip(module.graph.find_nodes(op="placeholder"), specs, strict=True)
+        if spec.kind == InputKind.USER_INPUT
+    ]
 
 
 def shape_env_of(module: GraphModule) -> ShapeEnv | None:

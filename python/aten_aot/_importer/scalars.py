@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Mapping, Sequence
 from functools import reduce
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import sympy
 from torch.fx import GraphModule
@@ -65,18 +65,30 @@ _FLOAT_STEPS = {operator.add: "add", operator.sub: "sub", operator.mul: "mul"}
 FloatSteps: TypeAlias = Mapping[Any, tuple[str, list[Any]]]
 
 
-def float_steps(module: GraphModule) -> FloatSteps:
+class Step(NamedTuple):
+    """One operation of Python on described numbers."""
+
+    name: str
+    operands: list[Any]
+    result: Any
+
+
+def float_steps(module: GraphModule, noted: Sequence[Step]) -> FloatSteps:
     """Return how the program computes each float. sympy folds n * 0.1 * 3, which rounds otherwise."""
+    graphs = (each.graph for each in module.modules() if isinstance(each, GraphModule))
+    recorded = (
+        Step(_FLOAT_STEPS[node.target], described_arguments(node.args), describe(node.meta.get("val")))
+        for graph in graphs
+        for node in graph.nodes
+        if node.target in _FLOAT_STEPS
+    )
     steps: dict[Any, tuple[str, list[Any]]] = {}
     earlier: set[Any] = set()
-    graphs = (each.graph for each in module.modules() if isinstance(each, GraphModule))
-    for node in (node for graph in graphs for node in graph.nodes if node.target in _FLOAT_STEPS):
-        given = described_arguments(node.args)
+    for name, given, result in (*noted, *recorded):
         operands = [each.expr if isinstance(each, Scalar) else each for each in given]
         earlier.update(operands)
-        result = describe(node.meta.get("val"))
         if isinstance(result, Scalar) and result.kind is float and result.expr not in earlier:
-            steps[result.expr] = _FLOAT_STEPS[node.target], operands
+            steps[result.expr] = name, operands
             earlier.add(result.expr)
     return steps
 

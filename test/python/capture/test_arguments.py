@@ -38,6 +38,13 @@ def test_order_of_a_dict_is_checked_where_it_matters(strict):
         compiled([other], ours)
 
 
+def test_order_of_the_later_items_of_a_dict():
+    model = Function(lambda d: torch.cat([value for key, value in d.items() if key != "label"]))
+    compiled = aten_aot.compile(model, ({"label": X + 1, "b": X + 2, "c": X + 3},))
+    with pytest.raises(TypeError, match="order"):
+        compiled({"label": X, "c": X, "b": X})
+
+
 def test_dict_that_is_mapped_may_have_any_order():
     model = Function(lambda d: {key: value * 2 for key, value in d.items()})
     compiled = aten_aot.compile(model, ({"a": X + 1, "b": X + 2},))

@@ -1,6 +1,7 @@
 """What a call changes besides the contents of tensors is carried, or refused with its line."""
 
 import copy
+import dataclasses
 import inspect
 import itertools
 import random
@@ -17,6 +18,11 @@ X = torch.arange(3.0)
 CALLS = 0
 
 
+@dataclasses.dataclass(slots=True)
+class Slotted:
+    count: int = 0
+
+
 class Model(nn.Module):
     instances = 0
 
@@ -26,6 +32,7 @@ class Model(nn.Module):
         self.weight = nn.Parameter(torch.full((3,), 5.0))
         self.total, self.count = nn.Buffer(torch.zeros(3)), nn.Buffer(torch.tensor(0))
         self.register_buffer("empty", None)
+        self.plain, self.turns, self.slotted = torch.tensor(0), itertools.cycle([1, 2, 3]), Slotted()
         self.number, self.is_first, self.kept, self.history = 0, True, None, []
         self.hidden, self.ticks, self.generator = torch.zeros(3), itertools.count(), torch.Generator()
 
@@ -50,6 +57,11 @@ def write_data(self, x):
     self.weight.data.mul_(2)
     self.total.data += x
     return self.weight * self.total
+
+
+def plain_counter(self, x):
+    self.plain += 1
+    return x * self.plain
 
 
 def assign(self, x):
@@ -87,7 +99,7 @@ def unused_draw(self, x):
     ("step", "strict"),
     [
         *[(step, False) for step in (swap_for_a_while, assign_a_parameter, fill_a_cache, draw, unused_draw)],
-        *itertools.product((clip, write_data, assign, only_write), (False, True)),
+        *itertools.product((clip, write_data, plain_counter, assign, only_write), (False, True)),
     ],
 )
 def test_effect_is_carried(step, strict):
@@ -163,6 +175,25 @@ def iterator(self, x):
     return x * next(self.ticks)  # here
 
 
+def cycle(self, x):
+    return x * next(self.turns)  # here
+
+
+def slot(self, x):
+    self.slotted.count += 1  # here
+    return x * self.slotted.count
+
+
+def default_argument(self, x, seen=[]):  # noqa: B006
+    seen.append(1)  # here
+    return x * len(seen)
+
+
+def default_dtype(self, x):
+    torch.set_default_dtype(torch.float64)
+    return x + torch.ones(3)  # here
+
+
 def python_draw(self, x):
     return x * random.random()  # here
 
@@ -192,6 +223,7 @@ def data_of_another_dtype(self, x):
 @pytest.mark.parametrize(
     "step",
     [
+        *(cycle, slot, default_argument, default_dtype),
         *(counter, flag, recurrence, previous_input, stale_cache, from_none, other_dtype, history),
         *(
             global_counter,
@@ -228,6 +260,31 @@ def test_model_with_a_call_of_its_own():
 
     with pytest.raises(aten_aot.CompileError, match="changes 'number'"):
         aten_aot.compile(Direct(counter), (X,))
+
+
+def test_size_that_is_kept_must_not_reach_the_next_call():
+    def longest(self, x):
+        self.number = max(self.number, x.size(0))
+        return x / self.number
+
+    def last(self, x):
+        self.number = x.size(0)
+        return x / self.number
+
+    sizes = ({0: torch.export.Dim("n")},)
+    torch.testing.assert_close(aten_aot.compile(Model(last), (X,), dynamic_shapes=sizes)(X[:2]), X[:2] / 2)
+    with pytest.raises(aten_aot.CompileError, match="changes 'number'"):
+        aten_aot.compile(Model(longest), (X,), dynamic_shapes=sizes)
+
+
+def test_buffers_that_an_assignment_ties_are_refused():
+    def tie(self, x):
+        y = self.total.add_(x) + self.weight
+        self.weight = nn.Parameter(self.total)
+        return y
+
+    with pytest.raises(aten_aot.CompileError, match="'weight' share memory with 'total'"):
+        aten_aot.compile(Model(tie), (X,))
 
 
 def test_generator_that_is_made_in_each_call_is_refused():

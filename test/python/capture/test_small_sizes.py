@@ -199,3 +199,17 @@ def test_floats_are_computed_in_the_model_s_order():
     model = Function(lambda x: (x[: math.ceil(x.size(0) * 0.1 * 3)] + 1).sum() + (x.size(0) * 0.1 * 3 > 3))
     compiled = aten_aot.compile(model, (torch.randn(24, 2),), dynamic_shapes=(({0: Dim.AUTO},),))
     assert_agrees(compiled, model, *[(torch.randn(n, 2),) for n in (10, 20, 30, 31, 70)])
+
+
+def test_branch_on_a_float_is_checked_in_the_model_s_order():
+    model = Function(lambda x: x * 2 if x.size(0) * 0.1 * 3 > 3 else x)
+    compiled = aten_aot.compile(model, (torch.randn(24),), dynamic_shapes=(({0: Dim.AUTO},),))
+    assert_agrees(compiled, model, (torch.randn(11),))
+    with pytest.raises(ValueError, match="the inputs fail the check"):
+        compiled(torch.randn(10))
+
+
+def test_max_of_a_size_in_a_body():
+    model = Function(lambda x: torch.cond(x.sum() > -99, lambda x: x / max(x.size(0), 1), torch.neg, (x,)))
+    compiled = aten_aot.compile(model, (torch.randn(4, 3),), dynamic_shapes=ROWS)
+    assert compiled(torch.ones(8, 3))[0, 0] == 0.125

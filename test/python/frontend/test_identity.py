@@ -36,7 +36,7 @@ def test_two_models_share_neither_state_nor_a_swap():
 
 def test_the_user_says_whether_equal_programs_are_one_model():
     programs = both(model := Total(), model, reloaded)
-    with pytest.raises(aten_aot.CompileError, match=r"'total' with the same value.*same_model=True"):
+    with pytest.raises(aten_aot.CompileError, match=r"'total' that is written.*same_model=True"):
         aten_aot.compile(programs)
     for same_model, expected in ((True, [1, 3, 5]), (False, [1, 2, 3])):
         compiled = aten_aot.compile(programs, same_model=same_model)
@@ -96,6 +96,16 @@ def test_views_in_a_saved_program_follow_a_swap_or_refuse_it():
     compiled = aten_aot.compile(program, same_model=True)
     compiled.load_weights(other.state_dict())
     torch.testing.assert_close(compiled(X), other(X))
+
+
+def test_constants_that_equal_a_weight_by_chance_stay_apart():
+    model = Total()
+    model.scale = torch.ones(3)
+    model.forward = lambda x: x * model.gain * model.scale + torch.tensor([1.0, 1.0, 1.0])
+    for same_model in (None, True):
+        compiled = aten_aot.compile(reloaded(export(model, (X,))), same_model=same_model)
+        compiled.load_weights(Total(2.0).state_dict())
+        assert compiled(X).tolist() == [1, 3, 5]
 
 
 def test_gradients_reach_parameters_through_lists_closures_and_views():
