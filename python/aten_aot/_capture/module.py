@@ -192,7 +192,7 @@ def export_module(
 
     program, notes = general = trace(args, kwargs, dynamic_shapes)
     notes.required = arguments.required(model, program, args, kwargs)
-    variants.add_variants(general, trace)
+    variants.add_variants(general, trace, has_python=True)
     _notes[program] = notes
     return program
 
@@ -207,5 +207,5 @@ def capture_program(program: ExportedProgram) -> Captured:
         with torch.no_grad(), torch._C._DisableAutocast(), sequences_of_any_length():
             return Captured(torch.export.export(module, args, kwargs, dynamic_shapes=dynamic_shapes), Notes())
 
-    variants.add_variants(general := Captured(program, Notes()), trace)
+    variants.add_variants(general := Captured(program, Notes()), trace, has_python=False)
     return general

@@ -4,6 +4,7 @@ squeeze drops a dimension, x[:2] has fewer rows, and contiguous() returns its ar
 at such sizes, on tensors without data.
 """
 
+import math
 import warnings
 from collections import Counter
 from collections.abc import Iterator
@@ -48,11 +49,13 @@ def _visibly_shared(module: GraphModule) -> set[Node]:
 class _Call:
     """An operator's call, with descriptions in place of its operands."""
 
-    def __init__(self, node: Node, op: OpOverload, sharing_matters: bool) -> None:
+    def __init__(self, node: Node, op: OpOverload, sharing_matters: bool, has_python: bool) -> None:
         self._op = op
         self._arguments = described_arguments(schemas.bind(op, node.args, node.kwargs))
         self._results = [*leaves(map_leaves(describe, node.meta.get("val")))]
         self._sharing_matters = sharing_matters
+        # x[1:] of nothing is recorded with -1 rows. Kernels take that for 0, but the model's Python does not.
+        self._least_size = -math.inf if has_python else 0
         self.symbols = {symbol for leaf in leaves(self._arguments) for symbol in symbols_of(leaf)}
         self.key = repr((op, self._arguments, sharing_matters))
 
@@ -83,30 +86,32 @@ class _Call:
                 return False
             if not is_exact or not symbols_of(recorded) <= self.symbols:
                 continue
-            if list(result.shape) != [estimate(size, values) for size in recorded.sizes]:
+            if list(result.shape) != [
+                max(estimate(size, values), self._least_size) for size in recorded.sizes
+            ]:
                 return False
             if self._sharing_matters and result.numel() and is_shared != was_shared:
                 return False
         return True
 
 
-def _calls(module: GraphModule) -> Iterator[tuple[Node, _Call]]:
+def _calls(module: GraphModule, has_python: bool) -> Iterator[tuple[Node, _Call]]:
     shared = _visibly_shared(module)
     for node in module.graph.nodes:
         op = node.target
         if isinstance(op, OpOverload) and op.namespace == "aten" and torch.Tag.pointwise not in op.tags:
-            yield node, _Call(node, op, node in shared)
+            yield node, _Call(node, op, node in shared, has_python)
 
 
 class OperatorTrials:
-    def __init__(self, program: ExportedProgram, sizes: SmallSizes) -> None:
+    def __init__(self, program: ExportedProgram, sizes: SmallSizes, has_python: bool) -> None:
         self._sizes = sizes
         self._assumptions: dict[frozenset[Any], Assumption] = {}
         self.refused: list[Fixed] = []  # the sizes at which eager would raise an error
         tried = set()
         with warnings.catch_warnings(action="ignore"), torch.no_grad():
             for module in program.graph_module.modules():
-                for node, call in _calls(module) if isinstance(module, GraphModule) else ():
+                for node, call in _calls(module, has_python) if isinstance(module, GraphModule) else ():
                     if call.symbols and call.key not in tried:
                         tried.add(call.key)
                         self._try(node, call, module is program.graph_module)

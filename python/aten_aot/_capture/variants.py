@@ -72,13 +72,13 @@ def _extents(program: ExportedProgram, fixed: Fixed) -> tuple[int, ...]:
     return tuple(number if isinstance(number, int) else -1 for number in numbers)
 
 
-def _doubtful_sizes(captured: Captured) -> Iterator[Fixed]:
+def _doubtful_sizes(captured: Captured, has_python: bool) -> Iterator[Fixed]:
     """Add the assumptions of the operators to the notes, and yield the sizes that are worth a trace."""
     program, notes = captured
     sizes, of_python = SmallSizes(program), list(notes.assumptions)
     if not program.range_constraints:
         return
-    trials = OperatorTrials(program, sizes)
+    trials = OperatorTrials(program, sizes, has_python)
     notes.assumptions += trials.assumptions
     given = {symbol for each in user_inputs(program) for symbol in symbols_of(each)}
     for assumption in (each for each in notes.assumptions if each.symbols <= given):
@@ -88,7 +88,7 @@ def _doubtful_sizes(captured: Captured) -> Iterator[Fixed]:
                 yield fixed
 
 
-def add_variants(general: Captured, trace: Trace) -> None:
+def add_variants(general: Captured, trace: Trace, *, has_python: bool) -> None:
     """A variant has assumptions of its own about the sizes that are still dynamic, and so may need others."""
     results = Signature.of(general.program).results
     pending: list[tuple[int, int, tuple[int, ...], ExportedProgram, Fixed]] = []
@@ -96,7 +96,7 @@ def add_variants(general: Captured, trace: Trace) -> None:
     found: list[tuple[int, Captured]] = []
 
     def explore(captured: Captured) -> None:
-        for fixed in _doubtful_sizes(captured):
+        for fixed in _doubtful_sizes(captured, has_python):
             if (extents := _extents(captured.program, fixed)) not in seen:
                 seen.add(extents)
                 heapq.heappush(

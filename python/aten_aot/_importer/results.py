@@ -1,7 +1,6 @@
 """The end of an entry point: writes to inputs and buffers, and results that share storage as in eager."""
 
 import dataclasses
-import sys
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -93,8 +92,6 @@ class Results:
             return base
         if is_marked:
             return self._in_eager(tensor)
-        if storage.meta.dynamic_sizes:
-            self._keep_checks(tensor)
         positions.check_indices(self._builder, tensor)
         # Offsets count elements, whose size a view may have changed.
         first = storage.meta.offset * sympy.Rational(storage.meta.dtype.itemsize, meta.dtype.itemsize)
@@ -112,18 +109,6 @@ class Results:
         arguments = map_leaves(lambda a: self._in_eager(a) if isinstance(a, Tensor) else a, view.arguments)
         results = [dataclasses.replace(meta, opaque=True) for meta in view.results]
         return self._builder.write(view.op, arguments, results)[tensor.index]
-
-    def _keep_checks(self, tensor: Tensor) -> None:
-        """A window needs no values. But it is their lowering that refuses x[:2] where export's 2 is wrong."""
-        last = None
-        while tensor.view is not None:
-            if str(tensor.view.op) not in self._builder.environment.declared:
-                last = None
-            elif last is None and tensor.meta.sizes:
-                last = tensor
-            tensor = tensor.view.source
-        if last is not None:
-            self._builder.read_size(self._interpreter.read(last), 0, high=sys.maxsize)
 
     def _spell(self, sizes: Sequence[Size]) -> str:
         """Export takes a size for at least 2, so x[1:-1] has n - 2 elements. But n may be 0 or 1."""

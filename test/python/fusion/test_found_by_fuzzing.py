@@ -1,6 +1,5 @@
 """One test for each kind of fault that random programs have found."""
 
-import pytest
 import torch
 from torch.export import Dim
 
@@ -40,10 +39,9 @@ def test_returned_slice_is_empty_below_the_sizes_that_export_assumes(check):
     check(lambda x: x[1:-1], (torch.randn(3),), dynamic_shapes=({0: Dim.AUTO},), more_args=more_args)
 
 
-def test_returned_slice_that_export_sized_wrongly_is_refused(check):
-    compiled = check(lambda x: x[:, :2][0], (torch.randn(3, 5),), dynamic_shapes=({1: Dim.AUTO},))
-    with pytest.raises(ValueError, match=r"aten\.slice: size 1 of the result differs"):
-        compiled(torch.randn(3, 1))
+def test_returned_slice_that_export_sized_wrongly(check):
+    more_args = [(torch.randn(3, 1),)]
+    check(lambda x: x[:, :2][0], (torch.randn(3, 5),), dynamic_shapes=({1: Dim.AUTO},), more_args=more_args)
 
 
 def test_write_through_each_view_keeps_sizes_dynamic(check):

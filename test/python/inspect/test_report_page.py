@@ -92,7 +92,8 @@ def test_names_stay_text_in_markdown(report):
     spans = [child for token in tokens for child in token.children or []]
     assert {span.type for span in spans} == {"text"}
     assert "html_block" not in {token.type for token in tokens}
-    assert {f"heads.{HOSTILE}", f"{HOSTILE}.py:1"} < {span.content for span in spans}
+    file = HOSTILE.rpartition("/")[2]  # what comes before is taken for folders
+    assert {f"heads.{HOSTILE}", f"{file}.py:1"} < {span.content for span in spans}
 
 
 def test_edges_follow_views_and_writes():
