@@ -199,6 +199,11 @@ class Scalars:
         if expr in self._steps:
             step, operands = self._steps[expr]
             return self.apply(step, *(self.convert(self.get(operand), FLOAT) for operand in operands))
+        if name in ("FloorDiv", "CleanDiv") and expr.args[1].free_symbols:
+            # PyTorch leaves n * n // n as it is, which is a size even where n is 0.
+            quotient, denominator = sympy.fraction(sympy.cancel(expr.args[0] / expr.args[1]))
+            if denominator == 1 and quotient.is_integer:
+                return self.get(quotient)
         if name == "Piecewise":
             result = self.get(expr.args[-1].expr)
             for branch in reversed(expr.args[:-1]):

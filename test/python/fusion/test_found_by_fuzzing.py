@@ -44,6 +44,16 @@ def test_returned_slice_that_export_sized_wrongly(check):
     check(lambda x: x[:, :2][0], (torch.randn(3, 5),), dynamic_shapes=({1: Dim.AUTO},), more_args=more_args)
 
 
+def test_write_through_a_flat_view_of_an_empty_square(check):
+    def function(x):
+        y = x.transpose(2, 1) - 1
+        y.transpose(1, 2).reshape(-1).sub_(0.25)
+        return y
+
+    size, more_args = Dim("size"), [(torch.randn(0, 3, 0),)]
+    check(function, (torch.randn(5, 3, 5),), dynamic_shapes=({0: size, 2: size},), more_args=more_args)
+
+
 def test_write_through_each_view_keeps_sizes_dynamic(check):
     def function(x):
         views = [x.unbind(1)[1], x.split(2, 1)[1], x.split([1, 3], 1)[1], x.diagonal(0, 1, 2), x[:, None]]
