@@ -37,6 +37,7 @@ endif()
 _aten_aot_install(aten-aot-run ${CMAKE_INSTALL_BINDIR})
 if(SKBUILD)
   _aten_aot_install(AtenAOTPython .)
+  _aten_aot_install(AtenAOTPythonArtifact .)
 endif()
 
 # Users get a shared library. With a static one, their own copies of inline functions would replace ours: of another
@@ -51,7 +52,8 @@ target_include_directories(AtenAOTSharedRuntime INTERFACE $<INSTALL_INTERFACE:${
 target_compile_features(AtenAOTSharedRuntime INTERFACE cxx_std_20)
 _aten_aot_install(AtenAOTSharedRuntime ${CMAKE_INSTALL_LIBDIR} EXPORT AtenAOTTargets)
 
-install(FILES include/aten-aot/Runtime/Model.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/aten-aot/Runtime)
+install(FILES include/aten-aot/Runtime/Model.h include/aten-aot/Runtime/Types.h
+  DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/aten-aot/Runtime)
 install(FILES include/aten-aot/Artifact/Error.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/aten-aot/Artifact)
 
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/AtenAOT)

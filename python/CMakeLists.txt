@@ -14,3 +14,16 @@ set_target_properties(AtenAOTPython PROPERTIES OUTPUT_NAME _native-torch${ATEN_A
 target_include_directories(AtenAOTPython PRIVATE ${PROJECT_SOURCE_DIR}/lib)
 target_link_libraries(AtenAOTPython PRIVATE AtenAOTRuntime ${ATEN_AOT_TORCH_LIBRARY_DIR}/libtorch_python.so)
 aten_aot_uses_torch(AtenAOTPython)
+
+# This one takes only pybind11 from LibTorch, and so loads beside any PyTorch.
+Python3_add_library(AtenAOTPythonArtifact MODULE WITH_SOABI artifact/Extension.cpp)
+set_target_properties(AtenAOTPythonArtifact PROPERTIES OUTPUT_NAME _artifact CXX_VISIBILITY_PRESET hidden)
+target_include_directories(AtenAOTPythonArtifact SYSTEM PRIVATE ${torch_root}/include)
+target_link_libraries(AtenAOTPythonArtifact PRIVATE AtenAOTArtifact)
+target_link_options(AtenAOTPythonArtifact PRIVATE LINKER:--exclude-libs=ALL)
+
+# A checkout that was set up before this extension existed has no link to it.
+if(PROJECT_BINARY_DIR STREQUAL "${PROJECT_SOURCE_DIR}/build/release")
+  add_custom_command(TARGET AtenAOTPythonArtifact POST_BUILD
+    COMMAND ln -sfr $<TARGET_FILE:AtenAOTPythonArtifact> ${CMAKE_CURRENT_SOURCE_DIR}/aten_aot/)
+endif()

@@ -3,6 +3,7 @@
 #include "aten-aot/Artifact/Artifact.h"
 
 #include "Container.h"
+#include "Upgrade.h"
 #include "aten-aot/Artifact/AtomicFile.h"
 #include "aten-aot/Artifact/Message.h"
 
@@ -19,6 +20,10 @@ Artifact::Artifact(const std::string &path, Chooser choose)
     container::Contents contents = container::read(file.bytes(), release);
     whole = contents.program;
     blobs = std::move(contents.blobs);
+    if (contents.version == 1) {
+      upgraded = upgradeVersion1(*whole);
+      whole = fb::GetProgram(upgraded.data());
+    }
   } catch (const Error &error) {
     fail("'", path, "' ", error.what());
   }

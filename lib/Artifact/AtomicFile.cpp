@@ -87,11 +87,15 @@ void AtomicFile::write(std::span<const std::byte> bytes) {
   }
 }
 
-void AtomicFile::commit() {
+void AtomicFile::sync() {
   // After a power cut the rename could be on the disk without the data. A new
   // file has nothing to lose by that.
   if (replacesFile && ::fdatasync(descriptor) != 0 && errno != EINVAL)
     failOnFile("write", path, errno);
+}
+
+void AtomicFile::commit() {
+  sync();
   if (!destination.empty() && temporary.empty()) {
     std::string name = temporaryBeside(destination);
     if (::linkat(AT_FDCWD, concat(descriptorFolder, descriptor).c_str(),

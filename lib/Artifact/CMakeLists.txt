@@ -22,6 +22,8 @@ add_library(AtenAOTArtifact STATIC
   DType.cpp
   MappedFile.cpp
   Safetensors.cpp
+  StoredForms.cpp
+  Upgrade.cpp
   Verifier.cpp
   Writer.cpp)
 add_dependencies(AtenAOTArtifact AtenAOTSchema)

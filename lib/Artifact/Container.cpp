@@ -70,7 +70,8 @@ Contents read(Bytes bytes, const std::function<void(Bytes)> &afterBlob) {
     fail("is damaged: it continues after its last blob");
 
   try {
-    return {&verifyProgram(metadata.subspan(tableBytes), blobs), blobs};
+    return {header.version, &verifyProgram(metadata.subspan(tableBytes), blobs),
+            blobs};
   } catch (const Error &error) {
     fail("holds an invalid program: ", error.what());
   }

@@ -73,6 +73,7 @@ using Bytes = std::span<const std::byte>;
 
 /// Borrowed from the bytes that were read.
 struct Contents {
+  uint32_t version;
   const fb::Program *program;
   std::vector<Bytes> blobs;
 };

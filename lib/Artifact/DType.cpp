@@ -49,22 +49,30 @@ const DTypeRow &rowOf(fb::DType dtype) {
   return *row;
 }
 
+std::optional<fb::DType> findDType(std::string_view DTypeRow::*column,
+                                   std::string_view name) {
+  const auto *row = std::ranges::find(dtypeRows, name, column);
+  if (row == std::end(dtypeRows))
+    return std::nullopt;
+  return row->dtype;
+}
+
 } // namespace
 
 size_t dtypeSize(fb::DType dtype) { return rowOf(dtype).size; }
 
 std::string_view dtypeName(fb::DType dtype) { return rowOf(dtype).name; }
 
+std::optional<fb::DType> dtypeFromName(std::string_view name) {
+  return findDType(&DTypeRow::name, name);
+}
+
 std::string_view safetensorsName(fb::DType dtype) {
   return rowOf(dtype).safetensorsName;
 }
 
 std::optional<fb::DType> dtypeFromSafetensorsName(std::string_view name) {
-  const auto *row =
-      std::ranges::find(dtypeRows, name, &DTypeRow::safetensorsName);
-  if (row == std::end(dtypeRows))
-    return std::nullopt;
-  return row->dtype;
+  return findDType(&DTypeRow::safetensorsName, name);
 }
 
 std::optional<int64_t> contiguousBytes(fb::DType dtype,

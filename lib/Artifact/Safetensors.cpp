@@ -6,7 +6,6 @@
 
 #include "aten-aot/Artifact/Safetensors.h"
 
-#include "aten-aot/Artifact/AtomicFile.h"
 #include "aten-aot/Artifact/Message.h"
 
 #include <nlohmann/json.hpp>
@@ -126,7 +125,9 @@ const StoredTensor *SafetensorsFile::find(std::string_view name) const {
   return found == stored.end() ? nullptr : &found->second;
 }
 
-void writeSafetensors(const std::string &path, const StoredTensors &tensors) {
+void writeSafetensors(AtomicFile &file, const StoredTensors &tensors,
+                      const Metadata &metadata,
+                      const ContentSource &contentOf) {
   // The format allows no gaps. Widest elements first keeps every tensor
   // aligned.
   std::vector<const StoredTensors::value_type *> order;
@@ -138,33 +139,47 @@ void writeSafetensors(const std::string &path, const StoredTensors &tensors) {
   });
 
   json header = json::object();
+  for (const auto &[key, text] : metadata)
+    header[std::string(metadataKey)][key] = text;
   uint64_t offset = 0;
   for (const auto *entry : order) {
     const auto &[name, tensor] = *entry;
     if (name == metadataKey)
       fail("safetensors reserves the name '", name, "'");
-    if (contiguousBytes(tensor.dtype, tensor.sizes) != std::ssize(tensor.bytes))
-      fail("the bytes of tensor '", name, "' do not match its shape and dtype");
+    std::optional<int64_t> bytes = contiguousBytes(tensor.dtype, tensor.sizes);
+    if (!bytes)
+      fail("tensor '", name, "' has an impossible shape");
     header[name] = {{"dtype", safetensorsName(tensor.dtype)},
                     {"shape", tensor.sizes},
-                    {"data_offsets", {offset, offset + tensor.bytes.size()}}};
-    offset += tensor.bytes.size();
+                    {"data_offsets", {offset, offset + *bytes}}};
+    offset += *bytes;
   }
 
   std::string text;
   try {
     text = header.dump();
   } catch (const json::type_error &) {
-    fail("cannot write '", path, "': a tensor's name is not valid UTF-8");
+    fail("cannot write a tensor whose name is not valid UTF-8");
   }
   text.resize((text.size() + 7) / 8 * 8, ' ');
   uint64_t headerBytes = text.size();
 
-  AtomicFile file(path);
   file.write(std::as_bytes(std::span(&headerBytes, 1)));
   file.write(text);
-  for (const auto *entry : order)
-    file.write(entry->second.bytes);
+  for (const auto *entry : order) {
+    const auto &[name, tensor] = *entry;
+    std::span<const std::byte> bytes = contentOf(name);
+    if (contiguousBytes(tensor.dtype, tensor.sizes) != std::ssize(bytes))
+      fail("the bytes of tensor '", name, "' do not match its shape and dtype");
+    file.write(bytes);
+  }
+}
+
+void writeSafetensors(const std::string &path, const StoredTensors &tensors) {
+  AtomicFile file(path);
+  writeSafetensors(file, tensors, {}, [&](const std::string &name) {
+    return tensors.at(name).bytes;
+  });
   file.commit();
 }
 

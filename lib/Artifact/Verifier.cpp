@@ -373,6 +373,15 @@ void verifyOne(const fb::Program &program, Blobs blobs) {
     checkEnum("format of code", code->format());
     checkIndex("blob", code->blob(), blobs.size());
   }
+  for (const fb::Kernel *kernel : *program.kernels()) {
+    const auto &kinds = itemsOf(kernel->error_kinds());
+    if (kinds.size() != 0 && kinds.size() != itemsOf(kernel->errors()).size())
+      fail("kernel '", textOf(kernel->name()), "' has ",
+           itemsOf(kernel->errors()).size(), " errors, but kinds for ",
+           kinds.size());
+    for (fb::ErrorKind kind : kinds)
+      checkEnum("kind of error", kind);
+  }
   if (program.kernels()->size() != 0 && program.code()->size() == 0)
     fail("it has kernels but no code");
 

@@ -7,7 +7,7 @@ aten_aot_compiler_library(AtenAOTCompiler
   Origins.cpp
   Phases.cpp
   ProgramWriter.cpp
-  Refusals.cpp
+  Queries.cpp
   Registration.cpp
   Reproducer.cpp
   SerializeCall.cpp

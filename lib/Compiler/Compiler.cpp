@@ -59,14 +59,21 @@ static std::string getWeightsPath(ModuleOp module,
   return path.str().str();
 }
 
-static void warnOfUnusedNames(ModuleOp module, ArrayRef<std::string> names) {
-  if (names.empty())
-    return;
+/// Returns the names in --force-fallback that the model has, and warns of
+/// others.
+static std::vector<std::string>
+findForcedOperators(ModuleOp module, const CompileOptions &options) {
+  if (options.forceFallback.empty())
+    return {};
   llvm::StringSet<> used = getOperatorNames(module);
-  for (const std::string &name : names)
-    if (!used.contains(name))
+  std::vector<std::string> forced;
+  for (const std::string &name : options.forceFallback)
+    if (used.contains(name))
+      forced.push_back(name);
+    else if (options.warnsOfUnusedNames)
       llvm::WithColor::warning(llvm::errs(), "aten-aot-compile")
           << "--force-fallback: the model has no operator '" << name << "'\n";
+  return forced;
 }
 
 static void writeOutput(const std::string &path, StringRef bytes) {
@@ -99,6 +106,7 @@ struct Compilation {
   TimingScope &timing;
   PhaseClock &clock;
   std::string dumpFolder = {};
+  std::vector<std::string> forcedOperators = {};
 };
 } // namespace
 
@@ -162,13 +170,13 @@ Compilation::writeArtifact(ModuleOp module, StringRef weights,
     clock.print(llvm::outs());
   TimingScope writing = timing.nest("Write the artifact");
   writer.addGraphs(graphs);
+  writer.recordForcedOperators(forcedOperators);
   writer.write(options.output);
   return success();
 }
 
 LogicalResult Compilation::run(ModuleOp module) {
-  if (options.warnsOfUnusedNames)
-    warnOfUnusedNames(module, options.forceFallback);
+  forcedOperators = findForcedOperators(module, options);
   llvm::StringMap<std::string> graphs = takeGraphs(module);
   std::string weights = getWeightsPath(module, options);
   if (llvm::sys::fs::equivalent(weights, options.output))

@@ -5,6 +5,7 @@
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassInstrumentation.h"
 #include "llvm/ADT/StringSwitch.h"
+#include "llvm/Support/JSON.h"
 
 using namespace aten_aot;
 using namespace mlir;
@@ -50,6 +51,10 @@ void PhaseClock::follow(PassManager &pm) {
 
 void PhaseClock::print(raw_ostream &os) {
   stop();
-  for (const Phase &phase : phases)
-    os << phase.name << "\t" << phase.seconds << "\n";
+  llvm::json::OStream json(os, /*IndentSize=*/2);
+  json.object([&] {
+    for (const Phase &phase : phases)
+      json.attribute(phase.name, phase.seconds);
+  });
+  os << '\n';
 }

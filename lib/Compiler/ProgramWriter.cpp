@@ -144,6 +144,10 @@ LogicalResult ProgramWriter::addPlan(ModuleOp module, StringRef target,
     kernel.name = function.getSymName();
     kernel.schedule = schedule.str();
     kernel.errors = getStrings(function->getAttr(plan::kErrorsAttr));
+    for (const std::string &message : kernel.errors)
+      kernel.error_kinds.push_back(message.starts_with("index")
+                                       ? fb::ErrorKind::Index
+                                       : fb::ErrorKind::Runtime);
     if (auto threads = function->getAttrOfType<IntegerAttr>(plan::kThreadsAttr))
       kernel.threads = threads.getInt();
   }
@@ -175,6 +179,12 @@ void ProgramWriter::addGraphs(const llvm::StringMap<std::string> &graphs) {
   for (fb::ProgramT *program : getPrograms())
     for (std::unique_ptr<fb::FunctionT> &function : program->entry_points)
       function->graph = graphs.lookup(function->name);
+}
+
+void ProgramWriter::recordForcedOperators(
+    const std::vector<std::string> &names) {
+  for (fb::ProgramT *program : getPrograms())
+    program->force_fallback = names;
 }
 
 void ProgramWriter::write(const std::string &path) const {

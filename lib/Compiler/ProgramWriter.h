@@ -24,6 +24,7 @@ public:
   void addCode(GeneratedCode code);
   /// For reports, by entry point.
   void addGraphs(const llvm::StringMap<std::string> &graphs);
+  void recordForcedOperators(const std::vector<std::string> &names);
   /// Throws aten_aot::Error.
   void write(const std::string &path) const;
 

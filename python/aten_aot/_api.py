@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch.export import ExportedProgram
 
-from aten_aot import _arguments, _compiler, _files, _limits, _locks
+from aten_aot import _arguments, _compiler, _limits, _locks
 from aten_aot._arguments import Source
 from aten_aot._compiled import CompiledModel
 from aten_aot._errors import CompileError
@@ -43,6 +43,8 @@ def compile(
     that change rounding, such as Winograd's convolution. `same_model=True` joins the tensors that
     were one before their programs were saved and loaded, and False keeps them apart.
     """
+    from aten_aot import _files
+
     if target is not None:
         _arguments.check_target(target)
     forced = _arguments.fallback_names(force_fallback)
@@ -70,6 +72,8 @@ def export(
     same_model: bool | None = None,
 ) -> None:
     """Write a model in the aten dialect to `path`, and its weights to a safetensors file beside it."""
+    from aten_aot import _files
+
     _files.write_module(_export(model, args, kwargs, dynamic_shapes, strict, same_model, None)[0], Path(path))
 
 

@@ -2,10 +2,12 @@
 
 import functools
 import hashlib
+import json
 import subprocess
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from _aten_aot_tools import PACKAGE, compiler_environment, executable
 from aten_aot._errors import CompileError
@@ -21,7 +23,8 @@ def _executable() -> str:
         raise CompileError(str(error)) from None
 
 
-def _run(*arguments: str | Path, input: str | None = None) -> str:
+def _run(*arguments: str | Path, input: str | None = None) -> Any:
+    """Return the JSON that it prints, if any. Its status tells a failure, and its messages go to the user."""
     done = subprocess.run(
         [_executable(), *arguments],
         input=input,
@@ -38,7 +41,7 @@ def _run(*arguments: str | Path, input: str | None = None) -> str:
         raise CompileError(message or f"{_NAME} failed with status {done.returncode}")
     if message:
         warnings.warn(message, stacklevel=2)
-    return done.stdout
+    return json.loads(done.stdout or "null")
 
 
 @functools.cache
@@ -49,27 +52,26 @@ def build_identity() -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def listed_operators() -> list[tuple[str, str]]:
-    """Return each declared op, with the schema of one overload that it covers."""
-    return [
-        (op, schema)
-        for op, _, schema in (line.partition("\t") for line in _run("--list-operators").splitlines())
-    ]
+class ListedOperator(NamedTuple):
+    op: str  # "aten.add"
+    overload: str  # "aten.add.Tensor"
+    schema: str
+
+
+def listed_operators() -> list[ListedOperator]:
+    """Return each overload that a declared op covers."""
+    return [ListedOperator(**each) for each in _run("--list-operators", "--json")]
 
 
 @functools.cache
 def declared_operators() -> dict[str, str]:
-    """Map the name of each overload that has a declared op, as in "aten.add.Tensor", to that op."""
-    declared = {}
-    for op, schema in listed_operators():
-        name, _, overload = schema.partition("(")[0].removeprefix("aten::").partition(".")
-        declared[f"aten.{name}.{overload or 'default'}"] = op
-    return declared
+    """Map the name of each overload that has a declared op to that op."""
+    return {each.overload: each.op for each in listed_operators()}
 
 
 def refused_modules(modules: Sequence[str]) -> list[int]:
     """Return the positions of the invalid ones among modules of one line each."""
-    return list(map(int, _run("--list-refused", "-", input="\n".join(modules)).split()))
+    return [each["line"] - 1 for each in _run("--check-lines", "-", input="\n".join(modules))]
 
 
 def compile_file(
@@ -93,5 +95,4 @@ def compile_file(
         options.append(f"--force-fallback={','.join(force_fallback)}")
     if all(name.startswith("aten.") for name in force_fallback):
         options.append("--checked-names")  # by fallback_names, so one that the model lacks is no misspelling
-    lines = _run(source, "-o", output, *options).splitlines()
-    return {name: float(seconds) for name, _, seconds in (line.partition("\t") for line in lines)}
+    return dict(_run(source, "-o", output, *options))

@@ -131,6 +131,10 @@ class Model:
     def phases(self) -> list[tuple[str, float]]:
         """The seconds of the compile, which only an artifact of version 1 may hold."""
 
+    @property
+    def force_fallback(self) -> list[str]:
+        """What it was compiled with, without the names of operators that the model lacks."""
+
     def run(self, entry: str | None, inputs: Sequence[Any], consumes: bool = False) -> list[Any]:
         """Call an entry point with one value for each of `inputs(entry)`, without the GIL.
 

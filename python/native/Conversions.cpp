@@ -2,7 +2,7 @@
 
 #include "Conversions.h"
 
-#include "Runtime/Registers.h"
+#include "Runtime/Eager/Registers.h"
 #include "aten-aot/Artifact/Verifier.h"
 
 #include <torch/csrc/Dtype.h>

@@ -3,8 +3,8 @@
 #ifndef ATEN_AOT_PYTHON_NATIVE_CONVERSIONS_H
 #define ATEN_AOT_PYTHON_NATIVE_CONVERSIONS_H
 
-#include "Runtime/Signature.h"
-#include "Runtime/SimulatedDevice.h"
+#include "Runtime/CUDA/SimulatedDevice.h"
+#include "Runtime/Interpreter/Signature.h"
 
 #include <pybind11/pybind11.h>
 

@@ -6,8 +6,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversions.h"
-#include "Runtime/Instance.h"
-#include "Runtime/Interrupts.h"
+#include "Runtime/Interpreter/Interrupts.h"
+#include "Runtime/Model/Instance.h"
 #include "Steps.h"
 
 #include <pybind11/stl.h>
@@ -209,6 +209,13 @@ py::list listPhases(const Instance &instance) {
   return phases;
 }
 
+py::list listForcedOperators(const Instance &instance) {
+  py::list names;
+  for (const auto *name : itemsOf(instance.module().program().force_fallback()))
+    names.append(decodeText(textOf(name)));
+  return names;
+}
+
 py::tuple describeOptions(const Instance &instance) {
   const LoadOptions &options = instance.module().loadOptions();
   return py::make_tuple(options.device ? std::optional(options.device->str())
@@ -292,6 +299,7 @@ void defineModel(py::module_ &module) {
       .def("function_for", functionFor, "entry"_a, "inputs"_a)
       .def("describe_init", describeInit)
       .def_property_readonly("phases", listPhases)
+      .def_property_readonly("force_fallback", listForcedOperators)
       .def("run", run, "entry"_a, "inputs"_a, "consumes"_a = false)
       .def(
           "save",

@@ -2,9 +2,8 @@
 
 #include "Steps.h"
 
-#include "Runtime/EagerCall.h"
-#include "Runtime/Observer.h"
-#include "Runtime/Scalars.h"
+#include "Runtime/Interpreter/Observer.h"
+#include "Runtime/Interpreter/Scalars.h"
 #include "aten-aot/Artifact/Accessors.h"
 
 #include <pybind11/stl.h>

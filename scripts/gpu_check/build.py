@@ -14,7 +14,7 @@ from _aten_aot_tools import extension_path
 from gpu_check import ROOT
 
 SOURCE_FOLDERS = ("lib/Artifact", "lib/Runtime", "lib/Simulator", "python/native")
-USES_TORCH = ("Runtime", "native")
+USES_TORCH = (ROOT / "lib/Runtime", ROOT / "python/native")
 PRECOMPILED = "#include <ATen/core/dispatch/Dispatcher.h>\n#include <aten-aot/Runtime/Model.h>\n"
 
 
@@ -37,7 +37,7 @@ def build_runtime(version: str) -> None:
     flags = ["-std=c++20", "-O2", "-fPIC", "-fvisibility=hidden", "-w", "-DNDEBUG"]
     flags += ["-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]  # as the simulator needs
     flags += ["-DAT_PER_OPERATOR_HEADERS", f'-DATEN_AOT_VERSION="{version}"', *(f"-I{h}" for h in headers)]
-    sources = [source for name in reversed(SOURCE_FOLDERS) for source in (ROOT / name).glob("*.cpp")]
+    sources = [source for name in reversed(SOURCE_FOLDERS) for source in (ROOT / name).rglob("*.cpp")]
     with tempfile.TemporaryDirectory() as scratch:
         header = Path(scratch, "torch.h")
         header.write_text(PRECOMPILED)
@@ -45,7 +45,7 @@ def build_runtime(version: str) -> None:
 
         def compile_source(source: Path) -> Path:
             output = Path(scratch, f"{source.parent.name}-{source.stem}.o")
-            prefix = ("-include", str(header)) if source.parent.name in USES_TORCH else ()
+            prefix = ("-include", str(header)) if any(map(source.is_relative_to, USES_TORCH)) else ()
             _compiler(*flags, *prefix, "-c", source, "-o", output)
             return output
 

@@ -19,6 +19,7 @@ from gpu_check import ROOT, weights
 from gpu_check.cases import CASES
 
 ROUNDS, CALLS_PER_ROUND = 7, 30
+CUDA_ERROR_ASSERT = 710
 
 
 class Subject:
@@ -110,10 +111,12 @@ def refuse_index(subject: Subject) -> str:
     """On a GPU this loses the context, so the process is of no use afterwards."""
     index, *others = subject.place(subject.case.calls[0])
     try:
-        subject.compiled(index + 10**6, *others)
-        subject.synchronize()
-    except (IndexError, RuntimeError) as error:
-        if isinstance(error, IndexError) or "assert" in str(error).lower():
+        try:
+            subject.compiled(index + 10**6, *others)
+        finally:  # a later launch may have failed first, but a lost context reports its cause each time
+            subject.synchronize()
+    except (IndexError, torch.AcceleratorError) as error:
+        if isinstance(error, IndexError) or getattr(error, "error_code", None) == CUDA_ERROR_ASSERT:
             return "an index out of range fails"
         raise
     raise AssertionError("an index out of range gave no error")

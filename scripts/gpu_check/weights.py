@@ -5,7 +5,6 @@ checksums prove it when it is loaded.
 """
 
 import hashlib
-import struct
 import zlib
 from pathlib import Path
 
@@ -45,13 +44,14 @@ def fill(module: nn.Module, ranges: Ranges) -> None:
 
 
 def remove(artifact: Path, module: nn.Module, stripped: Path) -> Holes:
-    """Cut out each blob that is a weight. docs/artifact.md describes the table of blobs."""
+    """Cut out each blob that is a weight."""
+    from aten_aot import _artifact  # a bundle does without it
+
     names = {hashlib.sha256(_bytes(tensor)).digest(): name for name, tensor in _weights(module).items()}
     data = memoryview(artifact.read_bytes())
-    (count,) = struct.unpack_from("<I", data, 12)
     holes, end = [], 0
     with stripped.open("wb") as file:
-        for offset, size, _ in struct.iter_unpack("<QQQ", data[48 : 48 + 24 * count]):
+        for offset, size in _artifact.list_blobs(artifact):
             if name := names.get(hashlib.sha256(data[offset : offset + size]).digest()):
                 file.write(data[end:offset])
                 holes.append((offset, name))

@@ -5,7 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Artifact/Container.h"
-#include "Runtime/Function.h"
+#include "Runtime/Interpreter/Function.h"
 #include "aten-aot/Artifact/Artifact.h"
 
 #include <cstring>

@@ -84,7 +84,7 @@ def trace_seeds():
 
 
 READERS = {
-    "artifact": (artifact_seeds, "lib/Runtime/Operand.cpp"),
+    "artifact": (artifact_seeds, "lib/Runtime/Eager/Operand.cpp"),
     "ptx": (ptx_seeds, "lib/Simulator/[DPS]*.cpp"),
     "safetensors": (safetensors_seeds, "lib/Artifact/[DS]*.cpp"),
     "trace": (trace_seeds, "python/aten_aot/_inspect/replay/trace.py"),

@@ -67,14 +67,49 @@ TEST_F(Files, WhatIsNoArtifactIsRefused) {
   EXPECT_ERROR(Artifact(folder / "."), "not a regular file");
 }
 
-TEST_F(Files, NewerArtifactIsRefused) {
-  std::string contents = validArtifact();
+std::string withVersion(std::string contents, uint32_t version) {
   container::Header header = {};
   std::memcpy(&header, contents.data(), sizeof(header));
-  header.version = container::formatVersion + 1;
+  header.version = version;
   header.headerChecksum = container::checksum(header);
   std::memcpy(contents.data(), &header, sizeof(header));
-  EXPECT_THAT(artifactError(contents), HasSubstr("is newer than this runtime"));
+  return contents;
+}
+
+TEST_F(Files, NewerArtifactIsRefused) {
+  EXPECT_THAT(
+      artifactError(withVersion(validArtifact(), container::formatVersion + 1)),
+      HasSubstr("is newer than this runtime"));
+}
+
+TEST_F(Files, OnlyVersion1HasItsMessagesRead) {
+  ProgramBuilder builder = addProgram();
+  builder.program.kernels[0]->errors = {"ZeroDivisionError",
+                                        "index out of range"};
+  FunctionBuilder other = builder.entryPoint("other");
+  other.callOp("aten::gelu", {}, 1).reason = "it is listed in force-fallback";
+  other.callOp("aten::topk", {}, 2).reason = "it has no lowering";
+  builder.init().callOp("aten::add.Tensor", {}, 1).reason =
+      "it is listed in force-fallback";
+  builder.program.alternatives.push_back(
+      std::make_unique<fb::ProgramT>(builder.program));
+  builder.write(path);
+
+  fb::ProgramT read;
+  Artifact(path).root().UnPackTo(&read);
+  EXPECT_THAT(read.kernels[0]->error_kinds, testing::IsEmpty());
+  EXPECT_THAT(read.force_fallback, testing::IsEmpty());
+
+  writeFile(path, withVersion(readFile(path), 1));
+  fb::ProgramT upgraded;
+  Artifact(path).root().UnPackTo(&upgraded);
+  for (fb::ProgramT *program : {&upgraded, upgraded.alternatives[0].get()}) {
+    EXPECT_THAT(
+        program->kernels[0]->error_kinds,
+        testing::ElementsAre(fb::ErrorKind::Runtime, fb::ErrorKind::Index));
+    EXPECT_THAT(program->force_fallback,
+                testing::ElementsAre("aten.add.Tensor", "aten.gelu.default"));
+  }
 }
 
 TEST_F(Files, TruncationsAndFlippedBitsAreRefused) {

@@ -1,9 +1,9 @@
 //===- CUDALaunchTest.cpp - The calls to the driver, and their failures ---===//
 
 #include "MockDriver.h"
-#include "Runtime/CUDAKernels.h"
-#include "Runtime/Placement.h"
-#include "Runtime/TensorChecks.h"
+#include "Runtime/CUDA/CUDAKernels.h"
+#include "Runtime/Device/TensorChecks.h"
+#include "Runtime/Eager/Placement.h"
 #include "TestPaths.h"
 #include "Testing.h"
 

@@ -2,7 +2,7 @@
 
 #include "Testing.h"
 
-#include "Runtime/Scalars.h"
+#include "Runtime/Interpreter/Scalars.h"
 
 #include <bit>
 #include <cmath>

@@ -2,7 +2,7 @@
 
 #include "Testing.h"
 
-#include "Runtime/CPUFeatures.h"
+#include "Runtime/CPU/CPUFeatures.h"
 #include "aten-aot/Artifact/Verifier.h"
 
 #include <thread>
@@ -115,20 +115,27 @@ TEST(Kernels, ReportErrorsFromAnyThread) {
   f.input("status", intRegister(status));
   f.launch(builder.kernel("failAt"), {}, {f.scalar(99), status}, f.scalar(100),
            /*grain=*/1);
-  builder.program.kernels[0]->errors = {"index out of range",
-                                        "ZeroDivisionError"};
+  builder.program.kernels[0]->errors = {"out of range", "index is no prefix"};
+  builder.program.kernels[0]->error_kinds = {fb::ErrorKind::Index,
+                                             fb::ErrorKind::Runtime};
   Model model = builder.load();
 
   Error::Kind kind = {};
   EXPECT_EQ(errorOf([&] { model.run({{"status", 1}}); }, &kind),
-            "index out of range");
+            "out of range");
   EXPECT_EQ(kind, Error::Kind::Index);
   EXPECT_EQ(errorOf([&] { model.run({{"status", 2}}); }, &kind),
-            "ZeroDivisionError");
+            "index is no prefix");
   EXPECT_EQ(kind, Error::Kind::Runtime);
   EXPECT_ERROR(model.run({{"status", 3}}),
                "kernel 'failAt' failed with status 3");
   EXPECT_NO_THROW(model.run({{"status", 0}}));
+
+  builder.program.kernels[0]->error_kinds = {fb::ErrorKind::Index};
+  EXPECT_ERROR(builder.load(), "'failAt' has 2 errors, but kinds for 1");
+  builder.program.kernels[0]->error_kinds.push_back(
+      static_cast<fb::ErrorKind>(9));
+  EXPECT_ERROR(builder.load(), "unknown kind of error 9");
 }
 
 /// `out = 5 x`, through two buffers of the chain's own. A row of `x` is a

@@ -2,7 +2,7 @@
 
 #include "Testing.h"
 
-#include "Runtime/Observer.h"
+#include "Runtime/Interpreter/Observer.h"
 
 namespace aten_aot::test {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "ProgramBuilder.h"
 
-#include "Runtime/CPUFeatures.h"
+#include "Runtime/CPU/CPUFeatures.h"
 #include "TestPaths.h"
 #include "aten-aot/Artifact/Message.h"
 #include "aten-aot/Artifact/Writer.h"

@@ -1,7 +1,7 @@
 //===- aten-aot-compile.cpp - Compile an exported model -------------------===//
 
 #include "aten-aot/Compiler/Compiler.h"
-#include "aten-aot/Compiler/Refusals.h"
+#include "aten-aot/Compiler/Queries.h"
 #include "aten-aot/Compiler/Registration.h"
 #include "aten-aot/Compiler/Source.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
@@ -101,20 +101,22 @@ int main(int argc, char **argv) {
   cl::opt<bool> listOperators(
       "list-operators", cl::desc("Print the declared operators, and exit"),
       cl::cat(category));
-  // These four are for the Python package.
+  cl::opt<bool> asJSON("json", cl::desc("Print --list-operators as JSON"),
+                       cl::cat(category));
+  cl::opt<bool> checkLines("check-lines",
+                           cl::desc("Print as JSON why lines of the input are "
+                                    "no valid modules by themselves, and exit"),
+                           cl::cat(category));
+  // These three are for the Python package.
   cl::opt<std::string> weights(
       "weights", cl::desc("Where the module's weights file really is"),
       cl::value_desc("file"), cl::Hidden);
   cl::opt<bool> printPhases(
-      "print-phases", cl::desc("Print the seconds of each phase"), cl::Hidden);
+      "print-phases", cl::desc("Print the seconds of each phase, as JSON"),
+      cl::Hidden);
   cl::opt<bool> checkedNames(
       "checked-names",
       cl::desc("PyTorch has all operators in --force-fallback"), cl::Hidden);
-  cl::opt<bool> listRefused(
-      "list-refused",
-      cl::desc("Print the index of each line of the input that is no valid "
-               "module by itself, and exit"),
-      cl::Hidden);
   registerPasses(); // for options that name one
   mlir::registerAsmPrinterCLOptions();
   mlir::registerMLIRContextCLOptions();
@@ -128,12 +130,14 @@ int main(int argc, char **argv) {
                               "Compiles an exported PyTorch model\n");
 
   if (listOperators) {
-    aten::printOperators(llvm::outs());
+    (asJSON ? printOperatorsAsJSON : aten::printOperators)(llvm::outs());
     return EXIT_SUCCESS;
   }
+  if (asJSON)
+    return fail("--json goes only with --list-operators");
   if (input.empty())
     return fail("expected a model.mlir to compile; see --help");
-  if (listRefused) {
+  if (checkLines) {
     auto source = readSource(input);
     if (!source)
       return fail(llvm::toString(source.takeError()));

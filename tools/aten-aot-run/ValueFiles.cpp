@@ -2,8 +2,8 @@
 
 #include "ValueFiles.h"
 
-#include "Runtime/Tensors.h"
-#include "Runtime/Values.h"
+#include "Runtime/Device/Tensors.h"
+#include "Runtime/Support/Values.h"
 #include "aten-aot/Artifact/Message.h"
 #include "aten-aot/Artifact/Safetensors.h"
 

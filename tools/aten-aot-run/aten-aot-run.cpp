@@ -1,7 +1,7 @@
 //===- aten-aot-run.cpp - Run a compiled model without Python -------------===//
 
 #include "Options.h"
-#include "Runtime/Values.h"
+#include "Runtime/Support/Values.h"
 #include "ValueFiles.h"
 #include "aten-aot/Artifact/Checkpoint.h"
 #include "aten-aot/Artifact/Message.h"

@@ -5,6 +5,7 @@
 
 #include "aten-aot/Artifact/Program_generated.h"
 
+#include <string>
 #include <string_view>
 
 namespace aten_aot {
@@ -21,6 +22,15 @@ const flatbuffers::Vector<T> &itemsOf(const flatbuffers::Vector<T> *vector) {
   alignas(8) static constexpr flatbuffers::uoffset_t empty[2] = {};
   return vector ? *vector
                 : *reinterpret_cast<const flatbuffers::Vector<T> *>(empty);
+}
+
+/// As Python spells it: "aten.topk.default".
+inline std::string operatorName(const fb::Call &call) {
+  std::string name = call.name()->str();
+  if (size_t colons = name.find("::"); colons != std::string::npos)
+    name.replace(colons, 2, ".");
+  std::string_view overload = textOf(call.overload());
+  return name.append(".").append(overload.empty() ? "default" : overload);
 }
 
 /// Visits the instructions of `region` and of the regions in it, in order.

@@ -32,6 +32,11 @@ public:
   /// Aligned to at least 64 bytes.
   std::span<const std::byte> blob(uint32_t index) const { return blobs[index]; }
 
+  /// Where a blob begins in the file.
+  size_t blobOffset(uint32_t index) const {
+    return blobs[index].data() - file.bytes().data();
+  }
+
   /// Stops a blob from counting as resident memory until it is next read.
   void releaseBlob(uint32_t index) const { file.releasePages(blobs[index]); }
 
@@ -40,6 +45,8 @@ public:
 
 private:
   MappedFile file;
+  /// Holds the program if the file is of an earlier version.
+  flatbuffers::DetachedBuffer upgraded;
   const fb::Program *whole = nullptr;
   const fb::Program *chosen = nullptr;
   std::vector<std::span<const std::byte>> blobs;

@@ -27,6 +27,8 @@ public:
 
   void write(std::span<const std::byte> bytes);
   void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
+  /// Does the slow part of `commit` ahead of it.
+  void sync();
   void commit();
 
 private:

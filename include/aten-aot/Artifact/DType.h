@@ -16,6 +16,7 @@ size_t dtypeSize(fb::DType dtype);
 
 /// PyTorch's name, such as "float32".
 std::string_view dtypeName(fb::DType dtype);
+std::optional<fb::DType> dtypeFromName(std::string_view name);
 
 /// The name in a safetensors header, such as "F32".
 std::string_view safetensorsName(fb::DType dtype);

@@ -35,11 +35,21 @@ template <Error::Kind kind = Error::Kind::Runtime, typename... Parts>
   throw Error(concat(parts...), kind);
 }
 
-/// Reports the `errno` of a system call, as in "cannot open 'x': ...".
+/// The `errno` of a system call, which reads as "cannot open 'x': ...".
+struct SystemError : Error {
+  SystemError(const char *action, const std::string &path, int code)
+      : Error(concat("cannot ", action, " '", path,
+                     "': ", std::generic_category().message(code)),
+              Kind::File),
+        path(path), code(code) {}
+
+  std::string path;
+  int code;
+};
+
 [[noreturn]] inline void failOnFile(const char *action, const std::string &path,
                                     int code) {
-  fail<Error::Kind::File>("cannot ", action, " '", path,
-                          "': ", std::generic_category().message(code));
+  throw SystemError(action, path, code);
 }
 
 } // namespace aten_aot

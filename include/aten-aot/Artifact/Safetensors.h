@@ -3,10 +3,12 @@
 #ifndef ATEN_AOT_ARTIFACT_SAFETENSORS_H
 #define ATEN_AOT_ARTIFACT_SAFETENSORS_H
 
+#include "aten-aot/Artifact/AtomicFile.h"
 #include "aten-aot/Artifact/DType.h"
 #include "aten-aot/Artifact/Error.h"
 #include "aten-aot/Artifact/MappedFile.h"
 
+#include <functional>
 #include <map>
 #include <vector>
 
@@ -44,6 +46,15 @@ private:
 /// Checks the header against the data. The result borrows from `contents`.
 StoredTensors parseSafetensors(std::span<const std::byte> contents,
                                Metadata *metadata = nullptr);
+
+/// Returns a tensor's bytes, which need last only until the next call.
+using ContentSource =
+    std::function<std::span<const std::byte>(const std::string &name)>;
+
+/// Takes the bytes from `contentOf` instead of `tensors`, so that copies of
+/// them need not all exist at once. The caller commits the file.
+void writeSafetensors(AtomicFile &file, const StoredTensors &tensors,
+                      const Metadata &metadata, const ContentSource &contentOf);
 
 void writeSafetensors(const std::string &path, const StoredTensors &tensors);
 

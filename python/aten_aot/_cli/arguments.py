@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from aten_aot import _atomic
+from aten_aot import _artifact
 from aten_aot._inspect.document import FORMATS
 
 _SUFFIXES = {".md": "markdown", ".json": "json", ".html": "html", ".htm": "html"}
@@ -36,5 +36,5 @@ def write_output(output: Path | None, text: str) -> None:
     if output is None:
         sys.stdout.write(text)
         return
-    with _atomic.replacing(output) as file:
+    with _artifact.AtomicFile(output) as file:
         file.write(text.encode())

@@ -12,6 +12,7 @@ from aten_aot._importer import schemas, syntax
 from aten_aot._importer.block import Block
 from aten_aot._importer.host import Host
 from aten_aot._importer.meta import Hints, Meta, Scalar, Size, dim_order, leaves, map_leaves
+from aten_aot._importer.refusals import DeclaredCalls
 from aten_aot._importer.scalars import BOOL, INT, FloatSteps, Scalars
 from aten_aot._importer.schemas import Arguments
 from aten_aot._importer.syntax import Value
@@ -30,6 +31,7 @@ class Environment:
     ranges: Mapping[Any, Any]
     node_ids: Mapping[torch.fx.Node, str]
     float_steps: FloatSteps
+    declared_calls: DeclaredCalls  # those written so far
 
     def bounds(self, expr: Size) -> tuple[int | None, int | None]:
         """Return the least and greatest value of an integer, where it has them."""
@@ -47,6 +49,37 @@ def _is_default(parameter: torch.Argument, value: Any) -> bool:
 
 def _takes_tensors(parameter: torch.Argument) -> bool:
     return "Tensor" in str(parameter.type) and not parameter.kwarg_only
+
+
+def _spell_call(
+    op: OpOverload, declared: str | None, arguments: Arguments, mutated: Sequence[str] = ()
+) -> str:
+    positional: list[str] = []
+    keywords: list[str] = []
+    for index, parameter in enumerate(op._schema.arguments):
+        if parameter.name not in arguments or _is_default(parameter, arguments[parameter.name]):
+            continue
+        text = syntax.literal(arguments[parameter.name])
+        if declared and index == len(positional) and _takes_tensors(parameter):
+            positional.append(text)
+        else:
+            keywords.append(f"{parameter.name} = {text}")
+    # The tensors that the operator only gets windows on (mutation.py) come last.
+    own = {parameter.name for parameter in op._schema.arguments} if mutated else ()
+    keywords += [f"{name} = {arguments[name]}" for name in mutated if name not in own]
+    listed = ", ".join(positional + keywords)
+    return f"{declared} {listed}" if declared else f"aten.call {syntax.quote(str(op))}({listed})"
+
+
+def _spell_statement(
+    call: str, attributes: Sequence[str], operands: Sequence[Value], results: Sequence[Any]
+) -> str:
+    if attributes:
+        call += f" {{{', '.join(attributes)}}}"
+    operand_types = ", ".join(operand.type for operand in operands)
+    types = [syntax.type_of(result) for result in results]
+    result_types = types[0] if len(types) == 1 else f"({', '.join(types)})"
+    return f"{call} : ({operand_types}) -> {result_types}"
 
 
 class Builder:
@@ -80,22 +113,6 @@ class Builder:
         is_opaque = syntax.OPAQUE in (*(operand.type for operand in operands), *map(syntax.type_of, results))
         declared = None if effectful or mutated or is_opaque else self.environment.declared.get(str(op))
 
-        positional: list[str] = []
-        keywords: list[str] = []
-        for index, parameter in enumerate(op._schema.arguments):
-            if parameter.name not in arguments or _is_default(parameter, arguments[parameter.name]):
-                continue
-            text = syntax.literal(arguments[parameter.name])
-            if declared and index == len(positional) and _takes_tensors(parameter):
-                positional.append(text)
-            else:
-                keywords.append(f"{parameter.name} = {text}")
-        # The tensors that the operator only gets windows on (mutation.py) come last.
-        own = {parameter.name for parameter in op._schema.arguments} if mutated else ()
-        keywords += [f"{name} = {arguments[name]}" for name in mutated if name not in own]
-        listed = ", ".join(positional + keywords)
-        text = f"{declared} {listed}" if declared else f"aten.call {syntax.quote(str(op))}({listed})"
-
         attributes = []
         if decomposition:
             attributes.append(f"decomposition = {syntax.symbol(decomposition)}")
@@ -107,7 +124,29 @@ class Builder:
             attributes.append(f"mutated = {syntax.literal(mutated)}")
         if library:
             attributes.append("aten.library")
-        return self._add(text, attributes, operands, results, removable)
+        if declared:
+            self._note_declared(op, declared, arguments, attributes, results)
+        return self._add(
+            _spell_call(op, declared, arguments, mutated), attributes, operands, results, removable
+        )
+
+    def _note_declared(
+        self,
+        op: OpOverload,
+        declared: str,
+        arguments: Arguments,
+        attributes: Sequence[str],
+        results: Sequence[Any],
+    ) -> None:
+        """Write the call once more, on operands of its own, so that it can be verified alone."""
+        alone = Block()
+        arguments = map_leaves(
+            lambda x: alone.add_parameter(x.type) if isinstance(x, Value) else x, arguments
+        )
+        statement = _spell_statement(
+            _spell_call(op, declared, arguments), attributes, alone.parameters, results
+        )
+        self.environment.declared_calls.add(declared, statement, alone.parameters)
 
     def control_flow(self, start: str, operands: Sequence[Value], results: Sequence[Any]) -> list[Value]:
         """Write a branch or a loop, whose text up to its operands is `start`."""
@@ -127,14 +166,8 @@ class Builder:
         results: Sequence[Any],
         removable: bool = False,
     ) -> list[Value]:
-        if attributes:
-            text += f" {{{', '.join(attributes)}}}"
-        operand_types = ", ".join(operand.type for operand in operands)
-        types = [syntax.type_of(result) for result in results]
-        result_types = types[0] if len(types) == 1 else f"({', '.join(types)})"
-        values = self.block.add(
-            f"{text} : ({operand_types}) -> {result_types}", types, removable=removable
-        ).results
+        statement = _spell_statement(text, attributes, operands, results)
+        values = self.block.add(statement, list(map(syntax.type_of, results)), removable=removable).results
         return [self._adopt(value, result) for value, result in zip(values, results, strict=True)]
 
     def with_layout(self, value: Value, meta: Meta) -> Value:

@@ -13,7 +13,7 @@ from torch.fx import GraphModule
 
 from aten_aot import _signature
 from aten_aot._errors import CompileError
-from aten_aot._importer import origins, packing, refusals, scalars, syntax, windows
+from aten_aot._importer import origins, packing, scalars, syntax, windows
 from aten_aot._importer.builder import Builder, Environment
 from aten_aot._importer.graph import GraphWalker
 from aten_aot._importer.inputs import Input, Inputs
@@ -23,6 +23,7 @@ from aten_aot._importer.namesakes import Namesakes
 from aten_aot._importer.notes import Captured
 from aten_aot._importer.outliner import Outliner
 from aten_aot._importer.program import Program, described_inputs, graph_device, shape_env_of
+from aten_aot._importer.refusals import DeclaredCalls
 from aten_aot._importer.results import Results, write_back
 from aten_aot._importer.storage import Storage, Tensor, tensors
 from aten_aot._importer.syntax import Location
@@ -75,11 +76,12 @@ def _import(
 ) -> ImportedModule:
     namesakes = Namesakes(programs, same_model)
     functions = [each for entry, program in programs.items() for each in _functions(entry, program)]
+    calls = DeclaredCalls()
 
     def write(weights: Weights) -> list[str]:
         decompositions: dict[str, str] = {}
         importers = (
-            _FunctionImporter(each, declared, weights, namesakes, decompositions) for each in functions
+            _FunctionImporter(each, declared, calls, weights, namesakes, decompositions) for each in functions
         )
         return [*(importer.run() for importer in importers), *decompositions.values()]
 
@@ -93,7 +95,7 @@ def _import(
             weights.add_unused(entry, name, namesakes.resolve(tensor))
     declarations = "\n".join(f"  {item.declaration()}" for item in weights.globals)
     body = "\n\n".join(filter(None, [declarations, *texts]))
-    if (accepted := refusals.accepted(declared, body)) != declared:
+    if (accepted := calls.accepted(declared)) != declared:
         return _import(programs, accepted, same_model)
     return ImportedModule(body, weights.stored())
 
@@ -127,6 +129,7 @@ class _FunctionImporter:
         self,
         function: _Function,
         declared: Mapping[str, str],
+        calls: DeclaredCalls,
         weights: Weights,
         namesakes: Namesakes,
         decompositions: dict[str, str],
@@ -140,7 +143,7 @@ class _FunctionImporter:
             graph_device(program.module),
             scalars.float_steps(program.module, program.notes.arithmetic),
         )
-        environment = Environment(declared, device, tracer.hints, program.ranges, self._ids, steps)
+        environment = Environment(declared, device, tracer.hints, program.ranges, self._ids, steps, calls)
         self._builder = Builder(environment)
         self._interpreter = Interpreter(self._builder, tracer, Outliner(environment, tracer, decompositions))
         self._loader = Loader(self._entry, program, self._interpreter, weights, namesakes)

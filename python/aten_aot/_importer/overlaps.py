@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import torch
 
+from aten_aot import _artifact
 from aten_aot._importer.meta import extent, is_dense, meta_of, share_memory
 
 
@@ -33,10 +34,9 @@ def covers(outer: torch.Tensor, inner: torch.Tensor) -> bool:
 
 
 def span_of(members: list[torch.Tensor]) -> range:
-    """Return the bytes from the first to the last of these, aligned for each. StoredForms.cpp agrees."""
-    unit, ranges = max(member.itemsize for member in members), [*map(byte_range, members)]
-    start, stop = min(each.start for each in ranges), max(each.stop for each in ranges)
-    return range(start - start % unit, stop + -stop % members[0].itemsize)
+    """Return the bytes from the first to the last of these, aligned for each."""
+    spans = [(byte_range(each).start, byte_range(each).stop, each.itemsize) for each in members]
+    return range(*_artifact.join_spans(spans))
 
 
 def whole(members: Mapping[str, torch.Tensor]) -> tuple[str, torch.Tensor]:
@@ -59,4 +59,4 @@ def whole(members: Mapping[str, torch.Tensor]) -> tuple[str, torch.Tensor]:
     source = torch.empty(0, dtype=torch.uint8, device=first.device).set_(first.untyped_storage())
     content = source[span.start : span.stop]
     joined[span.start : span.start + len(content)].mul_(content)
-    return "+".join(members), joined[span.start :].view(first.dtype)
+    return _artifact.NAME_JOINER.join(members), joined[span.start :].view(first.dtype)

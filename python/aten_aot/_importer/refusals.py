@@ -4,27 +4,25 @@ A verifier describes the calls that we can lower, and eager may take more. The i
 operator as an aten.call. The compiler declares each call that fits, and leaves the others to eager.
 """
 
-import itertools
-import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from aten_aot import _compiler
-
-_VALUE = re.compile(r"%\w+")
-_STATEMENT = re.compile(r"^ +(?:%.*? = )?(aten\.\w+) (.*? : \((.*?)\) -> .*?)(?: loc\(.*)?$", re.MULTILINE)
+from aten_aot._importer.syntax import Value
 
 
-def _as_module(op: str, rest: str, operand_types: str) -> str:
-    numbers = itertools.count()
-    rest = re.sub("%", lambda _: f"%{next(numbers)}", rest)
-    types = operand_types.split(", ") if operand_types else []
-    parameters = ", ".join(f"%{number}: {type}" for number, type in enumerate(types))
-    return f"func.func @f({parameters}) {{ {op} {rest} return }}"
+class DeclaredCalls:
+    """The calls of declared ops in a module. Those that differ only in their operands' names count once."""
 
+    def __init__(self) -> None:
+        self._ops_by_function: dict[str, str] = {}
 
-def accepted(declared: Mapping[str, str], text: str) -> Mapping[str, str]:
-    """Return the overloads of those declared ops that take all of their calls in a module's text."""
-    ops = set(declared.values())
-    calls = [call for call in dict.fromkeys(_STATEMENT.findall(_VALUE.sub("%", text))) if call[0] in ops]
-    refused = {calls[index][0] for index in _compiler.refused_modules([_as_module(*call) for call in calls])}
-    return {overload: op for overload, op in declared.items() if op not in refused}
+    def add(self, op: str, statement: str, parameters: Sequence[Value]) -> None:
+        """Take a call whose operands are these parameters."""
+        listed = ", ".join(f"{each.name}: {each.type}" for each in parameters)
+        self._ops_by_function[f"func.func @f({listed}) {{ {statement} return }}"] = op
+
+    def accepted(self, declared: Mapping[str, str]) -> Mapping[str, str]:
+        """Return the overloads of those declared ops that take all of their calls."""
+        ops = list(self._ops_by_function.values())
+        refused = {ops[index] for index in _compiler.refused_modules(list(self._ops_by_function))}
+        return {overload: op for overload, op in declared.items() if op not in refused}

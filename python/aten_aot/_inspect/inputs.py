@@ -6,10 +6,9 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import safetensors
-import safetensors.torch
 import torch
 
+from aten_aot import _safetensors
 from aten_aot._inspect.plan import Input, read_plan
 
 if TYPE_CHECKING:
@@ -36,8 +35,8 @@ def read_inputs(
     wanted = model.inputs(entry)
     try:
         with open(path, "rb") as file:
-            stored = safetensors.torch.load(file.read())
-    except (safetensors.SafetensorError, KeyError) as error:
+            stored = _safetensors.parse(file.read())
+    except ValueError as error:
         raise ValueError(f"cannot read {os.fspath(path)} as a safetensors file: {error}") from None
     names = [info["name"] for info in wanted]
     expected = ", ".join(map(repr, names)) or "none"

@@ -15,7 +15,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from aten_aot import _atomic, _compiler
+from aten_aot import _artifact, _compiler
 from aten_aot._scratch import Scratch
 
 Loaded = TypeVar("Loaded")
@@ -65,7 +65,7 @@ def _key(sources: Sequence[Path], settings: str) -> str:
 
 def _store(built: Path, entry: Path) -> None:
     entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # an artifact is code
-    with _atomic.replacing(entry) as file:
+    with _artifact.AtomicFile(entry) as file:
         file.write(built.read_bytes())
     _prune(entry.parent)
 

@@ -63,6 +63,20 @@ def test_stored_artifact_on_an_older_cpu(path, monkeypatch):
     assert_works(path, records_of(path))
 
 
+@pytest.mark.parametrize("path", [path for path in ARTIFACTS if path.name.startswith("decoder")], ids=name_of)
+def test_an_index_out_of_range_is_an_index_error(path, tmp_path):
+    """Version 1 has no field for that. Saving it with other weights writes today's version."""
+    records, simulate = records_of(path), ".cuda." in path.name
+    model = aten_aot.load(path, simulate=simulate)
+    model.load_weights(records["swapped"]["weights"])
+    model.save(tmp_path / "saved.aot")
+    call = records["compiled"]["calls"][0]
+    tokens, *others = call["args"]
+    for each in (model, aten_aot.load(tmp_path / "saved.aot", simulate=simulate)):
+        with pytest.raises(IndexError, match=r"aten\.embedding"):
+            each.run(call["entry"], tokens + 1000, *others, **call["kwargs"])
+
+
 @pytest.mark.parametrize("path", MODULES, ids=name_of)
 def test_stored_module(path, tools, tmp_path):
     subprocess.run([tools / "aten-aot-compile", path, "-o", tmp_path / "model.aot"], check=True)

@@ -13,7 +13,7 @@ from safetensors.torch import save_file
 from torch import nn
 
 import aten_aot
-from aten_aot import _atomic, _files
+from aten_aot import _artifact, _files
 from aten_aot._importer import ImportedModule
 
 ROOM = 200_000  # for the compiler's scratch files, but not for the weights or the result
@@ -57,10 +57,7 @@ def test_save_on_a_full_disk(made, earlier):
     assert model(torch.arange(1000)).shape == (1000, 100)
 
 
-@pytest.mark.parametrize("has_unnamed_files", [True, False])
-def test_export_on_a_full_disk(made, earlier, has_unnamed_files, monkeypatch):
-    if not has_unnamed_files:
-        monkeypatch.setattr(_atomic, "_open_unnamed", lambda folder: None)
+def test_export_on_a_full_disk(made, earlier):
     with pytest.raises(OSError, match=r"File too large: .*out\.safetensors"), full_disk():
         aten_aot.export(made[1], path=earlier / "out.mlir")
 
@@ -96,15 +93,16 @@ def module_of(version):
 
 
 def test_no_moment_of_an_export_mixes_two_pairs(tmp_path, tools, monkeypatch):
-    path, seen, replace = tmp_path / "model.mlir", [], os.replace
+    path, seen = tmp_path / "model.mlir", []
     _files.write_module(module_of(1), path)
 
-    def replace_and_compile(*names):
-        replace(*names)
-        done = subprocess.run([tools / "aten-aot-compile", path], capture_output=True, text=True)
-        seen.append(done.stderr or aten_aot.load(path.with_suffix(".aot"))().item())
+    class Watched(_artifact.AtomicFile):
+        def __exit__(self, *exception):
+            super().__exit__(*exception)
+            done = subprocess.run([tools / "aten-aot-compile", path], capture_output=True, text=True)
+            seen.append(done.stderr or aten_aot.load(path.with_suffix(".aot"))().item())
 
-    monkeypatch.setattr(os, "replace", replace_and_compile)
+    monkeypatch.setattr(_artifact, "AtomicFile", Watched)
     _files.write_module(module_of(2), path)
     assert "does not hold the weights that were exported with this module" in seen[0]
     assert seen[1:] == [2]
@@ -113,9 +111,8 @@ def test_no_moment_of_an_export_mixes_two_pairs(tmp_path, tools, monkeypatch):
 def test_a_file_in_the_making_has_no_name(earlier):
     """So a kill leaves nothing behind."""
     before = sorted(earlier.iterdir())
-    with pytest.raises(KeyboardInterrupt), _atomic.replacing(earlier / "out.mlir") as file:
+    with pytest.raises(KeyboardInterrupt), _artifact.AtomicFile(earlier / "out.mlir") as file:
         file.write(b"later")
-        file.flush()
         assert sorted(earlier.iterdir()) == before
         raise KeyboardInterrupt
 
@@ -128,7 +125,7 @@ def test_links_permissions_and_pipes_stay(tmp_path):
     reader = threading.Thread(target=lambda: piped.append(pipe.read_bytes()), daemon=True)
     reader.start()
     for path in (link, pipe):
-        with _atomic.replacing(path) as file:
+        with _artifact.AtomicFile(path) as file:
             file.write(b"later")
     assert link.is_symlink() and pipe.is_fifo()
     reader.join()

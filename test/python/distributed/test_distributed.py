@@ -53,7 +53,7 @@ def test_a_missing_process_group_is_named():
     assert {fallback.reason for fallback in compiled.report().fallbacks} == {
         "it communicates with other processes"
     }
-    with pytest.raises(RuntimeError, match=r"all_reduce.*no process group '0'.*init_process_group"):
+    with pytest.raises(RuntimeError, match=r"all_reduce.*needs the process group '0'.*init_process_group"):
         compiled(torch.ones(3))
 
 

@@ -34,7 +34,7 @@ def configure(prefix, build, *options):
 
 def test_only_public_headers_and_symbols_are_installed(prefix):
     headers = {str(path.relative_to(prefix / "include")) for path in prefix.rglob("*.h")}
-    assert headers == {"aten-aot/Artifact/Error.h", "aten-aot/Runtime/Model.h"}
+    assert headers == {"aten-aot/Artifact/Error.h", "aten-aot/Runtime/Model.h", "aten-aot/Runtime/Types.h"}
     (library,) = prefix.rglob("libaten_aot.so")
     symbols = run("nm", "--dynamic", "--demangle", "--defined-only", "--just-symbols", library).stdout
     ours = {line.split("::")[1] for line in symbols.splitlines() if line.startswith("aten_aot::")}

@@ -65,8 +65,6 @@ def index_reduce(
     if self.dim() == 0:
         return index_reduce(self.unsqueeze(0), 0, index, source, reduce, include_self).squeeze(0)
     source = _sized_like(self, dim, torch.atleast_1d(source))
-    inside = index.clamp(0, self.shape[dim] - 1)
-    index = checked(inside, inside == index, "index out of range in aten.index_reduce")
     return self.scatter_reduce(dim, _spread(index, dim, source), source, reduce, include_self=include_self)
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from aten_aot import _atomic
+from aten_aot import _artifact
 from aten_aot._inspect import document
 from aten_aot._inspect.document import Block, Heading, Paragraph, Table, spell_figure, spell_time
 
@@ -108,7 +108,7 @@ class Profile:
                 shift, end = end - span.start, end + span.duration + 1000
             place = {"pid": 1, "tid": 1, "ts": (span.start + shift) / 1000, "dur": span.duration / 1000}
             events.append({"ph": "X", "name": span.name, "cat": span.category, **place, "args": span.details})
-        with _atomic.replacing(Path(path)) as file:
+        with _artifact.AtomicFile(Path(path)) as file:
             file.write(json.dumps({"traceEvents": events, "displayTimeUnit": "ns"}).encode())
 
     def _as_data(self) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
-from aten_aot import _native
+from aten_aot import _artifact, _native
 from aten_aot._inspect.copies import duplicate
 from aten_aot._inspect.plan import Step, read_plan
 from aten_aot._inspect.verify.eager import has_changed
@@ -117,7 +117,7 @@ class Artifact:
         weights = {name: x for name, x in self._subject.program.weights.items() if isinstance(x, Tensor)}
         wholes = {}  # buffers that overlap are stored as one
         for name, value in state.items():
-            first = weights.get(name, weights.get(name.partition("+")[0]))
+            first = weights.get(name, weights.get(name.partition(_artifact.NAME_JOINER)[0]))
             if first is not None and first.untyped_storage().nbytes() == value.nbytes and value.numel():
                 is_permuted = (
                     name in weights and first.shape == value.shape and first.stride() != value.stride()

@@ -16,7 +16,7 @@ from aten_aot._importer.recurrent import sequences_of_any_length
 from aten_aot._inspect.accuracy import compare
 from aten_aot._inspect.copies import duplicate
 from aten_aot._inspect.inputs import read_inputs
-from aten_aot._inspect.verify import provenance, storage
+from aten_aot._inspect.verify import storage
 from aten_aot._inspect.verify.artifact import Artifact
 from aten_aot._inspect.verify.diagnosis import Diagnosis, Options
 from aten_aot._inspect.verify.reference import Reference
@@ -93,7 +93,7 @@ def check(
             artifact = options.compile(subject)
         else:
             artifact = Artifact(path, subject)
-            options = Options(artifact.plan.target, provenance.forced_operators(artifact.plan))
+            options = Options(artifact.plan.target, artifact.model.force_fallback)
         if request.inputs_file is not None:
             inputs = read_inputs(request.inputs_file, artifact.model, subject.entry, subject.device)
             subject.inputs = subject.in_example_layouts(inputs)

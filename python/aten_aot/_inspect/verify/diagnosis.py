@@ -1,6 +1,7 @@
 """Goes from a wrong result to its kernel, a reproducer and a workaround."""
 
 import dataclasses
+import io
 import shlex
 import tempfile
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import torch
 
-from aten_aot import _atomic
+from aten_aot import _artifact
 from aten_aot._errors import CompileError
 from aten_aot._inspect.plan import Node, Plan
 from aten_aot._inspect.verify import provenance, transplant
@@ -106,8 +107,9 @@ class Diagnosis:
             folder = folder or Path(tempfile.mkdtemp(prefix="aten-aot-reproducer-"))
             folder.mkdir(parents=True, exist_ok=True)
             path = folder / REPRODUCER
-            with _atomic.replacing(path) as file:
-                torch.export.save(program, file)
+            torch.export.save(program, saved := io.BytesIO())
+            with _artifact.AtomicFile(path) as file:
+                file.write(saved.getbuffer())
             part = Subject({"main": torch.export.load(path)}, "main", self._subject.scratch)
             part.inputs = part.flatten(None, None)
             is_right = Reference(part, with_ties=True).is_right(self._options.compile(part).run())

@@ -1,35 +1,25 @@
 """Tells whether an artifact was compiled from the model at hand."""
 
-import ctypes
 import hashlib
 import re
-import struct
 from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
+from aten_aot import _artifact, _safetensors
 from aten_aot._inspect.copies import is_plain
 from aten_aot._inspect.plan import Plan
 from aten_aot._inspect.verify.artifact import Artifact
 from aten_aot._inspect.verify.subject import Subject
 
-_FORCED = "it is listed in force-fallback"
 _SYMBOL = re.compile(r"\b[su]\d+\b")
-_HEADER, _BLOB = struct.Struct("<12xI32x"), struct.Struct("<QQ8x")  # see docs/artifact.md
 _LISTED = 5
 
 
 def digest(tensor: Tensor) -> bytes:
-    data = tensor.detach().resolve_conj().resolve_neg().contiguous().cpu()
-    content = (ctypes.c_char * data.nbytes).from_address(data.data_ptr()) if data.nbytes else b""
-    return hashlib.sha256(content).digest()
-
-
-def forced_operators(plan: Plan) -> list[str]:
-    """Return the `force_fallback` that the artifact was compiled with, as far as it had an effect."""
-    return sorted({step.name for step in (*plan.load_steps, *plan.steps) if _FORCED in step.reason})
+    return hashlib.sha256(_safetensors.content_of(tensor)).digest()
 
 
 def find_mismatches(subject: Subject, artifact: Artifact, fresh: Artifact) -> list[str]:
@@ -61,11 +51,10 @@ def _other_nodes(given: Plan, wanted: Plan) -> list[str]:
 
 
 def _blobs(path: Path) -> set[bytes]:
-    """Return the digest of each weight and each piece of code. The runtime has checked the file."""
+    """Return the digest of each weight and each piece of code."""
     with path.open("rb") as file:
-        (count,) = _HEADER.unpack(file.read(_HEADER.size))
         digests = set()
-        for offset, size in _BLOB.iter_unpack(file.read(count * _BLOB.size)):
+        for offset, size in _artifact.list_blobs(path):
             file.seek(offset)
             digests.add(hashlib.sha256(file.read(size)).digest())
         return digests

@@ -1,0 +1,89 @@
+//===- Threads.cpp - Sharing tasks among PyTorch's threads ----------------===//
+//
+// Each thread starts on an equal share, so that it meets the same data in one
+// kernel after another. Then it helps the others, since cores differ in speed
+// and are shared with other work.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Runtime/CPU/Threads.h"
+
+#include "aten-aot/Artifact/Message.h"
+
+#include <ATen/Parallel.h>
+#include <c10/util/SmallVector.h>
+#include <torch/csrc/stable/c/shim.h>
+
+#include <algorithm>
+#include <atomic>
+
+namespace aten_aot {
+namespace {
+
+/// A thread takes this fraction of what is left of a share at a time.
+constexpr int64_t fraction = 4;
+
+/// Padded so that no two lie in one cache line.
+struct Share {
+  int64_t next, end;
+  std::array<int64_t, 14> padding;
+};
+
+struct Job {
+  c10::function_ref<void(int64_t, int64_t)> run;
+  /// The fewest tasks that are taken at a time.
+  int64_t least;
+  c10::SmallVector<Share, 16> shares = {};
+  std::atomic_flag hasFailed = {};
+  std::exception_ptr failure = nullptr;
+
+  void drain(Share &share) const {
+    std::atomic_ref<int64_t> next(share.next);
+    int64_t begin = next.load(std::memory_order_relaxed);
+    while (begin < share.end) {
+      int64_t left = share.end - begin;
+      int64_t end = begin + std::min(left, std::max(least, left / fraction));
+      if (!next.compare_exchange_weak(begin, end, std::memory_order_relaxed))
+        continue;
+      run(begin, end);
+      begin = end;
+    }
+  }
+};
+
+void work(int64_t thread, int64_t, void *context) {
+  auto &job = *static_cast<Job *>(context);
+  try {
+    for (size_t step = 0; step < job.shares.size(); ++step)
+      job.drain(job.shares[(thread + step) % job.shares.size()]);
+  } catch (...) {
+    if (!job.hasFailed.test_and_set())
+      job.failure = std::current_exception();
+  }
+}
+
+} // namespace
+
+void runInParallel(int64_t tasks, int64_t grain,
+                   c10::function_ref<void(int64_t, int64_t)> run) {
+  int64_t threads = tasks <= grain ? 1
+                                   : std::min<int64_t>(at::get_num_threads(),
+                                                       (tasks - 1) / grain + 1);
+  if (threads == 1)
+    return run(0, tasks);
+
+  Job job{run, std::max<int64_t>(grain / 2, 1)};
+  job.shares.resize_for_overwrite(threads);
+  int64_t begin = 0;
+  for (Share &share : job.shares) {
+    share.next = begin;
+    share.end = begin += (tasks - begin) / (job.shares.end() - &share);
+  }
+  // at::parallel_for is inline, so it would use our OpenMP runtime, or none.
+  if (torch_parallel_for(0, threads, 1, work, &job) != AOTI_TORCH_SUCCESS)
+    fail("PyTorch's thread pool failed to run a kernel");
+  if (job.failure)
+    std::rethrow_exception(job.failure);
+}
+
+} // namespace aten_aot

@@ -1,0 +1,175 @@
+//===- CUDAKernels.cpp - An artifact's kernels, loaded on one GPU ---------===//
+
+#include "Runtime/CUDA/CUDAKernels.h"
+
+#include "aten-aot/Artifact/Message.h"
+
+#include <c10/util/SmallVector.h>
+
+#include <array>
+#include <bit>
+#include <charconv>
+
+namespace aten_aot::cuda {
+namespace {
+
+/// A thread has no current context until its first call of the CUDA runtime,
+/// and may have another device's.
+template <typename Action>
+void inContext(const Driver &driver, Handle context, const Action &action) {
+  Handle current = nullptr;
+  driver.check(driver.contextGetCurrent(&current), "find the CUDA context");
+  if (current == context)
+    return action();
+  driver.check(driver.contextPush(context), "enter the CUDA context");
+  try {
+    action();
+  } catch (...) {
+    // The first failure is the one to report.
+    driver.contextPop(&current);
+    throw;
+  }
+  driver.check(driver.contextPop(&current), "leave the CUDA context");
+}
+
+/// A cubin runs within its generation, and PTX on every later one too.
+bool canRun(const fb::Code &code, int device) {
+  int architecture = architectureOf(code);
+  if (architecture == 0 || architecture > device)
+    return false;
+  return code.format() == fb::CodeFormat::PTX ||
+         (code.format() == fb::CodeFormat::Cubin &&
+          architecture / 10 == device / 10);
+}
+
+std::string describe(const fb::Code &code) {
+  return concat(code.format() == fb::CodeFormat::PTX ? "PTX" : "cubin", " for ",
+                textOf(code.architecture()));
+}
+
+} // namespace
+
+int architectureOf(const fb::Code &code) {
+  std::string_view name = textOf(code.architecture());
+  if (!name.starts_with("sm_"))
+    return 0;
+  int number = 0;
+  const char *end = name.data() + name.size();
+  return std::from_chars(name.data() + 3, end, number).ptr == end ? number : 0;
+}
+
+Kernels::Kernels(const Driver &driver, const Artifact &artifact, int ordinal,
+                 Formats formats)
+    : driver(driver), program(artifact.program()) {
+  driver.check(driver.deviceGet(&device, ordinal),
+               concat("open the device cuda:", ordinal));
+  driver.check(driver.primaryContextRetain(&context, device),
+               "create the CUDA context");
+  try {
+    if (program.kernels()->size() != 0)
+      inContext(driver, context, [&] { load(artifact, formats); });
+  } catch (...) {
+    release();
+    throw;
+  }
+}
+
+int Kernels::deviceArchitecture() const {
+  auto ask = [&](int attribute) {
+    int value = 0;
+    driver.check(driver.deviceGetAttribute(&value, attribute, device),
+                 "read the GPU's compute capability");
+    return value;
+  };
+  return 10 * ask(capabilityMajor) + ask(capabilityMinor);
+}
+
+void Kernels::load(const Artifact &artifact, Formats formats) {
+  int architecture = deviceArchitecture();
+  std::string refusals;
+  for (const fb::Code *code : *program.code())
+    if (!module && canRun(*code, architecture) &&
+        (formats != Formats::PTX || code->format() == fb::CodeFormat::PTX))
+      refusals += tryToLoad(artifact, *code);
+  if (!module && refusals.empty())
+    fail("the artifact was compiled for ", textOf(program.target()),
+         ", and has no code for this GPU, which is sm_", architecture,
+         architecture < 75 ? "; aten-aot needs sm_75 or later"
+                           : concat("; compile it for the target cuda:sm_",
+                                    architecture, ", or for cuda"));
+  if (!module)
+    fail("the NVIDIA driver cannot run the artifact's code on this sm_",
+         architecture, " GPU", refusals,
+         "; update the driver, or compile with an older CUDA Toolkit");
+
+  // A lazy driver loads each kernel here, and not during a graph's capture.
+  for (const fb::Kernel *kernel : *program.kernels())
+    driver.check(driver.moduleGetFunction(&functions.emplace_back(), module,
+                                          kernel->name()->c_str()),
+                 concat("load the kernel '", textOf(kernel->name()), "'"));
+}
+
+std::string Kernels::tryToLoad(const Artifact &artifact, const fb::Code &code) {
+  // PTX must end in a null character.
+  std::span<const std::byte> blob = artifact.blob(code.blob());
+  std::string image(reinterpret_cast<const char *>(blob.data()), blob.size());
+  std::array<char, 2048> log = {};
+  std::array options = {errorLogBuffer, errorLogBytes};
+  // The driver takes a number in the place of a pointer.
+  std::array<void *, 2> values = {log.data(),
+                                  std::bit_cast<void *>(log.size() - 1)};
+  Handle loaded = nullptr;
+  Status status = driver.moduleLoad(&loaded, image.c_str(), options.size(),
+                                    options.data(), values.data());
+  if (status == success) {
+    module = loaded;
+    return "";
+  }
+  std::string reason = concat(describe(code), ": ", driver.describe(status),
+                              log[0] == '\0' ? "" : ": ", log.data());
+  if (status != invalidImage && status != noBinaryForGPU &&
+      status != unsupportedPTXVersion && status != invalidSource)
+    fail("cannot load the ", reason);
+  return "; " + reason;
+}
+
+void Kernels::launch(const KernelLaunch &launch, Handle stream) const {
+  const fb::Kernel &kernel = *program.kernels()->Get(launch.kernel);
+  if (launch.tasks > INT32_MAX)
+    fail("cannot launch the kernel '", textOf(kernel.name()), "' on ",
+         launch.tasks, " blocks: a grid has at most ", INT32_MAX);
+  // The driver copies the values before it returns.
+  c10::SmallVector<void *, 64> parameters;
+  for (const int64_t &argument : launch.arguments)
+    parameters.push_back(const_cast<int64_t *>(&argument));
+
+  inContext(driver, context, [&] {
+    if (Status status = driver.launchKernel(
+            functions[launch.kernel], launch.tasks, 1, 1, kernel.threads(), 1,
+            1, /*sharedBytes=*/0, stream, parameters.data(), /*extra=*/nullptr))
+      fail("cannot launch the kernel '", textOf(kernel.name()),
+           "': ", driver.describe(status));
+  });
+}
+
+void Kernels::finish() const noexcept {
+  if (driver.contextPush(context) != success)
+    return;
+  driver.contextSynchronize();
+  Handle popped = nullptr;
+  driver.contextPop(&popped);
+}
+
+/// A failure here means that the context is lost or the process is ending, and
+/// then the module has gone too.
+void Kernels::release() noexcept {
+  if (module && driver.contextPush(context) == success) {
+    // Kernels of the last call may still be running.
+    if (driver.contextSynchronize() == success)
+      driver.moduleUnload(module);
+    driver.contextPop(&context);
+  }
+  driver.primaryContextRelease(device);
+}
+
+} // namespace aten_aot::cuda

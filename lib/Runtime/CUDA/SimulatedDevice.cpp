@@ -1,0 +1,100 @@
+//===- SimulatedDevice.cpp - CUDA kernels on CPU tensors ------------------===//
+
+#include "Runtime/CUDA/SimulatedDevice.h"
+
+#include "Runtime/CUDA/CUDAKernels.h"
+#include "aten-aot/Artifact/Message.h"
+
+#include <c10/core/CPUAllocator.h>
+#include <c10/util/ScopeExit.h>
+
+#include <bit>
+#include <mutex>
+
+namespace aten_aot {
+namespace {
+
+thread_local std::vector<CountedLaunch> *counted = nullptr;
+
+/// The process has one simulated GPU. It only ever becomes newer, so that it
+/// still runs the artifacts that were loaded before.
+void modernizeFor(const fb::Program &program) {
+  static std::mutex mutex;
+  static int current = 90;
+  std::scoped_lock lock(mutex);
+  for (const fb::Code *code : *program.code())
+    if (int needed = cuda::architectureOf(*code);
+        code->format() == fb::CodeFormat::PTX && needed > current &&
+        simulator::setArchitecture(needed))
+      current = needed;
+}
+
+class SimulatedDevice final : public Device {
+public:
+  SimulatedDevice(const cuda::Driver &driver, const Artifact &artifact)
+      : Device(c10::kCPU, c10::DispatchKey::CPU), program(artifact.program()),
+        kernels(driver, artifact, /*ordinal=*/0, cuda::Kernels::Formats::PTX) {}
+
+  c10::Storage allocate(int64_t bytes) const override {
+    return {c10::Storage::use_byte_size_t(), bytes, c10::GetCPUAllocator(),
+            /*resizable=*/true};
+  }
+
+  void launch(const KernelLaunch &launch) const override {
+    const fb::Kernel &kernel = *program.kernels()->Get(launch.kernel);
+    std::vector<simulator::MemoryRange> ranges;
+    ranges.reserve(launch.lengths.size());
+    for (size_t i = 0; i < launch.lengths.size(); ++i)
+      ranges.push_back({std::bit_cast<const void *>(launch.arguments[i]),
+                        static_cast<size_t>(launch.lengths[i]),
+                        /*writable=*/i >= launch.inputCount});
+    simulator::declareMemory(std::move(ranges));
+    simulator::setCounting(counted != nullptr);
+    try {
+      kernels.launch(launch, /*stream=*/nullptr);
+    } catch (const Error &) {
+      failWithFinding(kernel);
+      throw;
+    }
+    if (counted)
+      counted->push_back(
+          {std::string(textOf(kernel.schedule())), simulator::lastCounters()});
+  }
+
+private:
+  /// Returns if the simulator has no finding.
+  static void failWithFinding(const fb::Kernel &kernel) {
+    const std::optional<simulator::Finding> &finding = simulator::lastFinding();
+    if (!finding)
+      return;
+    // CUDA's assertions carry no number, only one of the kernel's messages.
+    if (finding->kind == simulator::Finding::Kind::Assertion) {
+      const auto &errors = itemsOf(kernel.errors());
+      for (uint32_t error = 0; error < errors.size(); ++error)
+        if (textOf(errors.Get(error)) == finding->message)
+          failInKernel(kernel, static_cast<int32_t>(error + 1));
+    }
+    fail("the simulator found a fault: ", finding->text);
+  }
+
+  const fb::Program &program;
+  cuda::Kernels kernels;
+};
+
+} // namespace
+
+std::unique_ptr<Device> openSimulator(const Artifact &artifact) {
+  static const cuda::Driver driver(simulator::driverSymbol);
+  modernizeFor(artifact.program());
+  return std::make_unique<SimulatedDevice>(driver, artifact);
+}
+
+std::vector<CountedLaunch> countLaunches(const std::function<void()> &action) {
+  std::vector<CountedLaunch> launches;
+  auto restore = c10::make_scope_exit(
+      [outer = std::exchange(counted, &launches)] { counted = outer; });
+  action();
+  return launches;
+}
+
+} // namespace aten_aot
