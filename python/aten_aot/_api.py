@@ -132,7 +132,7 @@ def _export(
     """Return the module, its target, where the example ran, and the seconds of each phase."""
     # The importer needs sympy and much of torch.export, which a process that only loads can do without.
     from aten_aot import _capture, _importer
-    from aten_aot._importer.recurrent import sequences_of_any_length
+    from aten_aot._torch.recurrent import sequences_of_any_length
 
     if not isinstance(same_model, bool | None):
         raise TypeError(f"same_model must be True, False or None, but is {same_model!r}")

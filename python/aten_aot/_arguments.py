@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 import torch
-from torch._ops import OpOverloadPacket
 from torch.export import ExportedProgram
-from torch.utils._pytree import tree_leaves, tree_map_only
 
 from aten_aot import _limits, _pt2
+from aten_aot._torch.operators import OpOverloadPacket
+from aten_aot._torch.trees import tree_leaves, tree_map_only
 
 Source: TypeAlias = torch.nn.Module | ExportedProgram | Mapping[str, ExportedProgram]
 

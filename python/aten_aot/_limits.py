@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch.export import ExportedProgram
 from torch.fx import GraphModule
-from torch.utils import _pytree as pytree
 
 from aten_aot._errors import CompileError
+from aten_aot._torch import trees
 
 MAX_RANK = 64
 MAX_OPS = 500_000
@@ -23,13 +23,9 @@ def check_nesting(depth: int, what: str) -> None:
 def check_examples(args: Iterable[Any] | None, kwargs: Mapping[str, Any] | None) -> None:
     """Goes level by level, since PyTorch's own traversals would exhaust Python's stack."""
     level, depth = [*(args or ()), *(kwargs or {}).values()], 0
-    while containers := {id(value): value for value in level if not pytree.tree_is_leaf(value)}:
+    while containers := {id(value): value for value in level if not trees.tree_is_leaf(value)}:
         check_nesting(depth := depth + 1, "an argument")
-        level = [
-            child
-            for value in containers.values()
-            for child in pytree.SUPPORTED_NODES[pytree._get_node_type(value)].flatten_fn(value)[0]
-        ]
+        level = [child for value in containers.values() for child in trees.take_apart(value)[0]]
 
 
 def check_programs(programs: Iterable[ExportedProgram]) -> None:

@@ -11,7 +11,7 @@ _tracing = threading.RLock()
 def one_trace_at_a_time() -> Iterator[None]:
     """torch.compile and its back end trace under Dynamo's lock. Ours covers the import of that."""
     with _tracing:
-        from torch._dynamo.convert_frame import compile_lock
+        from aten_aot._torch import dynamo
 
-        with compile_lock:
+        with dynamo.lock():
             yield

@@ -5,6 +5,8 @@ from typing import Any
 
 import torch
 
+from aten_aot._torch.numbers import Symbolic, expression_of
+
 DTYPES = {
     "b8": torch.bool,
     "u8": torch.uint8,
@@ -44,8 +46,8 @@ def spell(value: Any) -> str:
         return f"[{', '.join(map(spell, value))}]"
     if isinstance(value, tuple):
         return f"({', '.join(map(spell, value))}{',' * (len(value) == 1)})"
-    if isinstance(value, torch.SymInt | torch.SymFloat | torch.SymBool):
-        return str(value.node.expr)
+    if isinstance(value, Symbolic):
+        return str(expression_of(value))
     if value is None or isinstance(value, str | int | float | complex | torch.layout | torch.memory_format):
         return repr(value)
     return f"<{type(value).__name__}>"
@@ -63,11 +65,9 @@ def _spell_tensor(tensor: torch.Tensor) -> str:
 
 
 def _is_contiguous(tensor: torch.Tensor) -> bool:
-    def plain(size: Any) -> Any:
-        return size.node.expr if isinstance(size, torch.SymInt) else size
-
     expected = 1
-    for size, stride in zip(map(plain, tensor.shape[::-1]), map(plain, tensor.stride()[::-1]), strict=True):
+    sizes, strides = (map(expression_of, numbers[::-1]) for numbers in (tensor.shape, tensor.stride()))
+    for size, stride in zip(sizes, strides, strict=True):
         if size not in (0, 1) and stride != expected:
             return False
         expected *= size or 1

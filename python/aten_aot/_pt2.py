@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 import torch
-from torch._subclasses.fake_tensor import FakeTensor
-from torch.utils._pytree import tree_leaves
 
 from aten_aot._errors import CompileError
+from aten_aot._torch.fakes import is_fake
+from aten_aot._torch.tensors import bytes_in
+from aten_aot._torch.trees import tree_leaves
 
 _REMEDY = "Export and save the model with its real weights"
 
@@ -66,7 +67,7 @@ def check_loaded_weights(program: torch.export.ExportedProgram) -> None:
     }
     # Buffers may well be all zeros, and a move to a GPU makes new storage.
     is_telling = any(isinstance(weight, torch.nn.Parameter) and weight.is_cpu for weight in weights.values())
-    is_telling |= any(isinstance(leaf, FakeTensor) for leaf in tree_leaves(program.example_inputs))
+    is_telling |= any(map(is_fake, tree_leaves(program.example_inputs)))
     storages = (weight.untyped_storage() for weight in weights.values())
     if is_loaded and weights and is_telling and all(map(_is_made_up, storages)):
         name = next(iter(weights))
@@ -76,7 +77,7 @@ def check_loaded_weights(program: torch.export.ExportedProgram) -> None:
 def _is_made_up(storage: torch.UntypedStorage) -> bool:
     if not storage.resizable() or storage.device.type == "meta":
         return False
-    return not torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage).any()
+    return not bytes_in(storage).any()
 
 
 def load_program(path: Path) -> torch.export.ExportedProgram:

@@ -19,10 +19,10 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from torch.export import ExportedProgram
-from torch.utils import _pytree as pytree
 
 from aten_aot import _limits
 from aten_aot._errors import CompileError
+from aten_aot._torch import trees
 
 VERSION = 1
 
@@ -35,10 +35,6 @@ _compiled_namedtuples: weakref.WeakValueDictionary[str, type] = weakref.WeakValu
 
 def _class_name(cls: type) -> str:
     return f"{cls.__module__}:{cls.__qualname__}"
-
-
-def _key(entry: Any) -> Any:
-    return next(getattr(entry, field) for field in ("key", "name", "idx") if hasattr(entry, field))
 
 
 def _survives_json(value: Any) -> bool:
@@ -54,26 +50,20 @@ def _hashable(key: Any) -> Any:
 
 def _dict_keys(keys: Sequence[Any]) -> list[Any]:
     for key in keys:
-        if not all(part is None or type(part) in (str, int, float, bool) for part in pytree.tree_leaves(key)):
+        if not all(part is None or type(part) in (str, int, float, bool) for part in trees.tree_leaves(key)):
             raise CompileError(
                 f"the dict key {key!r} cannot be stored. Use strings, numbers or tuples of them"
             )
     return list(keys)
 
 
-def _class_keys(spec: pytree.TreeSpec) -> list[Any]:
-    """A class's keys are only known from an instance, so make one."""
-    node = pytree.SUPPORTED_NODES[spec.type]
-    try:
-        instance = node.unflatten_fn([object() for _ in range(spec.num_children)], spec.context)
-        keys = [_key(entry) for entry, _ in node.flatten_with_keys_fn(instance)[0]]  # type: ignore[misc]
-    except Exception:  # the class checks its fields, or gives them no keys
-        keys = spec.context
+def _class_keys(spec: trees.TreeSpec) -> list[Any]:
+    keys = trees.child_keys(spec)
     usable = isinstance(keys, list) and len(keys) == spec.num_children and _survives_json(keys)
     return keys if usable else list(range(spec.num_children))
 
 
-def _encode(spec: pytree.TreeSpec, depth: int = 1) -> Tree:
+def _encode(spec: trees.TreeSpec, depth: int = 1) -> Tree:
     if spec.is_leaf():
         return None
     _limits.check_nesting(depth, "an argument or a result")
@@ -132,7 +122,7 @@ def _children(tree: dict[str, Any], value: Any, path: Path) -> Sequence[Any]:
             return [value[key] for key in keys]
         raise TypeError(f"argument '{_spell(path)}' must have the keys {list(keys)}, but has {list(value)}")
     if tree["kind"] == "class" and _class_name(type(value)) == tree["name"]:
-        children, context = pytree.SUPPORTED_NODES[type(value)].flatten_fn(value)
+        children, context = trees.take_apart(value)
         if len(children) == len(keys) and context == tree.get("context", context):
             return children
         raise TypeError(f"argument '{_spell(path)}' must have the fields {list(keys)}, as the example had")
@@ -151,7 +141,7 @@ def _find_namedtuple(name: str, fields: Sequence[str]) -> Any:
         found = getattr(found, "__dict__", {}).get(part)  # getattr on a lazy module would import
     candidates: list[Any] = [found, _compiled_namedtuples.get(name)]
     for candidate in candidates:
-        if pytree.is_namedtuple_class(candidate) and list(candidate._fields) == list(fields):
+        if trees.is_namedtuple_class(candidate) and list(candidate._fields) == list(fields):
             return candidate
     return None
 
@@ -164,9 +154,9 @@ def _constructor(tree: dict[str, Any]) -> Callable[[list[Any]], Any]:
         return cls._make
     if tree["kind"] == "class" and "context" in tree:
         # A class that was defined again replaces the earlier one.
-        for cls, node in reversed(pytree.SUPPORTED_NODES.items()):
-            if isinstance(cls, type) and _class_name(cls) == tree["name"]:
-                return lambda children: node.unflatten_fn(children, tree["context"])
+        for cls, construct in trees.constructors():
+            if _class_name(cls) == tree["name"]:
+                return lambda children: construct(children, tree["context"])
     mapping = OrderedDict if tree.get("ordered") else dict
     return lambda children: mapping(zip(keys, children, strict=True))
 
@@ -193,8 +183,8 @@ class Signature:
         positional = recorded[: args.num_children]
         if len({*positional, *kwargs.context}) != args.num_children + kwargs.num_children:
             positional = [f"arg{index}" for index in range(args.num_children)]
-        trees = map(_encode, [*args.children(), *kwargs.children()])
-        parameters = dict(zip([*positional, *kwargs.context], trees, strict=True))
+        encoded = map(_encode, [*args.children(), *kwargs.children()])
+        parameters = dict(zip([*positional, *kwargs.context], encoded, strict=True))
         return Signature(parameters, args.num_children, _encode(program.call_spec.out_spec))
 
     @staticmethod

@@ -6,9 +6,9 @@ from typing import Any
 
 from torch import nn
 from torch.export import ExportedProgram
-from torch.utils._pytree import tree_is_leaf
 
 from aten_aot._signature import Path, Signature
+from aten_aot._torch.trees import tree_is_leaf
 
 
 def _by_name(program: ExportedProgram, args: Any, kwargs: Any) -> dict[str, Any]:

@@ -8,13 +8,13 @@ from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor, nn
-from torch._subclasses.fake_tensor import is_fake
-from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
-from torch.utils._pytree import tree_any_only, tree_map_only
 
 from aten_aot._capture import frames
 from aten_aot._errors import CompileError
-from aten_aot._importer.meta import storage_id
+from aten_aot._torch import modules, shapes
+from aten_aot._torch.fakes import is_fake
+from aten_aot._torch.tensors import storage_id, write_count
+from aten_aot._torch.trees import tree_any_only, tree_map_only
 
 # A tensor's full name, the table that holds it, its key there, the tensor and its count of writes.
 Slot: TypeAlias = tuple[str, dict[str, Any], str, Any, int]
@@ -23,7 +23,7 @@ Slot: TypeAlias = tuple[str, dict[str, Any], str, Any, int]
 def _fits(old: Tensor | None, new: Tensor | None) -> bool:
     if old is None or new is None or (old.dim(), old.dtype, old.device) != (new.dim(), new.dtype, new.device):
         return False
-    return statically_known_true(sym_eq(tuple(old.shape), tuple(new.shape)))
+    return shapes.are_surely_equal(old.shape, new.shape)
 
 
 def assign_data(tensor: Tensor, value: Tensor) -> None:
@@ -42,15 +42,14 @@ def assign_data(tensor: Tensor, value: Tensor) -> None:
 
 
 def _writes_to(tensor: Tensor | None) -> int:
-    return 0 if tensor is None or tensor.is_inference() else tensor._version
+    return 0 if tensor is None else write_count(tensor)
 
 
 def slots_of(model: nn.Module) -> list[Slot]:
-    """Unlike named_buffers, this lists the tensors that are tied or None."""
     return [
         (f"{prefix}.{name}".removeprefix("."), table, name, tensor, _writes_to(tensor))
         for prefix, module in model.named_modules()
-        for table in (module._buffers, module._parameters)
+        for table in modules.tensor_tables(module)
         for name, tensor in table.items()
     ]
 

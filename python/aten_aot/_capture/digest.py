@@ -6,14 +6,16 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import torch
-from torch._ops import HigherOrderOperator, OpOverload
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
 from torch.fx import GraphModule, Node
 
-from aten_aot._importer import schemas
 from aten_aot._importer.meta import leaves, map_leaves, meta_of
 from aten_aot._signature import Signature
+from aten_aot._torch import export, schemas
+from aten_aot._torch.numbers import hint_of
+from aten_aot._torch.operators import HigherOrderOperator, OpOverload
+from aten_aot._torch.tensors import generator_id
 
 aten = torch.ops.aten
 
@@ -67,7 +69,7 @@ def _constant(value: Any) -> Any:
         body.add(value.graph.nodes)
         return body.summary(value.graph.output_node().args[0])
     if isinstance(value, torch.Generator):
-        return "generator", value._cdata  # type: ignore[attr-defined]
+        return "generator", generator_id(value)
     if not isinstance(value, torch.Tensor):
         return value
     if type(value) is not torch.Tensor or meta_of(value).opaque or value.is_meta:
@@ -115,7 +117,7 @@ class Digest:
             number = node.meta.get("val")
             if node.op == "get_attr":
                 self._keys[node] = _hash(_constant(operator.attrgetter(str(node.target))(self._root)))
-            elif isinstance(number, torch.SymInt) and number.node.hint is not None:
+            elif isinstance(number, torch.SymInt) and hint_of(number) is not None:
                 self._keys[node] = str(number)  # export reads a size from whichever tensor had it first
             else:
                 self._add_call(node)
@@ -155,5 +157,5 @@ def of_program(program: ExportedProgram) -> Any:
     results = [output for output, spec in outputs if spec.kind == OutputKind.USER_OUTPUT]
     named = dict(zip(signature.result_paths(), results, strict=True))
     checks = program.graph.find_nodes(op="call_function", target=aten._assert_scalar.default)
-    conditions = {repr(digest.key(check.args[0])) for check in checks} | set(program._guards_code)
+    conditions = {repr(digest.key(check.args[0])) for check in checks} | set(export.guard_code(program))
     return digest.summary(named), conditions, program.range_constraints

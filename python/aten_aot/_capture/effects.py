@@ -11,31 +11,26 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NoReturn
-from unittest import mock
 
 import torch
 from torch import Tensor, nn
-from torch._dynamo.variables import builtin as builtin_variables
-from torch.export import ExportedProgram, _trace
+from torch.export import ExportedProgram
 from torch.fx import Node
-from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_leaves, tree_map_only
 
 from aten_aot._capture import assignments, frames, snapshot
 from aten_aot._capture.digest import Digest
-from aten_aot._capture.questions import LAYOUT_METHODS, Questions, node_of
+from aten_aot._capture.questions import LAYOUT_METHODS, Questions
 from aten_aot._capture.seeds import Seeds
 from aten_aot._capture.snapshot import Snapshot
 from aten_aot._errors import CompileError
 from aten_aot._importer.weights import bytes_of
+from aten_aot._torch import dynamo, export, modules
+from aten_aot._torch.numbers import Symbolic, hint_of
+from aten_aot._torch.trees import tree_leaves, tree_map_only
 
 _GET_DATA, _SET_DATA = Tensor.data.__get__, Tensor.data.__set__  # type: ignore[attr-defined]
 _LAYOUT_FUNCTIONS = {getattr(Tensor, name): name for name in LAYOUT_METHODS}
-_ASSIGNMENT_WARNING = r"The tensor attributes? .* (was|were) assigned during export"
-
-# It is given a function that calls the model, and the arguments.
-Caller = Callable[[Callable[..., Any], tuple[Any, ...], dict[str, Any]], Any]
 
 
 class _Watcher(TorchFunctionMode):
@@ -85,9 +80,9 @@ class _Call:
 
 
 def _traced(value: Any) -> Any:
-    if isinstance(value, torch.SymInt | torch.SymFloat | torch.SymBool):
-        return str(value) if value.node.hint is not None else "a number from data"
-    return (node_of(value) or value) if isinstance(value, Tensor) else value
+    if isinstance(value, Symbolic):
+        return str(value) if hint_of(value) is not None else "a number from data"
+    return (export.node_of(value) or value) if isinstance(value, Tensor) else value
 
 
 def _holds_new_tensors(arguments: Any, known: list[Any]) -> bool:
@@ -148,7 +143,7 @@ class Exporter:
         shifted: dict[snapshot.Path, Any] = {}
 
         def call_twice(run: Callable[..., Any], args: Any, kwargs: Any) -> NoReturn:
-            mode: Any = get_proxy_mode()
+            graph, root = export.current_graph()
             for _ in range(2):
                 given = tree_map_only(Tensor, Tensor.clone, (args, kwargs))
                 tensors = (leaf for leaf in tree_leaves(given) if isinstance(leaf, Tensor))
@@ -158,13 +153,13 @@ class Exporter:
                 state = {
                     path: _traced(value) for path, value in after.values.items() if not after.is_log(path)
                 }
-                calls.append(_Call(inputs, [*mode.tracer.graph.nodes], [*map(_traced, results)], state))
+                calls.append(_Call(inputs, [*graph.nodes], [*map(_traced, results)], state))
                 # The next call may have other sizes, so one that it finds must not count.
                 for path in self._changes:
                     if isinstance(size := after.values.get(path), torch.SymInt) and len(calls) == 1:
                         after.replace(path, size + 1)
                         shifted[path] = _traced(size + 1)
-            context.append(mode.tracer.root)
+            context.append(root)
             raise _Finished
 
         with warnings.catch_warnings(action="ignore"), contextlib.suppress(Exception):
@@ -202,8 +197,8 @@ class Exporter:
             self._export(search, Questions())
         raise CompileError(f"{file}:{line}: {problem}" if file else problem)
 
-    def _export(self, caller: Caller, questions: Questions) -> ExportedProgram:
-        model, watch = self._model, _trace.register_buffer_assignment_hook
+    def _export(self, caller: modules.Caller, questions: Questions) -> ExportedProgram:
+        model = self._model
 
         def call(original: Callable[..., Any], args: Any, kwargs: Any) -> Any:
             slots = assignments.slots_of(model)
@@ -220,40 +215,11 @@ class Exporter:
             left_unchanged(model),
             self._seeds.marked(),
             questions.listening(),
-            _intercepted(model, call),
-            warnings.catch_warnings(),
-            # Export replaces these builtins, after which Dynamo takes a body's max for a min.
-            mock.patch.multiple(builtin_variables, create=True, max=max, min=min),
+            modules.intercepted(model, call),
+            export.ignoring_assignments(),
+            dynamo.with_true_builtins(),
         ):
-            warnings.filterwarnings("ignore", _ASSIGNMENT_WARNING)
-            # Export's own hook is left with nothing to watch.
-            with mock.patch.object(
-                _trace, "register_buffer_assignment_hook", lambda *_: watch(nn.Module(), {})
-            ):
-                return torch.export.export(model, *self._examples, dynamic_shapes=self._dynamic_shapes)
-
-
-@contextlib.contextmanager
-def _intercepted(model: nn.Module, caller: Caller) -> Iterator[None]:
-    """Hand the model's next call, hooks included, to `caller`. A model may call itself again from there."""
-    cls, original = type(model), type(model).__call__
-
-    def on_instance(*args: Any, **kwargs: Any) -> Any:
-        patches.close()
-        return caller(model._call_impl, args, kwargs)
-
-    def on_class(module: nn.Module, *args: Any, **kwargs: Any) -> Any:
-        if vars(module) is not vars(model):
-            return original(module, *args, **kwargs)
-        patches.close()
-        return caller(module, args, kwargs)
-
-    with contextlib.ExitStack() as patches:
-        if original is nn.Module.__call__:  # which export replaces
-            patches.enter_context(mock.patch.object(model, "_call_impl", on_instance))
-        else:
-            patches.enter_context(mock.patch.object(cls, "__call__", on_class))
-        yield
+            return torch.export.export(model, *self._examples, dynamic_shapes=self._dynamic_shapes)
 
 
 @contextlib.contextmanager

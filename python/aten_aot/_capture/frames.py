@@ -7,35 +7,24 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-import torch
+from aten_aot._torch import dynamo, sources
+from aten_aot._torch.sources import is_pytorch
 
-_TORCH = torch.__path__[0] + os.sep
 _OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_MACHINERY = ("_", "autograd/", "export/", "fx/", "utils/")
-# Dynamo evaluates the model's expressions here.
-_EVALUATORS = ("_dynamo/symbolic_convert.py", "_dynamo/utils.py", "_dynamo/variables/", "_tensor.py")
-# These only pass a call on.
-_RELAYS = tuple(_TORCH + name for name in ("__init__.py", "overrides.py", "_export/non_strict_utils.py"))
 _LIBRARIES = {*sys.stdlib_module_names, "sympy", "torch"} - {"__main__"}
-
-
-def is_pytorch(file: str) -> bool:
-    return file.startswith(_TORCH)
 
 
 @functools.cache
 def is_model_code(file: str) -> bool:
-    """PyTorch's layers count as a part of the model, and its operators' shape rules do not."""
-    if not is_pytorch(file):
-        return not file.startswith(_OURS)
-    name = file.removeprefix(_TORCH)
-    return name.startswith(_EVALUATORS) or not name.startswith(_MACHINERY)
+    return sources.acts_for_model(file) if is_pytorch(file) else not file.startswith(_OURS)
 
 
 def is_called_by_model() -> bool:
     """Ask this in a function that stands in for one of PyTorch's."""
     frame: FrameType | None = sys._getframe(2)
-    while frame and (frame.f_code.co_filename in _RELAYS or frame.f_code.co_name == "__torch_function__"):
+    while frame and (
+        frame.f_code.co_filename in sources.RELAYS or frame.f_code.co_name == "__torch_function__"
+    ):
         frame = frame.f_back
     return frame is not None and _is_model_frame(frame)
 
@@ -50,13 +39,13 @@ def _is_model_frame(frame: FrameType) -> bool:
 
 def current_line() -> tuple[str, int]:
     """Return the innermost line of the model, preferring one outside PyTorch."""
-    traced = torch._guards.TracingContext.extract_stack()  # what Dynamo is interpreting, if anything
-    lines = [(frame.filename, frame.lineno or 0) for frame in reversed(traced)]
+    traced = dynamo.current_lines()
+    lines = list(traced)
     frame: FrameType | None = sys._getframe(1)
-    while frame and not traced and frame.f_code.co_filename != _TORCH + "export/_trace.py":
+    while frame and not traced and frame.f_code.co_filename != sources.EXPORTER:
         lines.append((frame.f_code.co_filename, frame.f_lineno))
         frame = frame.f_back
-    lines = [line for line in lines if is_model_code(line[0]) and not line[0].startswith("<eval_with_key>")]
+    lines = [line for line in lines if is_model_code(line[0]) and not sources.is_graph_code(line[0])]
     return next((line for line in lines if not is_pytorch(line[0])), next(iter(lines), ("", 0)))
 
 

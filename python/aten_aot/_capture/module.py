@@ -8,7 +8,6 @@ from typing import Any
 
 import torch
 from torch import nn
-from torch._subclasses.fake_tensor import is_fake
 from torch.export import ExportedProgram
 
 from aten_aot._capture import arguments, digest, variants
@@ -19,13 +18,14 @@ from aten_aot._errors import CompileError
 from aten_aot._importer import origins
 from aten_aot._importer.meta import Hints, Meta, sample
 from aten_aot._importer.notes import Assumption, Captured, Notes, Relation
-from aten_aot._importer.recurrent import sequences_of_any_length
-from aten_aot._importer.tracer import Settings, quietly
+from aten_aot._importer.tracer import Settings
 from aten_aot._signature import Path
+from aten_aot._torch import dynamo, modes
+from aten_aot._torch.fakes import is_fake, quietly
+from aten_aot._torch.recurrent import sequences_of_any_length
 
 # Further traces that may be spent to show that some answers do not matter.
 _MAX_TRIALS = 8
-_SIDE_EFFECTS = "found certain side effects"  # in Dynamo's warning
 
 _notes: weakref.WeakKeyDictionary[ExportedProgram, Notes] = weakref.WeakKeyDictionary()
 
@@ -65,9 +65,9 @@ class _Inquiry:
     def _export_strictly(self) -> ExportedProgram:
         """Dynamo drops what a model assigns. It says so, and then the model's Python has to run after all."""
         with warnings.catch_warnings(record=True) as caught:
-            warnings.filterwarnings("always", f".*{_SIDE_EFFECTS}")
+            warnings.filterwarnings("always", f".*{dynamo.SIDE_EFFECTS_WARNING}")
             program = self._export(self._questions)
-        losses = [str(each.message) for each in caught if _SIDE_EFFECTS in str(each.message)]
+        losses = [str(each.message) for each in caught if dynamo.SIDE_EFFECTS_WARNING in str(each.message)]
         if any(map(is_fake, program.constants.values())):
             losses.append("It has lost track of a tensor, as it does of one from .data")
         if not losses:
@@ -204,7 +204,7 @@ def capture_program(program: ExportedProgram) -> Captured:
 
     def trace(args: Any, kwargs: Any, dynamic_shapes: Any) -> Captured:
         module = program.module(check_guards=False)
-        with torch.no_grad(), torch._C._DisableAutocast(), sequences_of_any_length():
+        with torch.no_grad(), modes.without_autocast(), sequences_of_any_length():
             return Captured(torch.export.export(module, args, kwargs, dynamic_shapes=dynamic_shapes), Notes())
 
     variants.add_variants(general := Captured(program, Notes()), trace, has_python=False)

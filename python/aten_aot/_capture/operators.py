@@ -11,13 +11,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
-from torch._ops import HigherOrderOperator, OpOverload
 from torch.export import ExportedProgram
 from torch.fx import GraphModule, Node
 
 from aten_aot._capture import digest
 from aten_aot._capture.small_sizes import Fixed, SmallSizes, excluding, symbols_of
-from aten_aot._importer import origins, schemas
+from aten_aot._importer import origins
 from aten_aot._importer.meta import (
     Hints,
     Meta,
@@ -27,10 +26,12 @@ from aten_aot._importer.meta import (
     leaves,
     map_leaves,
     sample,
-    storage_id,
 )
 from aten_aot._importer.notes import Assumption
 from aten_aot._importer.syntax import Location
+from aten_aot._torch import schemas, shapes
+from aten_aot._torch.operators import HigherOrderOperator, OpOverload
+from aten_aot._torch.tensors import storage_id
 
 
 def _visibly_shared(module: GraphModule) -> set[Node]:
@@ -63,7 +64,7 @@ class _Call:
         """Return the results and whether each shares an argument's memory, or None after an error."""
         try:
             arguments = map_leaves(lambda leaf: sample(leaf, values, "meta"), self._arguments)
-            if any(parameter.name == "device" for parameter in self._op._schema.arguments):
+            if schemas.takes(self._op, "device"):
                 arguments["device"] = torch.device("meta")
             args, kwargs = schemas.unbind(self._op, arguments)
             results = [*leaves(self._op(*args, **kwargs))]
@@ -76,7 +77,7 @@ class _Call:
         self, outcome: tuple[list[Any], list[bool]], sharing: list[bool], values: Hints
     ) -> bool:
         # The stand-in for a size from data may not meet the model's assertions, so then only ranks tell.
-        is_exact = all(symbol.name.startswith("s") for symbol in self.symbols)
+        is_exact = all(map(shapes.is_size_of_input, self.symbols))
         if len(outcome[0]) != len(self._results):
             return False
         for result, is_shared, recorded, was_shared in zip(*outcome, self._results, sharing, strict=True):

@@ -7,6 +7,9 @@ from typing import Any
 
 import torch
 
+from aten_aot._torch import modes
+from aten_aot._torch.tensors import generator_id
+
 
 class Seeds:
     """Fake tensors draw nothing, so the generators are free to hold a mark, which changes with each call."""
@@ -14,7 +17,7 @@ class Seeds:
     def __init__(self) -> None:
         on_gpus = torch.cuda.default_generators if torch.cuda.is_initialized() else ()
         defaults: list[Any] = [torch.default_generator, *on_gpus]
-        self._generators = {generator._cdata: generator for generator in defaults}
+        self._generators = {generator_id(generator): generator for generator in defaults}
         self._default_count = len(self._generators)
         self._states: dict[int, torch.Tensor] = {}
         self._mark = secrets.randbits(60)  # another thread may draw meanwhile
@@ -42,10 +45,10 @@ class Seeds:
     def check(self, generator: Any = None) -> None:
         """Call this before each operator, with the generator that it is given."""
         self.was_disturbed |= self.is_disturbed()
-        if generator is not None and generator._cdata not in self._generators:
-            self._generators[generator._cdata] = generator
-            with torch.utils._python_dispatch._disable_current_modes():
-                self._states[generator._cdata] = generator.get_state()
+        if generator is not None and generator_id(generator) not in self._generators:
+            self._generators[generator_id(generator)] = generator
+            with modes.without_modes():
+                self._states[generator_id(generator)] = generator.get_state()
         self._renew()
 
     def _renew(self) -> None:

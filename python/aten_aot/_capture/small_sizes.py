@@ -10,7 +10,7 @@ from torch.export import ExportedProgram
 from aten_aot._importer.meta import Hints, Meta, Scalar
 from aten_aot._importer.notes import Assumption, Relation
 from aten_aot._importer.program import described_inputs, shape_env_of
-from aten_aot._importer.tracer import hints_of
+from aten_aot._torch import shapes
 
 Fixed: TypeAlias = dict[Any, sympy.Integer]  # some symbols, each with 0 or 1
 
@@ -34,8 +34,8 @@ def excluding(fixed: Fixed, place: str) -> Assumption:
 class SmallSizes:
     def __init__(self, program: ExportedProgram) -> None:
         env = shape_env_of(program.graph_module)
-        self.hints: Hints = {} if env is None else dict(hints_of(env))
-        self._ranges = {} if env is None else env.var_to_range
+        self.hints: Hints = dict(shapes.hints_of(env))
+        self._ranges = shapes.ranges_of(env)
 
     def trials(self, symbols: Iterable[Any]) -> Iterator[Fixed]:
         """Yield the ways to make some of the symbols small, the fewest first."""
@@ -61,6 +61,6 @@ class SmallSizes:
     def _small_sizes(self, symbol: Any) -> list[sympy.Integer]:
         if not symbol.is_integer or symbol not in self._ranges:
             return []
-        low = self._ranges[symbol].lower
+        low = shapes.bounds(self._ranges, symbol)[0] or 0
         # An input's range that begins at 2 may only be export's assumption, and its programs accept less.
         return [sympy.Integer(size) for size in (1, 0) if low <= (2 if symbol in self.hints else size)]

@@ -15,20 +15,20 @@ from typing import Any, TypeAlias
 
 import torch
 from torch import nn
-from torch.utils._pytree import tree_leaves
 
 from aten_aot._capture import frames
 from aten_aot._importer.weights import has_data
+from aten_aot._torch import modules
+from aten_aot._torch.sources import is_pytorch
+from aten_aot._torch.trees import tree_leaves
 
 Path: TypeAlias = tuple[Any, ...]
 
 _MAX_DEPTH = 8  # below a module
 _MAX_ITEMS = 1024  # a larger container, such as a vocabulary, is only hashed
 _OUTSIDE = "<outside>"  # in a path, the step from a function to a variable that it sees
-# A recurrent layer lists its parameters again whenever export has replaced them.
-_SKIPPED = ("_flat_weights", "_flat_weight_refs")
-_TABLES = ("_modules", "_buffers", "_parameters", "__dict__", _OUTSIDE)
-_REGISTERED = (("_buffers",), ("_parameters",))
+_TABLES = (*modules.TABLES, "__dict__", _OUTSIDE)
+_REGISTERED = [(name,) for name in modules.TENSOR_TABLES]
 _MISSING = object()
 
 
@@ -58,7 +58,7 @@ def _refilling(container: Any, fill: Callable[[Any], Any]) -> Callable[[Any], An
 
 def _is_installed(file: str) -> bool:
     """A library is taken to keep no state of a model in its globals, and may not expect them restored."""
-    return frames.is_pytorch(file) or "-packages" in file or not frames.is_model_code(file)
+    return is_pytorch(file) or "-packages" in file or not frames.is_model_code(file)
 
 
 def _names_in(code: types.CodeType) -> Iterator[str]:
@@ -147,7 +147,7 @@ def _holder_of(value: Any) -> _Holder | None:
     if isinstance(value, tuple):
         return _Holder(lambda: dict(enumerate(value)), lambda items: None)
     if isinstance(value, types.FunctionType):
-        return None if frames.is_pytorch(value.__code__.co_filename) else _variables(value)
+        return None if is_pytorch(value.__code__.co_filename) else _variables(value)
     if isinstance(value, types.MethodType):
         return _Holder(lambda: {"self": value.__self__, "function": value.__func__}, lambda items: None)
     if isinstance(value, functools.partial):
@@ -252,7 +252,8 @@ class Snapshot:
         if isinstance(value, types.FunctionType):
             path = (*path, _OUTSIDE)
         self._holders[path] = holder
-        self._pending += [((*path, key), v, depth) for key, v in holder.items.items() if key not in _SKIPPED]
+        items = (item for item in holder.items.items() if item[0] not in modules.DERIVED_ATTRIBUTES)
+        self._pending += [((*path, key), item, depth) for key, item in items]
 
 
 def _is_plain(summary: Any) -> bool:

@@ -6,15 +6,16 @@ from typing import Any, TypeAlias
 
 import sympy
 from torch.export import Dim, ExportedProgram, ShapesCollection
-from torch.export.dynamic_shapes import _IntWrapper
-from torch.utils._pytree import tree_leaves
 
 from aten_aot._capture.operators import OperatorTrials
 from aten_aot._capture.small_sizes import Fixed, SmallSizes, symbols_of, user_inputs
 from aten_aot._importer.meta import Hints, Meta, Scalar, estimate, sample, simplest
 from aten_aot._importer.notes import Assumption, Captured
-from aten_aot._importer.tracer import quietly
 from aten_aot._signature import Signature
+from aten_aot._torch import export
+from aten_aot._torch.fakes import quietly
+from aten_aot._torch.shapes import bounds
+from aten_aot._torch.trees import tree_leaves
 
 # Each costs a compile. Sizes that are left over are refused.
 MAX_VARIANTS = 12
@@ -37,18 +38,14 @@ def examples_at(program: ExportedProgram, fixed: Fixed) -> tuple[Any, Any, Any]:
     def dynamism(size: Any) -> Any:
         if isinstance(size, int) or size.free_symbols <= fixed.keys():
             return None
-        bounds = program.range_constraints.get(size)
-        ends = (bounds.lower, bounds.upper) if bounds else (None, None)
-        low, high = (int(end) if isinstance(end, sympy.Integer) else None for end in ends)
+        low, high = bounds(program.range_constraints, size)
         return Dim.AUTO(min=low, max=high)
 
     def example(described: Any, given: Any) -> Any:
         if isinstance(described, Scalar):
             number = estimate(described.expr, values)
-            if (hint := dynamism(described.expr)) is None:
-                return number
-            shapes[wrapper := _IntWrapper(number)] = hint
-            return wrapper
+            hint = dynamism(described.expr)
+            return number if hint is None else export.dynamic_integer(number, hint, shapes)
         if not isinstance(described, Meta):
             return described
         if given is not None and not described.dynamic_sizes:

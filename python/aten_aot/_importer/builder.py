@@ -2,23 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import sympy
 import torch
-from torch._ops import OpOverload
 
-from aten_aot._importer import schemas, syntax
+from aten_aot._importer import syntax
 from aten_aot._importer.block import Block
-from aten_aot._importer.host import Host
 from aten_aot._importer.meta import Hints, Meta, Scalar, Size, dim_order, leaves, map_leaves
+from aten_aot._importer.notes import Assumption
 from aten_aot._importer.refusals import DeclaredCalls
 from aten_aot._importer.scalars import BOOL, INT, FloatSteps, Scalars
-from aten_aot._importer.schemas import Arguments
 from aten_aot._importer.syntax import Value
-
-if TYPE_CHECKING:
-    from aten_aot._importer.notes import Assumption
+from aten_aot._torch import schemas, shapes
+from aten_aot._torch.operators import OpOverload
+from aten_aot._torch.schemas import Arguments
 
 
 @dataclass(frozen=True)
@@ -35,11 +33,7 @@ class Environment:
 
     def bounds(self, expr: Size) -> tuple[int | None, int | None]:
         """Return the least and greatest value of an integer, where it has them."""
-        if expr not in self.ranges:
-            return None, None
-        ends = self.ranges[expr].lower, self.ranges[expr].upper
-        low, high = (int(end) if isinstance(end, sympy.Integer) else None for end in ends)
-        return low, high
+        return shapes.bounds(self.ranges, expr)
 
 
 def _is_default(parameter: torch.Argument, value: Any) -> bool:
@@ -56,7 +50,7 @@ def _spell_call(
 ) -> str:
     positional: list[str] = []
     keywords: list[str] = []
-    for index, parameter in enumerate(op._schema.arguments):
+    for index, parameter in enumerate(schemas.parameters(op)):
         if parameter.name not in arguments or _is_default(parameter, arguments[parameter.name]):
             continue
         text = syntax.literal(arguments[parameter.name])
@@ -65,7 +59,7 @@ def _spell_call(
         else:
             keywords.append(f"{parameter.name} = {text}")
     # The tensors that the operator only gets windows on (mutation.py) come last.
-    own = {parameter.name for parameter in op._schema.arguments} if mutated else ()
+    own = {parameter.name for parameter in schemas.parameters(op)} if mutated else ()
     keywords += [f"{name} = {arguments[name]}" for name in mutated if name not in own]
     listed = ", ".join(positional + keywords)
     return f"{declared} {listed}" if declared else f"aten.call {syntax.quote(str(op))}({listed})"
@@ -87,12 +81,6 @@ class Builder:
         self.environment = environment
         self.block = Block()
         self.scalars = Scalars(self.block, environment.float_steps)
-        self.host = Host(self)
-
-    def call(self, op: OpOverload, arguments: Arguments, results: Sequence[Any], **how: Any) -> list[Value]:
-        """Write a call whose tensors are Values, and return a Value for each description in `results`."""
-        write = self.host.call if self.host.is_involved(arguments, results) else self.write
-        return write(op, arguments, results, **how)
 
     def write(
         self,
@@ -106,7 +94,7 @@ class Builder:
         library: bool = False,
         removable: bool = False,
     ) -> list[Value]:
-        """Write a call as it is, wherever its tensors are."""
+        """Write a call whose tensors are Values, and return a Value for each description in `results`."""
         arguments = map_leaves(self._operand, self._with_explicit_options(op, arguments, results))
         operands = [leaf for leaf in leaves(arguments) if isinstance(leaf, Value)]
         # A declared op would choose its own overload, which need not take a sparse tensor.
@@ -179,7 +167,8 @@ class Builder:
 
     def read_size(self, tensor: Value, dim: int, low: int | None = None, high: int | None = None) -> Value:
         if tensor.type == syntax.OPAQUE:
-            size = self.host.read_size(tensor, dim)
+            call = torch.ops.aten.sym_size.int, {"self": tensor, "dim": dim}, [0]
+            (size,) = self.write(*call, library=True, removable=True)
             self.check_bounds(size, f"dimension {dim} of an input on the CPU", low, high)
             return size
         limits = [f"{name} = {end}" for name, end in (("min", low or None), ("max", high)) if end is not None]
@@ -193,7 +182,7 @@ class Builder:
                 holds = self.scalars.compare(comparison, value, self.scalars.constant(end))
                 self.scalars.check(holds, f"{name} must be {words} {end}")
 
-    def check_assumptions(self, assumptions: Sequence["Assumption"]) -> list["Assumption"]:
+    def check_assumptions(self, assumptions: Sequence[Assumption]) -> list[Assumption]:
         """Check those whose sizes are known by now, and return the others."""
         scalars = self.scalars
         later = [each for each in assumptions if not all(map(scalars.knows, each.symbols))]
@@ -230,8 +219,7 @@ class Builder:
         if any(isinstance(leaf, Value) for leaf in leaves(arguments | {"generator": None})):
             return arguments
         options = {"dtype": results[0].dtype, "device": results[0].device}
-        merged = arguments | options
-        return {p.name: merged[p.name] for p in op._schema.arguments if p.name in merged}
+        return schemas.in_order(op, arguments | options)
 
     def _adopt(self, value: Value, result: Any) -> Value:
         """Learn the sizes and numbers that depend on data from the result that first has them."""

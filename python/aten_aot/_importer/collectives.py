@@ -6,19 +6,20 @@ are effectful calls, which keep their order. The compiler never reuses or update
 """
 
 import dataclasses
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any
 
 import torch
-from torch._ops import OpOverload
 
 from aten_aot._errors import CompileError
-from aten_aot._importer import schemas
+from aten_aot._importer import writes
 from aten_aot._importer.meta import Meta, dense_strides, densified, map_leaves, scalar_of
-from aten_aot._importer.schemas import Arguments
+from aten_aot._importer.reader import Reader
 from aten_aot._importer.storage import Tensor, tensors
-
-if TYPE_CHECKING:
-    from aten_aot._importer.interpreter import Interpreter
+from aten_aot._importer.syntax import Value
+from aten_aot._torch import schemas
+from aten_aot._torch.operators import OpOverload
+from aten_aot._torch.schemas import Arguments
 
 aten = torch.ops.aten
 
@@ -31,25 +32,6 @@ def is_collective(op: OpOverload) -> bool:
     return op.namespace in _NAMESPACES
 
 
-def run(interpreter: "Interpreter", op: OpOverload, arguments: Arguments, results: Any) -> Any:
-    name = schemas.base_name(op)
-    if name in _POINT_TO_POINT:
-        raise CompileError("point-to-point communication is not supported. Send and receive between calls")
-    if name in ("wait_tensor", "_wrap_tensor_autograd"):
-        (tensor,) = arguments.values()
-        _wait(interpreter, tensor)
-        return tensor
-    pure = _operator(name.removesuffix("_out").removesuffix("_"))
-    if op._schema.is_mutable:
-        return _in_place(interpreter, op, pure, arguments, results)
-    if torch.Tag.needs_contiguous_strides in pure.tags:
-        arguments = map_leaves(lambda leaf: _contiguous(interpreter, leaf), arguments)
-    outcome = interpreter.compute(pure, arguments, results, effectful=True)
-    for tensor in tensors(outcome):
-        _wait(interpreter, tensor)
-    return outcome
-
-
 def _operator(name: str) -> OpOverload:
     op: OpOverload = getattr(torch.ops._c10d_functional, name).default
     return op
@@ -59,37 +41,59 @@ def _row_major(meta: Meta) -> Meta:
     return dataclasses.replace(meta, strides=dense_strides(meta.sizes, []), offset=0)
 
 
-def _contiguous(interpreter: "Interpreter", leaf: Any) -> Any:
-    """Export drops a `contiguous()` that its fake tensors do not need, but their strides can be wrong."""
-    if not isinstance(leaf, Tensor) or leaf.meta.strides == _row_major(leaf.meta).strides:
-        return leaf
-    return interpreter.call(aten.contiguous.default, {"self": leaf}, _row_major(leaf.meta))
+class Collectives:
+    def __init__(self, reader: Reader, call: Callable[..., Any]) -> None:
+        """`call` runs any operator in the reader's function."""
+        self._reader, self._call = reader, call
+        self._awaited: set[Value] = set()  # what a wait has returned
 
+    def run(self, op: OpOverload, arguments: Arguments, results: Any) -> Any:
+        name = schemas.base_name(op)
+        if name in _POINT_TO_POINT:
+            raise CompileError(
+                "point-to-point communication is not supported. Send and receive between calls"
+            )
+        if name in ("wait_tensor", "_wrap_tensor_autograd"):
+            (tensor,) = arguments.values()
+            self._wait(tensor)
+            return tensor
+        pure = _operator(name.removesuffix("_out").removesuffix("_"))
+        if schemas.declares_writes(op):
+            return self._in_place(op, pure, arguments, results)
+        if torch.Tag.needs_contiguous_strides in pure.tags:
+            arguments = map_leaves(lambda leaf: self._contiguous(leaf), arguments)
+        outcome = self._reader.compute(pure, arguments, results, effectful=True)
+        for tensor in tensors(outcome):
+            self._wait(tensor)
+        return outcome
 
-def _wait(interpreter: "Interpreter", tensor: Tensor) -> None:
-    """PyTorch waits for a whole storage, which may also be an input or come from a custom operator."""
-    storage = tensor.storage
-    if storage.value in interpreter.awaited:
-        return
-    meta = densified(storage.meta, interpreter.tracer.hints)
-    (storage.value,) = interpreter.builder.call(
-        _operator("wait_tensor"), {"tensor": storage.value}, [meta], effectful=True
-    )
-    interpreter.awaited.add(storage.value)
-    while tensor.view is not None:
-        tensor.view.version = -1  # it was taken before the wait
-        tensor = tensor.view.source
+    def _contiguous(self, leaf: Any) -> Any:
+        """Export drops a `contiguous()` that its fake tensors do not need. Their strides can be wrong."""
+        if not isinstance(leaf, Tensor) or leaf.meta.strides == _row_major(leaf.meta).strides:
+            return leaf
+        return self._call(aten.contiguous.default, {"self": leaf}, _row_major(leaf.meta))
 
+    def _wait(self, tensor: Tensor) -> None:
+        """PyTorch waits for a whole storage, which may also be an input or come from a custom operator."""
+        storage = tensor.storage
+        if storage.value in self._awaited:
+            return
+        meta = densified(storage.meta, self._reader.hints)
+        (storage.value,) = self._reader.host.call(
+            _operator("wait_tensor"), {"tensor": storage.value}, [meta], effectful=True
+        )
+        self._awaited.add(storage.value)
+        while tensor.view is not None:
+            tensor.view.version = -1  # it was taken before the wait
+            tensor = tensor.view.source
 
-def _in_place(
-    interpreter: "Interpreter", op: OpOverload, pure: OpOverload, arguments: Arguments, results: Any
-) -> Any:
-    (written,) = schemas.written_arguments(op, arguments)
-    inputs = {name: value for name, value in arguments.items() if name != "out"}
-    contents = interpreter.call(pure, inputs, map_leaves(_row_major, results))
-    for target, content in zip(tensors(arguments[written]), tensors(contents), strict=True):
-        if content.meta.sizes != target.meta.sizes:  # `out` may stack the parts, rather than concatenate them
-            size = list(map(scalar_of, target.meta.sizes))
-            content = interpreter.call(aten.view.default, {"self": content, "size": size})
-        interpreter.write(target, content)
-    return arguments[written]
+    def _in_place(self, op: OpOverload, pure: OpOverload, arguments: Arguments, results: Any) -> Any:
+        (written,) = schemas.written_arguments(op, arguments)
+        inputs = {name: value for name, value in arguments.items() if name != "out"}
+        contents = self._call(pure, inputs, map_leaves(_row_major, results))
+        for target, content in zip(tensors(arguments[written]), tensors(contents), strict=True):
+            if content.meta.sizes != target.meta.sizes:  # `out` may stack the parts instead
+                size = list(map(scalar_of, target.meta.sizes))
+                content = self._call(aten.view.default, {"self": content, "size": size})
+            writes.write(self._reader, target, content)
+        return arguments[written]

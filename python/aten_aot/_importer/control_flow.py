@@ -8,7 +8,7 @@ import sympy
 import torch
 
 from aten_aot._errors import CompileError
-from aten_aot._importer import syntax
+from aten_aot._importer import syntax, writes
 from aten_aot._importer.interpreter import Interpreter
 from aten_aot._importer.meta import Meta, Scalar, dense_strides, dim_order, is_dense, scalar_of
 from aten_aot._importer.scalars import INT
@@ -34,7 +34,7 @@ def _value(interpreter: Interpreter, item: Any, like: Any = None) -> Value:
     builder, hints = interpreter.builder, interpreter.tracer.hints
     if not isinstance(item, Tensor):
         return builder.scalar(item) if isinstance(item, Scalar) else builder.scalars.constant(item)
-    value, wanted = interpreter.read(item), _dense(interpreter, item.meta, like)
+    value, wanted = interpreter.reader.read(item), _dense(interpreter, item.meta, like)
     if is_dense(item.meta, hints) and dim_order(item.meta, hints) == dim_order(wanted, hints):
         return value
     return builder.with_layout(value, wanted)
@@ -120,7 +120,7 @@ def _call(
         Storage(d, v).root if isinstance(d, Meta) else d for d, v in zip(described, values, strict=True)
     ]
     for position, content in zip(written, outputs[len(results) :], strict=True):
-        caller.write(operands[position], content)
+        writes.write(caller.reader, operands[position], content)
     return outputs[: len(results)]
 
 
@@ -235,7 +235,7 @@ def scan(
         rows = [_row(interpreter, sequence, index) for sequence in inputs]
         results = step(interpreter, [*carry, *rows, *remaining])
         outputs = [
-            interpreter.compute(
+            interpreter.reader.compute(
                 aten.select_scatter.default,
                 {"self": output, "src": results[i], "dim": 0, "index": index},
                 output.meta,
@@ -253,7 +253,7 @@ def scan(
 
 def _zeros(interpreter: Interpreter, meta: Meta) -> Any:
     meta = Meta(meta.dtype, meta.device, meta.sizes, dense_strides(meta.sizes, []))
-    return interpreter.compute(
+    return interpreter.reader.compute(
         aten.full.default, {"size": [*map(scalar_of, meta.sizes)], "fill_value": 0}, meta
     )
 
@@ -262,6 +262,6 @@ def _row(interpreter: Interpreter, sequence: Tensor, index: Scalar) -> Any:
     meta = dataclasses.replace(
         sequence.meta, sizes=sequence.meta.sizes[1:], strides=sequence.meta.strides[1:]
     )
-    row = interpreter.compute(aten.select.int, {"self": sequence, "dim": 0, "index": index}, meta)
+    row = interpreter.reader.compute(aten.select.int, {"self": sequence, "dim": 0, "index": index}, meta)
     row.storage.unwritable = "it is a row of a sequence that is scanned"
     return row

@@ -5,13 +5,13 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._ops import OpOverload
-from torch._prims_common import is_non_overlapping_and_dense_or_false, suggest_memory_format
 
 from aten_aot._importer.formulas.elementwise import ldexp
 from aten_aot._importer.iteration import laid_out_by
 from aten_aot._importer.meta import meta_of
-from aten_aot._importer.schemas import Arguments
+from aten_aot._torch.operators import OpOverload
+from aten_aot._torch.schemas import Arguments
+from aten_aot._torch.tensors import is_surely_dense, memory_format_of
 
 
 def _reshape(arguments: Arguments, view: Tensor) -> Tensor:
@@ -34,7 +34,7 @@ def _keeps_memory_format_on_cpu(arguments: Arguments, results: Any) -> Any:
     source = next(iter(arguments.values()))
     if isinstance(results, tuple):
         return _keeps_memory_format_on_cpu(arguments, results[0]), *results[1:]
-    return results.contiguous(memory_format=suggest_memory_format(source)) if source.is_cpu else results
+    return results.contiguous(memory_format=memory_format_of(source)) if source.is_cpu else results
 
 
 def _contiguous_on_cpu(arguments: Arguments, result: Tensor) -> Tensor:
@@ -43,7 +43,7 @@ def _contiguous_on_cpu(arguments: Arguments, result: Tensor) -> Tensor:
 
 def _converted(tensor: Tensor, dtype: torch.dtype) -> Tensor:
     """A dense tensor keeps even the strides of its dimensions of size 1."""
-    if tensor.dtype == dtype or is_non_overlapping_and_dense_or_false(tensor):
+    if tensor.dtype == dtype or is_surely_dense(tensor):
         return tensor
     return torch.empty_like(tensor)
 

@@ -7,10 +7,10 @@ import dataclasses
 from typing import Any
 
 import torch
-from torch._ops import OpOverload
 
 from aten_aot._importer.meta import dense_strides
-from aten_aot._importer.schemas import Arguments
+from aten_aot._torch.operators import OpOverload
+from aten_aot._torch.schemas import Arguments
 
 aten = torch.ops.aten
 

@@ -5,18 +5,14 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch._decomp import decomposition_table
-from torch._ops import OpOverload
 
-from aten_aot._importer import schemas
 from aten_aot._importer.formulas import FORMULAS
 from aten_aot._importer.meta import map_leaves
-from aten_aot._importer.schemas import Arguments
+from aten_aot._torch import operators, recurrent, schemas
+from aten_aot._torch.operators import OpOverload
+from aten_aot._torch.schemas import Arguments
 
 aten = torch.ops.aten
-
-# A recurrent layer would be unrolled, and has a library kernel as a whole.
-RECURRENT = {aten.lstm, aten.gru, aten.rnn_tanh, aten.rnn_relu}
 
 
 def _copy_of_view(view: OpOverload) -> Callable[..., Any]:
@@ -35,10 +31,11 @@ def _truncates(op: OpOverload, arguments: Arguments) -> bool:
 
 def find(op: OpOverload, arguments: Arguments) -> Callable[..., Any] | None:
     """Return a function that computes the call from other operators."""
-    if schemas.reads_storage(op) or op.overloadpacket in RECURRENT or _truncates(op, arguments):
+    # A recurrent layer would be unrolled, and has a library kernel as a whole.
+    if schemas.reads_storage(op) or op.overloadpacket in recurrent.LAYERS or _truncates(op, arguments):
         return None
     if torch.Tag.view_copy in op.tags:
         view = schemas.overload_named(op, schemas.base_name(op).removesuffix("_copy"))
         if view is not None:
             return _copy_of_view(view)
-    return FORMULAS.get(op) or decomposition_table.get(op)
+    return FORMULAS.get(op) or operators.decomposition(op)

@@ -7,21 +7,22 @@ from typing import Any
 
 import sympy
 import torch
-from torch._C import DispatchKey
-from torch._higher_order_ops import auto_functionalize
-from torch._ops import HigherOrderOperator, OpOverload
 from torch.fx import GraphModule, Node
 
 from aten_aot._errors import CompileError
-from aten_aot._importer import control_flow, data_dependent, mutation, schemas, settings
+from aten_aot._importer import control_flow, data_dependent, mutation
 from aten_aot._importer.interpreter import Interpreter
 from aten_aot._importer.meta import Scalar, describe, leaves, map_leaves, refill
 from aten_aot._importer.notes import Assumption
 from aten_aot._importer.origins import source_of
-from aten_aot._importer.schemas import Arguments
+from aten_aot._importer.program import is_arithmetic
+from aten_aot._importer.reader import Reader
 from aten_aot._importer.storage import Tensor, metas, tensors
 from aten_aot._importer.syntax import Location
 from aten_aot._importer.tracer import Autocast, Settings
+from aten_aot._torch import higher_order, schemas
+from aten_aot._torch.operators import HigherOrderOperator, OpOverload
+from aten_aot._torch.schemas import Arguments
 
 aten = torch.ops.aten
 
@@ -37,30 +38,11 @@ def _as_number(leaf: Any) -> Any:
     return leaf.kind(leaf.expr) if isinstance(leaf, Scalar) and not leaf.expr.free_symbols else leaf
 
 
-def _is_arithmetic(node: Node) -> bool:
-    """Tell whether a node is Python arithmetic on sizes and other scalars."""
-    examples = [each.meta.get("val") for each in (node, *node.all_input_nodes)]
-    return "val" in node.meta and not any(isinstance(leaf, torch.Tensor) for leaf in leaves(examples))
-
-
-def calls_python(module: GraphModule) -> bool:
-    """Tell whether a graph works on tensors outside the dispatcher, as export's record of a vmap does."""
-    graphs = (each.graph for each in module.modules() if isinstance(each, GraphModule))
-    return any(
-        node.op == "call_function"
-        and node.target not in (operator.getitem, settings.ENTER_AUTOCAST, settings.EXIT_AUTOCAST)
-        and not isinstance(node.target, OpOverload | HigherOrderOperator)
-        and not _is_arithmetic(node)
-        for graph in graphs
-        for node in graph.nodes
-    )
-
-
 class GraphWalker:
     def __init__(
         self,
         interpreter: Interpreter,
-        load_literal: Callable[[Interpreter, torch.Tensor], Tensor],
+        load_literal: Callable[[Reader, torch.Tensor], Tensor],
         unchecked: Sequence[Assumption],
     ) -> None:
         """`unchecked` are the assumptions about sizes that only an operator's result will tell."""
@@ -105,7 +87,7 @@ class GraphWalker:
             elif node.op == "get_attr":
                 found = operator.attrgetter(node.target)(module)
                 is_literal = isinstance(found, torch.Tensor)
-                values[node] = self._load_literal(self._interpreter, found) if is_literal else found
+                values[node] = self._load_literal(self._interpreter.reader, found) if is_literal else found
             elif node.op == "output":
                 return map_leaves(resolve, node.args[0])
             else:
@@ -148,12 +130,12 @@ class GraphWalker:
             results = self._operator(node, target, schemas.bind(target, args, kwargs), recorded)
             self._unchecked = self._builder.check_assumptions(self._unchecked)
             return map_leaves(_as_number, results)
-        if target is settings.ENTER_AUTOCAST:
+        if target is higher_order.ENTER_AUTOCAST:
             return self._enter_autocast(*args[:3])
-        if target is settings.EXIT_AUTOCAST:
+        if target is higher_order.EXIT_AUTOCAST:
             self._interpreter.autocast = args[0].autocast
             return None
-        if _is_arithmetic(node):
+        if is_arithmetic(node):
             if target in _DIVISIONS and node.users:
                 self._check_divisor(node, args[1])
             return recorded  # its expression is computed where an operator needs it
@@ -233,7 +215,7 @@ class GraphWalker:
     def _by_definition(self, node: Node, *args: Any, **kwargs: Any) -> Any:
         """Trace what eager does for a higher-order operator that has no effects."""
         assert isinstance(node.target, HigherOrderOperator)
-        definition = node.target.py_kernels[DispatchKey.CompositeExplicitAutograd]
+        definition = higher_order.definition(node.target)
         trace = self._interpreter.tracer.inline(definition, metas(args), metas(kwargs), may_guard=False)
         if trace is None:
             raise CompileError(
@@ -275,7 +257,7 @@ class GraphWalker:
             self._print(node)
             return [token, None]
         recorded = map_leaves(describe, node.meta["val"][1:])
-        several = len(op._schema.returns) > 1
+        several = schemas.result_count(op) > 1
         recorded = recorded if several else next(iter(recorded), None)
         results = self._operator(node, op, schemas.bind(op, args, kwargs), recorded)
         return [token, *results] if several else [token, results]
@@ -283,9 +265,10 @@ class GraphWalker:
     def _auto_functionalized(self, node: Node, op: OpOverload, **kwargs: Any) -> Any:
         """Run PyTorch's own definition: copy what the operator writes, and call it on the copies."""
         location = self._locate(str(op), node)
-        definition = getattr(auto_functionalize, f"{node.target}_dense")
+        assert isinstance(node.target, HigherOrderOperator)
+        definition = higher_order.definition(node.target)
         if isinstance(op, OpOverload):
-            kwargs = mutation.without_clones(self._interpreter, op, kwargs)
+            kwargs = mutation.without_clones(self._interpreter.reader, op, kwargs)
         trace = self._interpreter.tracer.inline(definition, [op], metas(kwargs))
         if trace is None:
             raise CompileError(f"{location}: cannot be traced. Pass the program before run_decompositions()")

@@ -1,67 +1,17 @@
 """Reads the conditions on inputs that export keeps as Python source. They are parsed, never evaluated."""
 
 import ast
-import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import sympy
-from torch.utils._sympy import functions
 
 from aten_aot._errors import CompileError
 from aten_aot._importer.meta import Meta, Scalar
+from aten_aot._torch import arithmetic
 
 Path = tuple[Any, ...]  # an argument's name, then the keys and indices that lead to one input
-
-
-def _divide(left: Any, right: Any) -> Any:
-    both_integers = left.is_integer and right.is_integer
-    return (functions.IntTrueDiv if both_integers else functions.FloatTrueDiv)(left, right)
-
-
-_OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Pow: operator.pow,
-    ast.Div: _divide,
-    ast.FloorDiv: functions.FloorDiv,
-    ast.Mod: functions.PythonMod,
-    ast.BitAnd: functions.BitwiseFn_bitwise_and,
-    ast.BitOr: functions.BitwiseFn_bitwise_or,
-    ast.BitXor: functions.BitwiseFn_bitwise_xor,
-    ast.LShift: lambda left, right: left * functions.PowByNatural(2, right),
-    ast.RShift: lambda left, right: functions.FloorDiv(left, functions.PowByNatural(2, right)),
-    ast.USub: operator.neg,
-    ast.Not: sympy.Not,
-    ast.And: sympy.And,
-    ast.Or: sympy.Or,
-    ast.Eq: sympy.Eq,
-    ast.NotEq: sympy.Ne,
-    ast.Lt: sympy.Lt,
-    ast.LtE: sympy.Le,
-    ast.Gt: sympy.Gt,
-    ast.GtE: sympy.Ge,
-}
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "abs": sympy.Abs,
-    "max": functions.Max,
-    "min": functions.Min,
-    "float": functions.ToFloat,
-    "int": functions.TruncToInt,
-    "round": functions.RoundToInt,
-    "math.ceil": functions.CeilToInt,
-    "math.floor": functions.FloorToInt,
-    "math.trunc": functions.TruncToInt,
-    "math.sqrt": functions.OpaqueUnaryFn_sqrt,
-    "math.log2": functions.OpaqueUnaryFn_log2,
-    "torch._sym_sqrt": functions.OpaqueUnaryFn_sqrt,
-    "torch.sym_float": functions.ToFloat,
-    "torch.sym_max": functions.Max,
-    "torch.sym_min": functions.Min,
-    "torch.sym_not": sympy.Not,
-}
 
 
 @dataclass
@@ -121,17 +71,17 @@ class _Reader(ast.NodeTransformer):
             case ast.Constant(bool() | int() | float() as number):
                 return sympy.sympify(number, strict=True)
             case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]):
-                return _OPERATORS[type(op)](self.compute(left), self.compute(right))
+                return arithmetic.OPERATORS[type(op)](self.compute(left), self.compute(right))
             case ast.UnaryOp(unary, operand):
-                return _OPERATORS[type(unary)](self.compute(operand))
+                return arithmetic.OPERATORS[type(unary)](self.compute(operand))
             case ast.BoolOp(connective, operands):
-                return _OPERATORS[type(connective)](*map(self.compute, operands))
+                return arithmetic.OPERATORS[type(connective)](*map(self.compute, operands))
             case ast.IfExp(test, chosen, otherwise):
                 return sympy.Piecewise(
                     (self.compute(chosen), self.compute(test)), (self.compute(otherwise), True)
                 )
             case ast.Call(function, operands, []):
-                return _FUNCTIONS[ast.unparse(function)](*map(self.compute, operands))
+                return arithmetic.FUNCTIONS[ast.unparse(function)](*map(self.compute, operands))
         raise ValueError(ast.unparse(node))
 
 
@@ -143,7 +93,7 @@ def parse(code: str, inputs: Mapping[Path, tuple[str, Any]]) -> Guard | None:
     try:
         tree = ast.parse(code, mode="eval").body
         attributes = {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
-        if attributes & {"stride", "storage_offset", "_base"}:
+        if attributes & arithmetic.LAYOUT_ATTRIBUTES:
             return None
         reader = _Reader(inputs)
         tree = reader.visit(tree)

@@ -8,19 +8,18 @@ which torch.compile passes as a tensor, reaches a kernel as a parameter.
 
 import dataclasses
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
-from torch._ops import OpOverload
 
-from aten_aot._importer import schemas, syntax
+from aten_aot._importer import syntax
+from aten_aot._importer.builder import Builder
 from aten_aot._importer.meta import Meta, leaves, map_leaves, scalar_of
-from aten_aot._importer.schemas import Arguments
 from aten_aot._importer.storage import Tensor
 from aten_aot._importer.syntax import Value
-
-if TYPE_CHECKING:
-    from aten_aot._importer.builder import Builder
+from aten_aot._torch import schemas
+from aten_aot._torch.operators import OpOverload
+from aten_aot._torch.schemas import Arguments
 
 aten = torch.ops.aten
 
@@ -38,7 +37,7 @@ def _values(arguments: Arguments) -> list[Value]:
 
 
 class Host:
-    def __init__(self, builder: "Builder") -> None:
+    def __init__(self, builder: Builder) -> None:
         self._builder = builder
         self._device = builder.environment.device
         self._kept: set[Value] = set()
@@ -55,7 +54,7 @@ class Host:
             self._kept.add(value)
         return value
 
-    def is_involved(self, arguments: Arguments, results: Sequence[Any]) -> bool:
+    def _is_involved(self, arguments: Arguments, results: Sequence[Any]) -> bool:
         if self._device.type == "cpu":
             return False
         return any(map(self.keeps, results)) or not self._kept.isdisjoint(_values(arguments))
@@ -72,9 +71,6 @@ class Host:
             (parameter,) = self._eager(aten.to.dtype_layout, {"self": parameter, "device": _CPU}, [meta])
         return self._upload(parameter, meta)
 
-    def read_size(self, parameter: Value, dim: int) -> Value:
-        return self._eager(aten.sym_size.int, {"self": parameter, "dim": dim}, [0])[0]
-
     def result(self, tensor: Tensor) -> Value:
         """Return the tensor on the host, where it shares storage as in eager."""
         storage, view = tensor.storage, tensor.view
@@ -86,6 +82,9 @@ class Host:
     # Calls
 
     def call(self, op: OpOverload, arguments: Arguments, results: Sequence[Any], **how: Any) -> list[Value]:
+        """Write a call as the builder does, on the device, the host or both."""
+        if not self._is_involved(arguments, results):
+            return self._builder.write(op, arguments, results, **how)
         has_kernels = how.get("decomposition") or str(op) in self._builder.environment.declared
         types = [*(value.type for value in _values(arguments)), *map(syntax.type_of, results)]
         if has_kernels and not (how.get("effectful") or how.get("mutated") or syntax.OPAQUE in types):

@@ -9,7 +9,6 @@ import sympy
 from aten_aot._errors import CompileError
 from aten_aot._importer import guards, syntax
 from aten_aot._importer.block import Statement
-from aten_aot._importer.builder import Builder
 from aten_aot._importer.meta import (
     Meta,
     Scalar,
@@ -21,6 +20,7 @@ from aten_aot._importer.meta import (
     may_overlap,
 )
 from aten_aot._importer.notes import Notes
+from aten_aot._importer.reader import Reader
 from aten_aot._importer.storage import Storage
 from aten_aot._importer.syntax import Location, Value
 
@@ -43,9 +43,10 @@ class _Conformance:
 
 class Inputs:
     def __init__(
-        self, builder: Builder, inputs: Sequence[Input], guard_code: Iterable[str], notes: Notes
+        self, reader: Reader, inputs: Sequence[Input], guard_code: Iterable[str], notes: Notes
     ) -> None:
-        self._builder = builder
+        self._builder = builder = reader.builder
+        self._host = reader.host
         self._required = notes.required
         self._scalars = builder.scalars
         self._conformances: list[_Conformance] = []
@@ -77,7 +78,7 @@ class Inputs:
 
     def _declare(self, input: Input) -> Value:
         attributes = f"aten.name = {syntax.quote(input.name)}"
-        if self._builder.host.keeps(input.example):
+        if self._host.keeps(input.example):
             parameter = self._builder.block.add_parameter(syntax.OPAQUE)
         elif isinstance(input.example, Meta | Scalar):
             parameter = self._builder.block.add_parameter(syntax.type_of(input.example))
@@ -140,8 +141,7 @@ class Inputs:
         if not isinstance(meta, Meta):
             return meta
         if parameter.type == syntax.OPAQUE:
-            host = self._builder.host
-            value = host.receive(parameter, meta) if host.keeps(meta) else parameter
+            value = self._host.receive(parameter, meta) if self._host.keeps(meta) else parameter
             return Storage(meta, value, owner=parameter, is_input=True).root
 
         hints = self._builder.environment.hints

@@ -5,17 +5,17 @@ Fake tensors get it wrong when they convert an operand: they do so after broadca
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor
 
 from aten_aot._importer.meta import dense_strides
+from aten_aot._torch.numbers import hint_of
 
 
 def _in_example(numbers: Sequence[int | torch.SymInt]) -> list[int] | None:
     """Comparing symbols would add guards. A number that depends on data has no example."""
-    hints: list[Any] = [each.node.hint if isinstance(each, torch.SymInt) else each for each in numbers]
+    hints = [*map(hint_of, numbers)]
     return None if None in hints else hints
 
 

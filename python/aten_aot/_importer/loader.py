@@ -6,23 +6,24 @@ from collections.abc import Container
 from typing import Any
 
 import torch
-from torch._subclasses.fake_tensor import FakeTensor
 from torch.export.graph_signature import InputKind, InputSpec
 
 from aten_aot._errors import CompileError
-from aten_aot._importer import overlaps, packing, syntax, windows
+from aten_aot._importer import overlaps, packing, syntax, writes
 from aten_aot._importer.interpreter import Interpreter
 from aten_aot._importer.meta import Meta, dim_order, meta_of
 from aten_aot._importer.namesakes import Namesakes
 from aten_aot._importer.program import Program
+from aten_aot._importer.reader import Reader
 from aten_aot._importer.storage import Storage, Tensor
 from aten_aot._importer.weights import Global, Role, Weights, has_data, identity, role_of
+from aten_aot._torch.fakes import is_fake
 
 aten = torch.ops.aten
 
 
-def _read(interpreter: Interpreter, item: Global, meta: Meta) -> Storage:
-    type, builder = syntax.type_of(meta), interpreter.builder
+def _read(reader: Reader, item: Global, meta: Meta) -> Storage:
+    type, builder = syntax.type_of(meta), reader.builder
     value = owner = builder.block.define(f"aten.load {syntax.symbol(item.symbol)} : {type}", type)
     if dim_order(meta, {}):
         value = builder.with_layout(value, meta)
@@ -34,6 +35,7 @@ class Loader:
         self, entry: str, program: Program, interpreter: Interpreter, weights: Weights, namesakes: Namesakes
     ) -> None:
         self._entry, self._program, self._interpreter = entry, program, interpreter
+        self._reader = interpreter.reader
         self._weights, self._namesakes = weights, namesakes
         self.globals: dict[Global, Storage] = {}
         self._assembled: list[tuple[Global, Storage, int]] = []
@@ -56,23 +58,21 @@ class Loader:
         if tensor is None:
             return None
         load_plain = functools.partial(self._load_plain, role=role_of(spec))
-        return packing.load(self._interpreter, name, self._namesakes.resolve(tensor), load_plain)
+        return packing.load(self._reader, name, self._namesakes.resolve(tensor), load_plain)
 
-    def literal(self, interpreter: Interpreter, tensor: torch.Tensor) -> Tensor:
-        """Load a tensor that a graph holds itself, into the function that `interpreter` writes."""
-        if isinstance(tensor, FakeTensor):
+    def literal(self, reader: Reader, tensor: torch.Tensor) -> Tensor:
+        """Load a tensor that a graph holds itself, into the function that `reader` belongs to."""
+        if is_fake(tensor):
             raise CompileError(
                 "export has lost track of a tensor in a body, as it does of .data. Use .detach()"
             )
 
         def load_plain(name: str, part: Any) -> Tensor:
-            storage = _read(
-                interpreter, self._weights.add(self._entry, name, part, Role.LITERAL), meta_of(part)
-            )
+            storage = _read(reader, self._weights.add(self._entry, name, part, Role.LITERAL), meta_of(part))
             storage.unwritable = "it is a constant of the graph"
             return storage.root
 
-        return packing.load(interpreter, f"literal_{len(self._weights.globals)}", tensor, load_plain)
+        return packing.load(reader, f"literal_{len(self._weights.globals)}", tensor, load_plain)
 
     def finish(self, copied: Container[Storage]) -> None:
         """Take note of what the function has written, and of what it returns a copy of."""
@@ -95,7 +95,7 @@ class Loader:
         item = self._weights.add(self._entry, name, tensor, role)
         item.is_required |= twin is not None
         if item not in self.globals:
-            self.globals[item] = _read(self._interpreter, item, meta_of(tensor))
+            self.globals[item] = _read(self._reader, item, meta_of(tensor))
         return self.globals[item].root
 
     def _view(self, name: str, constant: torch.Tensor) -> Tensor | None:
@@ -109,17 +109,15 @@ class Loader:
         parts = [(name, constant, Role.CONSTANT), *sources]
         span, unit = overlaps.span_of([tensor for _, tensor, _ in parts]), constant.itemsize
         run = Meta(constant.dtype, constant.device, (len(span) // unit,), (1,), span.start // unit)
-        memory = self._interpreter.apply(aten.zeros.default, {"size": [*run.sizes]}, run).storage
+        memory = self._reader.apply(aten.zeros.default, {"size": [*run.sizes]}, run).storage
         for part in parts:
-            self._interpreter.write(self._window(memory, part[1]), self._load_stored(*part))
+            writes.write(self._reader, self._window(memory, part[1]), self._load_stored(*part))
         self._assembled.append((self._weights.add(self._entry, *parts[0]), memory, memory.version))
         return self._window(memory, constant)
 
     def _window(self, storage: Storage, tensor: torch.Tensor) -> Tensor:
         meta = meta_of(tensor)
-        window = windows.window(
-            self._interpreter, storage, dataclasses.replace(meta, is_conj=False, is_neg=False)
-        )
+        window = self._reader.window(storage, dataclasses.replace(meta, is_conj=False, is_neg=False))
         for is_marked, op in ((meta.is_conj, aten._conj.default), (meta.is_neg, aten._neg_view.default)):
             window = self._interpreter.call(op, {"self": window}) if is_marked else window
         return window

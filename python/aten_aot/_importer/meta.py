@@ -8,6 +8,9 @@ from typing import Any, TypeAlias
 import sympy
 import torch
 
+from aten_aot._torch.numbers import Symbolic, expression_of, kind_of
+from aten_aot._torch.tensors import is_opaque
+
 Size: TypeAlias = Any  # an int, or a sympy expression
 Hints: TypeAlias = Mapping[sympy.Symbol, Any]
 
@@ -49,20 +52,11 @@ def simplest(size: Size) -> Size:
 
 
 def _size_of(value: int | torch.SymInt) -> Size:
-    return simplest(value.node.expr) if isinstance(value, torch.SymInt) else value
-
-
-def _is_opaque(tensor: torch.Tensor) -> bool:
-    return tensor.layout != torch.strided or tensor.is_quantized or tensor.is_nested
-
-
-def storage_id(tensor: torch.Tensor) -> int:
-    """Equal for live tensors that share memory, fake ones too. An opaque tensor shares with none."""
-    return id(tensor) if _is_opaque(tensor) else tensor.untyped_storage()._cdata
+    return simplest(expression_of(value))
 
 
 def meta_of(tensor: torch.Tensor) -> Meta:
-    if _is_opaque(tensor):
+    if is_opaque(tensor):
         return Meta(tensor.dtype, tensor.device, (), (), opaque=True)
     return Meta(
         tensor.dtype,
@@ -79,8 +73,8 @@ def describe(value: Any) -> Any:
     """Return a Meta for a tensor, a Scalar for a symbolic number, and anything else as it is."""
     if isinstance(value, torch.Tensor):
         return meta_of(value)
-    if isinstance(value, torch.SymInt | torch.SymFloat | torch.SymBool):
-        expr, kind = value.node.expr, value.node.pytype
+    if isinstance(value, Symbolic):
+        expr, kind = expression_of(value), kind_of(value)
         return Scalar(expr, kind) if expr.free_symbols else kind(expr)
     return value
 
@@ -126,7 +120,7 @@ def described_arguments(arguments: Any) -> Any:
 
 
 def sample(described: Any, values: Hints, device: Any = None) -> Any:
-    """Return the number, or a blank tensor, that a description stands for at these values of its symbols."""
+    """Return the number, or the zeros, that a description stands for at these values of its symbols."""
     if isinstance(described, Scalar):
         is_size = described.kind is int
         return (
@@ -135,7 +129,7 @@ def sample(described: Any, values: Hints, device: Any = None) -> Any:
     if not isinstance(described, Meta):
         return described
     (sizes, strides), offset = _example(described, values), estimate(described.offset, values)
-    memory = torch.empty(
+    memory = torch.zeros(
         offset + extent(described, values), dtype=described.dtype, device=device or described.device
     )
     return memory.as_strided(sizes, strides, offset).detach()

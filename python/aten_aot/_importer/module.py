@@ -13,11 +13,11 @@ from torch.fx import GraphModule
 
 from aten_aot import _signature
 from aten_aot._errors import CompileError
-from aten_aot._importer import origins, packing, scalars, syntax, windows
+from aten_aot._importer import origins, packing, reshaping, scalars, syntax, writes
 from aten_aot._importer.builder import Builder, Environment
 from aten_aot._importer.graph import GraphWalker
 from aten_aot._importer.inputs import Input, Inputs
-from aten_aot._importer.interpreter import Interpreter
+from aten_aot._importer.interpreter import Interpreter, write_body
 from aten_aot._importer.loader import Loader
 from aten_aot._importer.namesakes import Namesakes
 from aten_aot._importer.notes import Captured
@@ -145,7 +145,9 @@ class _FunctionImporter:
         )
         environment = Environment(declared, device, tracer.hints, program.ranges, self._ids, steps, calls)
         self._builder = Builder(environment)
-        self._interpreter = Interpreter(self._builder, tracer, Outliner(environment, tracer, decompositions))
+        outliner = Outliner(environment, tracer, decompositions, write_body)
+        self._interpreter = Interpreter(self._builder, tracer, outliner)
+        self._reader = self._interpreter.reader
         self._loader = Loader(self._entry, program, self._interpreter, weights, namesakes)
 
     def run(self) -> str:
@@ -154,7 +156,7 @@ class _FunctionImporter:
         examples = described_inputs(program.module, specs)
         paths = signature.input_paths()
         user_inputs = list(map(Input, _signature.names(paths), paths, examples))
-        inputs = Inputs(self._builder, user_inputs, program.guards, program.notes)
+        inputs = Inputs(self._reader, user_inputs, program.guards, program.notes)
 
         remaining = iter(inputs.values)
         arguments = [
@@ -168,10 +170,10 @@ class _FunctionImporter:
         block.location = Location()
 
         user_outputs = self._apply_mutations(arguments, outputs)
-        windows.keep_changes(self._interpreter, tensors(user_outputs))
+        reshaping.keep_changes(self._reader, tensors(user_outputs))
         results = (ending := Results(self._interpreter, user_outputs)).values
         write_back(
-            self._interpreter, [t.storage for t in tensors(inputs.values)] + [*self._loader.globals.values()]
+            self._reader, [t.storage for t in tensors(inputs.values)] + [*self._loader.globals.values()]
         )
         block.add_return(results)
         inputs.finish(checks_offsets=program.records_examples)
@@ -196,20 +198,20 @@ class _FunctionImporter:
         inputs = list(zip(self._program.inputs, arguments, strict=True))
         by_placeholder = {spec.arg.name: value for spec, value in inputs}
         by_target = {spec.target: value for spec, value in inputs}
-        results, writes = [], []
+        results, pending = [], []
         for spec, output in zip(self._program.outputs, outputs, strict=True):
             if spec.kind == OutputKind.USER_INPUT_MUTATION:
-                writes.append((by_placeholder[str(spec.target)], output))
+                pending.append((by_placeholder[str(spec.target)], output))
             elif spec.kind in (OutputKind.BUFFER_MUTATION, OutputKind.PARAMETER_MUTATION):
-                writes.append((by_target[spec.target], output))
+                pending.append((by_target[spec.target], output))
             elif spec.kind == OutputKind.USER_OUTPUT:
                 results.append(output)
             elif spec.kind != OutputKind.TOKEN:
                 raise CompileError(f"a program with an output of kind {spec.kind.name} is not supported")
         # All outputs were computed from the old contents, so they are read before any is written.
-        contents = [Storage(content.meta, self._interpreter.read(content)).root for _, content in writes]
-        for (target, _), content in zip(writes, contents, strict=True):
-            self._interpreter.write(target, content)
+        contents = [Storage(content.meta, self._reader.read(content)).root for _, content in pending]
+        for (target, _), content in zip(pending, contents, strict=True):
+            writes.write(self._reader, target, content)
         # A buffer's new content may be a result in its own right, which later calls must not change.
-        written = {content: target for target, content in writes if target.storage.is_input}
+        written = {content: target for target, content in pending if target.storage.is_input}
         return [written.get(result, result) if isinstance(result, Tensor) else result for result in results]

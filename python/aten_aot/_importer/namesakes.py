@@ -13,6 +13,7 @@ from aten_aot._importer.meta import meta_of
 from aten_aot._importer.overlaps import memory_of
 from aten_aot._importer.program import Program
 from aten_aot._importer.weights import Role, Weights, bytes_of, has_data, identity, role_of
+from aten_aot._torch.tensors import bytes_in
 
 
 def _same_content(left: torch.Tensor, right: torch.Tensor) -> bool:
@@ -27,10 +28,6 @@ def _weights_of(program: Program) -> dict[str, tuple[torch.Tensor, Role]]:
     roles = {str(spec.target): role_of(spec) for spec in program.inputs}
     named = program.weights.items()
     return {name: (tensor, roles.get(name, Role.CONSTANT)) for name, tensor in named if has_data(tensor)}
-
-
-def _storage(tensor: torch.Tensor) -> torch.Tensor:
-    return torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(tensor.untyped_storage())
 
 
 def _was_loaded(tensor: torch.Tensor) -> bool:
@@ -51,11 +48,13 @@ def _saved_views(program: Program) -> Iterator[tuple[torch.Tensor, str, torch.Te
     for own_name, (constant, role) in weights.items():
         if role >= Role.BUFFER or own_name in written_out or not _was_loaded(constant):
             continue
-        content = _storage(constant)
+        content = bytes_in(constant.untyped_storage())
         is_whole = role == Role.CONSTANT and constant.nbytes == len(content)
         if is_whole and torch.equal(content[constant.itemsize :], content[: -constant.itemsize]):
             continue  # all zeros or all ones, as many unrelated tensors begin
-        twins = [name for name, each in sources.items() if torch.equal(_storage(each), content)]
+        twins = [
+            name for name, each in sources.items() if torch.equal(bytes_in(each.untyped_storage()), content)
+        ]
         if twins and all(memory_of(sources[name]) != memory_of(constant) for name in twins):
             yield constant, twins[0], sources[twins[0]]
 

@@ -8,10 +8,10 @@ eager without a look at their sizes.
 from typing import Any
 
 import torch
-from torch._ops import OpOverload
 
 from aten_aot._importer.meta import Meta, leaves, map_leaves
-from aten_aot._importer.schemas import Arguments
+from aten_aot._torch.operators import OpOverload
+from aten_aot._torch.schemas import Arguments
 
 aten = torch.ops.aten
 

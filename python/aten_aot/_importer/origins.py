@@ -4,20 +4,20 @@ import json
 import operator
 import os
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
-from torch._ops import HigherOrderOperator, OpOverload
 from torch.export.graph_signature import InputKind, OutputKind
 from torch.fx import GraphModule, Node
 from torch.fx.node import map_arg
 
 from aten_aot import _notation, _signature
-from aten_aot._importer import schemas
 from aten_aot._importer.meta import leaves
-
-if TYPE_CHECKING:
-    from aten_aot._importer.program import Program
+from aten_aot._importer.program import Program
+from aten_aot._torch import schemas
+from aten_aot._torch.numbers import hint_of
+from aten_aot._torch.operators import HigherOrderOperator, OpOverload
+from aten_aot._torch.sources import is_graph_code
 
 _FRAME = re.compile(r'File "(.*)", line (\d+), in .*\n?(.*)')
 _CONVERSIONS = ("to", "type_as", "contiguous")
@@ -42,7 +42,7 @@ def source_of(node: Node) -> tuple[str, int, str]:
     frames = [
         (short_path(file), int(line), text)
         for file, line, text in _FRAME.findall(node.meta.get("stack_trace") or "")
-        if not file.startswith("<eval_with_key>")
+        if not is_graph_code(file)
     ]
     frames = [frame for frame in frames if not frame[0].startswith("torch/")] or frames
     return frames[-1] if frames else ("", 0, "")
@@ -59,7 +59,7 @@ def node_ids(entry_point: str, module: GraphModule) -> dict[Node, str]:
     }
 
 
-def describe_graph(program: "Program", ids: dict[Node, str]) -> str:
+def describe_graph(program: Program, ids: dict[Node, str]) -> str:
     describer = _Describer(ids)
     placeholders = program.module.graph.find_nodes(op="placeholder")
     given = [n for n, s in zip(placeholders, program.inputs, strict=True) if s.kind == InputKind.USER_INPUT]
@@ -81,7 +81,7 @@ def describe_graph(program: "Program", ids: dict[Node, str]) -> str:
 def _example_sizes(example: Any) -> list[int] | None:
     if not isinstance(example, torch.Tensor) or example.is_nested:
         return None
-    sizes = [size.node.hint if isinstance(size, torch.SymInt) else size for size in example.shape]
+    sizes = [*map(hint_of, example.shape)]
     return None if None in sizes else list(map(int, sizes))
 
 
@@ -161,7 +161,7 @@ class _Describer:
             self._share(node, node.all_input_nodes[0])
             return
         arguments = schemas.bind(op, node.args, node.kwargs)
-        for parameter in op._schema.arguments:
+        for parameter in schemas.parameters(op):
             if parameter.alias_info and parameter.alias_info.is_write:
                 for written in leaves(arguments.get(parameter.name)):
                     if isinstance(written, Node):

@@ -1,29 +1,34 @@
 """Writes private functions, above all those that aten.call names as decompositions."""
 
-from collections.abc import Hashable, Sequence
-from typing import Any
-
-from torch._ops import OpOverload
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeAlias
 
 from aten_aot._errors import CompileError
-from aten_aot._importer import schemas, syntax
+from aten_aot._importer import syntax
 from aten_aot._importer.block import Block
 from aten_aot._importer.builder import Builder, Environment
-from aten_aot._importer.interpreter import Interpreter
 from aten_aot._importer.meta import Meta, Scalar, densified, dim_order, leaves, map_leaves
 from aten_aot._importer.recorder import Trace
-from aten_aot._importer.schemas import Arguments
 from aten_aot._importer.storage import Storage, Tensor
 from aten_aot._importer.syntax import Location, Value
 from aten_aot._importer.tracer import Tracer
+from aten_aot._torch import schemas
+from aten_aot._torch.operators import OpOverload
+from aten_aot._torch.schemas import Arguments
+
+# Runs a trace in a new function. For each result it returns a Meta and a Value, or None if that is no tensor.
+Body: TypeAlias = Callable[["Outliner", Builder, Trace, list[Tensor]], list[Any]]
 
 
 class Outliner:
-    def __init__(self, environment: Environment, tracer: Tracer, functions: dict[str, str]) -> None:
+    def __init__(
+        self, environment: Environment, tracer: Tracer, functions: dict[str, str], body: Body
+    ) -> None:
         """`functions` collects the text of each function, by name, for the whole module."""
         self._environment = environment
-        self._tracer = tracer
+        self.tracer = tracer
         self._functions = functions
+        self._body = body
         self._names: dict[Hashable, str | None] = {}
         self._active: list[OpOverload] = []
 
@@ -33,7 +38,7 @@ class Outliner:
             return None
         # The function sees values, so the gaps and offsets of the arguments mean nothing to it.
         arguments = map_leaves(self._densified, arguments)
-        trace = self._tracer.decompose(op, arguments)
+        trace = self.tracer.decompose(op, arguments)
         if trace is None or trace.effectful or trace.writes_arguments:
             return None
         if any(step.op.namespace == "prims" or step.op is op for step in trace.steps):
@@ -62,20 +67,18 @@ class Outliner:
     ) -> str | None:
         builder = Builder(self._environment)
         builder.block.location = Location(str(op))
-        interpreter = Interpreter(builder, self._tracer, self)
-        parameters = _add_parameters(builder, arguments)
-        results = list(leaves(interpreter.replay(trace, parameters)))
+        results = self._body(self, builder, trace, _add_parameters(builder, arguments))
         if len(results) != len(expected):
             return None
 
         values, hints = [], self._environment.hints
         for result, wanted in zip(results, expected, strict=True):
-            if not isinstance(result, Tensor) or not isinstance(wanted, Meta):
+            if result is None or not isinstance(wanted, Meta):
                 return None
-            value = interpreter.read(result)
+            meta, value = result
             if value.type != syntax.type_of(wanted):
                 return None
-            if not schemas.viewed_argument(op) and dim_order(result.meta, hints) != dim_order(wanted, hints):
+            if not schemas.viewed_argument(op) and dim_order(meta, hints) != dim_order(wanted, hints):
                 value = builder.with_layout(value, wanted)
             values.append(value)
         return self.add_function(str(op), builder.block, values)

@@ -6,6 +6,7 @@ import torch
 
 from aten_aot import _artifact
 from aten_aot._importer.meta import extent, is_dense, meta_of, share_memory
+from aten_aot._torch.tensors import bytes_in
 
 
 def memory_of(tensor: torch.Tensor) -> int:
@@ -56,7 +57,6 @@ def whole(members: Mapping[str, torch.Tensor]) -> tuple[str, torch.Tensor]:
             byte_range(tensor).start,
         )
         joined.as_strided(*window).fill_(1)
-    source = torch.empty(0, dtype=torch.uint8, device=first.device).set_(first.untyped_storage())
-    content = source[span.start : span.stop]
+    content = bytes_in(first.untyped_storage())[span.start : span.stop]
     joined[span.start : span.start + len(content)].mul_(content)
     return _artifact.NAME_JOINER.join(members), joined[span.start :].view(first.dtype)

@@ -9,42 +9,36 @@ from typing import Any
 import torch
 
 from aten_aot import _artifact
-from aten_aot._importer.interpreter import Interpreter
 from aten_aot._importer.meta import meta_of
+from aten_aot._importer.reader import Reader
 from aten_aot._importer.storage import Tensor
 from aten_aot._safetensors import name_of
+from aten_aot._torch import schemas
 
 aten = torch.ops.aten
 
 
-def load(
-    interpreter: Interpreter, name: str, tensor: Any, load_plain: Callable[[str, Any], Tensor]
-) -> Tensor:
+def load(reader: Reader, name: str, tensor: Any, load_plain: Callable[[str, Any], Tensor]) -> Tensor:
     """Return the content of a weight. `load_plain` stores a part under a name, or refuses it."""
     if not isinstance(tensor, torch.Tensor) or tensor.is_meta:
         return load_plain(name, tensor)
     meta, result = meta_of(tensor), None
     if parts := _sparse_parts(tensor):
         op, options = _sparse_constructor(tensor)
-        loaded = {key: load(interpreter, f"{name}.{key}", part, load_plain) for key, part in parts.items()}
+        loaded = {key: load(reader, f"{name}.{key}", part, load_plain) for key, part in parts.items()}
         options |= {
             "size": [*tensor.shape],
             "dtype": meta.dtype,
             "layout": tensor.layout,
             "device": meta.device,
         }
-        given = loaded | options
-        result = interpreter.compute(
-            op, {p.name: given[p.name] for p in op._schema.arguments if p.name in given}, meta
-        )
+        result = reader.compute(op, schemas.in_order(op, loaded | options), meta)
         result.storage.unwritable = f"'{name}' is a sparse weight"
     elif (pairs := _as_pairs(tensor)) is not None:
         whole = meta_of(torch.view_as_complex(pairs))
-        result = interpreter.view(aten.view_as_complex.default, {"self": load_plain(name, pairs)}, whole)
+        result = reader.view(aten.view_as_complex.default, {"self": load_plain(name, pairs)}, whole)
     elif (bits := _as_bits(tensor)) is not None:
-        result = interpreter.view(
-            aten.view.dtype, {"self": load_plain(name, bits), "dtype": meta.dtype}, meta
-        )
+        result = reader.view(aten.view.dtype, {"self": load_plain(name, bits), "dtype": meta.dtype}, meta)
     return result or load_plain(name, tensor)
 
 

@@ -5,28 +5,22 @@ symbol, which a saved program forgets, and PyTorch cannot trace the view's inver
 """
 
 import dataclasses
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Set
+from typing import Any
 
 import torch
-from torch._ops import OpOverload
 
 from aten_aot._importer import syntax
 from aten_aot._importer.builder import Builder
-from aten_aot._importer.meta import Meta, Scalar, Size, densified, leaves, refill
-from aten_aot._importer.schemas import Arguments
+from aten_aot._importer.meta import Meta, Scalar, Size, leaves, refill
 from aten_aot._importer.storage import Tensor, ViewCall
-
-if TYPE_CHECKING:
-    from aten_aot._importer.interpreter import Interpreter
+from aten_aot._importer.tracer import Tracer
+from aten_aot._torch.operators import OpOverload
+from aten_aot._torch.schemas import Arguments
 
 aten = torch.ops.aten
 
 _POSITIONS = {aten.select.int: "index", aten.slice.Tensor: "start"}
-_INVERSES = {
-    aten.select.int: aten.select_scatter.default,
-    aten.slice.Tensor: aten.slice_scatter.default,
-    aten.as_strided.default: aten.as_strided_scatter.default,
-}
 
 
 def is_from_data(op: OpOverload, arguments: Arguments) -> bool:
@@ -45,17 +39,19 @@ def is_split_by_data(op: OpOverload, arguments: Arguments) -> bool:
     )
 
 
-def split(interpreter: "Interpreter", arguments: Arguments, recorded: list[Meta]) -> list[Tensor]:
+def split(
+    tracer: Tracer, call: Callable[..., Any], arguments: Arguments, recorded: list[Meta]
+) -> list[Tensor]:
     """Slice between the positions in a tensor. Export reads them too, but leaves that out of the graph."""
     bounds: list[Scalar | None] = [None]
     for index in range(len(recorded) - 1):
         which = {"self": arguments["tensor_indices_or_sections"], "dim": 0, "index": index}
-        element = interpreter.call(aten.select.int, which)
-        position = Scalar(interpreter.tracer.new_integer(is_signed=True), int)
-        bounds.append(interpreter.call(aten._local_scalar_dense.default, {"self": element}, position))
+        element = call(aten.select.int, which)
+        position = Scalar(tracer.new_integer(is_signed=True), int)
+        bounds.append(call(aten._local_scalar_dense.default, {"self": element}, position))
     whole = {"self": arguments["self"], "dim": arguments.get("dim", 0), "step": 1}
     return [
-        interpreter.call(aten.slice.Tensor, whole | {"start": start, "end": end}, piece)
+        call(aten.slice.Tensor, whole | {"start": start, "end": end}, piece)
         for start, end, piece in zip(bounds, [*bounds[1:], None], recorded, strict=True)
     ]
 
@@ -89,30 +85,21 @@ def check_indices(builder: Builder, tensor: Tensor) -> None:
                 scalars.check(holds, f"index out of range for dimension {dim} in aten.select")
 
 
-def invert(interpreter: "Interpreter", view: ViewCall, index: int, content: Tensor) -> Any:
-    """Return the new content of the view's source, after a write to its result `index`, or None."""
-    op, arguments = view.op, {"self": view.source, "src": content} | view.arguments
-    if op is aten.unbind.int:  # PyTorch's inverse would fix dynamic sizes
-        op, arguments = aten.select.int, arguments | {"dim": arguments.get("dim", 0), "index": index}
-    if op not in _INVERSES:
-        return None
-    result = densified(view.source.meta, interpreter.tracer.hints)
-    return interpreter.compute(_INVERSES[op], arguments, result)
-
-
-def reconcile(interpreter: "Interpreter", results: Any, recorded: Any) -> Any:
+def reconcile(builder: Builder, new_symbols: Set[Any], results: Any, recorded: Any) -> Any:
     """Equate the symbols that a trace made for a call's results with those that export made."""
     found, wanted = list(leaves(results)), list(leaves(recorded))
     if recorded is None or len(found) != len(wanted):
         return results
     for index, (result, theirs) in enumerate(zip(found, wanted, strict=True)):
         if isinstance(result, Scalar) and isinstance(theirs, Scalar):
-            _equate(interpreter, result.expr, theirs.expr)
+            _equate(builder, new_symbols, result.expr, theirs.expr)
         elif isinstance(result, Tensor) and isinstance(theirs, Meta) and not theirs.opaque:
-            ours, scalars = result.meta, interpreter.builder.scalars
+            ours, scalars = result.meta, builder.scalars
             if scalars.knows(ours.offset) and not scalars.knows(theirs.offset):
                 scalars.solve(theirs.offset, scalars.get(ours.offset))
-            equated = [_equate(interpreter, *pair) for pair in zip(ours.sizes, theirs.sizes, strict=True)]
+            equated = [
+                _equate(builder, new_symbols, *pair) for pair in zip(ours.sizes, theirs.sizes, strict=True)
+            ]
             if any(equated) and syntax.type_of(ours) == syntax.type_of(theirs):
                 # Later calls need what export knows about its own symbols.
                 meta = dataclasses.replace(ours, sizes=theirs.sizes, strides=theirs.strides)
@@ -120,10 +107,10 @@ def reconcile(interpreter: "Interpreter", results: Any, recorded: Any) -> Any:
     return refill(results, found)
 
 
-def _equate(interpreter: "Interpreter", ours: Size, theirs: Size) -> bool:
-    if interpreter.tracer.new_symbols.keys().isdisjoint(getattr(ours, "free_symbols", ())):
+def _equate(builder: Builder, new_symbols: Set[Any], ours: Size, theirs: Size) -> bool:
+    if new_symbols.isdisjoint(getattr(ours, "free_symbols", ())):
         return False
-    builder, scalars = interpreter.builder, interpreter.builder.scalars
+    scalars = builder.scalars
     value = scalars.get(ours)
     if not scalars.knows(theirs) and not scalars.solve(theirs, value):
         scalars.define(theirs, value)

@@ -11,12 +11,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._dispatch.python import no_python_dispatcher
-from torch._ops import OpOverload
-from torch.utils._python_dispatch import _disable_current_modes
-from torch.utils._pytree import tree_map
 
-from aten_aot._importer import schemas
 from aten_aot._importer.meta import (
     Meta,
     Scalar,
@@ -28,17 +23,17 @@ from aten_aot._importer.meta import (
     leaves,
     map_leaves,
     meta_of,
+    sample,
 )
-from aten_aot._importer.schemas import Arguments
+from aten_aot._torch import modes, schemas
+from aten_aot._torch.operators import OpOverload
+from aten_aot._torch.schemas import Arguments
+from aten_aot._torch.trees import tree_map
 
 # With no more elements in any operand or result, a call costs about as much as its trace.
 _MOST_ELEMENTS = 1 << 16
 # Sizes up to this one may mean something to an operator, as the 2 of a sampling grid does.
 _LARGEST_KEPT_SIZE = 4
-
-
-def _takes_generator(op: OpOverload) -> bool:
-    return any(parameter.name == "generator" for parameter in op._schema.arguments)
 
 
 def _can_run(op: OpOverload, arguments: Arguments, results: Any) -> bool:
@@ -47,7 +42,7 @@ def _can_run(op: OpOverload, arguments: Arguments, results: Any) -> bool:
         return False
     if schemas.written_arguments(op, arguments):
         return False
-    if schemas.is_effectful(op, arguments) and not _takes_generator(op):
+    if schemas.is_effectful(op, arguments) and not schemas.takes(op, "generator"):
         return False
     given = [leaf for leaf in leaves(arguments) if isinstance(leaf, Tensor)]
     returned = [leaf for leaf in leaves(results) if leaf is not None]
@@ -96,17 +91,16 @@ def _shrink(leaf: Any, stand_ins: dict[Size, int]) -> Any:
     return stand_ins.get(leaf, leaf) if type(leaf) is int else leaf
 
 
+def _at_start(leaf: Any) -> Any:
+    """An offset may be large, or dynamic."""
+    return dataclasses.replace(leaf, offset=0) if isinstance(leaf, Meta) else leaf
+
+
 def _run(op: OpOverload, described: Arguments) -> Any:
     """Describe the results for zeros, which are fake if the mode of the trace is in force."""
-
-    def zeros(leaf: Any) -> Any:
-        if not isinstance(leaf, Meta):
-            return leaf
-        memory = torch.zeros(extent(leaf, {}), dtype=leaf.dtype, device="cpu")
-        return memory.as_strided(leaf.sizes, leaf.strides)
-
-    own = {"generator": torch.Generator()} if _takes_generator(op) else {}
-    args, kwargs = schemas.unbind(op, map_leaves(zeros, described) | own)
+    own = {"generator": torch.Generator()} if schemas.takes(op, "generator") else {}
+    zeros = map_leaves(lambda leaf: sample(_at_start(leaf), {}), described)
+    args, kwargs = schemas.unbind(op, zeros | own)
     return list(leaves(map_leaves(describe, op(*args, **kwargs))))
 
 
@@ -117,7 +111,7 @@ def _differs(traced: Any, eager: Any) -> bool:
 
 
 def _at_own_sizes(op: OpOverload, described: Arguments, results: list[Any]) -> list[Any]:
-    with _disable_current_modes(), no_python_dispatcher():
+    with modes.eager_kernels():
         answers = _run(op, described)
     corrected = []
     for result, eager in zip(results, answers, strict=True):
@@ -138,7 +132,7 @@ def _at_small_sizes(op: OpOverload, arguments: Arguments, results: list[Any]) ->
     described = map_leaves(lambda leaf: _shrink(leaf, stand_ins), described)
     if not _is_small(described) or not _is_small(expected := _run(op, described)):
         return results
-    with _disable_current_modes(), no_python_dispatcher():
+    with modes.eager_kernels():
         answers = _run(op, described)
 
     given = [leaf for leaf in leaves(arguments) if isinstance(leaf, Tensor)]

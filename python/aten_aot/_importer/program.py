@@ -1,12 +1,12 @@
 """What the importer needs to know of a graph, whether export or torch.compile has captured it."""
 
 import dataclasses
+import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
-import torch._inductor.config
 from torch.export import ExportedProgram
 from torch.export.graph_signature import (
     InputKind,
@@ -15,18 +15,19 @@ from torch.export.graph_signature import (
     OutputSpec,
     TensorArgument,
 )
-from torch.fx import GraphModule
-from torch.fx.experimental.symbolic_shapes import ShapeEnv
+from torch.fx import GraphModule, Node
 
 from aten_aot._errors import CompileError
 from aten_aot._importer import settings
-from aten_aot._importer.graph import calls_python
 from aten_aot._importer.meta import describe, leaves, meta_of
 from aten_aot._importer.notes import Notes
-from aten_aot._importer.recurrent import sequences_of_any_length
-from aten_aot._importer.tracer import Settings, hints_of
+from aten_aot._importer.tracer import Settings
 from aten_aot._importer.weights import is_wrapper
 from aten_aot._signature import Signature
+from aten_aot._torch import export, higher_order, shapes
+from aten_aot._torch.operators import HigherOrderOperator, OpOverload
+from aten_aot._torch.recurrent import sequences_of_any_length
+from aten_aot._torch.shapes import ShapeEnv
 
 
 @dataclass(frozen=True)
@@ -47,9 +48,8 @@ class Program:
         notes = notes or Notes()
         # Only a trace of the whole graph resolves Python functions, and what a tensor subclass does.
         weights = *program.state_dict.values(), *program.constants.values()
-        if calls_python(program.graph_module) or any(map(is_wrapper, weights)):
-            # The setting keeps a draw whose result is unused.
-            with sequences_of_any_length(), torch._inductor.config.patch(fallback_random=True):
+        if _calls_python(program.graph_module) or any(map(is_wrapper, weights)):
+            with sequences_of_any_length(), export.keeping_unused_draws():
                 program = program.run_decompositions({})
         return Program(
             program.graph_module,
@@ -58,7 +58,7 @@ class Program:
             {**program.constants, **program.state_dict},
             dataclasses.replace(Signature.of(program), orders=notes.orders),
             program.range_constraints,
-            program._guards_code,
+            export.guard_code(program),
             notes=notes,
         )
 
@@ -75,9 +75,28 @@ class Program:
     def settings(self) -> Settings:
         """Return what was in force during export."""
         if self.notes.settings is None:
-            hints = hints_of(env) if (env := shape_env_of(self.module)) else {}
+            hints = shapes.hints_of(shape_env_of(self.module))
             self.notes.settings = settings.infer(self.module, hints, graph_device(self.module))
         return self.notes.settings
+
+
+def is_arithmetic(node: Node) -> bool:
+    """Tell whether a node is Python arithmetic on sizes and other scalars."""
+    examples = [each.meta.get("val") for each in (node, *node.all_input_nodes)]
+    return "val" in node.meta and not any(isinstance(leaf, torch.Tensor) for leaf in leaves(examples))
+
+
+def _calls_python(module: GraphModule) -> bool:
+    """Tell whether a graph works on tensors outside the dispatcher, as export's record of a vmap does."""
+    graphs = (each.graph for each in module.modules() if isinstance(each, GraphModule))
+    return any(
+        node.op == "call_function"
+        and node.target not in (operator.getitem, higher_order.ENTER_AUTOCAST, higher_order.EXIT_AUTOCAST)
+        and not isinstance(node.target, OpOverload | HigherOrderOperator)
+        and not is_arithmetic(node)
+        for graph in graphs
+        for node in graph.nodes
+    )
 
 
 def described_inputs(module: GraphModule, specs: Sequence[InputSpec]) -> list[Any]:
@@ -94,7 +113,7 @@ def shape_env_of(module: GraphModule) -> ShapeEnv | None:
         is_strided = isinstance(example, torch.Tensor) and not meta_of(example).opaque
         for number in example.shape if is_strided else [example]:
             if isinstance(number, torch.SymInt | torch.SymFloat | torch.SymBool):
-                return number.node.shape_env
+                return shapes.environment_of(number)
     return None
 
 

@@ -6,15 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch._C import DispatchKey
-from torch._ops import OpOverload
-from torch._subclasses.fake_tensor import FakeTensor
-from torch.utils._python_dispatch import TorchDispatchMode
 
-from aten_aot._importer import corrections, probes, schemas
-from aten_aot._importer.meta import Meta, describe, leaves, map_leaves, meta_of, storage_id
+from aten_aot._importer import corrections, probes
+from aten_aot._importer.meta import Meta, describe, leaves, map_leaves, meta_of
+from aten_aot._torch import fakes, modes, operators, schemas
+from aten_aot._torch.operators import OpOverload
+from aten_aot._torch.tensors import storage_id
 
-_COMPOSITE = DispatchKey.CompositeImplicitAutograd
 _NUMBER_DTYPES = {bool: torch.bool, int: torch.int64, float: torch.float64, complex: torch.complex128}
 
 
@@ -49,11 +47,15 @@ def slots(value: Any) -> list[Slot]:
     return [leaf for leaf in leaves(value) if isinstance(leaf, Slot)]
 
 
+def described(value: Any) -> Any:
+    return map_leaves(lambda leaf: leaf.meta if isinstance(leaf, Slot) else leaf, value)
+
+
 def _storages(value: Any) -> set[int]:
     return {slot.storage for slot in slots(value)}
 
 
-class Recorder(TorchDispatchMode):
+class Recorder(modes.DispatchMode):
     """Expands composites, apart from the declared ones, and records all else.
 
     It must run below autograd, which would expand composites before they arrive. `prefer_python` chooses
@@ -65,15 +67,11 @@ class Recorder(TorchDispatchMode):
         super().__init__()
         self._declared = declared
         self._prefer_python = prefer_python
-        self._autocast = torch._C._is_any_autocast_enabled()
+        self._autocast = modes.is_autocast_enabled()
         self._tensors: list[torch.Tensor] = []  # keeps the identities below from being reused
         self._slots: dict[int, Slot] = {}
         self._steps: list[Step] = []
         self._arguments: list[Slot] = map_leaves(self._define, arguments)
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # nothing is being compiled by Dynamo here, and importing it takes seconds
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -82,23 +80,21 @@ class Recorder(TorchDispatchMode):
         if op is torch.ops.prims.convert_element_type.default:
             with self:  # its own version writes with a primitive, which has no kernel
                 return torch.ops.aten._to_copy.default(args[0], dtype=args[1])
-        if op.namespace == "prims" and hasattr(op, "impl_aten") and not op._schema.is_mutable:
+        if (eager_form := operators.eager_form(op)) and not schemas.declares_writes(op):
             with self:
-                return op.impl_aten(*args, **kwargs)  # what eager runs for a primitive
+                return eager_form(*args, **kwargs)
         if op is torch.ops.aten._to_copy.default and type(args[0]) in _NUMBER_DTYPES:
             with self:  # vmap converts a Python number as the tensor that stands for it
                 return op(torch.scalar_tensor(args[0], dtype=_NUMBER_DTYPES[type(args[0])]), **kwargs)
         op = schemas.with_declared_aliasing(op)
-        if schemas.is_composite(op) and (str(op) not in self._declared or schemas.viewed_argument(op)):
+        if operators.is_composite(op) and (str(op) not in self._declared or schemas.viewed_argument(op)):
             # Autocast applies to what a composite calls.
             resume = torch.overrides.enable_reentrant_dispatch if self._autocast else contextlib.nullcontext
             with self, resume():
-                if self._prefer_python:
-                    return op.decompose(*args, **kwargs)
-                return op._op_dk(_COMPOSITE, *args, **kwargs)
-        if schemas.may_hide_writes(op) and _COMPOSITE in op.py_kernels:
+                return operators.composite(op, prefer_python=self._prefer_python)(*args, **kwargs)
+        if schemas.may_hide_writes(op) and (python_version := operators.python_composite(op)):
             with self:
-                return op.decompose(*args, **kwargs)  # calls a variant whose schema is true
+                return python_version(*args, **kwargs)  # calls a variant whose schema is true
 
         bound = schemas.bind(op, args, kwargs)
         arguments = map_leaves(self._use, bound)
@@ -123,10 +119,10 @@ class Recorder(TorchDispatchMode):
             return describe(value)
         if id(value) not in self._slots:
             # C++ and torch.tensor make such constants without the dispatcher.
-            real = value.constant if isinstance(value, FakeTensor) else value
+            real = fakes.known_content(value)
             if real is None or real.dim() > 0:
                 raise NotImplementedError("the trace holds a constant tensor")
-            with torch.utils._python_dispatch._disable_current_modes():
+            with modes.without_modes():
                 arguments = {"s": real.item(), "dtype": real.dtype, "device": real.device}
             self._steps.append(Step(torch.ops.aten.scalar_tensor.default, arguments, self._define(value)))
         return self._slots[id(value)]

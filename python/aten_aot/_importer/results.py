@@ -12,23 +12,22 @@ from aten_aot._errors import CompileError
 from aten_aot._importer import positions, syntax
 from aten_aot._importer.interpreter import Interpreter
 from aten_aot._importer.meta import Scalar, Size, dim_order, extent, is_dense, map_leaves, simplest
+from aten_aot._importer.reader import Reader
 from aten_aot._importer.storage import Storage, Tensor
 from aten_aot._importer.syntax import Value
 
 aten = torch.ops.aten
 
 
-def write_back(interpreter: Interpreter, storages: Sequence[Storage]) -> None:
+def write_back(reader: Reader, storages: Sequence[Storage]) -> None:
     for storage in storages:
         if not storage.version or storage.owner is None:
             continue
         if storage.owner.type == syntax.OPAQUE:
             arguments = {"self": storage.owner, "src": storage.value}
-            interpreter.builder.call(aten.copy_.default, arguments, [storage.meta], effectful=True)
+            reader.host.call(aten.copy_.default, arguments, [storage.meta], effectful=True)
         else:
-            interpreter.builder.block.add(
-                f"aten.write {storage.owner}, {storage.value} : {storage.owner.type}"
-            )
+            reader.builder.block.add(f"aten.write {storage.owner}, {storage.value} : {storage.owner.type}")
 
 
 def _subtracts(size: Size) -> bool:
@@ -38,9 +37,10 @@ def _subtracts(size: Size) -> bool:
 class Results:
     def __init__(self, interpreter: Interpreter, results: Sequence[Any]) -> None:
         self._interpreter = interpreter
+        self._reader = interpreter.reader
         self._builder = interpreter.builder
         self._hints = interpreter.builder.environment.hints
-        results = [interpreter.current(item) if isinstance(item, Tensor) else item for item in results]
+        results = [self._reader.current(item) if isinstance(item, Tensor) else item for item in results]
         self._uses = Counter(result.storage for result in results if isinstance(result, Tensor))
         self._bases: dict[Storage, Value] = {}
         self._tensors: dict[Tensor, Value] = {}
@@ -62,14 +62,14 @@ class Results:
 
     def _tensor(self, tensor: Tensor) -> Value:
         storage, meta = tensor.storage, tensor.meta
-        if self._builder.host.keeps(meta):
-            return self._builder.host.result(tensor)
+        if self._reader.host.keeps(meta):
+            return self._reader.host.result(tensor)
         if syntax.type_of(meta) == syntax.OPAQUE:
-            return self._interpreter.read(tensor)
+            return self._reader.read(tensor)
         if storage.owner is None and self._uses[storage] == 1 and is_dense(meta, self._hints):
             # Nobody can see the rest of the storage, so it need not exist.
             is_own_result = tensor.view is None and not storage.version
-            return self._interpreter.read(tensor) if is_own_result else self._allocate(tensor)
+            return self._reader.read(tensor) if is_own_result else self._allocate(tensor)
         is_marked = tensor.view is not None and any(m.is_conj or m.is_neg for m in (meta, storage.meta))
         is_plain = storage.is_input or is_dense(storage.meta, self._hints)
         # The runtime guards a weight from writes through a window, but not through a result of eager.
@@ -137,7 +137,7 @@ class Results:
         return memory
 
     def _allocate(self, tensor: Tensor) -> Value:
-        value = self._interpreter.read(tensor)
+        value = self._reader.read(tensor)
         order = dim_order(tensor.meta, self._hints) or list(range(len(tensor.meta.sizes)))
         return self._builder.block.define(
             f"aten.allocate {value} dim_order {order} : {value.type}", value.type

@@ -5,18 +5,15 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
-from torch._dispatch.python import enable_python_dispatcher
-from torch._ops import OpOverload
-from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx import GraphModule, Node
 
-from aten_aot._importer import schemas
 from aten_aot._importer.meta import Hints, Meta, describe, described_arguments, leaves, map_leaves, sample
-from aten_aot._importer.schemas import Arguments
-from aten_aot._importer.tracer import Autocast, Settings, quietly
-
-ENTER_AUTOCAST = torch.amp.autocast_mode._enter_autocast
-EXIT_AUTOCAST = torch.amp.autocast_mode._exit_autocast
+from aten_aot._importer.tracer import Autocast, Settings
+from aten_aot._torch import modes, schemas
+from aten_aot._torch.fakes import FakeTensorMode, quietly
+from aten_aot._torch.higher_order import ENTER_AUTOCAST, EXIT_AUTOCAST
+from aten_aot._torch.operators import OpOverload
+from aten_aot._torch.schemas import Arguments
 
 _HALVES = (torch.bfloat16, torch.float16)
 
@@ -39,7 +36,7 @@ def _floats(described: Any) -> list[torch.dtype]:
 
 def _as_exported(op: OpOverload, arguments: Arguments, hints: Hints, settings: Settings) -> Any:
     """Return the dtypes that export would record. They are not always eager's, which the tracer gives."""
-    with quietly(), FakeTensorMode(), enable_python_dispatcher(), torch.no_grad(), settings.in_force():
+    with quietly(), FakeTensorMode(), modes.python_kernels(), torch.no_grad(), settings.in_force():
         try:
             args, kwargs = schemas.unbind(op, map_leaves(lambda leaf: sample(leaf, hints), arguments))
             return _floats(map_leaves(describe, op(*args, **kwargs)))

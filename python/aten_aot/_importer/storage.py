@@ -9,11 +9,11 @@ import functools
 from dataclasses import dataclass, field
 from typing import Any
 
-from torch._ops import OpOverload
-
 from aten_aot._importer.meta import Meta, leaves, map_leaves
-from aten_aot._importer.schemas import Arguments
 from aten_aot._importer.syntax import Value
+from aten_aot._torch import schemas
+from aten_aot._torch.operators import OpOverload
+from aten_aot._torch.schemas import Arguments
 
 
 @dataclass(eq=False)
@@ -60,6 +60,10 @@ class Tensor:
 def fresh(description: Any, value: Value) -> Any:
     """Return a tensor with storage of its own. A scalar result is found by its expression instead."""
     return Storage(description, value).root if isinstance(description, Meta) else description
+
+
+def flat_results(op: OpOverload, results: Any) -> list[Any]:
+    return list(leaves(results)) if schemas.result_count(op) else []
 
 
 def tensors(value: Any) -> list[Tensor]:

@@ -1,29 +1,19 @@
 """Asks PyTorch about single calls, once for each signature."""
 
 import contextlib
-import copy
-import logging
-import warnings
 from collections.abc import Callable, Container, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch._dispatch.python import enable_python_dispatcher
-from torch._ops import OpOverload
-from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode, in_kernel_invocation_manager
-from torch.export._trace import _ignore_backend_decomps
-from torch.fx.experimental.sym_node import SymNode
-from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
-from aten_aot._importer import decompositions, schemas
+from aten_aot._importer import decompositions
 from aten_aot._importer.meta import Hints, Meta, Scalar, Size, leaves, map_leaves
 from aten_aot._importer.recorder import Recorder, Trace
-from aten_aot._importer.schemas import Arguments
-
-# Symbols that a trace makes are numbered from here, so that they differ from the program's.
-_FIRST_NEW_SYMBOL = 10**6
-_SYMBOLIC_TYPES = {int: torch.SymInt, float: torch.SymFloat, bool: torch.SymBool}
+from aten_aot._torch import export, functionalization, modes, recurrent, schemas, shapes
+from aten_aot._torch.fakes import quietly
+from aten_aot._torch.operators import OpOverload
+from aten_aot._torch.schemas import Arguments
 
 
 @dataclass(frozen=True)
@@ -50,18 +40,13 @@ class Settings:
     @contextlib.contextmanager
     def in_force(self) -> Iterator[None]:
         with contextlib.ExitStack() as stack:
-            stack.enter_context(torch._C._DisableAutocast())
+            stack.enter_context(modes.without_autocast())
             for region in self.autocast:
                 stack.enter_context(torch.autocast(region.device_type, region.dtype, cache_enabled=False))
             if self.default_dtype != torch.get_default_dtype():
                 stack.callback(torch.set_default_dtype, torch.get_default_dtype())
                 torch.set_default_dtype(self.default_dtype)
             yield
-
-
-def hints_of(env: ShapeEnv) -> dict[Any, Any]:
-    """Return the example's value of each symbol. Older versions of PyTorch use the second name."""
-    return env.backed_var_to_val if hasattr(env, "backed_var_to_val") else env.var_to_val
 
 
 def _key(value: Any) -> Hashable:
@@ -78,38 +63,6 @@ def _invoke(op: OpOverload, function: Callable[..., Any], arguments: Arguments) 
     return function(*args, **kwargs)
 
 
-@contextlib.contextmanager
-def _functionalization() -> Iterator[None]:
-    torch._enable_functionalization(reapply_views=True)
-    try:
-        yield
-    finally:
-        torch._disable_functionalization()
-
-
-def _wrap(value: Any) -> Any:
-    return torch._to_functional_tensor(value) if isinstance(value, torch.Tensor) else value
-
-
-def _unwrap(value: Any) -> Any:
-    if not isinstance(value, torch.Tensor):
-        return value
-    torch._sync(value)
-    return torch._from_functional_tensor(value)
-
-
-@contextlib.contextmanager
-def quietly() -> Iterator[None]:
-    """A trace that fails is expected, and export has already shown the warnings of these operators."""
-    logger = logging.getLogger("torch._subclasses.fake_tensor")
-    was_disabled, logger.disabled = logger.disabled, True
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        logger.disabled = was_disabled
-
-
 class Tracer:
     """Every method takes arguments in which a Meta stands for each tensor, and returns None if PyTorch cannot
     trace the call, as when a size depends on data.
@@ -118,19 +71,18 @@ class Tracer:
     shape environment, and makes a new copy after each trace that added one.
     """
 
-    def __init__(self, declared: Container[str], shape_env: ShapeEnv | None) -> None:
+    def __init__(self, declared: Container[str], shape_env: shapes.ShapeEnv | None) -> None:
         self._declared = declared
-        self._program_env = shape_env
+        self._scratch = shapes.Scratch(shape_env)
         self._traces: dict[Hashable, Trace | None] = {}
-        self.hints: Hints = {} if shape_env is None else hints_of(shape_env)
-        # The sizes and offsets that depend on data and that `expand` has named, with their ranges.
-        self.new_symbols: dict[Any, Any] = {}
+        self.hints: Hints = self._scratch.hints
+        # The sizes and offsets that depend on data and that `expand` has named.
+        self.new_symbols = self._scratch.new_symbols.keys()
         self.default_dtype = torch.get_default_dtype()
-        self._reset()
 
     def expand(self, op: OpOverload, arguments: Arguments, autocast: Sequence[Autocast]) -> Trace | None:
         """Trace what eager does for a call. Export has done the same, so its guards cover this trace."""
-        if op.overloadpacket in decompositions.RECURRENT and not autocast:
+        if op.overloadpacket in recurrent.LAYERS and not autocast:
             return None
         # In C++, squeeze_ and its kin crash on symbolic sizes.
         needs_python = torch.Tag.inplace_view in op.tags and bool(
@@ -162,10 +114,10 @@ class Tracer:
         """Trace a mutating call as a pure one, which returns its results and each written argument."""
 
         def run(fakes: Arguments) -> Any:
-            wrapped = map_leaves(_wrap, fakes)
-            with _functionalization():
+            wrapped = map_leaves(functionalization.wrap, fakes)
+            with functionalization.enabled():
                 results = _invoke(op, op, wrapped)
-            return map_leaves(_unwrap, [results, [wrapped[name] for name in written]])
+            return map_leaves(functionalization.unwrap, [results, [wrapped[name] for name in written]])
 
         return self._trace(("functionalize", op), run, arguments)
 
@@ -176,24 +128,17 @@ class Tracer:
         """
 
         def run(fakes: Any) -> Any:
-            wrapped = map_leaves(_wrap, fakes[0])
-            with _functionalization():
+            wrapped = map_leaves(functionalization.wrap, fakes[0])
+            with functionalization.enabled():
                 result = list(leaves(_invoke(view, view, wrapped)))[index]
-            torch._functionalize_replace(result, fakes[1])
-            torch._functionalize_commit_update(result)
-            return _unwrap(wrapped[schemas.viewed_argument(view)])
+            functionalization.overwrite(result, fakes[1])
+            return functionalization.unwrap(wrapped[schemas.viewed_argument(view)])
 
         return self._trace(("invert", view, index), run, [arguments, content])
 
     def new_integer(self, *, is_signed: bool = False) -> Size:
         """Name an offset or a position that depends on data."""
-        assert self._env is not None
-        integer = self._env.create_unbacked_symint()
-        if not is_signed:
-            torch._check(integer >= 0)
-        self._keep_new_symbols(self._env)
-        self._reset()
-        return integer.node.expr
+        return self._scratch.new_integer(is_signed=is_signed)
 
     def _trace(
         self,
@@ -210,15 +155,13 @@ class Tracer:
         if key not in self._traces:
             for prefer_python in (True,) if needs_python else (False, True):
                 trace = self._record(function, arguments, autocast, prefer_python)
-                env = self._env
-                has_named = env is not None and self._keep_new_symbols(env)
-                if env is not None and env.guards:
-                    fixes_a_size = any(size.is_Integer for size in env.replacements.values())
-                    trace = trace if prefer_python and may_guard and not fixes_a_size else None
+                has_named, has_guards = self._scratch.keep_new_symbols(), self._scratch.has_guards
+                if has_guards and (self._scratch.has_fixed_a_size or not (prefer_python and may_guard)):
+                    trace = None
                 if has_named and not may_name:
                     trace = None
-                if has_named or (env is not None and env.guards):
-                    self._reset()
+                if has_named or has_guards:
+                    self._scratch.reset()
                 if trace is not None:
                     break
             self._traces[key] = trace
@@ -234,13 +177,12 @@ class Tracer:
         with contextlib.ExitStack() as stack:
             stack.enter_context(quietly())
             stack.enter_context(torch.no_grad())
-            stack.enter_context(torch._C._AutoDispatchBelowADInplaceOrView())
-            stack.enter_context(self._mode)
+            stack.enter_context(modes.below_autograd())
+            stack.enter_context(self._scratch.mode)
             # Choosing a convolution's back end would add guards on its sizes.
             stack.enter_context(torch.backends.nnpack.flags(enabled=False))
-            if prefer_python:  # as in export
-                stack.enter_context(enable_python_dispatcher())
-                stack.enter_context(_ignore_backend_decomps())
+            if prefer_python:
+                stack.enter_context(export.same_kernels())
             stack.enter_context(Settings(tuple(autocast), self.default_dtype).in_force())
             try:
                 fakes = map_leaves(self._fake, arguments)
@@ -252,61 +194,11 @@ class Tracer:
             except Exception:  # meta functions and decompositions refuse a call with all kinds of errors
                 return None
 
-    def _keep_new_symbols(self, env: ShapeEnv) -> bool:
-        """Tell whether there are any."""
-        if env.unbacked_symint_counter == _FIRST_NEW_SYMBOL + len(self.new_symbols):
-            return False
-        assert self._program_env is not None
-        for symbol in env.var_to_range.keys() - self._program_env.var_to_range.keys():
-            self.new_symbols.setdefault(symbol, (env.var_to_range[symbol], env.var_to_range_sloc[symbol]))
-        return True
-
-    def _reset(self) -> None:
-        self._env = None
-        if self._program_env is not None:
-            self._env = ShapeEnv(allow_scalar_outputs=False, allow_dynamic_output_shape_ops=False)
-            for name in ("var_to_range", "var_to_sources", "size_like", "divisible", "axioms"):
-                getattr(self._env, name).update(getattr(self._program_env, name))
-            self._env.var_to_range_sloc.update(
-                (symbol, copy.copy(place)) for symbol, place in self._program_env.var_to_range_sloc.items()
-            )
-            hints_of(self._env).update(self.hints)
-            self._env.unbacked_symint_counter = _FIRST_NEW_SYMBOL + len(self.new_symbols)
-            for symbol, (bounds, place) in self.new_symbols.items():
-                self._env.var_to_range[symbol], self._env.var_to_range_sloc[symbol] = bounds, copy.copy(place)
-        self._mode = FakeTensorMode(shape_env=self._env, allow_fallback_kernels=False)
-        # Each signature is traced once, so the mode's own cache would only cost time.
-        self._mode.cache_enabled = False
-
-    def _symbolic(self, expr: Size, kind: type = int) -> Any:
-        if isinstance(expr, int):
-            return expr
-        example = expr.xreplace(self.hints)
-        hint = None if example.free_symbols else kind(example)
-        return _SYMBOLIC_TYPES[kind](SymNode(expr, self._env, kind, hint))
-
     def _fake(self, value: Any) -> Any:
         if isinstance(value, Scalar):
-            return self._symbolic(value.expr, value.kind)
+            return self._scratch.number(value.expr, value.kind)
         if not isinstance(value, Meta):
             return value
         if value.opaque:
             raise NotImplementedError("only strided tensors are traced")
-        sizes, strides = [*map(self._symbolic, value.sizes)], [*map(self._symbolic, value.strides)]
-        # The mode's own factories would take a third of the time of an import.
-        with in_kernel_invocation_manager(self._mode):
-            if value.offset == 0:
-                blank = torch.empty_strided(sizes, strides, dtype=value.dtype, device="meta")
-            else:
-                with self._env.suppress_guards() if self._env else contextlib.nullcontext():
-                    offset = self._symbolic(value.offset)
-                    length = (
-                        offset + 1 + sum(size * stride for size, stride in zip(sizes, strides, strict=True))
-                    )
-                    blank = torch.empty(length, dtype=value.dtype, device="meta").as_strided(
-                        sizes, strides, offset
-                    )
-        tensor = FakeTensor(self._mode, blank, value.device)
-        torch._C._set_conj(tensor, value.is_conj)
-        torch._C._set_neg(tensor, value.is_neg)
-        return tensor
+        return self._scratch.tensor(value)

@@ -4,16 +4,17 @@ import contextlib
 import enum
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias, TypeGuard
+from typing import TypeAlias, TypeGuard
 
 import torch
-from torch._subclasses.fake_tensor import FakeTensor
 from torch.export.graph_signature import InputKind, InputSpec
 
 from aten_aot._errors import CompileError
 from aten_aot._importer import overlaps, syntax
 from aten_aot._importer.meta import meta_of
 from aten_aot._importer.overlaps import memory_of
+from aten_aot._torch.fakes import is_fake
+from aten_aot._torch.tensors import generator_id, is_default_generator
 
 NamedTensor: TypeAlias = tuple[str, torch.Tensor]
 
@@ -86,11 +87,6 @@ def bytes_of(tensor: torch.Tensor) -> torch.Tensor:
     return dense.as_strided([dense.numel()], [1]).view(torch.uint8)
 
 
-def _address(generator: Any) -> int:
-    """Export records another Python object for the same generator."""
-    return int(generator._cdata)
-
-
 def is_wrapper(tensor: object) -> bool:
     """Tell whether this is a tensor subclass that is made of other tensors."""
     return hasattr(tensor, "__tensor_flatten__")
@@ -98,7 +94,7 @@ def is_wrapper(tensor: object) -> bool:
 
 def has_data(tensor: object) -> TypeGuard[torch.Tensor]:
     """Tell whether this is a strided tensor with elements in memory of its own."""
-    if not isinstance(tensor, torch.Tensor) or isinstance(tensor, FakeTensor) or is_wrapper(tensor):
+    if not isinstance(tensor, torch.Tensor) or is_fake(tensor) or is_wrapper(tensor):
         return False
     return not (tensor.is_meta or meta_of(tensor).opaque) and tensor.numel() > 0
 
@@ -108,7 +104,7 @@ def _check_storable(name: str, tensor: object) -> None:
         raise CompileError(
             f"'{name}' is a {type(tensor).__name__}, and only tensors and generators can be stored"
         )
-    if isinstance(tensor, FakeTensor) or tensor.is_meta:
+    if is_fake(tensor) or tensor.is_meta:
         raise CompileError(f"'{name}' has no data. Load the model's weights before compiling it")
     if is_wrapper(tensor) or syntax.type_of(meta_of(tensor)) == syntax.OPAQUE:
         kind = f"{type(tensor).__name__} of {tensor.dtype} with layout {tensor.layout}"
@@ -151,11 +147,11 @@ class Weights:
 
     def generator_state(self, name: str, generator: torch.Generator) -> torch.Tensor | None:
         """Return the tensor that stands for a generator, or None for the default one."""
-        if _address(generator) in map(_address, (torch.default_generator, *torch.cuda.default_generators)):
+        if is_default_generator(generator):
             return None
         if generator.device.type != "cpu":
             raise CompileError(f"'{name}' is a generator on {generator.device}. Use the default one there")
-        return self._generators.setdefault(_address(generator), generator.get_state())
+        return self._generators.setdefault(generator_id(generator), generator.get_state())
 
     def whole_of(self, tensor: object) -> NamedTensor | None:
         """Return the tensor that is stored in place of this one, which is then a window on it."""

@@ -102,7 +102,9 @@ def _compare_sparse(got: Tensor, eager: Tensor, wide: Tensor | None) -> Differen
         return Difference("exact", eager.numel())
     stored, places = torch.cat([t.indices() for t in given], 1).unique(dim=1, return_inverse=True)
     values: list[Tensor | None] = [None] * 4
-    for number, (t, place) in enumerate(zip(given, places.split([t._nnz() for t in given]), strict=True)):
+    for number, (t, place) in enumerate(
+        zip(given, places.split([len(t.values()) for t in given]), strict=True)
+    ):
         values[number] = (
             t.values().new_zeros(stored.shape[1], *t.values().shape[1:]).index_put_((place,), t.values())
         )

@@ -4,7 +4,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map
+
+from aten_aot._torch.tensors import storage_id
+from aten_aot._torch.trees import tree_map
 
 _WIDER = {
     **dict.fromkeys((torch.float16, torch.bfloat16, torch.float32), torch.float64),
@@ -38,7 +40,7 @@ def _copy(tree: Any, dtypes: dict[torch.dtype, torch.dtype]) -> Any:
         if not is_plain(leaf) or leaf.is_conj() or leaf.is_neg() or not leaf.numel():
             return leaf.clone() if dtype == leaf.dtype else leaf.to(dtype)
         storage = leaf.untyped_storage()
-        if (key := (storage._cdata, leaf.dtype)) not in storages:
+        if (key := (storage_id(leaf), leaf.dtype)) not in storages:
             whole = leaf.as_strided((storage.nbytes() // leaf.element_size(),), (1,), 0)
             storages[key] = whole.to(dtype, copy=True)
         return storages[key].as_strided(leaf.shape, leaf.stride(), leaf.storage_offset()).detach()

@@ -4,12 +4,12 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from torch._dynamo.backends.common import aot_autograd
-from torch._guards import detect_fake_mode
 from torch.fx import GraphModule
 
+from aten_aot._torch import aot_autograd
+from aten_aot._torch.aot_autograd import Boxed
 from aten_aot._torch_compile import capture, offsets
-from aten_aot._torch_compile.graph import Boxed, compile_graph
+from aten_aot._torch_compile.graph import compile_graph
 from aten_aot._torch_compile.options import Options
 from aten_aot._torch_compile.partition import partition
 
@@ -29,13 +29,5 @@ def backend(
         offsets.guard(module, graph)
         return compiler(graph, inputs)
 
-    trace = aot_autograd(
-        fw_compiler=compile_forward,
-        bw_compiler=compiler,
-        partition_fn=partition,
-        keep_inference_input_mutations=True,
-    )
-    fake_mode = detect_fake_mode(example_inputs)
-    assert fake_mode is not None
-    with capture.as_in_eager(module, fake_mode):
-        return trace(module, example_inputs)
+    with capture.as_in_eager(module, example_inputs):
+        return aot_autograd.compile_graphs(module, example_inputs, compile_forward, compiler, partition)

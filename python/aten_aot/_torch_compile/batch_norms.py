@@ -8,11 +8,12 @@ import operator
 from typing import Any
 
 import torch
-from torch._prims_common import suggest_memory_format
 from torch.fx import GraphModule, Node
-from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
 from torch.fx.node import map_arg
-from torch.utils.checkpoint import CheckpointPolicy
+
+from aten_aot._torch import fakes, partitioner, shapes
+from aten_aot._torch.operators import OpOverload
+from aten_aot._torch.tensors import memory_format_of
 
 aten = torch.ops.aten
 
@@ -26,7 +27,7 @@ def recompute_results(joint: GraphModule) -> None:
         source, weight, bias, _, _, training = norm.args[:6]
         parts = {user.args[1]: user for user in norm.users if user.target is operator.getitem}
         is_saved = any(user.target is aten.native_batch_norm_backward.default for user in source.users)
-        if not (training and is_saved and parts.keys() >= {0, 1, 2}) or "recompute" in norm.meta:
+        if not (training and is_saved and parts.keys() >= {0, 1, 2}) or partitioner.has_policy(norm):
             continue
         result, mean, inverse_deviation = parts[0], parts[1], parts[2]
         # Statistics in half precision are rounded, which those that made the result were not.
@@ -44,13 +45,13 @@ def _normalize(
 ) -> Node:
     example = result.meta["val"]
 
-    def call(op: torch._ops.OpOverload, *args: Any, **kwargs: Any) -> Node:
+    def call(op: OpOverload, *args: Any, **kwargs: Any) -> Node:
         node = result.graph.call_function(op, args, kwargs)
         node.meta.update(result.meta)
         node.meta.pop("tensor_meta", None)
-        with example.fake_mode:
+        with fakes.mode_of(example):
             node.meta["val"] = op(*map_arg(args, lambda given: given.meta["val"]), **kwargs)
-        _recompute(node)
+        partitioner.prefer_to_recompute(node)
         return node
 
     def per_channel(values: Node) -> Node:
@@ -61,26 +62,18 @@ def _normalize(
     if bias is not None:
         # Eager's backward pass does not read the bias, so it may have been written by then.
         kept = call(aten.clone.default, bias)
-        kept.meta["recompute"] = CheckpointPolicy.MUST_SAVE
+        partitioner.save(kept)
         normalized = call(aten.add.Tensor, normalized, per_channel(kept))
     if normalized.meta["val"].dtype != example.dtype:
         normalized = call(aten._to_copy.default, normalized, dtype=example.dtype)
-    if not _same_strides(normalized.meta["val"], example):
-        normalized = call(aten.clone.default, normalized, memory_format=suggest_memory_format(example))
+    if not shapes.are_surely_equal(normalized.meta["val"].stride(), example.stride()):
+        normalized = call(aten.clone.default, normalized, memory_format=memory_format_of(example))
     return normalized
-
-
-def _same_strides(first: torch.Tensor, second: torch.Tensor) -> bool:
-    return statically_known_true(sym_eq(first.stride(), second.stride()))
 
 
 def _recompute_activations(node: Node) -> None:
     for user in node.users:
         is_pointwise = torch.Tag.pointwise in getattr(user.target, "tags", ())
         if (is_pointwise or user.target in _ALIASES) and user.all_input_nodes == [node]:
-            _recompute(user)
+            partitioner.prefer_to_recompute(user)
             _recompute_activations(user)
-
-
-def _recompute(node: Node) -> None:
-    node.meta.setdefault("recompute", CheckpointPolicy.PREFER_RECOMPUTE)

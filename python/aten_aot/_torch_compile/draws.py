@@ -9,7 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.fx import GraphModule
-from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
+
+from aten_aot._torch import shapes
 
 aten = torch.ops.aten
 
@@ -40,7 +41,7 @@ def convert_masks(joint: GraphModule) -> None:
         for user in list(mask.users):
             if user.target is aten.copy.default and user.args[1] is mask:
                 copied = user.meta["val"]
-                if statically_known_true(sym_eq(copied.stride(), mask.meta["val"].stride())):
+                if shapes.are_surely_equal(copied.stride(), mask.meta["val"].stride()):
                     user.target, user.args, user.kwargs = (
                         aten._to_copy.default,
                         (mask,),

@@ -1,60 +1,42 @@
 """Compiles one forward, backward or inference graph."""
 
-import contextlib
 import copy
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch._dynamo.convert_frame import compile_lock
-from torch._functorch._aot_autograd.logging_utils import get_aot_compilation_context
-from torch._guards import TracingContext, tracing
 from torch.fx import GraphModule
-from torch.utils._python_dispatch import _disable_current_modes
 
 from aten_aot import _compiler, _files, _importer, _native
 from aten_aot._errors import CompileError
 from aten_aot._scratch import Scratch
+from aten_aot._torch import aot_autograd, dynamo, modes
+from aten_aot._torch.aot_autograd import Boxed
 from aten_aot._torch_compile import cache, draws
 from aten_aot._torch_compile.handover import Handover
 from aten_aot._torch_compile.options import Options
 
-# It takes a list and empties it, so that the backward pass frees saved tensors as it goes.
-Boxed = Callable[[list[Any]], Sequence[Any]]
-
 
 def compile_graph(module: GraphModule, example_inputs: Sequence[Any], options: Options) -> Boxed:
-    if (context := TracingContext.try_get()) and context.fw_metadata:
-        # No saved tensor is overwritten, so retain_graph=True need not be refused.
-        context.fw_metadata.bw_donated_idxs = []
     try:
-        with _outside_tracing():
-            run = _compile(module, options)
+        with dynamo.suspended():  # the importer has fake tensors of its own
+            return _compile(module, options)
     except _Unsupported as error:
         if not options.fallback:
             raise CompileError(str(error)) from None
         warnings.warn(f"aten-aot runs a whole graph in eager, because {error}", stacklevel=2)
-        run = _in_eager(module)
-    run._boxed_call = True  # type: ignore[attr-defined]
-    return run
+        return _in_eager(module)
 
 
 class _Unsupported(Exception):
     """The graph has no form in the aten dialect."""
 
 
-@contextlib.contextmanager
-def _outside_tracing() -> Iterator[None]:
-    """The importer has fake tensors of its own. Dynamo holds its lock, except for a late backward graph."""
-    with compile_lock, tracing(None), _disable_current_modes():
-        yield
-
-
 def _in_eager(module: GraphModule) -> Boxed:
     def run(inputs: list[Any]) -> Any:
-        with torch._C._DisableAutocast():  # the graph has its casts
+        with modes.without_autocast():  # the graph has its casts
             return torch.fx.Interpreter(module).boxed_run(inputs)
 
     return run
@@ -110,7 +92,6 @@ def _compile(module: GraphModule, options: Options) -> Boxed:
 
 
 def _title() -> str:
-    """A first line that tells the graphs of a dump apart. A backward graph has its forward graph's number."""
-    names = get_aot_compilation_context()[0]  # as in ["3_backward"]
-    number, _, kind = "".join(names[-1:]).partition("_")
+    """A first line that tells the graphs of a dump apart."""
+    number, kind = aot_autograd.graph_in_compile()
     return f"// torch.compile: {kind} graph {number}\n" if kind else ""

@@ -9,7 +9,8 @@ from typing import Any
 
 import torch
 from torch.fx import GraphModule
-from torch.fx.experimental.symbolic_shapes import is_nested_int
+
+from aten_aot._torch.shapes import is_nested_int
 
 _NUMBERS = (torch.SymInt, torch.SymFloat, torch.SymBool, int, float)
 

@@ -6,11 +6,12 @@ Convolutions work in that layout on a CPU. In eager's, each saved image would be
 import operator
 
 import torch
-from torch._prims_common import is_contiguous_or_false
 from torch.fx import GraphModule, Node
 
-from aten_aot._importer import schemas
-from aten_aot._importer.meta import leaves, storage_id
+from aten_aot._importer.meta import leaves
+from aten_aot._torch import autograd, fakes, schemas
+from aten_aot._torch.operators import OpOverload
+from aten_aot._torch.tensors import is_surely_contiguous, storage_id
 
 aten = torch.ops.aten
 
@@ -18,7 +19,7 @@ _FORMATS = {4: torch.channels_last, 5: torch.channels_last_3d}
 
 
 def save_channels_last(forward: GraphModule, backward: GraphModule, first_saved: int) -> None:
-    if torch._C._autograd._top_saved_tensors_default_hooks(True):
+    if autograd.has_saved_tensor_hooks():
         return  # a hook may count on eager's strides
     images = _convolved(forward)
     output = forward.graph.output_node()
@@ -48,7 +49,7 @@ def _convolved(module: GraphModule) -> set[Node]:
     for node in module.graph.nodes:
         target = node.target
         follows = target is operator.getitem or (
-            isinstance(target, torch._ops.OpOverload) and not schemas.viewed_argument(target)
+            isinstance(target, OpOverload) and not schemas.viewed_argument(target)
         )
         if target is aten.convolution.default or (follows and derived.intersection(node.all_input_nodes)):
             derived.add(node)
@@ -58,13 +59,13 @@ def _convolved(module: GraphModule) -> set[Node]:
 def _is_plain_image(example: object) -> bool:
     if not isinstance(example, torch.Tensor) or example.layout != torch.strided:
         return False
-    return example.is_cpu and example.dim() in _FORMATS and is_contiguous_or_false(example)
+    return example.is_cpu and example.dim() in _FORMATS and is_surely_contiguous(example)
 
 
 def _copy(node: Node, memory_format: torch.memory_format) -> Node:
     copied = node.graph.call_function(aten.clone.default, (node,), {"memory_format": memory_format})
     example = node.meta["val"]
-    with example.fake_mode:
+    with fakes.mode_of(example):
         copied.meta["val"] = torch.empty_like(example, memory_format=memory_format)
     return copied
 

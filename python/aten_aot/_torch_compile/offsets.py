@@ -1,14 +1,12 @@
 """as_strided may count from the start of an input's storage, but Dynamo guards no input's offset."""
 
 import torch
-from torch._dynamo.guards import GuardBuilder, install_guard
-from torch._dynamo.source import TensorProperty, TensorPropertySource
-from torch._ops import OpOverload
 from torch.fx import GraphModule
 
 from aten_aot._errors import CompileError
-from aten_aot._importer import schemas
-from aten_aot._importer.meta import storage_id
+from aten_aot._torch import dynamo, schemas
+from aten_aot._torch.operators import OpOverload
+from aten_aot._torch.tensors import storage_id
 
 
 def guard(captured: GraphModule, traced: GraphModule) -> None:
@@ -16,17 +14,15 @@ def guard(captured: GraphModule, traced: GraphModule) -> None:
     if not _counts_from_storage(traced):
         return
     for node in captured.graph.find_nodes(op="placeholder"):
-        example = node.meta.get("example_value")
-        is_number = getattr(node.meta.get("grapharg"), "pass_arg_as_tensor", False)
+        example = dynamo.example_of(node)
+        is_number = dynamo.is_python_number(node)
         if is_number or not isinstance(example, torch.Tensor) or example.layout != torch.strided:
             continue
-        if (source := getattr(node, "_dynamo_source", None)) is None:
+        if not dynamo.guard_storage_offset(node):
             raise CompileError(
                 "as_strided is given an offset, in a part of a graph whose inputs Dynamo cannot guard. "
                 "Slice the tensor instead"
             )
-        offset = TensorPropertySource(source, TensorProperty.STORAGE_OFFSET)
-        install_guard(offset.make_guard(GuardBuilder.EQUALS_MATCH))
 
 
 def _counts_from_storage(module: GraphModule) -> bool:

@@ -3,11 +3,10 @@
 from typing import Any
 
 import torch
-from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule, Node
 
-from aten_aot._importer import schemas
 from aten_aot._importer.formulas import attention
+from aten_aot._torch import schemas
 from aten_aot._torch_compile import batch_norms, draws, layouts, order
 
 aten = torch.ops.aten
@@ -28,12 +27,7 @@ def partition(
         _forget_logsumexp(node)
     batch_norms.recompute_results(joint)
     draws.convert_masks(joint)
-    forward, backward = order.keep(
-        joint,
-        lambda: min_cut_rematerialization_partition(
-            joint, inputs, num_fwd_outputs=num_fwd_outputs, **options
-        ),
-    )
+    forward, backward = order.split(joint, inputs, num_fwd_outputs=num_fwd_outputs, **options)
     layouts.save_channels_last(forward, backward, num_fwd_outputs)
     return forward, backward
 

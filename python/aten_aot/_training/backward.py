@@ -5,11 +5,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 from torch.autograd.graph import Node
-from torch.fx.experimental.proxy_tensor import get_proxy_mode
-from torch.utils.checkpoint import CheckpointFunction
 
 from aten_aot._errors import CompileError
-from aten_aot._importer import schemas
+from aten_aot._torch import autograd, export, schemas
 
 
 def _refuse_reentrant_checkpoints(loss: Tensor) -> None:
@@ -18,7 +16,7 @@ def _refuse_reentrant_checkpoints(loss: Tensor) -> None:
     pending = [loss.grad_fn]
     while pending:
         if (node := pending.pop()) is not None and node not in seen:
-            if getattr(node, "_forward_cls", None) is CheckpointFunction:
+            if autograd.is_reentrant_checkpoint(node):
                 raise CompileError("the model has a reentrant checkpoint. Pass use_reentrant=False")
             seen.add(node)
             pending += [source for source, _ in node.next_functions]
@@ -36,9 +34,7 @@ def gradients(
     Export has replaced the model's `originals` by `parameters`, but not in lists, closures or earlier views.
     """
     _refuse_reentrant_checkpoints(loss)
-    mode = get_proxy_mode()
-    assert mode is not None
-    nodes = mode.tracer.graph.nodes
+    nodes = export.current_graph()[0].nodes
     start = len(nodes)
     found = torch.autograd.grad(loss, [*parameters, *originals], allow_unused=True)
     for node in list(nodes)[start:]:

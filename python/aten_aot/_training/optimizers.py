@@ -14,6 +14,7 @@ from torch.optim import SGD, Adam, AdamW, Optimizer
 
 from aten_aot._errors import CompileError
 from aten_aot._importer.formulas.common import widened
+from aten_aot._torch import autograd
 
 
 @dataclass
@@ -45,7 +46,7 @@ def _check_optimizer(optimizer: Optimizer) -> None:
     if type(optimizer) not in (SGD, Adam, AdamW):  # a subclass may have another rule
         kind = f"{type(optimizer).__module__}.{type(optimizer).__qualname__}"
         raise CompileError(f"the optimizer must be torch.optim.SGD, Adam or AdamW, but is a {kind}")
-    if optimizer._optimizer_step_pre_hooks or optimizer._optimizer_step_post_hooks:
+    if autograd.has_step_hooks(optimizer):
         raise CompileError("the optimizer has step hooks, which an artifact would not run")
     if any(group["differentiable"] for group in optimizer.param_groups):
         raise CompileError("an artifact cannot differentiate through its update: use differentiable=False")
@@ -55,7 +56,7 @@ def _check_parameter(name: str, parameter: Tensor) -> None:
     if parameter.is_complex() or parameter.layout != torch.strided or type(parameter) is not nn.Parameter:
         kind = f"{type(parameter).__name__} of {parameter.dtype} with layout {parameter.layout}"
         raise CompileError(f"'{name}' is a {kind}, and only plain, dense, real parameters can be trained")
-    if parameter._backward_hooks or parameter._post_accumulate_grad_hooks:
+    if autograd.has_gradient_hooks(parameter):
         raise CompileError(f"'{name}' has gradient hooks, which an artifact would not run")
 
 

@@ -1,23 +1,21 @@
 """Exports the forward pass, the backward pass and the update as one program that writes its weights."""
 
-import contextlib
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
-from unittest import mock
 
 import torch
 from torch import Tensor, nn
-from torch.export import ExportedProgram, _trace
-from torch.fx.experimental.proxy_tensor import make_fx
+from torch.export import ExportedProgram
 from torch.optim import Optimizer
-from torch.utils._pytree import tree_leaves, tree_map_only
 from torch.utils.checkpoint import set_checkpoint_early_stop
 
 from aten_aot import _capture
 from aten_aot._errors import CompileError
-from aten_aot._importer.meta import storage_id
 from aten_aot._importer.tracer import Settings
+from aten_aot._torch import export
+from aten_aot._torch.tensors import storage_id
+from aten_aot._torch.trees import tree_leaves, tree_map_only
 from aten_aot._training import backward
 from aten_aot._training.optimizers import Update
 
@@ -104,21 +102,6 @@ class _SetLearningRates(nn.Module):
         return ()
 
 
-@contextlib.contextmanager
-def _below_autograd() -> Iterator[None]:
-    """Export records calls before autograd sees them, so it has no record of what the backward pass reads.
-
-    Recording afterwards also keeps autocast's casts, and the backward of a custom autograd.Function.
-    """
-
-    def trace(function: Callable[..., Any], **options: Any) -> Any:
-        options["pre_dispatch"] = False
-        return make_fx(function, **options)
-
-    with mock.patch.object(_trace, "make_fx", trace):
-        yield
-
-
 def _rename(program: ExportedProgram, rename: Callable[[str], str]) -> ExportedProgram:
     for spec in program.graph_signature.input_specs:
         if spec.target is not None:
@@ -144,7 +127,7 @@ def export_programs(
         )
     update = Update(optimizer, model)
     step = _Step(model, update, loss_fn, _signature(model, loss_fn, args, kwargs))
-    with _below_autograd():
+    with export.recording_below_autograd():
         program = _capture.export_module(step, args, kwargs, dynamic_shapes, strict=False)
     setter = torch.export.export(_SetLearningRates(update.lr), (update.lr.clone(),))
 

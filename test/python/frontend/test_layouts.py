@@ -5,7 +5,8 @@ import random
 import pytest
 import torch
 
-from aten_aot._importer import corrections, schemas
+from aten_aot._importer import corrections
+from aten_aot._torch import schemas
 from support import assert_matches
 
 aten = torch.ops.aten

@@ -8,8 +8,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import aten_aot
 from aten_aot import _compiler
-from aten_aot._importer import schemas
 from aten_aot._importer.formulas import FORMULAS
+from aten_aot._torch import schemas
+from aten_aot._torch.operators import is_composite
 from operators import (
     contractions,
     elementwise,
@@ -83,7 +84,7 @@ class DeclaredCalls(TorchDispatchMode):
     def __torch_dispatch__(self, op, types, args=(), kwargs=None):
         is_declared = str(op) in _compiler.declared_operators()
         self.seen.add(str(schemas.with_declared_aliasing(op)))
-        if schemas.is_composite(op) and (not is_declared or schemas.viewed_argument(op)):
+        if is_composite(op) and (not is_declared or schemas.viewed_argument(op)):
             with self:
                 return op.decompose(*args, **kwargs or {})
         return op(*args, **kwargs or {})

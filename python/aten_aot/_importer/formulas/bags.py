@@ -6,9 +6,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._ops import OpOverload
 
 from aten_aot._importer.formulas.common import aten, checked, computes, number_segments, widened
+from aten_aot._torch.operators import OpOverload
 
 _SUM, _MEAN, _MAX = range(3)
 

@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
-from torch._ops import OpOverload
 
-from aten_aot._importer import schemas
+from aten_aot._torch import schemas
+from aten_aot._torch.operators import OpOverload
 
 aten = torch.ops.aten
 
@@ -19,7 +19,7 @@ _Formula = TypeVar("_Formula", bound=Callable[..., Any])
 
 def _call(op: OpOverload, formula: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     given = schemas.bind(op, args, kwargs)
-    return formula(*(given.get(p.name, p.default_value) for p in op._schema.arguments))
+    return formula(*(given.get(p.name, p.default_value) for p in schemas.parameters(op)))
 
 
 def computes(*ops: OpOverload) -> Callable[[_Formula], _Formula]:

@@ -5,9 +5,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._prims_common import is_non_overlapping_and_dense_or_false
 
 from aten_aot._importer.formulas.common import aten, computes
+from aten_aot._torch.tensors import is_surely_dense
 
 
 def _named(options: tuple[Any, ...]) -> dict[str, Any]:
@@ -17,7 +17,7 @@ def _named(options: tuple[Any, ...]) -> dict[str, Any]:
 @computes(aten.empty_strided.default)
 def empty_strided(size: list[int], stride: list[int], *options: Any) -> Any:
     """The call keeps the order of dimensions, but could not keep gaps."""
-    if not is_non_overlapping_and_dense_or_false(torch.empty_strided(size, stride)):
+    if not is_surely_dense(torch.empty_strided(size, stride)):
         return NotImplemented
     return torch.empty(size, **_named(options))
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._decomp import decomposition_table
-from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from aten_aot._importer.formulas.common import aten, checked, computes, number_segments
+from aten_aot._torch.operators import decomposition
+from aten_aot._torch.shapes import statically_known_true
 
 
 def _without_wrapping(index: Tensor) -> Tensor:
@@ -40,13 +40,13 @@ def index_add(self: Tensor, dim: int, index: Tensor, source: Tensor, alpha: Any)
         # Eager takes this way too, which rounds once and not after each term.
         return self.scatter_add(dim, _spread(index, dim, source), source)
     index = _without_wrapping(index)
-    return decomposition_table[aten.index_add.default](self, dim, index, source, alpha=alpha)
+    return decomposition(aten.index_add.default)(self, dim, index, source, alpha=alpha)
 
 
 @computes(aten.index_copy.default)
 def index_copy(self: Tensor, dim: int, index: Tensor, source: Tensor) -> Any:
     index = _without_wrapping(index)
-    return decomposition_table[aten.index_copy.default](self, dim, index, source)
+    return decomposition(aten.index_copy.default)(self, dim, index, source)
 
 
 @computes(aten.index_fill.int_Scalar, aten.index_fill.int_Tensor)

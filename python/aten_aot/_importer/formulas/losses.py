@@ -4,9 +4,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._decomp import decomposition_table
 
 from aten_aot._importer.formulas.common import aten, checked, computes
+from aten_aot._torch.operators import decomposition
 
 _NONE, _MEAN, _SUM = range(3)
 
@@ -29,7 +29,7 @@ def soft_margin_loss(self: Tensor, target: Tensor, reduction: int) -> Tensor:
 @computes(aten.binary_cross_entropy.default)
 def binary_cross_entropy(self: Tensor, target: Tensor, weight: Tensor | None, reduction: int) -> Any:
     is_valid = ((self >= 0) & (self <= 1)).all() & ((target >= 0) & (target <= 1)).all()
-    loss = decomposition_table[aten.binary_cross_entropy.default](self, target, weight, reduction)
+    loss = decomposition(aten.binary_cross_entropy.default)(self, target, weight, reduction)
     return checked(loss, is_valid, "aten.binary_cross_entropy: expected elements between 0 and 1")
 
 

@@ -6,16 +6,16 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._decomp import decomposition_table
 
 from aten_aot._importer.formulas.common import aten, computes
+from aten_aot._torch.operators import decomposition
 
 
 @computes(aten.addmv.default)
 def addmv(self: Tensor, mat: Tensor, vec: Tensor, beta: Any, alpha: Any) -> Any:
     if alpha == 0 and self.dtype in (torch.float32, torch.float64):
         mat, vec = torch.zeros_like(mat), torch.zeros_like(vec)  # eager's BLAS does not read them
-    return decomposition_table[aten.addmv.default](self, mat, vec, beta, alpha)
+    return decomposition(aten.addmv.default)(self, mat, vec, beta, alpha)
 
 
 @computes(aten.addbmm.default)

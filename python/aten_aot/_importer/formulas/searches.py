@@ -5,9 +5,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._decomp import decomposition_table
 
 from aten_aot._importer.formulas.common import aten, checked, computes
+from aten_aot._torch.operators import decomposition
 
 # isin compares each element with up to this many candidates, and otherwise sorts.
 _MOST_COMPARED = 256
@@ -79,7 +79,7 @@ def nonzero_static(self: Tensor, size: int, fill_value: int) -> Any:
 def isin(elements: Tensor, candidates: Tensor, assume_unique: bool, invert: bool) -> Any:
     count = candidates.numel()
     if not isinstance(count, int) or count > _MOST_COMPARED:
-        return decomposition_table[aten.isin.Tensor_Tensor](
+        return decomposition(aten.isin.Tensor_Tensor)(
             elements, candidates, assume_unique=assume_unique, invert=invert
         )
     dtype = torch.result_type(elements, candidates)

@@ -7,9 +7,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._ops import OpOverload
 
 from aten_aot._importer.formulas.common import aten, computes
+from aten_aot._torch.operators import OpOverload
 
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730)  # of the even numbers from 2
 _HIGHEST_POLYGAMMA = 5

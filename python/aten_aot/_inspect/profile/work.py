@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map_only
 from torch.utils.flop_counter import flop_registry, sdpa_backward_flop, sdpa_flop
+
+from aten_aot._torch import modes, operators
+from aten_aot._torch.trees import tree_leaves, tree_map_only
 
 _aten = torch.ops.aten
 _MORE_FORMULAS: dict[Any, Any] = {
@@ -27,16 +28,12 @@ class Work:
     bytes: int | None
 
 
-class WorkCounter(TorchDispatchMode):
+class WorkCounter(modes.DispatchMode):
     """Notes the work of each operator that reaches the dispatcher. It slows them, so time nothing here."""
 
     def __init__(self) -> None:
         super().__init__()
         self.calls: list[Work] = []
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # or the first call would import all of Dynamo
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -85,7 +82,7 @@ def _count_operations(func: Any, args: Any, kwargs: Any, result: Any) -> int | N
             torch.Tensor, lambda each: torch.empty_like(each, device="meta"), (args, kwargs)
         )
         with WorkCounter() as parts:
-            func.decompose(*args, **kwargs)
+            operators.composite(func, prefer_python=True)(*args, **kwargs)
     except Exception:  # the formula does not cover these operands, or the parts need data
         return None
     return sum(part.operations or 0 for part in parts.calls) or None

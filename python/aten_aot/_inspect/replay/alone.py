@@ -7,15 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch._ops import OpOverload
-from torch._subclasses.fake_tensor import (
-    DataDependentOutputException,
-    DynamicOutputShapeException,
-    FakeTensorMode,
-    UnsupportedOperatorException,
-)
 from torch.fx import Graph, GraphModule, Node
-from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
 from aten_aot import _compiler, _files, _importer, _native
 from aten_aot._importer.meta import leaves
@@ -24,6 +16,8 @@ from aten_aot._inspect.plan import Plan, read_plan
 from aten_aot._inspect.replay import operators
 from aten_aot._inspect.replay.calls import Call, TensorSpec, Unavailable, map_values
 from aten_aot._scratch import Scratch
+from aten_aot._torch import fakes, shapes
+from aten_aot._torch.operators import OpOverload
 
 _DEVICE_IN_A_STRING = re.compile(r"""torch\.device\( ?['"](\w+(?::\d+)?)['"] ?\)""")
 
@@ -49,7 +43,7 @@ def fake(call: Call, device: str) -> FakeCall:
 
     given = map_values(plain, (call.args, dict(call.kwargs)))
     try:
-        with FakeTensorMode(shape_env=ShapeEnv(), allow_fallback_kernels=False):
+        with shapes.new_fake_mode():
             op = operators.resolve(call.operator, *map_values(empty, given))
             args, kwargs = operators.with_device(op, given[0], given[1], device)
             # The call gets tensors of its own, since it may change their sizes or strides.
@@ -57,7 +51,7 @@ def fake(call: Call, device: str) -> FakeCall:
             results = op(*map_values(empty, args), **map_values(empty, kwargs))
     except Unavailable:
         raise
-    except (DataDependentOutputException, DynamicOutputShapeException, UnsupportedOperatorException):
+    except fakes.NEEDS_DATA:
         raise Unavailable("PyTorch cannot trace it: only a run tells what it returns") from None
     except Exception as error:
         raise Unavailable(f"PyTorch refuses it: {first_line(error)}") from None

@@ -6,7 +6,6 @@ from collections import Counter
 from typing import Any
 
 import torch
-from torch._ops import OpOverload
 from torch.export import ExportedProgram
 from torch.fx import Node
 
@@ -18,6 +17,9 @@ from aten_aot._inspect.document import first_line
 from aten_aot._inspect.plan import read_plan
 from aten_aot._inspect.replay import operators
 from aten_aot._inspect.replay.calls import Call, TensorSpec, map_values
+from aten_aot._torch import higher_order, schemas
+from aten_aot._torch.numbers import Symbolic, expression_of, hint_of, kind_of
+from aten_aot._torch.operators import OpOverload
 
 # Stands for a size that depends on data.
 _UNKNOWN_SIZE = 8
@@ -59,40 +61,17 @@ def _call(node: Node) -> Call | None:
     if wrapped is not None and origins.name_of(node) == str(wrapped):
         op, args = wrapped, args[args.index(wrapped) + 1 :]
         kwargs = _unwrapped(op, kwargs)
-    if not isinstance(op, OpOverload) or not operators.is_on_tensors(op._schema):
+    if not isinstance(op, OpOverload) or not operators.is_on_tensors(schemas.schema_of(op)):
         return None
     args, kwargs = map_values(_example, (tuple(args), kwargs))
     return Call(str(op), args, kwargs, count=0)
 
 
 def _unwrapped(op: OpOverload, kwargs: dict[str, Any]) -> dict[str, Any]:
-    """auto_functionalized_v2 lists the written tensors apart, and says where each argument lies in one."""
-    bases, given = kwargs.get("_all_bases", []), {}
-    for name in (parameter.name for parameter in op._schema.arguments):
-        if name in kwargs:
-            given[name] = kwargs[name]
-        elif f"_{name}_length" in kwargs:
-            given[name] = [
-                _written(f"{name}_{i}", kwargs, bases) for i in range(kwargs[f"_{name}_length"] or 0)
-            ]
-        elif f"_{name}_base_index" in kwargs:
-            given[name] = _written(name, kwargs, bases)
-    return given
-
-
-def _written(name: str, kwargs: dict[str, Any], bases: list[Node]) -> TensorSpec | None:
-    def option(suffix: str) -> Any:
-        return map_values(_example, kwargs.get(f"_{name}_{suffix}"))
-
-    if option("base_index") is None:
-        return None
-    base: TensorSpec = _example(bases[option("base_index")])
-    if option("size") is not None:
-        return TensorSpec(tuple(option("size")), base.dtype, tuple(option("stride")))
-    if option("slice_dim") is not None:
-        part = base.empty("meta")
-        return _example(torch.ops.aten.slice(part, *map(option, ("slice_dim", "slice_start", "slice_end"))))
-    return base
+    blanks = map_values(
+        lambda x: x.empty("meta") if isinstance(x, TensorSpec) else x, map_values(_example, kwargs)
+    )
+    return higher_order.wrapped_arguments(op, blanks)
 
 
 def _example(value: Any) -> Any:
@@ -105,9 +84,9 @@ def _example(value: Any) -> Any:
         strides = tuple(map(_example, value.stride()))
         is_contiguous = torch.empty_strided(sizes, strides, device="meta").is_contiguous()
         return TensorSpec(sizes, value.dtype, None if is_contiguous else strides)
-    if isinstance(value, torch.SymInt | torch.SymFloat | torch.SymBool):
-        if value.node.hint is not None:
-            return value.node.pytype(value.node.hint)
-        expr = value.node.expr
-        return value.node.pytype(expr.subs(dict.fromkeys(expr.free_symbols, _UNKNOWN_SIZE)))
+    if isinstance(value, Symbolic):
+        if (hint := hint_of(value)) is not None:
+            return kind_of(value)(hint)
+        expr = expression_of(value)
+        return kind_of(value)(expr.subs(dict.fromkeys(expr.free_symbols, _UNKNOWN_SIZE)))
     return value

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
-from torch._ops import OpOverload
 
 from aten_aot._inspect.replay.calls import Unavailable
+from aten_aot._torch.operators import OpOverload, overload_for, overload_schemas
+from aten_aot._torch.schemas import parameters
 
 # These libraries have operators on tensors, whose work is outside the tensors.
 _OUTWARD_LIBRARY = re.compile(r".*c10d.*|_dtensor|symm_mem|fsdp|profiler|debugprims|streams|prim")
@@ -22,7 +23,7 @@ def refusal(name: str) -> str:
         return "uses a file or the terminal"
     if _OUTWARD_LIBRARY.fullmatch(library):
         return "acts on the interpreter or on other processes"
-    schemas = _schemas(library, base)
+    schemas = overload_schemas(library, base)
     reasons = list(map(_refuse_schema, [schemas[overload]] if overload in schemas else schemas.values()))
     return reasons[0] if reasons and all(reasons) else ""
 
@@ -48,24 +49,17 @@ def _split(name: str) -> tuple[str, str, str]:
     return library, base, overload
 
 
-def _schemas(library: str, base: str) -> dict[str, torch.FunctionSchema]:
-    found = torch._C._jit_get_schemas_for_operator(f"{library}::{base}")
-    return {schema.overload_name or "default": schema for schema in found}
-
-
 def resolve(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> OpOverload:
     """An overload that is retired or left out becomes the one that takes these arguments."""
     library, base, overload = _split(name)
-    schemas = _schemas(library, base)
+    schemas = overload_schemas(library, base)
     if not schemas:
         hint = "" if library == "aten" else ". If it is a custom one, name its module with --import"
         raise Unavailable(f"PyTorch {torch.__version__} has no operator {library}.{base}{hint}")
     if overload not in schemas:
-        try:
-            overload = torch._C._jit_resolve_packet(f"{library}::{base}", *args, **kwargs) or "default"
-        except RuntimeError:
+        if (overload := overload_for(library, base, args, kwargs) or "") not in schemas:
             reason = f"PyTorch {torch.__version__} has no {name}, and no other overload takes these arguments"
-            raise Unavailable(reason) from None
+            raise Unavailable(reason)
         if reason := _refuse_schema(schemas[overload]):
             raise Unavailable(f"{library}.{base}.{overload} {reason}")
     op: OpOverload = getattr(getattr(getattr(torch.ops, library), base), overload)
@@ -76,8 +70,8 @@ def with_device(
     op: OpOverload, args: Sequence[Any], kwargs: Mapping[str, Any], device: str
 ) -> tuple[tuple[Any, ...], dict[str, Any]]:
     """Whichever device a call names, it means the one that it is replayed on."""
-    names = [parameter.name for parameter in op._schema.arguments]
-    devices = {parameter.name for parameter in op._schema.arguments if "Device" in str(parameter.type)}
+    names = [parameter.name for parameter in parameters(op)]
+    devices = {parameter.name for parameter in parameters(op) if "Device" in str(parameter.type)}
 
     def moved(name: str, value: Any) -> Any:
         return torch.device(device) if name in devices and value is not None else value
@@ -85,13 +79,3 @@ def with_device(
     if len(args) > len(names):
         raise Unavailable(f"{op} takes at most {len(names)} arguments, but the call has {len(args)}")
     return tuple(map(moved, names, args)), {name: moved(name, value) for name, value in kwargs.items()}
-
-
-def lacks_kernel(op: OpOverload, device_type: str) -> bool:
-    """A build without CUDA cannot tell what a build with it has."""
-    if device_type == "cuda" and torch.version.cuda is None:
-        return False
-    if not torch._C._dispatch_has_kernel(op.name()):
-        return False
-    keys = (kind + device_type.upper() for kind in ("", "Sparse", "SparseCsr", "Quantized"))
-    return not any(torch._C._dispatch_has_computed_kernel_for_dispatch_key(op.name(), key) for key in keys)

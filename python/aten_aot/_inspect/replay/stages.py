@@ -7,10 +7,11 @@ import torch
 
 from aten_aot import _native
 from aten_aot._inspect.document import first_line
-from aten_aot._inspect.replay import alone, memory, operators
+from aten_aot._inspect.replay import alone, memory
 from aten_aot._inspect.replay.calls import Call, Unavailable
 from aten_aot._inspect.replay.result import Outcome
 from aten_aot._inspect.replay.trial import Trial
+from aten_aot._torch.operators import lacks_kernel
 
 # Gets the outcome that holds if the process dies or hangs before the next announcement. Its note, or else
 # its reason, ends in a subject, of which the worker then says what happened.
@@ -44,7 +45,7 @@ def replay_call(call: Call, settings: Settings, announce: Announce) -> Outcome:
     except Exception as error:
         return Outcome("failed", first_line(error))
     device_type = settings.target.partition(":")[0]
-    if outcome.status == "fallback" and operators.lacks_kernel(fake.op, device_type):
+    if outcome.status == "fallback" and lacks_kernel(fake.op, device_type):
         return Outcome(
             "unavailable", f"PyTorch {torch.__version__} has no {device_type.upper()} kernel for it"
         )

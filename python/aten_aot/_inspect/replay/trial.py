@@ -18,6 +18,7 @@ from aten_aot._inspect.document import first_line
 from aten_aot._inspect.replay import values
 from aten_aot._inspect.replay.alone import FakeCall
 from aten_aot._inspect.replay.calls import map_values
+from aten_aot._torch import schemas
 
 _UNINITIALISED = re.compile(r"aten::(new_)?empty(_\w+)?|aten::resize(_as)?_?")
 _SECONDS_OF_TIMING = 0.04
@@ -67,7 +68,7 @@ class Trial:
         for name in names:
             if name.startswith("result") and _layout(ours[name]) != _layout(eager[name]):
                 return "mismatch", f"{name} is {_layout(ours[name])} instead of {_layout(eager[name])}", None
-        if _UNINITIALISED.fullmatch(self._call.op._schema.name):
+        if _UNINITIALISED.fullmatch(schemas.schema_of(self._call.op).name):
             return "exact", "its values are uninitialised, so only its layout is compared", None
         found = {name: _compare(ours[name], eager[name]) for name in names}
         if faults := [name for name in names if found[name].verdict == "fault"]:
@@ -99,7 +100,7 @@ class Trial:
         while not samples[0] or (time.perf_counter() < end and len(samples[0]) < _MOST_ROUNDS):
             for run, times in zip(runs, samples, strict=True):
                 # Repeated writes would drift to values that are invalid, or slow.
-                given = duplicate(self._arguments) if op._schema.is_mutable else self._arguments
+                given = duplicate(self._arguments) if schemas.declares_writes(op) else self._arguments
                 args, kwargs, inputs = given[0], given[1], _tensors(given)
                 start = self._now()
                 run(args, kwargs, inputs)
@@ -123,8 +124,7 @@ class Trial:
 
     def _run_wide(self) -> Effects:
         """A random operator would draw other numbers, and some have no kernel for f64."""
-        arguments = self._call.op._schema.arguments
-        is_dropout_optional = any(argument.name == "dropout_p" for argument in arguments)
+        is_dropout_optional = schemas.takes(self._call.op, "dropout_p")
         if torch.Tag.nondeterministic_seeded not in self._call.op.tags or is_dropout_optional:
             with contextlib.suppress(RuntimeError, TypeError):
                 return self._eager_effects(widen(self._arguments))

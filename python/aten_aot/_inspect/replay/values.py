@@ -11,9 +11,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._ops import OpOverload
 
 from aten_aot._inspect.replay.calls import TensorSpec, map_values
+from aten_aot._torch import schemas
+from aten_aot._torch.operators import OpOverload
 
 aten = torch.ops.aten
 
@@ -41,8 +42,8 @@ _RULES: list[tuple[str, Rule]] = []
 
 def make_up(op: OpOverload, args: tuple[Any, ...], kwargs: Arguments) -> tuple[tuple[Any, ...], Arguments]:
     """Replace each TensorSpec by a tensor on the CPU."""
-    name = re.sub(r"^(foreach|unsafe)_", "", op._schema.name.partition("::")[2].strip("_"))
-    parameters = op._schema.arguments
+    name = re.sub(r"^(foreach|unsafe)_", "", schemas.base_name(op).strip("_"))
+    parameters = schemas.parameters(op)
     positional = [parameter.name for parameter in parameters[: len(args)]]
     made = {parameter.name: parameter.default_value for parameter in parameters}
     for parameter, value in (*zip(positional, args, strict=True), *kwargs.items()):

@@ -1,21 +1,22 @@
 """Runs an artifact on the subject's inputs, from a fresh load each time."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map_only
 
 from aten_aot import _artifact, _native
 from aten_aot._inspect.copies import duplicate
 from aten_aot._inspect.plan import Step, read_plan
 from aten_aot._inspect.verify.eager import has_changed
-from aten_aot._inspect.verify.storage import has_elements, places_of, storage_of
+from aten_aot._inspect.verify.storage import has_elements, places_of
 from aten_aot._inspect.verify.subject import Outcome, Subject, same_conditions
+from aten_aot._torch.tensors import storage_id
+from aten_aot._torch.trees import tree_map_only
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,15 +36,13 @@ def _bytes(tensor: Tensor) -> Tensor:
     return dense.as_strided([dense.numel()], [1]).view(torch.uint8)
 
 
-def _storages_of_state(
-    model: _native.Model, state: Mapping[str, Tensor], results: Sequence[Any]
-) -> set[Hashable]:
+def _storages_of_state(model: _native.Model, state: Mapping[str, Tensor], results: Sequence[Any]) -> set[int]:
     """A model only hands out copies of its state. But a result that shares its storage changes with it."""
     if not state:
         return set()
     before = {result: _bytes(result) for result in results if has_elements(result)}
     model.load_state({name: (_bytes(x) ^ 1).view(x.dtype).view(x.shape) for name, x in state.items()})
-    storages = {storage_of(result) for result, old in before.items() if not torch.equal(_bytes(result), old)}
+    storages = {storage_id(result) for result, old in before.items() if not torch.equal(_bytes(result), old)}
     model.load_state(state)
     return storages
 
@@ -123,15 +122,15 @@ class Artifact:
                     name in weights and first.shape == value.shape and first.stride() != value.stride()
                 )
                 whole = torch.empty_like(first, device=value.device).copy_(value) if is_permuted else value
-                wholes[first.untyped_storage()._cdata] = whole
+                wholes[storage_id(first)] = whole
         buffers = {}
         for name, weight in weights.items():
             stored = state.get(f"{self._subject.entry}.{name}", state.get(name))
             if stored is not None:
                 is_split = weight.is_complex() and not stored.is_complex()
                 buffers[name] = torch.view_as_complex(stored) if is_split else stored
-            elif wholes and weight.untyped_storage()._cdata in wholes:
-                whole = wholes[weight.untyped_storage()._cdata]
+            elif wholes and storage_id(weight) in wholes:
+                whole = wholes[storage_id(weight)]
                 if whole.dtype == weight.dtype:
                     buffers[name] = whole.as_strided(weight.shape, weight.stride(), weight.storage_offset())
         return buffers

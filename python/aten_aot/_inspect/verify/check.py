@@ -8,11 +8,9 @@ from typing import Any
 
 import torch
 from torch.export import ExportedProgram
-from torch.utils._pytree import tree_leaves
 
 from aten_aot import _arguments, _capture, _locks, _native
 from aten_aot._compiled import CompiledModel
-from aten_aot._importer.recurrent import sequences_of_any_length
 from aten_aot._inspect.accuracy import compare
 from aten_aot._inspect.copies import duplicate
 from aten_aot._inspect.inputs import read_inputs
@@ -23,6 +21,8 @@ from aten_aot._inspect.verify.reference import Reference
 from aten_aot._inspect.verify.result import Comparison, Verification
 from aten_aot._inspect.verify.subject import Outcome, Subject, same_conditions
 from aten_aot._scratch import Scratch
+from aten_aot._torch.recurrent import sequences_of_any_length
+from aten_aot._torch.trees import tree_leaves
 
 
 @dataclasses.dataclass(frozen=True)

@@ -8,18 +8,19 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._ops import HigherOrderOperator, OpOverload
 from torch.export.graph_signature import InputKind, OutputKind
 from torch.fx import GraphModule, Node
 from torch.fx.node import map_arg
-from torch.utils._pytree import tree_leaves, tree_map_only
 
-from aten_aot._importer import schemas
 from aten_aot._importer.meta import leaves, refill
 from aten_aot._inspect.accuracy import compare
 from aten_aot._inspect.copies import duplicate, is_plain, widen, wider
-from aten_aot._inspect.verify.storage import has_elements, places_of, storage_of
+from aten_aot._inspect.verify.storage import has_elements, places_of
 from aten_aot._inspect.verify.subject import Kind, Outcome, Subject, same_conditions
+from aten_aot._torch import schemas
+from aten_aot._torch.operators import HigherOrderOperator, OpOverload
+from aten_aot._torch.tensors import is_default_generator, storage_id, write_count
+from aten_aot._torch.trees import tree_leaves, tree_map_only
 
 aten = torch.ops.aten
 
@@ -39,8 +40,7 @@ def has_changed(now: Any, before: Any) -> bool:
 
 
 def _own_generator(generator: Any) -> Any:
-    defaults: list[Any] = [torch.default_generator, *torch.cuda.default_generators]
-    return generator if generator._cdata in [each._cdata for each in defaults] else generator.clone_state()
+    return generator if is_default_generator(generator) else generator.clone_state()
 
 
 class Evaluator:
@@ -59,16 +59,16 @@ class Evaluator:
             for name, weight in weights.items():
                 if isinstance(weight, torch.Generator):
                     weights[name] = _own_generator(weight)
-            versions = {name: x._version for name, x in weights.items() if has_elements(x)}
+            versions = {name: write_count(x) for name, x in weights.items() if has_elements(x)}
             results = dict(zip(subject.result_names, self._run_program(inputs, weights), strict=True))
             given = dict(zip(subject.input_names, inputs, strict=True))
             written: dict[tuple[Kind, str], Any] = {("input", name): x for name, x in given.items()}
             written.update({("buffer", name): weight for name, weight in weights.items()})
             written = {key: x for key, x in written.items() if has_changed(x, subject.before(*key))}
             state = {
-                storage_of(weights[name])
+                storage_id(weights[name])
                 for name, version in versions.items()
-                if ("buffer", name) in written or weights[name]._version != version
+                if ("buffer", name) in written or write_count(weights[name]) != version
             }
             outcome = Outcome(results, places_of(results, given, state))
             outcome.update(written)
@@ -193,7 +193,7 @@ class WideEvaluator(Evaluator):
             ):
                 return value
             copy = value.to(example.dtype)
-            originals[copy] = value, copy._version
+            originals[copy] = value, write_count(copy)
             return copy
 
         narrowed = dict(operands)
@@ -202,6 +202,6 @@ class WideEvaluator(Evaluator):
                 narrowed[source] = refill(value, list(map(narrow, leaves(value), leaves(example))))
         result = Evaluator.call(self, node, narrowed)
         for copy, (original, version) in originals.items():
-            if copy._version != version:
+            if write_count(copy) != version:
                 original.copy_(copy)
         return tree_map_only(Tensor, lambda t: originals[t][0] if t in originals else t, result)

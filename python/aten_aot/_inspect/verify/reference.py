@@ -8,7 +8,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._ops import OpOverload
 from torch.fx import Node
 
 from aten_aot._importer.meta import leaves
@@ -19,6 +18,7 @@ from aten_aot._inspect.verify.eager import Evaluator, Operands, WideEvaluator
 from aten_aot._inspect.verify.result import Comparison
 from aten_aot._inspect.verify.store import Store
 from aten_aot._inspect.verify.subject import Outcome, Subject
+from aten_aot._torch.operators import OpOverload
 
 # Besides these, any operator that makes integers or bools of floats is discontinuous.
 _JUMPS = re.compile(

@@ -6,16 +6,16 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._ops import OpOverload
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind
 from torch.fx import Graph, GraphModule, Node
-from torch.utils._pytree import tree_map_only
 
-from aten_aot._importer import schemas
 from aten_aot._importer.meta import map_leaves
 from aten_aot._inspect.verify.eager import Evaluator, Operands
 from aten_aot._inspect.verify.subject import Subject
+from aten_aot._torch import schemas
+from aten_aot._torch.operators import OpOverload
+from aten_aot._torch.trees import tree_map_only
 
 
 def _members(subject: Subject, names: Collection[str]) -> list[Node]:
@@ -84,7 +84,7 @@ def cut_out(subject: Subject, names: Collection[str], turn: int) -> ExportedProg
         if not isinstance(value, Tensor):
             return value
         if source in constants:
-            name = f"{source.name}_{len(root._buffers)}"
+            name = f"{source.name}_{len([*root.named_buffers(remove_duplicate=False)])}"
             root.register_buffer(name, value)
             return graph.create_node("get_attr", name)
         inputs.append(value)

@@ -1,12 +1,13 @@
 """Where results lie in memory: their strides, and the storage that they share."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Set
 from dataclasses import dataclass
 from typing import Any
 
 from torch import Tensor
 
 from aten_aot._inspect.copies import is_plain
+from aten_aot._torch.tensors import storage_id
 
 _STATE = "a buffer that the model writes"
 
@@ -23,30 +24,26 @@ def has_elements(value: Any) -> bool:
     return isinstance(value, Tensor) and is_plain(value) and not value.is_meta and value.numel() > 0
 
 
-def storage_of(tensor: Tensor) -> Hashable:
-    return tensor.untyped_storage()._cdata
-
-
 def places_of(
-    results: Mapping[str, Any], inputs: Mapping[str, Any], state: set[Hashable]
+    results: Mapping[str, Any], inputs: Mapping[str, Any], state: Set[Hashable]
 ) -> dict[str, Place]:
     """`state` has the storages of the written buffers. Of the other weights a call returns copies."""
     owners: dict[Hashable, tuple[str, Tensor]] = {}
     for name, tensor in inputs.items():
         if has_elements(tensor):
-            owners.setdefault(storage_of(tensor), (f"input {name}", tensor))
+            owners.setdefault(storage_id(tensor), (f"input {name}", tensor))
     places = {}
     for name, tensor in results.items():
         if not has_elements(tensor):
             continue
         strides = tuple(step * (size > 1) for size, step in zip(tensor.shape, tensor.stride(), strict=True))
-        if storage_of(tensor) in state:
+        if storage_id(tensor) in state:
             places[name] = Place(strides, _STATE)
-        elif storage_of(tensor) in owners:
-            owner, first = owners[storage_of(tensor)]
+        elif storage_id(tensor) in owners:
+            owner, first = owners[storage_id(tensor)]
             places[name] = Place(strides, owner, tensor.data_ptr() - first.data_ptr())
         else:
-            owners[storage_of(tensor)] = f"result {name}", tensor
+            owners[storage_id(tensor)] = f"result {name}", tensor
             places[name] = Place(strides, None)
     return places
 

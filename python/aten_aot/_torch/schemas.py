@@ -6,12 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import torch
-from torch._C import DispatchKey
 from torch._decomp import decomposition_table
 from torch._higher_order_ops.effects import _get_effect
 from torch._ops import OpOverload
-
-from aten_aot._importer.meta import leaves
 
 Arguments: TypeAlias = dict[str, Any]  # by their names in the schema, and in its order
 
@@ -30,16 +27,41 @@ _DECLARES_EFFECTS = {
 _RANDOM_SWITCHES = ("train", "training", "dropout", "dropout_p")
 
 
+def schema_of(op: OpOverload) -> torch.FunctionSchema:
+    return op._schema
+
+
+def parameters(op: OpOverload) -> list[torch.Argument]:
+    return op._schema.arguments
+
+
+def takes(op: OpOverload, name: str) -> bool:
+    return any(parameter.name == name for parameter in parameters(op))
+
+
+def result_count(op: OpOverload) -> int:
+    """A list is one result."""
+    return len(op._schema.returns)
+
+
+def declares_writes(op: OpOverload) -> bool:
+    return op._schema.is_mutable
+
+
+def in_order(op: OpOverload, given: Mapping[str, Any]) -> Arguments:
+    """Return those of the arguments that the operator takes."""
+    return {parameter.name: given[parameter.name] for parameter in parameters(op) if parameter.name in given}
+
+
 def bind(op: OpOverload, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Arguments:
-    parameters = op._schema.arguments
-    bound = {parameter.name: value for parameter, value in zip(parameters, args, strict=False)}
-    return bound | {p.name: kwargs[p.name] for p in parameters[len(args) :] if p.name in kwargs}
+    bound = {parameter.name: value for parameter, value in zip(parameters(op), args, strict=False)}
+    return bound | {p.name: kwargs[p.name] for p in parameters(op)[len(args) :] if p.name in kwargs}
 
 
 def unbind(op: OpOverload, arguments: Arguments) -> tuple[list[Any], dict[str, Any]]:
     """Return a call's arguments, positional wherever the schema allows."""
     args, kwargs = [], dict(arguments)
-    for parameter in op._schema.arguments:
+    for parameter in parameters(op):
         if parameter.kwarg_only or parameter.name not in kwargs:
             break
         args.append(kwargs.pop(parameter.name))
@@ -49,10 +71,10 @@ def unbind(op: OpOverload, arguments: Arguments) -> tuple[list[Any], dict[str, A
 def overload_named(op: OpOverload, name: str) -> OpOverload | None:
     """Return the overload of the ATen operator `name` that takes the same arguments as `op`."""
     packet = getattr(torch.ops.aten, name, None)
-    wanted = [(parameter.name, str(parameter.type)) for parameter in op._schema.arguments]
+    wanted = [(parameter.name, str(parameter.type)) for parameter in parameters(op)]
     for overload in packet.overloads() if packet else ():
         candidate: OpOverload = getattr(packet, overload)
-        if [(parameter.name, str(parameter.type)) for parameter in candidate._schema.arguments] == wanted:
+        if [(parameter.name, str(parameter.type)) for parameter in parameters(candidate)] == wanted:
             return candidate
     return None
 
@@ -62,21 +84,11 @@ def base_name(op: OpOverload) -> str:
 
 
 @functools.cache
-def is_composite(op: OpOverload) -> bool:
-    """Tell whether eager has no kernel for the operator, and only calls others."""
-    if not torch._C._dispatch_has_kernel(op.name()):
-        return False
-    has_kernel = functools.partial(torch._C._dispatch_has_kernel_for_dispatch_key, op.name())
-    own = (DispatchKey.CPU, DispatchKey.CompositeExplicitAutograd)
-    return has_kernel(DispatchKey.CompositeImplicitAutograd) and not any(map(has_kernel, own))
-
-
-@functools.cache
 def viewed_argument(op: OpOverload) -> str | None:
     """Return the argument that the results may be views of."""
     if not any(result.alias_info and not result.alias_info.is_write for result in op._schema.returns):
         return None
-    return next((parameter.name for parameter in op._schema.arguments if parameter.alias_info), None)
+    return next((parameter.name for parameter in parameters(op) if parameter.alias_info), None)
 
 
 @functools.cache
@@ -89,15 +101,11 @@ def with_declared_aliasing(op: OpOverload) -> OpOverload:
     return safe if safe is not None and viewed_argument(safe) else op
 
 
-def flat_results(op: OpOverload, results: Any) -> list[Any]:
-    return list(leaves(results)) if op._schema.returns else []
-
-
 def returned_arguments(op: OpOverload) -> list[str | None]:
     """For each result, return the written argument that it is, if it is one."""
     written = {
         frozenset(parameter.alias_info.before_set): parameter.name
-        for parameter in op._schema.arguments
+        for parameter in parameters(op)
         if parameter.alias_info and parameter.alias_info.is_write
     }
     aliases = (result.alias_info for result in op._schema.returns)
@@ -107,9 +115,10 @@ def returned_arguments(op: OpOverload) -> list[str | None]:
 @functools.cache
 def _declared_writes(op: OpOverload) -> tuple[str, ...]:
     """A generator counts, since a tensor that holds its state stands for it."""
-    parameters = op._schema.arguments
     return tuple(
-        p.name for p in parameters if (p.alias_info and p.alias_info.is_write) or "Generator" in str(p.type)
+        p.name
+        for p in parameters(op)
+        if (p.alias_info and p.alias_info.is_write) or "Generator" in str(p.type)
     )
 
 
@@ -134,7 +143,7 @@ def draws_random_numbers(op: OpOverload, arguments: Arguments) -> bool:
     # Attention's backward pass has the tag, but only repeats the forward pass's draw from its seed.
     if torch.Tag.nondeterministic_seeded not in op.tags or "philox_seed" in arguments:
         return False
-    switches = (parameter for parameter in op._schema.arguments if parameter.name in _RANDOM_SWITCHES)
+    switches = (parameter for parameter in parameters(op) if parameter.name in _RANDOM_SWITCHES)
     return all(arguments.get(switch.name, switch.default_value) not in (False, 0) for switch in switches)
 
 

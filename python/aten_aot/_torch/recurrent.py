@@ -6,12 +6,12 @@ The graph holds the layer as one call all the same, so a rule for its shapes is 
 
 import contextlib
 import warnings
-from collections.abc import Callable, Iterator, MutableMapping
+from collections.abc import Callable, Iterator
 from typing import Any
+from unittest import mock
 
 import torch
 from torch import Tensor
-from torch._C import DispatchKey
 from torch._decomp import decomposition_table
 from torch._ops import OpOverload
 from torch._subclasses.fake_impls import op_implementations_dict
@@ -19,11 +19,13 @@ from torch._subclasses.fake_tensor import FakeTensor
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.nn import LSTM, RNNBase
 
-from aten_aot._importer import decompositions, schemas
-from aten_aot._importer.meta import leaves
-from aten_aot._importer.schemas import Arguments
+from aten_aot._torch import modes, operators, schemas, shapes
+from aten_aot._torch.schemas import Arguments
+from aten_aot._torch.trees import tree_leaves
 
 aten = torch.ops.aten
+
+LAYERS = {aten.lstm, aten.gru, aten.rnn_tanh, aten.rnn_relu}
 
 # Each call of a layer lists its parameters again, which export takes for state that it will lose.
 _FLAT_WEIGHTS_WARNING = r"The tensor attributes? (\S*\._flat_weights\[\d+\],? )+(was|were) assigned"
@@ -31,7 +33,7 @@ _FLAT_WEIGHTS_WARNING = r"The tensor attributes? (\S*\._flat_weights\[\d+\],? )+
 
 def _layer_results(arguments: Arguments) -> tuple[Tensor, ...]:
     sequence = arguments["input"] if "input" in arguments else arguments["data"]
-    states = list(leaves(arguments["hx"]))
+    states = tree_leaves(arguments["hx"])
     width = states[0].size(-1) * (2 if arguments["bidirectional"] else 1)
     if arguments.get("batch_first"):  # in memory, time comes first either way
         output = sequence.new_empty(sequence.size(1), sequence.size(0), width).transpose(0, 1)
@@ -40,12 +42,9 @@ def _layer_results(arguments: Arguments) -> tuple[Tensor, ...]:
     return output, *(state.new_empty(state.shape) for state in states)
 
 
-def _size_from_data(tensor: FakeTensor) -> Any:
+def _size_from_data(tensor: Tensor) -> Any:
     """Eager refuses to pack an empty batch or an empty sequence."""
-    assert tensor.fake_mode.shape_env is not None
-    size = tensor.fake_mode.shape_env.create_unbacked_symint()
-    torch._check(size >= 1)
-    return size
+    return shapes.new_size_from_data(tensor, least=1)
 
 
 def _packed_results(arguments: Arguments) -> tuple[Tensor, ...]:
@@ -77,7 +76,7 @@ def _checking_at_run_time(original: Callable[..., None]) -> Callable[..., None]:
     def check_forward_args(layer: RNNBase, input: Tensor, hidden: Any, batch_sizes: Tensor | None) -> None:
         if batch_sizes is None:
             return original(layer, input, hidden, None)
-        batch = next(leaves(hidden)).size(1)
+        batch = tree_leaves(hidden)[0].size(1)
         torch._check(batch_sizes[0].item() == batch)
         layer.check_input(input, batch_sizes)
         sizes = (batch, 1) if layer.batch_first else (1, batch)
@@ -87,20 +86,19 @@ def _checking_at_run_time(original: Callable[..., None]) -> Callable[..., None]:
 
 
 def _kernel(op: OpOverload, rule: Callable[[Arguments], Any]) -> Callable[..., Any]:
-    original = op.py_kernels.get(DispatchKey.CompositeImplicitAutograd)
+    original = operators.python_composite(op) or operators.composite(op, prefer_python=False)
 
     def kernel(*args: Any, **kwargs: Any) -> Any:
         # Under autocast the dtypes depend on the steps, and the importer follows them.
-        if isinstance(args[0], FakeTensor) and not torch._C._is_any_autocast_enabled():
+        if isinstance(args[0], FakeTensor) and not modes.is_autocast_enabled():
             return rule(schemas.bind(op, args, kwargs))
-        if original is None:
-            return op._op_dk(DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
         return original(*args, **kwargs)
 
     return kernel
 
 
-def _override(stack: contextlib.ExitStack, table: MutableMapping[Any, Any], key: Any, value: Any) -> None:
+def _override(stack: contextlib.ExitStack, table: dict[Any, Any], key: Any, value: Any) -> None:
+    """Unlike mock.patch.dict, this keeps what PyTorch registers meanwhile."""
     if key in table:
         stack.callback(table.__setitem__, key, table[key])
     else:
@@ -111,30 +109,22 @@ def _override(stack: contextlib.ExitStack, table: MutableMapping[Any, Any], key:
 @contextlib.contextmanager
 def sequences_of_any_length() -> Iterator[None]:
     """Replace PyTorch's shape rules for the length of an export, as export itself does with others."""
-    rules = {
-        getattr(layer, name): _layer_results
-        for layer in decompositions.RECURRENT
-        for name in ("input", "data")
-    }
+    rules = {getattr(layer, name): _layer_results for layer in LAYERS for name in ("input", "data")}
     rules[aten._pad_packed_sequence.default] = _padded_results
+    kernels = {op: _kernel(op, rule) for op, rule in rules.items()}
+
+    def pack(mode: Any, op: OpOverload, *args: Any, **kwargs: Any) -> Any:
+        return _packed_results(schemas.bind(op, args, kwargs))
+
     with contextlib.ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings())
         warnings.filterwarnings("ignore", _FLAT_WEIGHTS_WARNING)
-        for op, rule in rules.items():
-            kernel = _kernel(op, rule)
-            stack.callback(op._dispatch_cache.clear)
-            _override(stack, op.py_kernels, DispatchKey.CompositeImplicitAutograd, kernel)
-            _override(stack, op.py_kernels, DispatchKey.Autograd, kernel)
+        for op, kernel in kernels.items():
+            stack.enter_context(operators.traced_as(op, kernel, below_autograd=True))
             _override(stack, decomposition_table, op, kernel)
-            op._dispatch_cache.clear()
-        _override(
-            stack,
-            op_implementations_dict,
-            aten._pack_padded_sequence.default,
-            lambda mode, op, *args, **kwargs: _packed_results(schemas.bind(op, args, kwargs)),
-        )
+        _override(stack, op_implementations_dict, aten._pack_padded_sequence.default, pack)
         _override(stack, vars(torch._VF), "_pad_packed_sequence", _pad_packed)
         for cls in (RNNBase, LSTM):
-            stack.callback(setattr, cls, "check_forward_args", cls.check_forward_args)
-            cls.check_forward_args = _checking_at_run_time(cls.check_forward_args)  # type: ignore[method-assign]
+            check = _checking_at_run_time(cls.check_forward_args)
+            stack.enter_context(mock.patch.object(cls, "check_forward_args", check))
         yield
