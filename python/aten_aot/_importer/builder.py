@@ -112,11 +112,12 @@ class Builder:
             attributes.append(f"mutated = {syntax.literal(mutated)}")
         if library:
             attributes.append("aten.library")
-        if declared:
-            self._note_declared(op, declared, arguments, attributes, results)
-        return self._add(
-            _spell_call(op, declared, arguments, mutated), attributes, operands, results, removable
+        statement = _spell_statement(
+            _spell_call(op, declared, arguments, mutated), attributes, operands, results
         )
+        if declared and self.environment.declared_calls.is_first_like(statement, operands):
+            self._note_declared(op, declared, arguments, attributes, results)
+        return self._add(statement, results, removable)
 
     def _note_declared(
         self,
@@ -138,23 +139,14 @@ class Builder:
 
     def control_flow(self, start: str, operands: Sequence[Value], results: Sequence[Any]) -> list[Value]:
         """Write a branch or a loop, whose text up to its operands is `start`."""
-        return self._add(
-            f"{start}({', '.join(map(str, operands))})", self._dim_orders(results), operands, results
-        )
+        call = f"{start}({', '.join(map(str, operands))})"
+        return self._add(_spell_statement(call, self._dim_orders(results), operands, results), results)
 
     def _dim_orders(self, results: Sequence[Any]) -> list[str]:
         orders = [dim_order(r, self.environment.hints) if isinstance(r, Meta) else [] for r in results]
         return [f"dim_orders = {orders}"] if any(orders) else []
 
-    def _add(
-        self,
-        text: str,
-        attributes: Sequence[str],
-        operands: Sequence[Value],
-        results: Sequence[Any],
-        removable: bool = False,
-    ) -> list[Value]:
-        statement = _spell_statement(text, attributes, operands, results)
+    def _add(self, statement: str, results: Sequence[Any], removable: bool = False) -> list[Value]:
         values = self.block.add(statement, list(map(syntax.type_of, results)), removable=removable).results
         return [self._adopt(value, result) for value, result in zip(values, results, strict=True)]
 

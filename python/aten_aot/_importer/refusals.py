@@ -15,6 +15,15 @@ class DeclaredCalls:
 
     def __init__(self) -> None:
         self._ops_by_function: dict[str, str] = {}
+        self._seen: set[str] = set()
+
+    def is_first_like(self, statement: str, operands: Sequence[Value]) -> bool:
+        """Layers repeat their calls, and only the first of each is worth adding."""
+        for operand in operands:
+            statement = statement.replace(operand.name, "%", 1)
+        is_first = statement not in self._seen
+        self._seen.add(statement)
+        return is_first
 
     def add(self, op: str, statement: str, parameters: Sequence[Value]) -> None:
         """Take a call whose operands are these parameters."""
