@@ -1,4 +1,5 @@
 add_subdirectory(Conversion)
 add_subdirectory(Dialect/ATen)
+add_subdirectory(Dialect/Kernel)
 add_subdirectory(Dialect/Plan)
 add_subdirectory(Transforms)

@@ -3,8 +3,8 @@
 #include "BufferSizes.h"
 
 #include "aten-aot/Dialect/ATen/ATenOps.h"
+#include "aten-aot/Dialect/Kernel/Generic.h"
 #include "aten-aot/Dialect/Plan/PlanOps.h"
-#include "aten-aot/Support/Generic.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/CheckedArithmetic.h"

@@ -16,4 +16,4 @@ aten_aot_compiler_library(AtenAOTCompiler
   SerializeScalars.cpp
   SerializeSignature.cpp
   Source.cpp
-  LINK AtenAOTArtifact AtenAOTTargetCPU AtenAOTTargetCUDA AtenAOTTransforms)
+  LINK AtenAOTArtifact AtenAOTTargetCPU AtenAOTTargetCUDA AtenAOTPipelines)

@@ -11,7 +11,7 @@
 #include "aten-aot/Artifact/Error.h"
 #include "aten-aot/Compiler/Registration.h"
 #include "aten-aot/Compiler/Source.h"
-#include "aten-aot/Transforms/Passes.h"
+#include "aten-aot/Dialect/ATen/ATenOps.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Support/Timing.h"
 #include "llvm/Support/FileSystem.h"
@@ -47,7 +47,7 @@ static llvm::Expected<Backends> createBackends(StringRef target) {
 /// Empty if the module names no weights file.
 static std::string getWeightsPath(ModuleOp module,
                                   const CompileOptions &options) {
-  auto file = module->getAttrOfType<StringAttr>("aten.weights");
+  auto file = module->getAttrOfType<StringAttr>(aten::kWeightsAttr);
   if (!file)
     return "";
   if (!options.weights.empty())
@@ -63,11 +63,11 @@ static std::string getWeightsPath(ModuleOp module,
 /// others.
 static std::vector<std::string>
 findForcedOperators(ModuleOp module, const CompileOptions &options) {
-  if (options.forceFallback.empty())
+  if (options.fusion.forceFallback.empty())
     return {};
   llvm::StringSet<> used = getOperatorNames(module);
   std::vector<std::string> forced;
-  for (const std::string &name : options.forceFallback)
+  for (const std::string &name : options.fusion.forceFallback)
     if (used.contains(name))
       forced.push_back(name);
     else if (options.warnsOfUnusedNames)
@@ -111,11 +111,31 @@ struct Compilation {
 } // namespace
 
 static bool isMLIR(Emit form) {
-  return form == Emit::Linalg || form == Emit::GPU;
+  return form >= Emit::Linalg && form <= Emit::GPU;
+}
+
+/// A module that has a target keeps it, since its kernels may be tiled for it.
+static LogicalResult setTarget(ModuleOp module, Target target) {
+  auto given = module->getAttrOfType<Target>(kTargetAttr);
+  if (!given)
+    module->setAttr(kTargetAttr, target);
+  else if (!target.runs(given))
+    return emitError(module.getLoc(), "the module is for ")
+           << given << ", which does not run on the --target, " << target;
+  return success();
+}
+
+/// Whether fusion has already made a plan of the module.
+static bool isFused(ModuleOp module) {
+  return llvm::any_of(module.getOps<func::FuncOp>(), [](func::FuncOp function) {
+    return function->hasAttr(plan::kKernelAttr);
+  });
 }
 
 LogicalResult Compilation::runPasses(ModuleOp module, size_t number) {
   const Backend &backend = *backends[number];
+  if (failed(setTarget(module, backend.getTarget(module.getContext()))))
+    return failure();
   PassManager pm(module.getContext());
   if (failed(applyPassManagerCLOptions(pm)))
     return failure();
@@ -127,11 +147,15 @@ LogicalResult Compilation::runPasses(ModuleOp module, size_t number) {
   if (!dumpFolder.empty())
     dumpAfterEachPass(pm, dumpFolder + "/passes" +
                               (number ? "-" + std::to_string(number) : ""));
-  buildFusionPipeline(pm, {backend.getDevice() == fb::Device::CUDA,
-                           options.allowFallback, options.forceFallback,
-                           options.inexactRewrites, backend.getProcessor()});
+  FusionOptions fusion = options.fusion;
+  fusion.device =
+      backend.getDevice() == fb::Device::CUDA ? Device::CUDA : Device::CPU;
+  if (!isFused(module))
+    buildFusionPipeline(pm, fusion);
   if (options.form != Emit::Linalg)
-    backend.addSchedulePasses(pm);
+    buildKernelPipeline(pm, fusion.device,
+                        options.form == Emit::Schedules ? KernelPhase::Schedules
+                                                        : KernelPhase::Code);
   if (!isMLIR(options.form))
     backend.addLoweringPasses(pm);
   if (succeeded(pm.run(module)))
@@ -222,8 +246,7 @@ LogicalResult aten_aot::compileFile(const CompileOptions &options) {
     return fail("--target: " + toString(backends.takeError()));
   if (options.form != Emit::Artifact && backends->size() > 1)
     return fail("--emit: only an artifact holds several CPU levels; give one");
-  if (options.form != Emit::Artifact && options.form != Emit::Linalg &&
-      !backends->front()->canEmit(options.form))
+  if (options.form >= Emit::GPU && !backends->front()->canEmit(options.form))
     return fail("--emit: the target '" + options.target + "' has no such form");
   if (options.form == Emit::Artifact && options.output == "-")
     return fail("an artifact needs a file; name one with -o");
@@ -239,6 +262,7 @@ LogicalResult aten_aot::compileFile(const CompileOptions &options) {
   DialectRegistry registry;
   registerDialects(registry);
   MLIRContext context(registry);
+  context.loadDialect<kernel::KernelDialect>(); // for the target
   context.printOpOnDiagnostic(false);
   SourceMgrDiagnosticHandler diagnostics(*sources, &context);
   DefaultTimingManager timer;

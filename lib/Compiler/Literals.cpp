@@ -2,7 +2,7 @@
 
 #include "Literals.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
-#include "aten-aot/Support/Generic.h"
+#include "aten-aot/Dialect/Kernel/Generic.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace aten_aot;

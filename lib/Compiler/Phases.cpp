@@ -2,9 +2,8 @@
 
 #include "Phases.h"
 
-#include "mlir/Pass/Pass.h"
+#include "aten-aot/Pipelines/Pipelines.h"
 #include "mlir/Pass/PassInstrumentation.h"
-#include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/JSON.h"
 
 using namespace aten_aot;
@@ -16,11 +15,7 @@ struct PhaseStarter : PassInstrumentation {
   explicit PhaseStarter(PhaseClock &clock) : clock(clock) {}
 
   void runBeforePass(Pass *pass, Operation *) override {
-    StringRef phase = llvm::StringSwitch<StringRef>(pass->getArgument())
-                          .Case("check-aten-module", "lower")
-                          .Case("place-boundaries", "fuse")
-                          .StartsWith("convert-linalg-to-", "schedule")
-                          .Default("");
+    StringRef phase = getPhaseBegunBy(*pass);
     if (!phase.empty())
       clock.begin(phase);
   }

@@ -33,10 +33,10 @@ static std::vector<std::string> getStrings(Attribute array) {
 }
 
 static fb::SavedValue getSavedValue(aten::GlobalOp global) {
-  if (global->hasAttr("aten.persistent"))
+  if (global->hasAttr(aten::kPersistentAttr))
     return fb::SavedValue::Current;
   auto version =
-      global->getParentOp()->getAttrOfType<IntegerAttr>("aten.version");
+      global->getParentOp()->getAttrOfType<IntegerAttr>(aten::kVersionAttr);
   return global.getIsMutable() && version && version.getInt() > 1
              ? fb::SavedValue::Compiled
              : fb::SavedValue::Unknown;
@@ -44,7 +44,7 @@ static fb::SavedValue getSavedValue(aten::GlobalOp global) {
 
 /// A module of version 1, or one that was typed by hand, has no digest.
 static bool belongTogether(ModuleOp module, const SafetensorsFile &weights) {
-  auto expected = module->getAttrOfType<StringAttr>("aten.weights_digest");
+  auto expected = module->getAttrOfType<StringAttr>(aten::kWeightsDigestAttr);
   auto found = weights.metadata().find("digest");
   return !expected || (found != weights.metadata().end() &&
                        expected.strref() == found->second);
@@ -68,7 +68,7 @@ LogicalResult ProgramWriter::addWeights(ModuleOp module, StringRef path) {
     auto type = cast<RankedTensorType>(global.getType());
     storedNumbers[global.getSymName()] = storedSlots.size();
     fb::SlotT &slot = storedSlots.emplace_back();
-    slot.optional = global->hasAttr("aten.optional");
+    slot.optional = global->hasAttr(aten::kOptionalAttr);
     slot.saved = getSavedValue(global);
     slot.kind =
         global.getIsMutable() ? fb::SlotKind::State : fb::SlotKind::Weight;

@@ -3,6 +3,8 @@
 #include "Reproducer.h"
 
 #include "Dump.h"
+#include "aten-aot/Dialect/ATen/ATenOps.h"
+#include "aten-aot/Pipelines/Pipelines.h"
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassInstrumentation.h"
 #include "llvm/Support/Endian.h"
@@ -26,9 +28,6 @@ static constexpr std::array kCrashSignals = {SIGSEGV, SIGBUS,  SIGILL,
                                              SIGFPE,  SIGABRT, SIGTRAP};
 static constexpr int kCrashStatus = 3;
 static constexpr unsigned kSecondsAfterCrash = 120;
-/// These passes fail when the user has made a mistake, and say which.
-static constexpr std::array<StringRef, 2> kInputChecks = {
-    "check-aten-module", "choose-aten-fallbacks"};
 /// The variables that change a compile.
 static constexpr std::array kVariables = {"ATEN_AOT_VERIFY",
                                           "ATEN_AOT_CUDA_WHEELS", "CUDA_HOME"};
@@ -109,7 +108,7 @@ void Reproducer::handleCrash(int number) {
 }
 
 void Reproducer::addWeights(ModuleOp module, const std::string &path) {
-  auto name = module->getAttrOfType<StringAttr>("aten.weights");
+  auto name = module->getAttrOfType<StringAttr>(aten::kWeightsAttr);
   if (!name || !fs::is_regular_file(path))
     return;
   weightsPath = path;
@@ -118,11 +117,11 @@ void Reproducer::addWeights(ModuleOp module, const std::string &path) {
     return;
   // The copy must stay inside the folder, and clear of its other files.
   weightsName = "model.safetensors";
-  module->setAttr("aten.weights",
+  module->setAttr(aten::kWeightsAttr,
                   StringAttr::get(module.getContext(), weightsName));
   llvm::raw_string_ostream stream(rewrittenInput);
   module->print(stream, OpPrintingFlags().enableDebugInfo());
-  module->setAttr("aten.weights", name);
+  module->setAttr(aten::kWeightsAttr, name);
   input = rewrittenInput;
 }
 
@@ -193,6 +192,6 @@ void Reproducer::follow(PassManager &pm) {
 
 void Reproducer::reportFailedPass() {
   std::string pass = failedPass.value_or("");
-  if (!llvm::is_contained(kInputChecks, pass))
+  if (!checksInput(pass))
     report(pass.empty() ? "a pass failed" : "the pass " + pass + " failed");
 }

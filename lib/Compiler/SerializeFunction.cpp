@@ -7,8 +7,8 @@
 #include "aten-aot/Artifact/Verifier.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
 #include "aten-aot/Dialect/ATen/Limits.h"
+#include "aten-aot/Dialect/Kernel/Generic.h"
 #include "aten-aot/Dialect/Plan/PlanOps.h"
-#include "aten-aot/Support/Generic.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace aten_aot;
@@ -188,8 +188,8 @@ LogicalResult BlockSerializer::addOp(Operation *op) {
         conform.source = builder.use(checked.getSource()).index();
         auto input = dyn_cast<aten::InputOp>(op);
         conform.exact = input && input.getExact();
-        if (auto offset = op->getAttrOfType<IntegerAttr>("storage_offset"))
-          conform.storage_offset = offset.getInt();
+        if (input && input.getStorageOffset())
+          conform.storage_offset = input.getStorageOffsetAttr().getInt();
         conform.alignment =
             program.device == fb::Device::CUDA ? kCUDAAlignment : 1;
         builder.append(std::move(conform));
@@ -264,9 +264,9 @@ aten_aot::serializeFunction(func::FuncOp function,
   FunctionBuilder builder;
   builder.getFunction().name = function.getSymName();
   if (auto nesting =
-          function->getAttrOfType<StringAttr>("aten.python_signature"))
+          function->getAttrOfType<StringAttr>(aten::kPythonSignatureAttr))
     builder.getFunction().python_signature = nesting.str();
-  if (auto general = function->getAttrOfType<StringAttr>("aten.variant_of"))
+  if (auto general = function->getAttrOfType<StringAttr>(aten::kVariantOfAttr))
     builder.getFunction().variant_of = general.str();
   for (BlockArgument argument : function.getArguments())
     serializeInput(builder, function, argument);

@@ -36,9 +36,9 @@ void aten_aot::serializeInput(FunctionBuilder &builder, func::FuncOp function,
   input.name = getInputName(function, number);
   input.destination = std::make_unique<fb::Register>(builder.define(argument));
   input.type = describeType(argument);
-  if (Attribute baked = function.getArgAttr(number, "aten.equals"))
+  if (Attribute baked = function.getArgAttr(number, aten::kEqualsAttr))
     input.equals = convertConstant(baked);
-  input.required = function.getArgAttr(number, "aten.required") != nullptr;
+  input.required = function.getArgAttr(number, aten::kRequiredAttr) != nullptr;
   for (auto write : function.getOps<aten::WriteOp>())
     if (auto checked = write.getDestination().getDefiningOp<aten::InputOp>())
       input.written |= checked.getSource() == argument;

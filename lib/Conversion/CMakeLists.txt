@@ -1,3 +1,4 @@
 add_subdirectory(ATenToLinalg)
-add_subdirectory(LinalgToGPU)
-add_subdirectory(LinalgToVector)
+add_subdirectory(KernelCommon)
+add_subdirectory(KernelToGPU)
+add_subdirectory(KernelToVector)

@@ -1,23 +1,30 @@
 aten_aot_compiler_library(AtenAOTTransforms
-  Allocations.cpp
-  ApplyWinograd.cpp
-  AssignLayouts.cpp
-  BlockAttention.cpp
-  Constants.cpp
-  DeduplicateKernels.cpp
-  FormKernels.cpp
-  HoistConstants.cpp
-  InlineProducers.cpp
-  KernelGroup.cpp
-  MergeEqualOps.cpp
-  OutlineKernel.cpp
-  PackContractions.cpp
-  Partition.cpp
-  Pipeline.cpp
-  PlaceBoundaries.cpp
-  PlanArena.cpp
-  SplitReductions.cpp
-  StageOperands.cpp
-  UpdateBuffers.cpp
-  WinogradGuard.cpp
-  LINK AtenAOTATenToLinalg AtenAOTSupport)
+  Fusion/ApplyWinograd.cpp
+  Fusion/AssignLayouts.cpp
+  Fusion/BlockAttention.cpp
+  Fusion/DeduplicateKernels.cpp
+  Fusion/FormKernels.cpp
+  Fusion/InlineProducers.cpp
+  Fusion/KernelGroup.cpp
+  Fusion/MergeEqualOps.cpp
+  Fusion/OutlineKernel.cpp
+  Fusion/Partition.cpp
+  Fusion/SplitReductions.cpp
+  Fusion/WinogradGuard.cpp
+  Plan/Allocations.cpp
+  Plan/HoistConstants.cpp
+  Plan/PlaceBoundaries.cpp
+  Plan/PlanArena.cpp
+  Plan/UpdateBuffers.cpp
+  Schedule/PackOperands.cpp
+  Schedule/RegisterTiles.cpp
+  Schedule/SelectCPULoops.cpp
+  Schedule/SelectCPUTiles.cpp
+  Schedule/SelectGPULoops.cpp
+  Schedule/SelectGPUReductions.cpp
+  Schedule/SelectSchedules.cpp
+  Schedule/SetTarget.cpp
+  Schedule/StageOperands.cpp
+  Utils/Constants.cpp
+  LINK AtenAOTKernel)
+target_include_directories(AtenAOTTransforms PRIVATE .)

@@ -1,18 +1,15 @@
 // DEFINE: %{refuses} = aten-opt %s --split-input-file --verify-diagnostics -o /dev/null
 // RUN: %{refuses} --block-attention
 // RUN: %{refuses} --apply-winograd
-// RUN: %{refuses} --pack-contractions
+// RUN: %{refuses} --pack-operands
 // RUN: %{refuses} --stage-operands
 // RUN: %{refuses} --form-kernels
-// RUN: echo | not aten-opt --block-attention=vector-bits=0 2>&1 | FileCheck %s
-// RUN: echo | not aten-opt --pack-contractions=vector-bits=0 2>&1 | FileCheck %s
-// CHECK: error: expected vector-bits of 128, 256 or 512, got 0
 
 #id = {indexing_maps = [affine_map<(i) -> (i)>], iterator_types = ["parallel"]}
 func.func @not_a_sum(%x: f32) {
   %empty = tensor.empty() : tensor<4xf32>
   // expected-error @below {{expected a contraction to be a sum in f32 or f64}}
-  %0 = linalg.generic #id outs(%empty : tensor<4xf32>) attrs = {aten.contraction} {
+  %0 = linalg.generic #id outs(%empty : tensor<4xf32>) attrs = {kernel.contraction} {
   ^bb0(%out: f32):
     linalg.yield %x : f32
   } -> tensor<4xf32>
@@ -27,7 +24,7 @@ func.func @too_few_loops(%x: tensor<8xf32>) {
   %empty = tensor.empty() : tensor<f32>
   %init = linalg.fill ins(%zero : f32) outs(%empty : tensor<f32>) -> tensor<f32>
   // expected-error @below {{expected a contraction's loops to be a batch, a row, a column}}
-  %0 = linalg.generic #sum ins(%x : tensor<8xf32>) outs(%init : tensor<f32>) attrs = {aten.contraction} {
+  %0 = linalg.generic #sum ins(%x : tensor<8xf32>) outs(%init : tensor<f32>) attrs = {kernel.contraction} {
   ^bb0(%in: f32, %out: f32):
     %next = arith.addf %out, %in : f32
     linalg.yield %next : f32
@@ -43,7 +40,7 @@ func.func @panel_wider_than_any_tile(%x: tensor<8xf32>) {
   %empty = tensor.empty() : tensor<f32>
   %init = linalg.fill ins(%zero : f32) outs(%empty : tensor<f32>) -> tensor<f32>
   // expected-error @below {{expected a panel of 1 to 256 columns, got 4096}}
-  %0 = linalg.generic #sum ins(%x : tensor<8xf32>) outs(%init : tensor<f32>) attrs = {aten.panel = 4096} {
+  %0 = linalg.generic #sum ins(%x : tensor<8xf32>) outs(%init : tensor<f32>) attrs = {kernel.panel = 4096} {
   ^bb0(%in: f32, %out: f32):
     %next = arith.addf %out, %in : f32
     linalg.yield %next : f32
@@ -59,7 +56,7 @@ func.func @pairs_of_f32(%x: tensor<8xf32>) {
   %empty = tensor.empty() : tensor<f32>
   %init = linalg.fill ins(%zero : f32) outs(%empty : tensor<f32>) -> tensor<f32>
   // expected-error @below {{expected pairs to be of bf16}}
-  %0 = linalg.generic #sum ins(%x : tensor<8xf32>) outs(%init : tensor<f32>) attrs = {aten.pairs} {
+  %0 = linalg.generic #sum ins(%x : tensor<8xf32>) outs(%init : tensor<f32>) attrs = {kernel.pairs} {
   ^bb0(%in: f32, %out: f32):
     %next = arith.addf %out, %in : f32
     linalg.yield %next : f32

@@ -49,13 +49,16 @@ static std::vector<std::string> spellCommand(const char *argv0,
       "--target=" + options.target};
   if (options.form != Emit::Artifact)
     words.push_back("--emit=" + form.str());
-  if (!options.allowFallback)
+  if (Libraries chosen = options.fusion.libraries; chosen != Libraries::Auto)
+    words.emplace_back(chosen == Libraries::None ? "--libraries=none"
+                                                 : "--libraries=all");
+  if (!options.fusion.allowFallback)
     words.emplace_back("--no-fallback");
-  if (!options.inexactRewrites)
+  if (!options.fusion.inexactRewrites)
     words.emplace_back("--no-inexact-rewrites");
-  if (!options.forceFallback.empty())
+  if (!options.fusion.forceFallback.empty())
     words.push_back("--force-fallback=" +
-                    llvm::join(options.forceFallback, ","));
+                    llvm::join(options.fusion.forceFallback, ","));
   return words;
 }
 
@@ -81,12 +84,17 @@ int main(int argc, char **argv) {
       cl::values(
           clEnumValN(Emit::Artifact, "artifact", "A model to run (default)"),
           clEnumValN(Emit::Linalg, "linalg", "Fused kernels and the plan"),
+          clEnumValN(Emit::Schedules, "schedules",
+                     "The same, with a schedule on each kernel"),
           clEnumValN(Emit::GPU, "gpu", "Kernels in the gpu dialect"),
           clEnumValN(Emit::LLVM, "llvm", "LLVM IR"),
           clEnumValN(Emit::Assembly, "asm", "CPU assembly"),
           clEnumValN(Emit::PTX, "ptx", "PTX"),
           clEnumValN(Emit::Cubin, "cubin", "A cubin")),
       cl::cat(category));
+  cl::opt<Libraries> libraries(
+      "libraries", cl::init(Libraries::Auto), getLibrariesValues(),
+      cl::desc("Which products a GPU's libraries compute"), cl::cat(category));
   cl::opt<bool> noFallback(
       "no-fallback",
       cl::desc("Fail, and list every op that would run in eager"),
@@ -150,9 +158,10 @@ int main(int argc, char **argv) {
   options.output = output.empty() ? getDefaultOutput(input, form) : output;
   options.target = target;
   options.form = form;
-  options.allowFallback = !noFallback;
-  options.forceFallback = forceFallback;
-  options.inexactRewrites = !noInexactRewrites;
+  options.fusion.libraries = libraries;
+  options.fusion.allowFallback = !noFallback;
+  options.fusion.forceFallback = forceFallback;
+  options.fusion.inexactRewrites = !noInexactRewrites;
   options.command = spellCommand(
       argv[0], options,
       form.getParser().getOption(static_cast<unsigned>(options.form)));

@@ -4,6 +4,7 @@
 #include "aten-aot/Artifact/Error.h"
 #include "aten-aot/Compiler/Registration.h"
 #include "aten-aot/Compiler/Source.h"
+#include "aten-aot/Pipelines/Pipelines.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "llvm/Support/CommandLine.h"

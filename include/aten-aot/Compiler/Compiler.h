@@ -3,6 +3,7 @@
 #ifndef ATEN_AOT_COMPILER_COMPILER_H
 #define ATEN_AOT_COMPILER_COMPILER_H
 
+#include "aten-aot/Pipelines/Pipelines.h"
 #include "aten-aot/Target/Backend.h"
 
 namespace aten_aot {
@@ -14,11 +15,10 @@ struct CompileOptions {
   std::string weights;
   std::string target = "cpu";
   Emit form = Emit::Artifact;
-  bool allowFallback = true;
-  std::vector<std::string> forceFallback;
-  /// A name there that the model lacks is most likely misspelt.
+  /// Its device is set from the target.
+  FusionOptions fusion;
+  /// A name in `forceFallback` that the model lacks is most likely misspelt.
   bool warnsOfUnusedNames = true;
-  bool inexactRewrites = true;
   /// Each compile gets a numbered folder here, for its input, its IR after each
   /// pass and its artifact.
   std::string dumpFolder;

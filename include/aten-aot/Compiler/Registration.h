@@ -1,4 +1,4 @@
-//===- Registration.h - The compiler's dialects and passes ------*- C++ -*-===//
+//===- Registration.h - The compiler's dialects -----------------*- C++ -*-===//
 
 #ifndef ATEN_AOT_COMPILER_REGISTRATION_H
 #define ATEN_AOT_COMPILER_REGISTRATION_H
@@ -10,8 +10,6 @@ class DialectRegistry;
 namespace aten_aot {
 
 void registerDialects(mlir::DialectRegistry &registry);
-/// Ours, and the upstream ones that help in reading or reducing IR.
-void registerPasses();
 
 } // namespace aten_aot
 

@@ -1,3 +1,3 @@
 add_subdirectory(ATenToLinalg)
-add_subdirectory(LinalgToGPU)
-add_subdirectory(LinalgToVector)
+add_subdirectory(KernelToGPU)
+add_subdirectory(KernelToVector)

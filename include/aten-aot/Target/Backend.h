@@ -4,7 +4,7 @@
 #define ATEN_AOT_TARGET_BACKEND_H
 
 #include "aten-aot/Artifact/Program_generated.h"
-#include "aten-aot/Support/Processor.h"
+#include "aten-aot/Dialect/Kernel/Target.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/Support/Error.h"
@@ -12,7 +12,16 @@
 namespace aten_aot {
 
 /// What `--emit` asks for.
-enum class Emit : uint8_t { Artifact, Linalg, GPU, LLVM, Assembly, PTX, Cubin };
+enum class Emit : uint8_t {
+  Artifact,
+  Linalg,
+  Schedules,
+  GPU,
+  LLVM,
+  Assembly,
+  PTX,
+  Cubin
+};
 
 /// All kernels, for one kind of processor. The driver sets `description.blob`.
 struct GeneratedCode {
@@ -25,15 +34,12 @@ public:
   virtual ~Backend() = default;
 
   virtual fb::Device getDevice() const = 0;
-  /// What contractions are tiled for, on a CPU.
-  virtual Processor getProcessor() const { return {}; }
-  /// Whether this target has the given form, other than the artifact and
-  /// linalg.
+  /// What kernels are tiled for.
+  virtual Target getTarget(mlir::MLIRContext *context) const = 0;
+  /// Whether this target has the given form, of those from `GPU` on.
   virtual bool canEmit(Emit form) const = 0;
 
-  /// Schedules the kernels, and gives each launch its number of tasks.
-  virtual void addSchedulePasses(mlir::OpPassManager &pm) const = 0;
-  /// Lowers scheduled kernels to the LLVM dialect.
+  /// Lowers vector code, or the gpu dialect, to the LLVM dialect.
   virtual void addLoweringPasses(mlir::OpPassManager &pm) const = 0;
 
   /// Compiles lowered kernels. For a form other than the artifact, the bytes of

@@ -3,8 +3,8 @@
 #ifndef ATEN_AOT_TRANSFORMS_PASSES_H
 #define ATEN_AOT_TRANSFORMS_PASSES_H
 
+#include "aten-aot/Dialect/Kernel/KernelDialect.h"
 #include "aten-aot/Dialect/Plan/PlanOps.h"
-#include "aten-aot/Support/Processor.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -15,23 +15,12 @@
 
 namespace aten_aot {
 
+/// A kind of target.
+enum class Device : uint8_t { Any, CPU, CUDA };
+
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "aten-aot/Transforms/Passes.h.inc"
-
-struct FusionOptions {
-  bool forGPU = false;
-  bool allowFallback = true;
-  std::vector<std::string> forceFallback;
-  /// Allows rewrites that change how results round.
-  bool inexactRewrites = true;
-  /// Unless `forGPU`.
-  Processor processor;
-};
-
-/// From an imported model to kernels and a plan: `--fuse-elementwise`.
-void buildFusionPipeline(mlir::OpPassManager &pm, const FusionOptions &options);
-void registerFusionPipeline();
 
 } // namespace aten_aot
 

@@ -6,9 +6,26 @@
 include "mlir/Pass/PassBase.td"
 
 defvar kernelDialects = [
+  "::aten_aot::kernel::KernelDialect",
   "::aten_aot::plan::PlanDialect", "::mlir::arith::ArithDialect",
   "::mlir::func::FuncDialect", "::mlir::linalg::LinalgDialect",
   "::mlir::scf::SCFDialect", "::mlir::tensor::TensorDialect"];
+
+def SetTarget : Pass<"set-target", "::mlir::ModuleOp"> {
+  let summary = "Give a module the default target of a device, unless it has one";
+  let description = [{
+    The defaults are a CPU with AVX-512 and an H100. A module that has a target
+    of the other kind is refused. `aten-aot-compile` sets the target from
+    `--target` instead.
+  }];
+  let dependentDialects = ["::aten_aot::kernel::KernelDialect"];
+  let options = [
+    Option<"device", "device", "Device", "Device::Any", "The kind of target", [{
+      llvm::cl::values(
+        clEnumValN(Device::Any, "any", "The module's, or else a CPU"),
+        clEnumValN(Device::CPU, "cpu", "A CPU"),
+        clEnumValN(Device::CUDA, "cuda", "An NVIDIA GPU"))}]>];
+}
 
 def PlaceBoundaries : Pass<"place-boundaries", "::mlir::func::FuncOp"> {
   let summary = "Give eager's strides to each tensor that leaves or enters linalg";
@@ -21,22 +38,15 @@ def PlaceBoundaries : Pass<"place-boundaries", "::mlir::func::FuncOp"> {
   let dependentDialects = kernelDialects;
 }
 
-defvar processorOptions = [
-  Option<"vectorBits", "vector-bits", "unsigned", "512",
-         "The width of a vector register">,
-  Option<"vectorRegisters", "vector-registers", "unsigned", "32",
-         "The number of vector registers">];
-
 def BlockAttention : Pass<"block-attention", "::mlir::ModuleOp"> {
   let summary = "Compute attention by blocks of queries, with no scores in memory";
   let description = [{
     Takes two contractions with elementwise ops and reductions along the keys
     between them, if nothing else uses those. The ops are repeated as they are,
     so masks and NaN behave as they were written. The new generics share an
-    `aten.chain`.
+    `kernel.chain`.
   }];
   let dependentDialects = kernelDialects;
-  let options = processorOptions;
   let statistics = [Statistic<"numBlocked", "blocked", "Attentions found">];
 }
 
@@ -49,12 +59,11 @@ def ApplyWinograd : Pass<"apply-winograd", "::mlir::ModuleOp"> {
     huge value, or one that is not finite, would spoil other results.
   }];
   let dependentDialects = kernelDialects # ["::mlir::math::MathDialect"];
-  let options = [processorOptions[0]];
   let statistics = [
     Statistic<"numRewritten", "rewritten", "Convolutions rewritten">];
 }
 
-def PackContractions : Pass<"pack-contractions", "::mlir::ModuleOp"> {
+def PackOperands : Pass<"pack-operands", "::mlir::ModuleOp"> {
   let summary = "Copy one factor of each contraction into panels";
   let description = [{
     A panel is as wide as a register tile. The factor is the one that costs less
@@ -62,9 +71,6 @@ def PackContractions : Pass<"pack-contractions", "::mlir::ModuleOp"> {
     contraction that would gain nothing from tiles becomes a plain reduction.
   }];
   let dependentDialects = kernelDialects;
-  let options = processorOptions # [
-    Option<"hasBF16Dot", "bf16-dot", "bool", "false",
-           "Pack bf16 in pairs, for a dot-product instruction">];
 }
 
 def StageOperands : Pass<"stage-operands", "::mlir::func::FuncOp"> {
@@ -130,8 +136,6 @@ def SplitReductions : Pass<"split-reductions", "::mlir::func::FuncOp"> {
     chunk, so that its input is still read by a single kernel.
   }];
   let dependentDialects = kernelDialects;
-  let options = [
-    Option<"forGPU", "gpu", "bool", "false", "Use the limits of a GPU">];
   let statistics = [Statistic<"numSplit", "split", "Reductions split">];
 }
 
@@ -168,6 +172,27 @@ def PlanArena : Pass<"plan-arena", "::mlir::func::FuncOp"> {
     eager call might alias or keep, stay allocations of their own.
   }];
   let dependentDialects = kernelDialects;
+}
+
+def SelectSchedules : Pass<"select-schedules", "::mlir::ModuleOp"> {
+  let summary = "Write a schedule on each kernel, from a cost model";
+  let description = [{
+    A kernel that has a `kernel.schedule` keeps it, and it is checked against the
+    kernel and the target. So a schedule can be set by hand, or by a tuner.
+
+    Before:
+
+        func.func private @kernel_0(%x: tensor<8192xf32>) -> tensor<8192xf32>
+            attributes {plan.kernel}
+
+    After:
+
+        func.func private @kernel_0(%x: tensor<8192xf32>) -> tensor<8192xf32>
+            attributes {plan.kernel, kernel.schedule =
+                #kernel.cpu_loops<tile = [4096], vector_loop = 0, lanes = 16>}
+  }];
+  let dependentDialects = ["::aten_aot::kernel::KernelDialect"];
+  let statistics = [Statistic<"numSelected", "selected", "Schedules selected">];
 }
 
 #endif // ATEN_AOT_TRANSFORMS_PASSES_TD

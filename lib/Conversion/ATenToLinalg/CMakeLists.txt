@@ -10,7 +10,6 @@ aten_aot_compiler_library(AtenAOTATenToLinalg
   LowerOperators.cpp
   LowerScalars.cpp
   MergeProjections.cpp
-  Pipeline.cpp
   Rules/ActivationGradients.cpp
   Rules/Antialiasing.cpp
   Rules/Arithmetic.cpp
@@ -50,4 +49,4 @@ aten_aot_compiler_library(AtenAOTATenToLinalg
   Sizes.cpp
   SpecializeBodies.cpp
   Updates.cpp
-  LINK AtenAOTATen AtenAOTSupport)
+  LINK AtenAOTATen AtenAOTKernel)

@@ -64,15 +64,15 @@ static bool areAlike(func::FuncOp variant, func::FuncOp general,
   };
   Type own = variant.getArgumentTypes()[number];
   Type other = general.getArgumentTypes()[number];
-  if (!agreeOn("aten.name"))
+  if (!agreeOn(aten::kNameAttr))
     return false;
   if (isa<TensorType>(own) && isa<TensorType>(other))
     return cast<TensorType>(own).getElementType() ==
            cast<TensorType>(other).getElementType();
-  if (agreeOn("aten.equals"))
+  if (agreeOn(aten::kEqualsAttr))
     return own == other;
   return other.isIndex() && !isa<TensorType>(own) &&
-         variant.getArgAttrOfType<IntegerAttr>(number, "aten.equals");
+         variant.getArgAttrOfType<IntegerAttr>(number, aten::kEqualsAttr);
 }
 
 static LogicalResult checkVariant(func::FuncOp variant, StringAttr name) {
@@ -80,7 +80,7 @@ static LogicalResult checkVariant(func::FuncOp variant, StringAttr name) {
     return variant.emitError("expected a variant to be a public function");
   auto general =
       SymbolTable::lookupNearestSymbolFrom<func::FuncOp>(variant, name);
-  if (!general || general.isPrivate() || general->hasAttr("aten.variant_of"))
+  if (!general || general.isPrivate() || general->hasAttr(aten::kVariantOfAttr))
     return variant.emitError("expected aten.variant_of to name an entry point "
                              "that is no variant, got ")
            << name;
@@ -94,8 +94,8 @@ static LogicalResult checkVariant(func::FuncOp variant, StringAttr name) {
              << number << " to have the name, dtype and baked-in value that "
              << "it has in " << name;
   for (unsigned number = 0; number < variant.getNumResults(); ++number)
-    if (variant.getResultAttr(number, "aten.name") !=
-        general.getResultAttr(number, "aten.name"))
+    if (variant.getResultAttr(number, aten::kNameAttr) !=
+        general.getResultAttr(number, aten::kNameAttr))
       return variant.emitError("expected result ")
              << number << " to have the name that it has in " << name;
   return success();
@@ -136,14 +136,14 @@ static LogicalResult checkOpCount(ModuleOp module) {
 }
 
 static LogicalResult checkModule(ModuleOp module) {
-  auto version = module->getAttrOfType<IntegerAttr>("aten.version");
+  auto version = module->getAttrOfType<IntegerAttr>(aten::kVersionAttr);
   if (version && (version.getInt() < 1 || version.getInt() > kFormatVersion))
     return emitError(module.getLoc(), "the model has format version ")
            << version.getInt() << ", but this compiler reads up to version "
            << kFormatVersion;
   for (Operation &op : *module.getBody()) {
     if (auto function = dyn_cast<func::FuncOp>(op)) {
-      auto general = function->getAttrOfType<StringAttr>("aten.variant_of");
+      auto general = function->getAttrOfType<StringAttr>(aten::kVariantOfAttr);
       if (failed(checkFunction(function)) ||
           (general && failed(checkVariant(function, general))))
         return failure();
@@ -162,11 +162,11 @@ struct CheckATenModulePass
     : impl::CheckATenModulePassBase<CheckATenModulePass> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    if (module->hasAttr("aten.checked"))
+    if (module->hasAttr(aten::kCheckedAttr))
       return;
     if (failed(checkModule(module)))
       return signalPassFailure();
-    module->setAttr("aten.checked", UnitAttr::get(&getContext()));
+    module->setAttr(aten::kCheckedAttr, UnitAttr::get(&getContext()));
   }
 };
 } // namespace

@@ -4,6 +4,7 @@
 #include "Fallbacks.h"
 #include "Rules/Rule.h"
 #include "aten-aot/Conversion/ATenToLinalg/Passes.h"
+#include "aten-aot/Dialect/Kernel/Target.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 using namespace mlir;
@@ -190,6 +191,8 @@ struct ChooseATenLibraryCallsPass
   using Base::Base;
 
   void runOnOperation() override {
+    if (!Target::of(getOperation()).getCUDA())
+      return;
     for (Block &block : getOperation().getBody()) {
       eraseDeadOps(block);
       for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block)))
@@ -200,7 +203,7 @@ struct ChooseATenLibraryCallsPass
   }
 
   void choose(Operation *op) {
-    if (!belongsToLibrary(op))
+    if (libraries == Libraries::None || !belongsToLibrary(op))
       return;
     Value bias;
     if (isa<aten::Operator>(op) && op->getNumResults() == 1 &&

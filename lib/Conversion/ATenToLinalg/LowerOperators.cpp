@@ -25,7 +25,7 @@ static SmallVector<Value> readSizes(OpBuilder &builder, Value tensor) {
   for (int64_t dim : llvm::seq(type.getRank()))
     if (type.isDynamicDim(dim))
       sizes.push_back(aten::SymSizeOp::create(builder, tensor.getLoc(), tensor,
-                                              dim, nullptr, nullptr));
+                                              dim, nullptr, nullptr, nullptr));
   return sizes;
 }
 

@@ -4,6 +4,7 @@
 #include "Fallbacks.h"
 #include "Rules/Rule.h"
 #include "aten-aot/Conversion/ATenToLinalg/Passes.h"
+#include "aten-aot/Dialect/Kernel/Target.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 #include <map>
@@ -145,7 +146,8 @@ bool MergeATenProjectionsPass::isCompiled(Operation *op) const {
   if (!isa<aten::Operator>(op))
     return false;
   aten::Invocation invocation(op);
-  if (forGPU && getRule(invocation).isContraction)
+  if (getRule(invocation).isContraction && libraries != Libraries::None &&
+      Target::of(op).getCUDA())
     return !isForced(op, forceFallback) && !invocation.findOddity();
   return !findFallbackReason(op, forceFallback);
 }

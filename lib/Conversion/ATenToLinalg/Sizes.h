@@ -3,7 +3,7 @@
 #ifndef ATEN_AOT_CONVERSION_ATENTOLINALG_SIZES_H
 #define ATEN_AOT_CONVERSION_ATENTOLINALG_SIZES_H
 
-#include "aten-aot/Support/TensorBuilder.h"
+#include "aten-aot/Dialect/Kernel/TensorBuilder.h"
 
 namespace aten_aot::lowering {
 

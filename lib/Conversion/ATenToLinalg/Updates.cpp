@@ -4,8 +4,8 @@
 
 #include "Rules/Rule.h"
 #include "aten-aot/Dialect/ATen/Writes.h"
-#include "aten-aot/Support/Divisions.h"
-#include "aten-aot/Support/Layout.h"
+#include "aten-aot/Dialect/Kernel/Divisions.h"
+#include "aten-aot/Dialect/Kernel/Layout.h"
 
 using namespace mlir;
 using linalg::GenericOp;

@@ -17,7 +17,7 @@
 #ifndef ATEN_AOT_CONVERSION_ATENTOLINALG_UPDATES_H
 #define ATEN_AOT_CONVERSION_ATENTOLINALG_UPDATES_H
 
-#include "aten-aot/Support/TensorBuilder.h"
+#include "aten-aot/Dialect/Kernel/TensorBuilder.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace aten_aot::lowering {

@@ -2,6 +2,8 @@
 
 #include "Arguments.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
+#include "aten-aot/Dialect/DeclaredAttributes.h"
+#include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Interfaces/ViewLikeInterface.h"
@@ -55,42 +57,51 @@ void ATenDialect::initialize() {
   addDeclaredOperators();
 }
 
+static constexpr StringLiteral kString = "a string";
+
 LogicalResult ATenDialect::verifyOperationAttribute(Operation *op,
                                                     NamedAttribute attribute) {
-  StringRef name = attribute.getName();
-  Attribute value = attribute.getValue();
-  if (name == "aten.version" &&
-      (!isa<IntegerAttr>(value) || isa<BoolAttr>(value) || !isLiteral(value)))
-    return op->emitError("expected an integer for aten.version, got ") << value;
-  if (llvm::is_contained({"aten.name", "aten.weights", "aten.weights_digest",
-                          "aten.python_signature", "aten.variant_of"},
-                         name) &&
-      !isa<StringAttr>(value))
-    return op->emitError("expected a string for ") << name << ", got " << value;
-  if (name == "aten.equals" && !isLiteral(value))
-    return op->emitError("expected a literal for aten.equals, got ") << value;
-  if (name == "aten.persistent") {
-    auto global = dyn_cast<GlobalOp>(op);
-    if (!global || !global.getIsMutable() || !isa<UnitAttr>(value))
-      return op->emitError("expected aten.persistent only on a mutable "
-                           "global, and with no value");
-  }
-  return success();
+  bool isModule = isa<ModuleOp>(op), isFunction = isa<FunctionOpInterface>(op);
+  auto global = dyn_cast<GlobalOp>(op);
+  auto isInteger = [](IntegerAttr value) {
+    return !isa<BoolAttr>(value) && isLiteral(value);
+  };
+  return aten_aot::AttributeVerifier(op, attribute)
+      .allow<VersionAttrHelper>(isModule, "a module", "an integer", isInteger)
+      .allow<WeightsAttrHelper>(isModule, "a module", kString)
+      .allow<WeightsDigestAttrHelper>(isModule, "a module", kString)
+      .allow<CheckedAttrHelper>(isModule, "a module")
+      .allow<PythonSignatureAttrHelper>(isFunction, "a function", kString)
+      .allow<VariantOfAttrHelper>(isFunction, "a function", kString)
+      .allow<CarriedAttrHelper>(isFunction, "a function", "a count",
+                                aten_aot::isI64AtLeast<0>)
+      .allow<NameAttrHelper>(false, "an argument or a result")
+      .allow<EqualsAttrHelper>(false, "an argument")
+      .allow<RequiredAttrHelper>(false, "an argument")
+      .allow<OptionalAttrHelper>(isa<GlobalOp>(op), "a global")
+      .allow<PersistentAttrHelper>(global && global.getIsMutable(),
+                                   "a mutable global")
+      .allow<LibraryAttrHelper>(isa<CallOp>(op), "an aten.call")
+      .allow<InPlaceAttrHelper>(isa<CallOp>(op), "an aten.call")
+      .finish();
 }
 
 LogicalResult ATenDialect::verifyRegionArgAttribute(Operation *op, unsigned,
                                                     unsigned number,
                                                     NamedAttribute attribute) {
-  if (attribute.getName() == "aten.required" &&
-      (!isa<UnitAttr>(attribute.getValue()) ||
-       !cast<FunctionOpInterface>(op).getArgAttr(number, "aten.equals")))
-    return op->emitError("expected aten.required only on an argument with "
-                         "aten.equals, and with no value");
-  return verifyOperationAttribute(op, attribute);
+  bool isBaked =
+      cast<FunctionOpInterface>(op).getArgAttr(number, kEqualsAttr) != nullptr;
+  return aten_aot::AttributeVerifier(op, attribute)
+      .allow<NameAttrHelper>(true, "an argument", kString)
+      .allow<EqualsAttrHelper>(true, "an argument", "a literal", isLiteral)
+      .allow<RequiredAttrHelper>(isBaked, "an argument with aten.equals")
+      .finish();
 }
 
 LogicalResult
 ATenDialect::verifyRegionResultAttribute(Operation *op, unsigned, unsigned,
                                          NamedAttribute attribute) {
-  return verifyOperationAttribute(op, attribute);
+  return aten_aot::AttributeVerifier(op, attribute)
+      .allow<NameAttrHelper>(true, "a result", kString)
+      .finish();
 }

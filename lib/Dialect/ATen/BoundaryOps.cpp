@@ -68,7 +68,8 @@ void InputOp::build(OpBuilder &builder, OperationState &state, Value source,
   auto [staticSizes, dynamicSizes] = decomposeMixedValues(sizes);
   auto [staticStrides, dynamicStrides] = decomposeMixedValues(strides);
   build(builder, state, source.getType(), source, dynamicSizes, dynamicStrides,
-        staticSizes, staticStrides, /*exact=*/false);
+        staticSizes, staticStrides, /*exact=*/false,
+        /*storage_offset=*/nullptr);
 }
 
 SmallVector<OpFoldResult> InputOp::getMixedSizes() {
@@ -82,14 +83,6 @@ SmallVector<OpFoldResult> InputOp::getMixedStrides() {
 LogicalResult InputOp::verify() {
   if (!isa<BlockArgument>(getSource()))
     return emitOpError("expected an argument of the function");
-  if (Attribute given = (*this)->getAttr("storage_offset")) {
-    auto offset = dyn_cast<IntegerAttr>(given);
-    if (!offset || !offset.getType().isSignlessInteger(64) ||
-        offset.getInt() < 0)
-      return emitOpError(
-                 "expected a storage_offset that is an i64 of at least 0, got ")
-             << given;
-  }
   return verifyLayout(*this);
 }
 

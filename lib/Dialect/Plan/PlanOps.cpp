@@ -2,6 +2,8 @@
 
 #include "aten-aot/Dialect/Plan/PlanOps.h"
 
+#include "aten-aot/Dialect/DeclaredAttributes.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
@@ -20,6 +22,37 @@ void PlanDialect::initialize() {
 #define GET_OP_LIST
 #include "aten-aot/Dialect/Plan/PlanOps.cpp.inc"
       >();
+}
+
+LogicalResult PlanDialect::verifyOperationAttribute(Operation *op,
+                                                    NamedAttribute attribute) {
+  bool isFunction = isa<func::FuncOp>(op);
+  bool isKernel = isFunction && op->hasAttr(kKernelAttr);
+  auto areStrings = [](ArrayAttr items) {
+    return llvm::all_of(items, llvm::IsaPred<StringAttr>);
+  };
+  return aten_aot::AttributeVerifier(op, attribute)
+      .allow<KernelAttrHelper>(isFunction, "a function")
+      .allow<InitAttrHelper>(isFunction && !isKernel,
+                             "a function that is no kernel")
+      .allow<ScratchAttrHelper>(isa<AllocOp>(op), "a plan.alloc")
+      .allow<ScheduleAttrHelper>(isKernel, "a kernel", "a string")
+      .allow<ThreadsAttrHelper>(isKernel, "a kernel", "a positive i64",
+                                aten_aot::isI64AtLeast<1>)
+      .allow<ErrorsAttrHelper>(isKernel, "a kernel", "strings", areStrings)
+      .finish();
+}
+
+LogicalResult PlanDialect::verifyRegionArgAttribute(Operation *op, unsigned,
+                                                    unsigned,
+                                                    NamedAttribute attribute) {
+  return aten_aot::AttributeVerifier(op, attribute).finish();
+}
+
+LogicalResult
+PlanDialect::verifyRegionResultAttribute(Operation *op, unsigned, unsigned,
+                                         NamedAttribute attribute) {
+  return aten_aot::AttributeVerifier(op, attribute).finish();
 }
 
 template <typename StridedOp>

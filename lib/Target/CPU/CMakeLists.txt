@@ -3,4 +3,4 @@ aten_aot_compiler_library(AtenAOTTargetCPU
   Levels.cpp
   Link.cpp
   MachineCode.cpp
-  LINK AtenAOTArtifact AtenAOTLinalgToVector lldELF lldCommon)
+  LINK AtenAOTArtifact AtenAOTPipelines AtenAOTTarget lldELF lldCommon)

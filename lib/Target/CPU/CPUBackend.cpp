@@ -1,15 +1,9 @@
 //===- CPUBackend.cpp - From kernels to a shared object -------------------===//
 
 #include "MachineCode.h"
-#include "aten-aot/Conversion/LinalgToVector/Passes.h"
-#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
-#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
-#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
-#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
-#include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
-#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVMPass.h"
+#include "aten-aot/Conversion/KernelToVector/Passes.h"
+#include "aten-aot/Pipelines/Pipelines.h"
 #include "mlir/IR/Threading.h"
-#include "mlir/Transforms/Passes.h"
 
 using namespace aten_aot;
 using namespace aten_aot::cpu;
@@ -22,28 +16,18 @@ public:
 
   fb::Device getDevice() const override { return fb::Device::CPU; }
 
-  Processor getProcessor() const override { return level.processor; }
+  Target getTarget(MLIRContext *context) const override {
+    const Tiling &tiling = level.tiling;
+    return kernel::CPUAttr::get(context, tiling.vectorBits,
+                                tiling.vectorRegisters, tiling.features);
+  }
 
   bool canEmit(Emit form) const override {
     return form == Emit::LLVM || form == Emit::Assembly;
   }
 
-  void addSchedulePasses(OpPassManager &pm) const override {
-    pm.addPass(createConvertLinalgToVector(
-        {level.processor.vectorBits, level.processor.vectorRegisters}));
-  }
-
   void addLoweringPasses(OpPassManager &pm) const override {
-    OpPassManager &kernels = pm.nest<ModuleOp>();
-    // Index arithmetic is built afresh for each access.
-    kernels.addPass(createCSEPass());
-    kernels.addPass(createExpandVectorMath({level.vectorBits}));
-    kernels.addPass(createConvertVectorToLLVMPass());
-    kernels.addPass(createSCFToControlFlowPass());
-    kernels.addPass(createConvertMathToLLVMPass());
-    kernels.addPass(createArithToLLVMConversionPass());
-    kernels.addPass(createUBToLLVMConversionPass());
-    kernels.addPass(createConvertControlFlowToLLVMPass());
+    buildCPULoweringPipeline(pm, level.vectorBits);
   }
 
   FailureOr<std::vector<GeneratedCode>> generate(ModuleOp module,

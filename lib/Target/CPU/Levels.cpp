@@ -20,7 +20,12 @@ static std::vector<Level> getLevels() {
             {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"});
   std::vector<std::string> bf16 = v4;
   bf16.emplace_back(kBF16Feature);
-  return {{"x86-64-v4-bf16", "x86_64", "x86-64-v4", bf16, 512, {512, 32, true}},
+  return {{"x86-64-v4-bf16",
+           "x86_64",
+           "x86-64-v4",
+           bf16,
+           512,
+           {512, 32, {kBF16Feature}}},
           {"x86-64-v4", "x86_64", "x86-64-v4", v4, 512, {512, 32}},
           {"x86-64-v3", "x86_64", "x86-64-v3", v3, 256, {256, 16}},
           {"armv8-a", "aarch64", "generic", {"neon"}, 128, {128, 32}}};
@@ -41,10 +46,11 @@ llvm::Expected<Level> cpu::getLevel(llvm::StringRef name) {
       return model;
     llvm::Expected<Level> host = getHostLevel();
     if (host) {
-      host->processor = model->processor;
-      host->processor.hasBF16Dot &=
-          host->vectorBits < 512 ||
-          llvm::is_contained(host->features, kBF16Feature);
+      host->tiling = model->tiling;
+      // Narrower vectors spell the dot product out.
+      if (host->vectorBits == 512 &&
+          !llvm::is_contained(host->features, kBF16Feature))
+        host->tiling.features.clear();
     }
     return host;
   }

@@ -3,7 +3,6 @@
 #ifndef ATEN_AOT_LIB_TARGET_CPU_LEVELS_H
 #define ATEN_AOT_LIB_TARGET_CPU_LEVELS_H
 
-#include "aten-aot/Support/Processor.h"
 #include "llvm/ADT/StringRef.h"
 #include "llvm/Support/Error.h"
 
@@ -12,6 +11,13 @@
 
 namespace aten_aot::cpu {
 
+/// What kernels are tiled for.
+struct Tiling {
+  int64_t vectorBits, vectorRegisters;
+  /// The features that the table of instructions asks about.
+  std::vector<llvm::StringRef> features = {};
+};
+
 struct Level {
   llvm::StringRef name;
   llvm::StringRef architecture;
@@ -19,8 +25,7 @@ struct Level {
   llvm::StringRef baseline;
   std::vector<std::string> features;
   unsigned vectorBits;
-  /// What kernels are tiled for.
-  Processor processor;
+  Tiling tiling;
   /// The processor to schedule instructions for, if not the baseline.
   llvm::StringRef tune = {};
 };

@@ -2,7 +2,7 @@
 
 #include "MachineCode.h"
 
-#include "aten-aot/Codegen/Fences.h"
+#include "aten-aot/Target/Fences.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"

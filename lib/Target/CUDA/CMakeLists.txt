@@ -3,4 +3,4 @@ aten_aot_compiler_library(AtenAOTTargetCUDA
   CUDABackend.cpp
   PTX.cpp
   Toolkit.cpp
-  LINK AtenAOTArtifact AtenAOTLinalgToGPU)
+  LINK AtenAOTArtifact AtenAOTPipelines AtenAOTTarget)

@@ -10,22 +10,17 @@
 
 #include "PTX.h"
 #include "Toolkit.h"
-#include "aten-aot/Conversion/LinalgToGPU/Passes.h"
+#include "aten-aot/Pipelines/Pipelines.h"
 #include "aten-aot/Target/Backend.h"
 #include "aten-aot/Target/CUDA/Registration.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
-#include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
-#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
-#include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
-#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/IR/Threading.h"
 #include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
-#include "mlir/Transforms/Passes.h"
 
 using namespace aten_aot;
 using namespace aten_aot::cuda;
@@ -57,21 +52,12 @@ public:
 
   bool canEmit(Emit form) const override { return form != Emit::Assembly; }
 
-  void addSchedulePasses(OpPassManager &pm) const override {
-    pm.addPass(createConvertLinalgToGPU());
-    // Index arithmetic is built afresh for each access.
-    OpPassManager &kernels = pm.nest<gpu::GPUModuleOp>();
-    kernels.addPass(createCSEPass());
-    kernels.addPass(createCanonicalizerPass());
+  Target getTarget(MLIRContext *context) const override {
+    return kernel::CUDAAttr::get(context, architectures.front().number);
   }
 
   void addLoweringPasses(OpPassManager &pm) const override {
-    OpPassManager &kernels = pm.nest<gpu::GPUModuleOp>();
-    kernels.addPass(createSCFToControlFlowPass());
-    kernels.addPass(createConvertGpuOpsToNVVMOps());
-    // For the few functions that did not become calls to libdevice.
-    kernels.addPass(createConvertMathToLLVMPass());
-    kernels.addPass(createReconcileUnrealizedCastsPass());
+    buildGPULoweringPipeline(pm);
   }
 
   FailureOr<std::vector<GeneratedCode>> generate(ModuleOp module,

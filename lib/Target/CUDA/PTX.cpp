@@ -7,7 +7,7 @@
 
 #include "PTX.h"
 
-#include "aten-aot/Codegen/Fences.h"
+#include "aten-aot/Target/Fences.h"
 #include "mlir/IR/SymbolTable.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/Analysis/ValueTracking.h"

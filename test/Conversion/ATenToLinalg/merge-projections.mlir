@@ -1,5 +1,5 @@
-// RUN: aten-opt %s --merge-aten-projections=gpu --split-input-file | FileCheck %s
-// RUN: aten-opt %s --merge-aten-projections="gpu force-fallback=aten.addmm,aten.linear" --split-input-file \
+// RUN: aten-opt %s --set-target=device=cuda --merge-aten-projections --split-input-file | FileCheck %s
+// RUN: aten-opt %s --set-target=device=cuda --merge-aten-projections="force-fallback=aten.addmm,aten.linear" --split-input-file \
 // RUN:   | FileCheck %s --check-prefix=FORCED
 
 // FORCED-NOT: aten.cat

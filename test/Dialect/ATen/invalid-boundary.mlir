@@ -141,7 +141,7 @@ aten.global @never_written names ["w"] : tensor<4xf32> {aten.persistent}
 // -----
 
 func.func @negative_storage_offset(%x: tensor<4xf32>) {
-  // expected-error @below {{expected a storage_offset that is an i64 of at least 0, got -1}}
+  // expected-error @below {{'storage_offset' failed to satisfy constraint}}
   %0 = aten.input %x sizes [4] strides [1] {storage_offset = -1} : tensor<4xf32>
   return
 }

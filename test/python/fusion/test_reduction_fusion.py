@@ -133,7 +133,12 @@ def test_splits_for_a_gpu_give_the_same_answers(tmp_path):
     model = Function(over_shapes(lambda x, dims: (*torch.var_mean(x, dims, correction=0), x.amin(dims))))
     aten_aot.export(model, inputs, path=tmp_path / "model.mlir")
     tools = Path(aten_aot.__file__).parent / "_bin"
-    passes = ["--convert-aten-to-linalg", "--inline-producers", "--split-reductions=gpu"]
+    passes = [
+        "--convert-aten-to-linalg",
+        "--inline-producers",
+        "--set-target=device=cuda",
+        "--split-reductions",
+    ]
     subprocess.run([tools / "aten-opt", "model.mlir", *passes, "-o", "split.mlir"], cwd=tmp_path, check=True)
     subprocess.run([tools / "aten-aot-compile", "split.mlir"], cwd=tmp_path, check=True)
     torch.testing.assert_close(aten_aot.load(tmp_path / "split.aot")(*inputs), model(*inputs))

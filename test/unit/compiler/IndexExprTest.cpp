@@ -1,6 +1,6 @@
 //===- IndexExprTest.cpp - The index algebra against brute force ----------===//
 
-#include "aten-aot/Support/IndexExpr.h"
+#include "aten-aot/Dialect/Kernel/IndexExpr.h"
 #include "mlir/IR/Block.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Location.h"

@@ -7,17 +7,20 @@
 
 namespace aten_aot {
 
+/// Which matmuls, convolutions and attentions a GPU's libraries compute.
+enum class Libraries : uint8_t { Auto, None, All };
+
+inline auto getLibrariesValues() {
+  return llvm::cl::values(
+      clEnumValN(Libraries::Auto, "auto",
+                 "Those that they do better (default)"),
+      clEnumValN(Libraries::None, "none", "None: generate them"),
+      clEnumValN(Libraries::All, "all", "All"));
+}
+
 #define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
 #include "aten-aot/Conversion/ATenToLinalg/Passes.h.inc"
-
-/// Takes an exported model to linalg.generic ops and eager calls.
-/// `forceFallback` names operators, as "aten.gelu" or "aten.gelu.default".
-void buildATenToLinalgPipeline(mlir::OpPassManager &modulePM,
-                               llvm::ArrayRef<std::string> forceFallback,
-                               bool allowFallback, bool forGPU);
-
-/// Registers `--convert-aten-to-linalg` and each of its steps.
-void registerATenToLinalgPasses();
 
 } // namespace aten_aot
 

@@ -5,6 +5,9 @@
 
 include "mlir/Pass/PassBase.td"
 
+defvar libraries = Option<"libraries", "libraries", "Libraries", "Libraries::Auto",
+    "Which products a GPU's libraries compute", "getLibrariesValues()">;
+
 def CheckATenModulePass : Pass<"check-aten-module", "::mlir::ModuleOp"> {
   let summary = "Refuse a module that is not an exported model";
   let description = [{
@@ -88,9 +91,7 @@ def MergeATenProjectionsPass : Pass<"merge-aten-projections", "::mlir::ModuleOp"
         %q = aten.slice %p, dim = -1, start = 0, end = 64 : ...
         %k = aten.slice %p, dim = -1, start = 64, end = 128 : ...
   }];
-  let options = [
-    forceFallback,
-    Option<"forGPU", "gpu", "bool", "false", "Contractions will be library calls">];
+  let options = [forceFallback, libraries];
   let statistics = [Statistic<"mergedCount", "merged", "Matmuls merged">];
 }
 
@@ -100,6 +101,7 @@ def ChooseATenLibraryCallsPass
   let description = [{
     Each becomes an `aten.call` with the attribute `aten.library`. An f32 bias is
     added afterwards if only kernels read the result, since they add it for free.
+    For a CPU, or with `libraries=none`, they stay.
 
     Before:
 
@@ -112,7 +114,7 @@ def ChooseATenLibraryCallsPass
         %0 = aten.add %p, %bias : ...
         %1 = aten.relu %0 : ...
   }];
-  let options = [forceFallback];
+  let options = [forceFallback, libraries];
   let statistics = [Statistic<"libraryCount", "library", "Library calls">,
                     Statistic<"movedCount", "moved", "Biases moved into kernels">];
 }
@@ -172,7 +174,7 @@ def LowerATenOperatorsPass : Pass<"lower-aten-operators", "::mlir::func::FuncOp"
   }];
   let dependentDialects = [
     "::aten_aot::aten::ATenDialect", "::aten_aot::plan::PlanDialect",
-    "::mlir::arith::ArithDialect",
+    "::aten_aot::kernel::KernelDialect", "::mlir::arith::ArithDialect",
     "::mlir::cf::ControlFlowDialect", "::mlir::linalg::LinalgDialect",
     "::mlir::math::MathDialect", "::mlir::scf::SCFDialect",
     "::mlir::tensor::TensorDialect"];

@@ -31,6 +31,23 @@
 
 namespace aten_aot::aten {
 
+// ATenDialect.td says what each means.
+inline constexpr llvm::StringLiteral
+    kVersionAttr = ATenDialect::VersionAttrHelper::getNameStr(),
+    kWeightsAttr = ATenDialect::WeightsAttrHelper::getNameStr(),
+    kWeightsDigestAttr = ATenDialect::WeightsDigestAttrHelper::getNameStr(),
+    kCheckedAttr = ATenDialect::CheckedAttrHelper::getNameStr(),
+    kPythonSignatureAttr = ATenDialect::PythonSignatureAttrHelper::getNameStr(),
+    kVariantOfAttr = ATenDialect::VariantOfAttrHelper::getNameStr(),
+    kCarriedAttr = ATenDialect::CarriedAttrHelper::getNameStr(),
+    kNameAttr = ATenDialect::NameAttrHelper::getNameStr(),
+    kEqualsAttr = ATenDialect::EqualsAttrHelper::getNameStr(),
+    kRequiredAttr = ATenDialect::RequiredAttrHelper::getNameStr(),
+    kOptionalAttr = ATenDialect::OptionalAttrHelper::getNameStr(),
+    kPersistentAttr = ATenDialect::PersistentAttrHelper::getNameStr(),
+    kLibraryAttr = ATenDialect::LibraryAttrHelper::getNameStr(),
+    kInPlaceAttr = ATenDialect::InPlaceAttrHelper::getNameStr();
+
 /// Checks that `type` stands for something that PyTorch has.
 mlir::LogicalResult verifyValueType(mlir::Operation *op, mlir::Type type);
 
@@ -43,14 +60,8 @@ inline bool isCall(mlir::Operation *op) {
 /// The functions that a branch or a loop calls. Other ops have none.
 llvm::SmallVector<mlir::StringAttr, 2> getBodies(mlir::Operation *op);
 
-/// On the step of a loop: how many of its arguments are carried. Nothing else
-/// sees their storage, so the step may update it.
-constexpr llvm::StringLiteral kCarriedAttr = "aten.carried";
+/// Whether `input` is one that the step of a loop carries.
 bool isCarried(InputOp input);
-
-/// Marks an `aten.call` that is meant for a GPU's library, and is no fallback.
-/// Its results are new tensors.
-constexpr llvm::StringLiteral kLibraryAttr = "aten.library";
 
 /// Eager's layout of a tensor result of a call or a declared operator,
 /// outermost dimension first.

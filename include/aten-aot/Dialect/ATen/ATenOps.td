@@ -97,8 +97,12 @@ def ATen_ConstantOp : ATen_Op<"constant", [Pure]> {
 def ATen_SymSizeOp : ATen_Op<"sym_size", [
     DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
   let summary = "Read a size, and check its range if it has one";
+  let description = [{
+    `example` is the size in the example inputs. It only guides the cost models.
+  }];
   let arguments = (ins AnyRankedTensor:$source, I64Attr:$dim,
-                       OptionalAttr<I64Attr>:$min, OptionalAttr<I64Attr>:$max);
+                       OptionalAttr<I64Attr>:$min, OptionalAttr<I64Attr>:$max,
+                       OptionalAttr<ConfinedAttr<I64Attr, [IntNonNegative]>>:$example);
   let results = (outs Index:$result);
   let assemblyFormat = "$source `[` $dim `]` attr-dict `:` type($source)";
   let hasVerifier = 1;
@@ -174,11 +178,16 @@ def ATen_InputOp : ATen_Op<"input", [
     AttrSizedOperandSegments, AllTypesMatch<["source", "result"]>,
     MemoryEffects<[MemWrite]>]> {
   let summary = "Check a tensor argument, and give it known strides";
+  let description = [{
+    A tensor with other strides is copied, or with `exact` refused. If there is
+    a `storage_offset`, the tensor must have it.
+  }];
   let arguments = (ins AnyRankedTensor:$source,
                        Variadic<Index>:$sizes, Variadic<Index>:$strides,
                        DenseI64ArrayAttr:$static_sizes,
                        DenseI64ArrayAttr:$static_strides,
-                       UnitAttr:$exact);
+                       UnitAttr:$exact,
+                       OptionalAttr<ConfinedAttr<I64Attr, [IntNonNegative]>>:$storage_offset);
   let results = (outs AnyRankedTensor:$result);
   let assemblyFormat = [{
     $source `sizes` custom<DynamicIndexList>($sizes, $static_sizes)

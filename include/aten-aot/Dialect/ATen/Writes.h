@@ -19,10 +19,6 @@
 
 namespace aten_aot::aten {
 
-/// Marks a call in a plan that writes the buffers of its operands, which
-/// nothing else needs any more. Without it the runtime makes copies.
-constexpr llvm::StringLiteral kInPlaceAttr = "aten.in_place";
-
 /// A tensor that a call writes, and the result that has its new content.
 struct Write {
   mlir::OpOperand *operand;

@@ -21,17 +21,14 @@ namespace aten_aot::plan {
 /// The plan.replace in a generic's body, if it gives the updates of a scatter.
 ReplaceOp getReplaceOp(mlir::Operation *generic);
 
-/// Marks a function that is a kernel.
-inline constexpr llvm::StringLiteral kKernelAttr = "plan.kernel";
-/// Marks the buffer of a chained launch.
-inline constexpr llvm::StringLiteral kScratchAttr = "plan.scratch";
-/// Marks the function that fills the slots.
-inline constexpr llvm::StringLiteral kInitAttr = "plan.init";
-
-/// What scheduling records on a kernel, for the artifact.
-inline constexpr llvm::StringLiteral kScheduleAttr = "plan.schedule";
-inline constexpr llvm::StringLiteral kErrorsAttr = "plan.errors";
-inline constexpr llvm::StringLiteral kThreadsAttr = "plan.threads";
+// PlanOps.td says what each means.
+inline constexpr llvm::StringLiteral
+    kKernelAttr = PlanDialect::KernelAttrHelper::getNameStr(),
+    kInitAttr = PlanDialect::InitAttrHelper::getNameStr(),
+    kScratchAttr = PlanDialect::ScratchAttrHelper::getNameStr(),
+    kScheduleAttr = PlanDialect::ScheduleAttrHelper::getNameStr(),
+    kThreadsAttr = PlanDialect::ThreadsAttrHelper::getNameStr(),
+    kErrorsAttr = PlanDialect::ErrorsAttrHelper::getNameStr();
 
 } // namespace aten_aot::plan
 

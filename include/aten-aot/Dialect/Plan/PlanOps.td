@@ -16,7 +16,26 @@ def Plan_Dialect : Dialect {
     In a plan every tensor is a buffer with known strides, and each op is one of
     the runtime's instructions. Sizes are computed with arith ops, and eager
     calls and the checks at the boundary remain aten ops.
+
+    | Attribute | On | Meaning |
+    |---|---|---|
+    | `plan.kernel` | A function | It is a kernel |
+    | `plan.init` | A function | It fills the slots, at load |
+    | `plan.scratch` | A `plan.alloc` | It is the buffer of a chained launch |
+    | `plan.schedule` | A kernel | The name of its schedule, for reports |
+    | `plan.threads` | A kernel | The threads of a block, on a GPU |
+    | `plan.errors` | A kernel | The messages of its checks, by the number that it returns |
   }];
+  let discardableAttrs = (ins
+    "::mlir::UnitAttr":$kernel,
+    "::mlir::UnitAttr":$init,
+    "::mlir::UnitAttr":$scratch,
+    "::mlir::StringAttr":$schedule,
+    "::mlir::IntegerAttr":$threads,
+    "::mlir::ArrayAttr":$errors);
+  let hasOperationAttrVerify = 1;
+  let hasRegionArgAttrVerify = 1;
+  let hasRegionResultAttrVerify = 1;
 }
 
 class Plan_Op<string mnemonic, list<Trait> traits = []>

@@ -2,7 +2,7 @@
 
 #include "Convolution.h"
 
-#include "aten-aot/Support/Layout.h"
+#include "aten-aot/Dialect/Kernel/Layout.h"
 
 using namespace mlir;
 

@@ -3,7 +3,7 @@
 #include "Convolution.h"
 #include "Stencil.h"
 
-#include "aten-aot/Support/Layout.h"
+#include "aten-aot/Dialect/Kernel/Layout.h"
 
 using namespace mlir;
 

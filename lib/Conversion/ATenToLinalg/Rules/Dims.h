@@ -3,7 +3,7 @@
 #ifndef ATEN_AOT_CONVERSION_ATENTOLINALG_RULES_DIMS_H
 #define ATEN_AOT_CONVERSION_ATENTOLINALG_RULES_DIMS_H
 
-#include "aten-aot/Support/Generic.h"
+#include "aten-aot/Dialect/Kernel/Generic.h"
 
 namespace aten_aot::lowering {
 

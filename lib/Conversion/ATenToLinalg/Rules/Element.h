@@ -11,7 +11,7 @@
 #define ATEN_AOT_CONVERSION_ATENTOLINALG_RULES_ELEMENT_H
 
 #include "aten-aot/Dialect/ATen/DTypes.h"
-#include "aten-aot/Support/TensorBuilder.h"
+#include "aten-aot/Dialect/Kernel/TensorBuilder.h"
 
 namespace aten_aot::lowering {
 

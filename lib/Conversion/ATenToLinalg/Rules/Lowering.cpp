@@ -2,8 +2,8 @@
 
 #include "Lowering.h"
 
+#include "aten-aot/Dialect/Kernel/Layout.h"
 #include "aten-aot/Dialect/Plan/PlanOps.h"
-#include "aten-aot/Support/Layout.h"
 
 using namespace mlir;
 

@@ -8,7 +8,7 @@
 #include "Dims.h"
 #include "Element.h"
 #include "Rule.h"
-#include "aten-aot/Support/Contraction.h"
+#include "aten-aot/Dialect/Kernel/Contraction.h"
 
 namespace aten_aot::lowering {
 

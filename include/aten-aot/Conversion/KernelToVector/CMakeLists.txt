@@ -1,0 +1,1 @@
+aten_aot_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name=KernelToVector)

@@ -1,0 +1,27 @@
+//===- Passes.h - Schedule kernels for a CPU --------------------*- C++ -*-===//
+
+#ifndef ATEN_AOT_CONVERSION_KERNELTOVECTOR_PASSES_H
+#define ATEN_AOT_CONVERSION_KERNELTOVECTOR_PASSES_H
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Pass/Pass.h"
+
+namespace aten_aot {
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "aten-aot/Conversion/KernelToVector/Passes.h.inc"
+
+/// Whether `op` is the instruction `vdpbf16ps`.
+bool isBF16Dot(mlir::Operation *op);
+
+/// Precedes a SLEEF function's name in that of the variable with its address.
+inline constexpr llvm::StringLiteral kImportPrefix = "aten_aot_import_";
+
+} // namespace aten_aot
+
+#endif // ATEN_AOT_CONVERSION_KERNELTOVECTOR_PASSES_H

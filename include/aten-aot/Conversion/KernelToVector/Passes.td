@@ -1,0 +1,38 @@
+//===- Passes.td - Schedule kernels for a CPU --------------*- tablegen -*-===//
+
+#ifndef ATEN_AOT_CONVERSION_KERNELTOVECTOR_PASSES_TD
+#define ATEN_AOT_CONVERSION_KERNELTOVECTOR_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+defvar vectorBits = Option<"vectorBits", "vector-bits", "unsigned", "512",
+                           "The width of a vector register">;
+defvar vectorDialects = [
+  "::mlir::arith::ArithDialect", "::mlir::LLVM::LLVMDialect",
+  "::mlir::math::MathDialect", "::mlir::scf::SCFDialect",
+  "::mlir::vector::VectorDialect"];
+
+def ConvertKernelToVector
+    : Pass<"convert-kernel-to-vector", "::mlir::ModuleOp"> {
+  let summary = "Tile each kernel into tasks, and vectorise one of its loops";
+  let description = [{
+    Each kernel becomes a function that runs a range of tasks, in a module of its
+    own so that kernels compile in parallel. Its launches get their numbers of
+    tasks. The vector loop is the one whose accesses cost least: a reduced loop
+    makes a row reduction, and a parallel one a column reduction.
+  }];
+  let dependentDialects = vectorDialects;
+}
+
+def ExpandVectorMath : Pass<"expand-vector-math", "::mlir::ModuleOp"> {
+  let summary = "Replace maths functions by vector code";
+  let description = [{
+    LLVM would call libm once for each lane. In f32, exp, expm1, log, erf and
+    tanh become inline polynomials. The rest call SLEEF, as eager does, through
+    variables that the loader fills.
+  }];
+  let dependentDialects = vectorDialects;
+  let options = [vectorBits];
+}
+
+#endif // ATEN_AOT_CONVERSION_KERNELTOVECTOR_PASSES_TD

@@ -1,1 +1,0 @@
-aten_aot_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name=LinalgToVector)

@@ -1,0 +1,5 @@
+aten_aot_tablegen(KernelDialect.td KernelDialect.h.inc -gen-dialect-decls -dialect=kernel)
+aten_aot_tablegen(KernelDialect.td KernelDialect.cpp.inc -gen-dialect-defs -dialect=kernel)
+aten_aot_tablegen(Target.td Target.h.inc -gen-attrdef-decls -attrdefs-dialect=kernel)
+aten_aot_tablegen(Schedules.td Schedules.h.inc -gen-attrdef-decls -attrdefs-dialect=kernel)
+aten_aot_tablegen(Kernel.td KernelAttributes.cpp.inc -gen-attrdef-defs -attrdefs-dialect=kernel)

@@ -1,0 +1,56 @@
+//===- Instructions.h - The instructions that multiply and add --*- C++ -*-===//
+//
+// Packing, the cost models and the checks of schedules know an instruction only
+// by its row. A new one needs a row, its lowering in the conversion for its
+// target, and a test.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ATEN_AOT_DIALECT_KERNEL_INSTRUCTIONS_H
+#define ATEN_AOT_DIALECT_KERNEL_INSTRUCTIONS_H
+
+#include "aten-aot/Dialect/Kernel/Target.h"
+
+namespace aten_aot {
+
+/// Adds to each of `rows` by `columns` sums the products of `terms` terms.
+struct Instruction {
+  /// Which lowering builds it.
+  enum class Opcode : uint8_t { FMA, VDPBF16PS };
+
+  enum class Layout : uint8_t {
+    /// Each operand is a value in a register, however it was computed. A
+    /// narrower float is widened there.
+    Registers,
+    /// A lane's terms are one load, so they must be adjacent in memory, in both
+    /// factors.
+    AdjacentTerms,
+  };
+
+  /// In place of a number of columns: those of one of the target's vectors.
+  static constexpr int64_t kVector = 0;
+
+  llvm::StringLiteral name;
+  Opcode opcode;
+  mlir::TypeID operand, sum;
+  int64_t rows, columns, terms;
+  Layout layout;
+  /// The cycles between two of them on one core of a CPU.
+  double cycles;
+  /// What the target must have, or empty.
+  llvm::StringLiteral feature;
+
+  /// The columns on this target: 1 for a GPU's thread.
+  int64_t getColumns(Target target, mlir::Type sumType) const;
+  bool isAvailable(Target target) const;
+  bool takes(mlir::Type lhs, mlir::Type rhs, mlir::Type sumType) const;
+};
+
+/// The fastest first.
+llvm::ArrayRef<Instruction> getInstructions();
+/// Null if there is none of that name.
+const Instruction *findInstruction(llvm::StringRef name);
+
+} // namespace aten_aot
+
+#endif // ATEN_AOT_DIALECT_KERNEL_INSTRUCTIONS_H

@@ -1,0 +1,146 @@
+//===- Kernel.h - What a schedule knows about a kernel ----------*- C++ -*-===//
+//
+// For each point of its parallel loops, a kernel runs in phases. A phase
+// computes what is known for the whole row, and then sweeps the reduced loops:
+//
+//   phase 0                      sweep: max of x
+//   phase 1                      sweep: e = exp(x - max), sum of e
+//   phase 2   scale = 1 / sum    sweep: y = e * scale
+//
+// An elementwise kernel has no reduced loops, and so only outer stages.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ATEN_AOT_DIALECT_KERNEL_KERNEL_H
+#define ATEN_AOT_DIALECT_KERNEL_KERNEL_H
+
+#include "aten-aot/Dialect/Kernel/Layout.h"
+#include "aten-aot/Dialect/Plan/PlanOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace aten_aot {
+
+struct Stage {
+  enum Kind : uint8_t {
+    /// One value for each point of the parallel loops.
+    Outer,
+    /// One value for each point of all loops.
+    Inner,
+    /// An outer value, known from the phase after its own.
+    Reduction,
+  };
+
+  mlir::linalg::GenericOp op;
+  Kind kind;
+  unsigned phase = 0;
+  /// The last phase in which another stage reads it.
+  unsigned lastUse = 0;
+  /// Its number among the kernel's results, if it is one.
+  std::optional<unsigned> result;
+
+  mlir::Type getType() const;
+};
+
+/// A read of an argument or a write of a result, at the kernel's own loops.
+struct MemoryAccess {
+  /// The argument, or the result of the stage that is written.
+  mlir::Value tensor;
+  IndexExpr offset;
+  bool isWrite = false;
+  bool conditional = false;
+};
+
+/// Whether an access is a read whose offset is known before any stage has run.
+bool isPlainRead(const MemoryAccess &access);
+
+/// A product of dynamic sizes, and a power of two that divides it.
+struct Multiple {
+  IndexExpr size;
+  int64_t factor;
+};
+
+class Kernel {
+public:
+  explicit Kernel(mlir::func::FuncOp function);
+
+  mlir::func::FuncOp getFunction() const { return function; }
+  IndexContext &getContext() { return context; }
+
+  /// The parallel loops come first. No loop has the static size 1.
+  IndexRange getLoops() const { return loops; }
+  IndexRange getSizes() const { return sizes; }
+  unsigned getNumParallel() const { return numParallel; }
+  IndexRange getParallelSizes() const {
+    return getSizes().take_front(numParallel);
+  }
+  IndexRange getReducedSizes() const {
+    return getSizes().drop_front(numParallel);
+  }
+
+  bool reduces() const { return numParallel < loops.size(); }
+
+  llvm::ArrayRef<Stage> getStages() const { return stages; }
+  /// The stage that computes `tensor`, or null for an argument.
+  const Stage *getStage(mlir::Value tensor) const;
+  unsigned getNumPhases() const { return numPhases; }
+  /// What the sweep of a phase is for: its reductions and its inner results.
+  llvm::SmallVector<const Stage *> getSweep(unsigned phase) const;
+
+  /// Whether the first loop runs over the blocks of a chain. Each block must
+  /// then have its own run of tasks.
+  bool isBlocked() const { return stages.front().op->hasAttr(kChainAttr); }
+  /// A scatter has one stage, whose result is written where its data says.
+  bool isScatter() const { return plan::getReplaceOp(stages.front().op); }
+  /// Whether a scatter's updates may collide along this loop, so that they must
+  /// keep their order.
+  bool isOrdered(unsigned loop) const {
+    return isScatter() &&
+           !accesses.back().offset.dependsOn(loops[loop].getAtom());
+  }
+
+  /// Tensor arguments precede scalar ones.
+  unsigned getNumInputs() const { return numInputs; }
+  llvm::ArrayRef<MemoryAccess> getAccesses() const { return accesses; }
+  /// Where an `ins` or `outs` operand of a stage is accessed at `point`.
+  IndexExpr getOffset(mlir::OpOperand &operand, IndexRange point) const;
+  /// An expression of the kernel's own loops, at `point`.
+  IndexExpr getValueAt(const IndexExpr &expr, IndexRange point) const;
+
+  /// The work at one point of all loops, in simple arithmetic ops.
+  double estimateCost() const;
+
+  /// Gives a launch of this kernel its numbers of tasks and its work, from the
+  /// kernel's sizes.
+  void setLaunchSize(plan::LaunchOp launch, const IndexExpr &tasks,
+                     const IndexExpr &grain) const;
+
+private:
+  void assignPhases();
+  void collectAccesses();
+  IndexExpr countOperations() const;
+  IndexExpr countBytes() const;
+
+  mlir::func::FuncOp function;
+  IndexContext context;
+  Shape sizes;
+  Indices loops;
+  unsigned numParallel = 0;
+  unsigned numInputs = 0;
+  unsigned numPhases = 1;
+  llvm::SmallVector<Stage, 4> stages;
+  llvm::SmallVector<MemoryAccess, 4> accesses;
+};
+
+/// The kernels that have not been lowered yet.
+llvm::SmallVector<mlir::func::FuncOp> getKernels(mlir::ModuleOp module);
+/// The launches of each of those.
+llvm::MapVector<mlir::func::FuncOp, llvm::SmallVector<plan::LaunchOp>>
+collectLaunches(mlir::ModuleOp module);
+
+/// Leaves of a scheduled kernel a declaration, with what the artifact records.
+void markScheduled(mlir::func::FuncOp kernel, llvm::StringRef schedule,
+                   llvm::ArrayRef<llvm::StringRef> errors);
+
+} // namespace aten_aot
+
+#endif // ATEN_AOT_DIALECT_KERNEL_KERNEL_H

@@ -1,0 +1,9 @@
+//===- Kernel.td - The whole kernel dialect ----------------*- tablegen -*-===//
+
+#ifndef ATEN_AOT_DIALECT_KERNEL_KERNEL_TD
+#define ATEN_AOT_DIALECT_KERNEL_KERNEL_TD
+
+include "aten-aot/Dialect/Kernel/Target.td"
+include "aten-aot/Dialect/Kernel/Schedules.td"
+
+#endif // ATEN_AOT_DIALECT_KERNEL_KERNEL_TD

@@ -1,0 +1,31 @@
+//===- Schedules.h - How a kernel's work is cut up --------------*- C++ -*-===//
+
+#ifndef ATEN_AOT_DIALECT_KERNEL_SCHEDULES_H
+#define ATEN_AOT_DIALECT_KERNEL_SCHEDULES_H
+
+#include "aten-aot/Dialect/Kernel/Target.h"
+
+#define GET_ATTRDEF_CLASSES
+#include "aten-aot/Dialect/Kernel/Schedules.h.inc"
+
+namespace aten_aot {
+
+class Kernel;
+
+/// What a task of a CPU may keep on its thread's stack, in one buffer.
+inline constexpr int64_t kMaxStackBytes = 256 << 10;
+
+/// Checks that a well-formed schedule also fits its kernel and target. Any
+/// schedule that passes gives right code.
+mlir::LogicalResult verifySchedule(Kernel &kernel, Target target,
+                                   mlir::Attribute schedule);
+
+/// What the artifact and the report call a verified schedule.
+llvm::StringRef getScheduleName(Kernel &kernel, mlir::Attribute schedule);
+
+/// Starts the diagnostic for a schedule that does not fit.
+mlir::InFlightDiagnostic emitMisfit(const Kernel &kernel);
+
+} // namespace aten_aot
+
+#endif // ATEN_AOT_DIALECT_KERNEL_SCHEDULES_H

@@ -1,0 +1,60 @@
+//===- Target.td - What the passes know of a processor -----*- tablegen -*-===//
+
+#ifndef ATEN_AOT_DIALECT_KERNEL_TARGET_TD
+#define ATEN_AOT_DIALECT_KERNEL_TARGET_TD
+
+include "aten-aot/Dialect/Kernel/KernelDialect.td"
+
+defvar features = OptionalParameter<"::mlir::ArrayAttr",
+    "What rows of the instruction table need, as strings">;
+
+def Kernel_CPUAttr : Kernel_Attr<"CPU", "cpu"> {
+  let summary = "A CPU to tile for";
+  let description = [{
+    The sizes of the caches are what one core can count on, which is less than
+    the hardware has. Code that is tiled for one CPU runs on any other that has
+    its features.
+
+        #kernel.cpu<vector_bits = 256, vector_registers = 16, l1_bytes = 24576,
+                    l2_bytes = 393216, l3_bytes = 25165824, threads = 16>
+  }];
+  let parameters = (ins
+    Kernel_Count<"The width of a vector register: 128, 256 or 512">:$vector_bits,
+    Kernel_Count<"The number of vector registers">:$vector_registers,
+    Kernel_Count<"The first cache">:$l1_bytes,
+    Kernel_Count<"The second cache">:$l2_bytes,
+    Kernel_Count<"The cache that the cores share">:$l3_bytes,
+    Kernel_Count<"The threads that a kernel should have work for">:$threads,
+    features:$features);
+  let builders = [
+    AttrBuilder<(ins "int64_t":$vectorBits, "int64_t":$vectorRegisters,
+                     CArg<"llvm::ArrayRef<llvm::StringRef>", "{}">:$features)>];
+  let extraClassDeclaration = [{
+    int64_t getLanes(mlir::Type type) const {
+      return getVectorBits() / type.getIntOrFloatBitWidth();
+    }
+  }];
+}
+
+def Kernel_CUDAAttr : Kernel_Attr<"CUDA", "cuda"> {
+  let summary = "An NVIDIA GPU to tile for";
+  let description = [{
+    For an artifact with several architectures, this describes the oldest.
+
+        #kernel.cuda<sm = 90, multiprocessors = 132, shared_bytes = 49152>
+  }];
+  let parameters = (ins
+    Kernel_Count<"The compute capability: 90 for sm_90">:$sm,
+    Kernel_Count<"The multiprocessors that a kernel should fill">:$multiprocessors,
+    Kernel_Count<"The shared memory that a block may declare">:$shared_bytes,
+    features:$features);
+  let builders = [AttrBuilder<(ins "int64_t":$sm)>];
+  let extraClassDeclaration = [{
+    /// Two blocks for each multiprocessor hide each other's barriers.
+    int64_t getBlocksToFill() const { return 2 * getMultiprocessors(); }
+    /// The threads that keep all multiprocessors busy.
+    int64_t getThreadsToFill() const { return 1024 * getMultiprocessors(); }
+  }];
+}
+
+#endif // ATEN_AOT_DIALECT_KERNEL_TARGET_TD

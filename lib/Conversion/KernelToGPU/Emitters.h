@@ -1,0 +1,23 @@
+//===- Emitters.h - The work of one block, for each variant -----*- C++ -*-===//
+
+#ifndef ATEN_AOT_LIB_CONVERSION_KERNELTOGPU_EMITTERS_H
+#define ATEN_AOT_LIB_CONVERSION_KERNELTOGPU_EMITTERS_H
+
+#include "BlockEmitter.h"
+#include "aten-aot/Dialect/Kernel/GPUVariants.h"
+
+namespace aten_aot::cuda {
+
+/// Each emits one task. Every thread of the block enters it.
+void emitFlat(BlockEmitter &emitter, const Variant &variant,
+              const IndexExpr &task);
+void emitTranspose(BlockEmitter &emitter, const Variant &variant,
+                   const IndexExpr &task);
+void emitScatter(BlockEmitter &emitter, const Variant &variant,
+                 const IndexExpr &task);
+void emitReduction(BlockEmitter &emitter, const Variant &variant,
+                   const IndexExpr &task);
+
+} // namespace aten_aot::cuda
+
+#endif // ATEN_AOT_LIB_CONVERSION_KERNELTOGPU_EMITTERS_H

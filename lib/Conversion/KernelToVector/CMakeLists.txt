@@ -1,0 +1,12 @@
+aten_aot_compiler_library(AtenAOTKernelToVector
+  BF16Dot.cpp
+  ExpandVectorMath.cpp
+  KernelToVector.cpp
+  LoopNest.cpp
+  OmittedTerms.cpp
+  Pieces.cpp
+  Polynomials.cpp
+  RegisterTile.cpp
+  TaskEmitter.cpp
+  TileNest.cpp
+  LINK AtenAOTKernelCommon)

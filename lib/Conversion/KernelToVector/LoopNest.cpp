@@ -1,0 +1,394 @@
+//===- LoopNest.cpp - Loops, reductions and transposes on a CPU -----------===//
+
+#include "LoopNest.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace aten_aot;
+using namespace aten_aot::cpu;
+using namespace mlir;
+
+/// A float sum adds this many terms in a row, and then sums of sums likewise.
+static constexpr int64_t kSumBlock = 128;
+
+Shape LoopNest::getTaskGrid() {
+  Shape grid;
+  for (auto [tile, size] : llvm::zip(taskTile, kernel.getSizes()))
+    grid.push_back(tile == size ? 1 : asSize(ceilDiv(size, tile)));
+  return grid;
+}
+
+bool LoopNest::isStreamed(unsigned result) {
+  bool isLarge = false;
+  int64_t bytesWaiting = 0;
+  for (const Stage &stage : kernel.getStages()) {
+    bool waits = stage.kind == Stage::Inner && stage.lastUse > stage.phase;
+    if (stage.result == result)
+      isLarge = !waits && (stage.kind == Stage::Inner ||
+                           kernel.getReducedSizes().empty());
+    else if (waits && !stage.result)
+      bytesWaiting += getSpillCount() * getElementBytes(stage.getType());
+  }
+  // Values that overflow the stack wait in results, which are then read back.
+  return schedule.getStreamingStores() && isLarge &&
+         bytesWaiting <= kMaxStackBytes;
+}
+
+void LoopNest::emitTask(IndexRange task) {
+  for (auto [loop, piece] : llvm::enumerate(task))
+    ranges.push_back(
+        getPiece(kernel.getSizes()[loop], taskTile[loop], piece, getStep()));
+  if (std::optional<int64_t> cross = schedule.getTransposeLoop()) {
+    int64_t count = getPaddedSide(*cross) * getPaddedSide(ranges.size() - 1);
+    for (const MemoryAccess *read : getTransposedReads(kernel, *cross)) {
+      tiles.push_back(
+          {read, allocateScratch(getElementTypeOrSelf(read->tensor), count)});
+      stageTransposed(tiles.back());
+    }
+  }
+  planSpills();
+  emitParallelLoops({});
+}
+
+void LoopNest::emitParallelLoops(Point point) {
+  size_t loop = point.loops.size();
+  if (loop == kernel.getNumParallel())
+    return emitPhases(point);
+  const Range &range = ranges[loop];
+  auto descend = [&](const IndexExpr &index, const Lanes &lanes,
+                     const Values &) {
+    Point inner{point.loops, lanes};
+    inner.loops.push_back(range.begin + index);
+    emitParallelLoops(inner);
+    return Values();
+  };
+  if (isVectorLoop(loop))
+    forEachVector(range.count, getStep(), {}, descend);
+  else
+    builder.forEach(range.count, [&](const IndexExpr &index) {
+      descend(index, point.lanes, {});
+    });
+}
+
+//===----------------------------------------------------------------------===//
+// Transposed reads
+//===----------------------------------------------------------------------===//
+
+/// Transposes a square of vectors, by interleaving its halves log2(n) times.
+static void transposeVectors(LaneBuilder &builder, LaneBuilder::Values &rows) {
+  auto size = static_cast<int64_t>(rows.size());
+  for (int64_t round = 1; round < size; round *= 2) {
+    LaneBuilder::Values next;
+    for (int64_t row : llvm::seq(size)) {
+      SmallVector<int64_t> mask;
+      for (int64_t lane : llvm::seq(size))
+        mask.push_back(row % 2 * size / 2 + lane / 2 + lane % 2 * size);
+      next.push_back(vector::ShuffleOp::create(builder, rows[row / 2],
+                                               rows[row / 2 + size / 2], mask));
+    }
+    rows = next;
+  }
+}
+
+int64_t LoopNest::getPaddedSide(size_t loop) const {
+  return llvm::alignToPowerOf2(*taskTile[loop].getConstant(),
+                               schedule.getLanes());
+}
+
+void LoopNest::stageTransposed(const TransposedTile &tile) {
+  int64_t width = schedule.getLanes();
+  const Range &cross = ranges[*schedule.getTransposeLoop()];
+  const Range &along = ranges.back();
+  builder.forEach(ceilDiv(along.count, width), [&](const IndexExpr &column) {
+    builder.forEach(ceilDiv(cross.count, width), [&](const IndexExpr &line) {
+      Lanes all = builder.createLanes(width);
+      IndexExpr across = line * width + all.getIndex();
+      Lanes lanes = all;
+      if (!exactDiv(cross.count, width))
+        lanes = builder.restrict(all,
+                                 builder.isNegative(across - cross.count, all));
+      Indices point = llvm::map_to_vector<4>(
+          ranges, [](const Range &range) { return range.begin; });
+      point[*schedule.getTransposeLoop()] = cross.begin + across;
+
+      // Past the edge the last row is read again, into padding.
+      Values rows;
+      for (int64_t row : llvm::seq(width)) {
+        IndexExpr position = column * width + row;
+        if (!exactDiv(along.count, width))
+          position = minOf(position, along.count - 1);
+        point.back() = along.begin + position;
+        rows.push_back(
+            builder.load(getInput(tile.access->tensor),
+                         kernel.getValueAt(tile.access->offset, point), lanes));
+      }
+      transposeVectors(builder, rows);
+      for (int64_t row : llvm::seq(width))
+        builder.store(rows[row], tile.scratch,
+                      (line * width + row) * getPaddedSide(ranges.size() - 1) +
+                          column * width + all.getIndex(),
+                      all);
+    });
+  });
+}
+
+Value LoopNest::readInput(Value argument, const IndexExpr &offset,
+                          const Lanes &lanes) {
+  for (const TransposedTile &tile : tiles) {
+    if (tile.access->tensor != argument ||
+        kernel.getValueAt(tile.access->offset, current->loops) != offset)
+      continue;
+    IndexExpr line = current->loops[*schedule.getTransposeLoop()] -
+                     ranges[*schedule.getTransposeLoop()].begin;
+    IndexExpr column = current->loops.back() - ranges.back().begin;
+    return builder.load(
+        tile.scratch, line * getPaddedSide(ranges.size() - 1) + column, lanes);
+  }
+  return TaskEmitter::readInput(argument, offset, lanes);
+}
+
+//===----------------------------------------------------------------------===//
+// Values that wait between phases
+//===----------------------------------------------------------------------===//
+
+/// The elements of a spill on the stack, or 0 if their number is dynamic.
+int64_t LoopNest::getSpillCount() const {
+  return product(kernel.getReducedSizes()).getConstant().value_or(0) *
+         (isRowReduction() ? 1 : getStep());
+}
+
+void LoopNest::planSpills() {
+  int64_t count = getSpillCount();
+  int64_t bytesLeft = kMaxStackBytes;
+  DenseMap<const Stage *, unsigned> busyUntil;
+  for (const Stage &stage : kernel.getStages()) {
+    if (stage.kind != Stage::Inner || stage.lastUse <= stage.phase)
+      continue;
+    int64_t bytes = count * getElementBytes(stage.getType());
+    if (stage.result) {
+      spills[&stage].result = &stage;
+    } else if (count > 0 && bytes <= bytesLeft) {
+      spills[&stage].scratch = allocateScratch(stage.getType(), count);
+      bytesLeft -= bytes;
+    } else {
+      for (const Stage &later : kernel.getStages()) {
+        if (later.kind != Stage::Inner || !later.result ||
+            later.getType() != stage.getType() || later.phase < stage.lastUse ||
+            busyUntil.lookup(&later) > stage.phase)
+          continue;
+        spills[&stage].result = &later;
+        busyUntil[&later] = stage.lastUse;
+        break;
+      }
+    }
+  }
+}
+
+IndexExpr LoopNest::getSpillOffset(const Point &point) const {
+  IndexExpr term =
+      linearize(IndexRange(point.loops).drop_front(kernel.getNumParallel()),
+                kernel.getReducedSizes());
+  if (isRowReduction())
+    return term;
+  return term * point.lanes.getWidth() + point.lanes.getIndex();
+}
+
+Value LoopNest::recall(const Stage &stage, const Point &point) {
+  auto spill = spills.find(&stage);
+  if (spill == spills.end() || phase <= stage.phase || phase > stage.lastUse)
+    return {};
+  if (spill->second.result)
+    return loadResult(*spill->second.result, point);
+  return builder.load(spill->second.scratch, getSpillOffset(point),
+                      point.lanes);
+}
+
+//===----------------------------------------------------------------------===//
+// Phases
+//===----------------------------------------------------------------------===//
+
+void LoopNest::emitPhases(const Point &point) {
+  current = &point;
+  row.clear();
+  for (phase = 0; phase < kernel.getNumPhases(); ++phase) {
+    for (const Stage &stage : kernel.getStages()) {
+      if (stage.kind != Stage::Outer || stage.phase != phase)
+        continue;
+      Value value = emit(stage, point, row);
+      if (stage.result)
+        storeResult(stage, value, point);
+    }
+
+    SmallVector<const Stage *> sweep = kernel.getSweep(phase);
+    if (sweep.empty())
+      continue;
+    reductions = llvm::filter_to_vector(sweep, [](const Stage *stage) {
+      return stage->kind == Stage::Reduction;
+    });
+    int64_t width = point.lanes.getWidth();
+    Values sums = emitReducedLoops(
+        point, getIdentities(isRowReduction() ? schedule.getLanes() : width));
+    for (auto [stage, sum] : llvm::zip_equal(reductions, sums)) {
+      row[stage] = builder.fold(*getCombiner(stage->op), sum, width);
+      if (stage->result)
+        storeResult(*stage, row[stage], point);
+    }
+  }
+}
+
+LoopNest::Values LoopNest::getIdentities(int64_t width) {
+  return llvm::map_to_vector(reductions, [&](const Stage *stage) {
+    return builder.identity(*getCombiner(stage->op), stage->getType(), width);
+  });
+}
+
+LoopNest::Values LoopNest::combineSums(const Values &lhs, const Values &rhs) {
+  Values sums;
+  for (auto [stage, left, right] : llvm::zip_equal(reductions, lhs, rhs)) {
+    Combiner combiner = *getCombiner(stage->op);
+    sums.push_back(builder.combine(
+        combiner, left, builder.fold(combiner, right, getWidth(left))));
+  }
+  return sums;
+}
+
+LoopNest::Values
+LoopNest::emitBlocked(const IndexExpr &count, Values sums,
+                      function_ref<Values(const IndexExpr &, Values)> body) {
+  std::optional<int64_t> known = count.getConstant();
+  if ((known && *known <= 2 * kSumBlock) ||
+      llvm::none_of(reductions, [](const Stage *stage) {
+        return getCombiner(stage->op) == Combiner::addf;
+      }))
+    return builder.forEach(count, sums, body);
+
+  // Sums `length` terms from `begin`, in blocks of `block`.
+  std::function<Values(IndexExpr, IndexExpr, int64_t, Values)> sumBlocks =
+      [&](IndexExpr begin, IndexExpr length, int64_t block, Values totals) {
+        if (block == 1)
+          return builder.forEach(
+              length, totals, [&](const IndexExpr &index, Values values) {
+                return body(begin + index, std::move(values));
+              });
+        auto addBlock = [&](const IndexExpr &index, const Values &values) {
+          Range piece = getPiece(length, block, index);
+          return combineSums(
+              values,
+              sumBlocks(begin + piece.begin, piece.count, block / kSumBlock,
+                        getIdentities(getWidth(values.front()))));
+        };
+        return builder.forEach(ceilDiv(length, block), totals, addBlock);
+      };
+  bool twoLevels = known && *known <= 2 * kSumBlock * kSumBlock;
+  return sumBlocks(0, count, twoLevels ? kSumBlock : kSumBlock * kSumBlock,
+                   sums);
+}
+
+LoopNest::Values LoopNest::emitReducedLoops(const Point &point, Values sums) {
+  size_t loop = point.loops.size();
+  if (loop == kernel.getLoops().size())
+    return emitTerms(point, sums);
+  if (isVectorLoop(loop))
+    return emitRowVectors(point, sums);
+
+  // In a long nest, each inner loop makes a sum of its own.
+  std::optional<int64_t> terms =
+      product(kernel.getReducedSizes()).getConstant();
+  bool nests = !sums.empty() && loop + 1 < kernel.getLoops().size() &&
+               (!terms || *terms > kSumBlock);
+  return emitBlocked(kernel.getSizes()[loop], sums,
+                     [&](const IndexExpr &index, Values values) {
+                       Point inner = point;
+                       inner.loops.push_back(index);
+                       if (!nests)
+                         return emitReducedLoops(inner, std::move(values));
+                       Values fresh = getIdentities(getWidth(values.front()));
+                       return combineSums(values,
+                                          emitReducedLoops(inner, fresh));
+                     });
+}
+
+/// Sweeps the vector loop by several registers at a time, and then by one.
+LoopNest::Values LoopNest::emitRowVectors(const Point &point, Values sums) {
+  const IndexExpr &size = kernel.getSizes()[point.loops.size()];
+  auto descend = [&](const IndexExpr &index, const Lanes &lanes,
+                     Values values) {
+    Point inner{point.loops, lanes};
+    inner.loops.push_back(index);
+    return emitReducedLoops(inner, std::move(values));
+  };
+  if (sums.empty())
+    return forEachVector(size, schedule.getLanes() * schedule.getInterleave(),
+                         sums, descend);
+
+  int64_t step = getStep();
+  IndexExpr steps = floorDiv(size, step);
+  if (steps != 0)
+    sums = combineSums(
+        sums, emitBlocked(steps, getIdentities(step),
+                          [&](const IndexExpr &index, Values values) {
+                            Lanes lanes = builder.createLanes(step);
+                            return descend(index * step + lanes.getIndex(),
+                                           lanes, std::move(values));
+                          }));
+  IndexExpr rest = size - steps * step;
+  auto descendInRest = [&](const IndexExpr &index, const Lanes &lanes,
+                           Values values) {
+    return descend(steps * step + index, lanes, std::move(values));
+  };
+  if (rest.getConstant())
+    return forEachVector(rest, schedule.getLanes(), sums, descendInRest);
+  // One masked loop, rather than a loop and a tail, keeps the code short.
+  rest = builder.createVariable(step, builder.index(rest));
+  return builder.forEach(
+      ceilDiv(rest, schedule.getLanes()), sums,
+      [&](const IndexExpr &vector, Values values) {
+        Lanes lanes = builder.createLanes(schedule.getLanes());
+        IndexExpr index = vector * schedule.getLanes() + lanes.getIndex();
+        return descendInRest(
+            index,
+            builder.restrict(lanes, builder.isNegative(index - rest, lanes)),
+            std::move(values));
+      });
+}
+
+/// Memory would idle while the phases after the first work from the cache.
+void LoopNest::prefetchNextRow(const Point &point) {
+  Indices next = point.loops;
+  IndexExpr &row = next[kernel.getNumParallel() - 1];
+  row = row + 1;
+  for (const MemoryAccess *access : getRowReads(kernel)) {
+    const Buffer &buffer = getInput(access->tensor);
+    IndexExpr offset = kernel.getValueAt(access->offset, next)
+                           .substitute({{point.lanes.lane, 0}});
+    int64_t line = kCacheLine / getElementBytes(buffer.elementType);
+    for (int64_t lane = 0; lane < point.lanes.getWidth(); lane += line)
+      prefetch(buffer, offset + lane);
+  }
+}
+
+LoopNest::Values LoopNest::emitTerms(const Point &point, Values sums) {
+  if (phase == 1 && schedule.getPrefetch())
+    prefetchNextRow(point);
+  StageValues known = row;
+  for (auto [stage, sum] : llvm::zip_equal(reductions, sums))
+    sum = accumulate(*stage, sum, point, known);
+  // Every read comes first, since a store may replace a value that waited
+  // there.
+  SmallVector<const Stage *> sweep = kernel.getSweep(phase);
+  for (const Stage *stage : sweep)
+    if (stage->kind == Stage::Inner)
+      emit(*stage, point, known);
+
+  for (const Stage &stage : kernel.getStages()) {
+    if (stage.kind != Stage::Inner || stage.phase != phase)
+      continue;
+    Spill spill = spills.lookup(&stage);
+    if (const Stage *result = stage.result ? &stage : spill.result)
+      storeResult(*result, known.at(&stage), point);
+    else if (spill.scratch.pointer)
+      builder.store(known.at(&stage), spill.scratch, getSpillOffset(point),
+                    point.lanes);
+  }
+  return sums;
+}

@@ -1,0 +1,23 @@
+aten_aot_compiler_library(AtenAOTKernel
+  Axis.cpp
+  Body.cpp
+  CPULoops.cpp
+  Contraction.cpp
+  ContractionKernel.cpp
+  GPUVariants.cpp
+  Generic.cpp
+  IndexContext.cpp
+  IndexExpr.cpp
+  IndexIR.cpp
+  IndexSimplify.cpp
+  Instructions.cpp
+  Kernel.cpp
+  KernelAttributes.cpp
+  KernelDialect.cpp
+  Layout.cpp
+  Schedules.cpp
+  Target.cpp
+  TensorBuilder.cpp
+  ThreadGroups.cpp
+  Verify.cpp
+  LINK AtenAOTATen AtenAOTPlan)

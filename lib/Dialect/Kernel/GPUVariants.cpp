@@ -1,0 +1,249 @@
+//===- GPUVariants.cpp - A GPU schedule, applied to its kernel ------------===//
+
+#include "aten-aot/Dialect/Kernel/GPUVariants.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace aten_aot;
+using namespace aten_aot::cuda;
+using namespace aten_aot::kernel;
+using namespace mlir;
+
+SmallVector<Multiple> Variant::getMultiples() const {
+  SmallVector<Multiple> multiples;
+  for (const Axis &axis : axes)
+    for (const IndexExpr &multiple : axis.multiples)
+      multiples.push_back({multiple, axis.width});
+  return multiples;
+}
+
+bool cuda::isTransposed(const Kernel &kernel, const MemoryAccess &access,
+                        unsigned loop) {
+  const Atom *innermost = kernel.getLoops().back().getAtom();
+  return (access.isWrite || isPlainRead(access)) &&
+         access.offset.getCoefficient(kernel.getLoops()[loop].getAtom()) ==
+             IndexExpr(1) &&
+         access.offset.dependsOn(innermost) &&
+         access.offset.getCoefficient(innermost) != IndexExpr(1);
+}
+
+TransposedAccesses::TransposedAccesses(const Kernel &kernel, CUDAAttr target,
+                                       unsigned loop) {
+  int64_t words = 0;
+  for (const MemoryAccess &access : getLargeAccesses(kernel)) {
+    if (!isTransposed(kernel, access, loop)) {
+      direct.push_back(access);
+      continue;
+    }
+    words += countWords(getElementTypeOrSelf(access.tensor)) * kTransposeTile *
+             kTransposePitch;
+    if (words * kWordBytes <= target.getSharedBytes())
+      staged.push_back(access);
+  }
+}
+
+Shape cuda::countTransposeTiles(const Kernel &kernel, unsigned loop) {
+  Shape sizes(kernel.getSizes());
+  for (IndexExpr *size : {&sizes.back(), &sizes[loop]})
+    *size = ceilDiv(*size, kTransposeTile);
+  return sizes;
+}
+
+Indices cuda::getIndependentLoops(const Kernel &kernel) {
+  Indices independent;
+  for (auto [position, loop] : llvm::enumerate(kernel.getLoops()))
+    if (!kernel.isOrdered(position))
+      independent.push_back(loop);
+  return independent;
+}
+
+Shape cuda::getOrderedSizes(const Kernel &kernel) {
+  Shape ordered;
+  for (auto [position, size] : llvm::enumerate(kernel.getSizes()))
+    if (kernel.isOrdered(position))
+      ordered.push_back(size);
+  return ordered;
+}
+
+namespace {
+/// Fills in one variant, or says why it does not fit.
+class Resolver {
+public:
+  Resolver(Kernel &kernel, CUDAAttr target, Variant &variant)
+      : kernel(kernel), target(target), variant(variant),
+        large(getLargeAccesses(kernel)) {}
+
+  LogicalResult resolve(FlatAttr flat);
+  LogicalResult resolve(TransposeAttr transpose);
+  LogicalResult resolve(ScatterAttr scatter);
+  LogicalResult resolve(RowsAttr rows);
+  LogicalResult resolve(ColumnsAttr columns) {
+    return resolveColumns(columns.getWidth(), columns.getWithinRows(),
+                          columns.getGroupSize());
+  }
+  LogicalResult resolve(WindowsAttr windows) {
+    return resolveColumns(windows.getWidth(), windows.getWithinRows(), 1);
+  }
+
+private:
+  InFlightDiagnostic misfit() {
+    return emitMisfit(kernel) << variant.attribute << " ";
+  }
+  LogicalResult addAxis(std::optional<Axis> axis);
+  LogicalResult resolveColumns(int64_t width, bool withinRows,
+                               int64_t groupSize);
+  LogicalResult setGroups(const ThreadGroups &groups);
+
+  Kernel &kernel;
+  CUDAAttr target;
+  Variant &variant;
+  SmallVector<MemoryAccess> large;
+};
+} // namespace
+
+LogicalResult Resolver::addAxis(std::optional<Axis> axis) {
+  if (!axis)
+    return misfit() << "needs the large operands to be contiguous and aligned "
+                       "in vectors of that width, of at most "
+                    << kVectorBytes << " bytes";
+  variant.axes.push_back(*axis);
+  return success();
+}
+
+LogicalResult Resolver::resolve(FlatAttr flat) {
+  if (kernel.reduces() || kernel.isScatter())
+    return misfit() << "is for an elementwise kernel";
+  if (failed(addAxis(makeAxis(kernel, kernel.getLoops(), large, flat.getWidth(),
+                              flat.getWithinRows(), /*allowsTail=*/true))))
+    return failure();
+  int64_t elements = flat.getSteps() * flat.getWidth();
+  std::optional<int64_t> rowThreads = flat.getRowThreads();
+  if (!rowThreads) {
+    variant.tasks =
+        ceilDiv(product(kernel.getSizes()), variant.threads * elements);
+    return success();
+  }
+  int64_t length = kernel.getSizes().back().getConstant().value_or(INT64_MAX);
+  if (*rowThreads * elements < length ||
+      *rowThreads > llvm::divideCeilSigned(length, kWarpSize) * kWarpSize)
+    return misfit() << "needs rows of a static length that row_threads * steps "
+                       "* width covers, with no warp to spare";
+  variant.tasks = ceilDiv(product(kernel.getSizes().drop_back()) * *rowThreads,
+                          variant.threads);
+  return success();
+}
+
+LogicalResult Resolver::resolve(TransposeAttr transpose) {
+  IndexRange loops = kernel.getLoops();
+  if (kernel.reduces() || kernel.isScatter())
+    return misfit() << "is for an elementwise kernel";
+  if (transpose.getLoop() + 1 >= std::ssize(loops))
+    return misfit() << "needs a loop before the innermost, and the kernel has "
+                    << loops.size() << " loops";
+  if (variant.threads *
+          std::max(transpose.getWidth(), transpose.getStagedWidth()) >
+      kTransposeTile * kTransposeTile)
+    return misfit() << "has more vectors in a block than a tile holds";
+  TransposedAccesses accesses(kernel, target, transpose.getLoop());
+  if (failed(addAxis(makeAxis(kernel, loops.back(), accesses.direct,
+                              transpose.getWidth()))) ||
+      failed(addAxis(makeAxis(kernel, loops[transpose.getLoop()],
+                              accesses.staged, transpose.getStagedWidth()))))
+    return failure();
+  variant.tasks = product(countTransposeTiles(kernel, transpose.getLoop()));
+  return success();
+}
+
+LogicalResult Resolver::resolve(ScatterAttr scatter) {
+  if (!kernel.isScatter())
+    return misfit() << "is for a scatter";
+  if (failed(addAxis(makeAxis(kernel, getIndependentLoops(kernel), large,
+                              scatter.getWidth(), scatter.getWithinRows()))))
+    return failure();
+  variant.tasks =
+      ceilDiv(variant.axes.front().getCoveringVectors() * scatter.getOwners(),
+              variant.threads);
+  return success();
+}
+
+LogicalResult Resolver::setGroups(const ThreadGroups &groups) {
+  if (groups.size > groups.threads)
+    return misfit() << "has a group that is larger than the block of "
+                    << groups.threads << " threads";
+  variant.groups = groups;
+  variant.axes = {groups.rows, groups.terms};
+  variant.tasks =
+      ceilDiv(groups.rows.getCoveringVectors(), groups.threads / groups.size);
+  if (groups.maxTerms)
+    variant.slack = *groups.maxTerms - product(groups.terms.sizes);
+  return success();
+}
+
+LogicalResult Resolver::resolve(RowsAttr rows) {
+  if (!kernel.reduces())
+    return misfit() << "is for a reduction";
+  IndexRange loops = kernel.getLoops().drop_front(kernel.getNumParallel());
+  std::optional<Axis> terms;
+  if (!rows.getPeeled()) {
+    terms =
+        makeAxis(kernel, loops, large, rows.getWidth(), rows.getWithinRows());
+  } else {
+    if (loops.size() == 1)
+      terms = makePeeledAxis(kernel, loops.front(), large);
+    if (!terms || terms->width != rows.getWidth())
+      return misfit() << "needs one reduced loop, vectors of " << kVectorBytes
+                      << " bytes, and large operands whose rows start alike";
+  }
+  if (failed(addAxis(terms)))
+    return failure();
+  ThreadGroups groups{Axis(kernel.getParallelSizes()), *terms, variant.threads,
+                      rows.getGroupSize(), /*adjacent=*/true};
+  if (rows.getMaxTerms())
+    groups.maxTerms = rows.getMaxTerms();
+  return setGroups(groups);
+}
+
+LogicalResult Resolver::resolveColumns(int64_t width, bool withinRows,
+                                       int64_t groupSize) {
+  if (!kernel.reduces())
+    return misfit() << "is for a reduction";
+  if (failed(addAxis(makeAxis(
+          kernel, kernel.getLoops().take_front(kernel.getNumParallel()), large,
+          width, withinRows))))
+    return failure();
+  return setGroups({variant.axes.front(), Axis(kernel.getReducedSizes()),
+                    variant.threads, groupSize, /*adjacent=*/false});
+}
+
+FailureOr<Variants> cuda::resolveVariants(Kernel &kernel, CUDAAttr target,
+                                          GPULoopsAttr schedule) {
+  Variants variants;
+  for (Attribute attribute : schedule.getVariants()) {
+    variants.push_back({attribute, schedule.getThreads()});
+    Resolver resolver(kernel, target, variants.back());
+    if (failed(llvm::TypeSwitch<Attribute, LogicalResult>(attribute)
+                   .Case<FlatAttr, TransposeAttr, ScatterAttr, RowsAttr,
+                         ColumnsAttr, WindowsAttr>(
+                       [&](auto known) { return resolver.resolve(known); })))
+      return failure();
+  }
+  const Variant &last = variants.back();
+  if (!last.getMultiples().empty() || !isKnownNonNegative(last.slack))
+    return LogicalResult(emitMisfit(kernel)
+                         << "its last variant must serve all sizes, and "
+                         << last.attribute << " serves only some");
+  return variants;
+}
+
+IndexExpr cuda::countBlocks(ArrayRef<Variant> variants) {
+  const Variant &first = variants.front(), &last = variants.back();
+  if (first.slack.getConstant() || !last.groups || !last.groups->adjacent)
+    return first.tasks;
+  // Short rows share a block, and long ones have more of it.
+  auto getRows = [](const Variant &variant) {
+    return variant.threads / variant.groups->size;
+  };
+  IndexExpr isShort = minOf(maxOf(first.slack + 1, 0), 1);
+  return ceilDiv(first.groups->rows.getVectors(),
+                 isShort * (getRows(first) - getRows(last)) + getRows(last));
+}

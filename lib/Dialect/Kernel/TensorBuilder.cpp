@@ -1,0 +1,137 @@
+//===- TensorBuilder.cpp - Build linalg ops from index functions ----------===//
+
+#include "aten-aot/Dialect/Kernel/TensorBuilder.h"
+
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace aten_aot;
+using namespace mlir;
+using linalg::GenericOp;
+
+Value TensorBuilder::empty(IndexRange shape, Type elementType) {
+  return tensor::EmptyOp::create(
+      *this, buildMixedIndices(*this, getLoc(), shape), elementType);
+}
+
+GenericOp TensorBuilder::generic(IndexRange loopSizes,
+                                 ArrayRef<unsigned> resultLoops,
+                                 std::optional<Combiner> combiner,
+                                 Type elementType, ElementFn element) {
+  Shape sizes = llvm::map_to_vector<4>(loopSizes, asSize);
+  Body body(getLoc(), context, sizes);
+  Value value = element(body, body.loops);
+  assert(value.getType() == getSignless(elementType) && "wrong element type");
+  body.setLoc(getLoc());
+
+  SmallVector<utils::IteratorType> iterators(sizes.size(),
+                                             utils::IteratorType::reduction);
+  Shape shape;
+  for (unsigned loop : resultLoops) {
+    iterators[loop] = utils::IteratorType::parallel;
+    shape.push_back(sizes[loop]);
+  }
+  auto pick = [&](ArrayRef<unsigned> loops) {
+    return AffineMap::getMultiDimMapWithTargets(sizes.size(), loops,
+                                                getContext());
+  };
+
+  // Linalg takes the size of each loop from an operand, and the reads may all
+  // be irregular, so an empty operand spans the reduced loops.
+  SmallVector<unsigned> reducedLoops;
+  Shape reducedSizes;
+  for (auto [loop, iterator] : llvm::enumerate(iterators)) {
+    if (iterator == utils::IteratorType::reduction) {
+      reducedLoops.push_back(loop);
+      reducedSizes.push_back(sizes[loop]);
+    }
+  }
+  if (!reducedLoops.empty())
+    body.readOperand(empty(reducedSizes, getI1Type()), pick(reducedLoops));
+
+  Value init = empty(shape, elementType);
+  Value accumulator = body.block->addArgument(elementType, getLoc());
+  if (combiner && product(reducedSizes) == 1) {
+    // With a single term this is elementwise, and fuses as such.
+    Value identity =
+        arith::getIdentityValue(*combiner, elementType, body, getLoc());
+    value = arith::getReductionOp(*combiner, body, getLoc(), identity, value);
+  } else if (combiner) {
+    Value identity =
+        arith::getIdentityValue(*combiner, elementType, *this, getLoc());
+    init = linalg::FillOp::create(*this, identity, init).getResult(0);
+    value =
+        arith::getReductionOp(*combiner, body, getLoc(), accumulator, value);
+  } else if (value.getType() != elementType) {
+    value = UnrealizedConversionCastOp::create(body, elementType, value)
+                .getResult(0);
+  }
+  linalg::YieldOp::create(body, value);
+  eraseDeadOps(*body.block);
+
+  // Operands go too if nothing reads them, unless they give sizes.
+  size_t reads = body.inputs.size() - (reducedLoops.empty() ? 0 : 1);
+  for (size_t position : llvm::reverse(llvm::seq(reads))) {
+    if (!body.block->getArgument(position).use_empty())
+      continue;
+    body.block->eraseArgument(position);
+    body.inputs.erase(body.inputs.begin() + position);
+    body.inputMaps.erase(body.inputMaps.begin() + position);
+  }
+
+  body.inputMaps.push_back(pick(resultLoops));
+  auto op = GenericOp::create(*this, init.getType(), body.inputs, init,
+                              body.inputMaps, iterators);
+  op.getRegion().push_back(body.block.release());
+  return op;
+}
+
+static SmallVector<unsigned> getLeadingLoops(size_t count) {
+  return llvm::to_vector(llvm::seq<unsigned>(count));
+}
+
+Value TensorBuilder::map(IndexRange shape, Type elementType,
+                         ElementFn element) {
+  return generic(shape, getLeadingLoops(shape.size()), std::nullopt,
+                 elementType, element)
+      .getResult(0);
+}
+
+Value TensorBuilder::view(Value source, IndexRange shape,
+                          function_ref<Indices(IndexRange)> sourceIndices) {
+  Value result =
+      map(shape, getElementTypeOrSelf(source), [&](Body &body, IndexRange at) {
+        return body.read(source, sourceIndices(at));
+      });
+  result.getDefiningOp()->setAttr(kViewAttr, getUnitAttr());
+  return result;
+}
+
+Value TensorBuilder::reduce(IndexRange kept, IndexRange reduced,
+                            Combiner combiner, Type type, TermFn term) {
+  Shape sizes(kept);
+  llvm::append_range(sizes, reduced);
+  return generic(sizes, getLeadingLoops(kept.size()), combiner, type,
+                 [&](Body &body, IndexRange at) {
+                   return term(body, at.take_front(kept.size()),
+                               at.drop_front(kept.size()));
+                 })
+      .getResult(0);
+}
+
+TensorBuilder::Moments TensorBuilder::moments(IndexRange kept,
+                                              IndexRange reduced, Type type,
+                                              TermFn term) {
+  Value sum = reduce(kept, reduced, Combiner::addf, type, term);
+  Value deviations =
+      reduce(kept, reduced, Combiner::addf, type,
+             [&](Body &body, IndexRange row, IndexRange column) -> Value {
+               Value x = term(body, row, column);
+               Value total = body.read(sum, row);
+               Value mean = arith::DivFOp::create(
+                   body, total, body.real(product(reduced), type));
+               Value deviation = arith::SubFOp::create(body, x, mean);
+               return arith::MulFOp::create(body, deviation, deviation);
+             });
+  deviations.getDefiningOp()->setAttr(kDeviationsAttr, getUnitAttr());
+  return {sum, deviations};
+}

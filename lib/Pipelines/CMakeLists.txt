@@ -1,0 +1,3 @@
+aten_aot_compiler_library(AtenAOTPipelines
+  Pipelines.cpp
+  LINK AtenAOTATenToLinalg AtenAOTKernelToGPU AtenAOTKernelToVector AtenAOTTransforms)

@@ -1,0 +1,198 @@
+//===- Pipelines.cpp - The order of all passes ----------------------------===//
+
+#include "aten-aot/Pipelines/Pipelines.h"
+
+#include "aten-aot/Conversion/KernelToGPU/Passes.h"
+#include "aten-aot/Conversion/KernelToVector/Passes.h"
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
+#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVMPass.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+#include "llvm/ADT/StringSwitch.h"
+
+using namespace aten_aot;
+using namespace mlir;
+
+static void buildATenToLinalgPipeline(OpPassManager &pm,
+                                      const FusionOptions &options) {
+  SmallVector<std::string> forced = llvm::to_vector(options.forceFallback);
+  pm.addPass(createCheckATenModulePass());
+  // A decomposition is judged by its ops, so those are declared first.
+  pm.addPass(createDeclareATenCallsPass());
+  pm.addPass(createInlineATenDecompositionsPass({forced}));
+  pm.addPass(createSpecializeATenBodiesPass());
+  // Merging is cheapest here, where one op stands for many loops.
+  pm.addPass(createCSEPass());
+  pm.addPass(createMergeATenProjectionsPass({forced, options.libraries}));
+  pm.addNestedPass<func::FuncOp>(
+      createChooseATenLibraryCallsPass({forced, options.libraries}));
+  pm.addPass(createChooseATenFallbacksPass({forced, options.allowFallback}));
+  // Lowering reads sizes as arith ops, to see which are equal.
+  pm.addNestedPass<func::FuncOp>(createLowerATenScalarsPass());
+  pm.addNestedPass<func::FuncOp>(createLowerATenOperatorsPass());
+}
+
+void aten_aot::buildFusionPipeline(OpPassManager &pm,
+                                   const FusionOptions &options) {
+  pm.addPass(createSetTarget({options.device}));
+  buildATenToLinalgPipeline(pm, options);
+
+  // Views are still separate ops here, so eager calls can be given strides.
+  pm.addNestedPass<func::FuncOp>(createPlaceBoundaries());
+  if (options.device != Device::CUDA) {
+    pm.addPass(createBlockAttention());
+    if (options.inexactRewrites)
+      pm.addPass(createApplyWinograd());
+    // What these do to weights is hoisted next.
+    pm.addPass(createPackOperands());
+    // Layers share their masks and tables.
+    pm.addNestedPass<func::FuncOp>(createMergeEqualOps());
+  }
+  // Inlining would mix work on weights with work on inputs.
+  pm.addPass(createHoistConstants());
+
+  OpPassManager &functions = pm.nest<func::FuncOp>();
+  functions.addPass(createInlineProducers());
+  // How a reduction is split depends on the strides that it reads.
+  functions.addPass(createAssignLayouts());
+  functions.addPass(createStageOperands());
+  functions.addPass(createSplitReductions());
+  // A mean and its variance have the same first stage.
+  functions.addPass(createMergeEqualOps());
+  // A short second stage is elementwise, and can join its users.
+  functions.addPass(createInlineProducers());
+
+  pm.addPass(createFormKernels());
+  pm.addPass(createDeduplicateKernels());
+  pm.addNestedPass<func::FuncOp>(createPlanArena());
+  pm.addPass(createCSEPass());
+}
+
+void aten_aot::buildKernelPipeline(OpPassManager &pm, Device device,
+                                   KernelPhase last) {
+  pm.addPass(createSetTarget({device}));
+  pm.addPass(createSelectSchedules());
+  if (last == KernelPhase::Schedules)
+    return;
+  if (device == Device::CPU)
+    return pm.addPass(createConvertKernelToVector());
+  pm.addPass(createConvertKernelToGPU());
+  // Index arithmetic is built afresh for each access.
+  OpPassManager &kernels = pm.nest<gpu::GPUModuleOp>();
+  kernels.addPass(createCSEPass());
+  kernels.addPass(createCanonicalizerPass());
+}
+
+void aten_aot::buildCPULoweringPipeline(OpPassManager &pm,
+                                        unsigned vectorBits) {
+  OpPassManager &kernels = pm.nest<ModuleOp>();
+  // Index arithmetic is built afresh for each access.
+  kernels.addPass(createCSEPass());
+  kernels.addPass(createExpandVectorMath({vectorBits}));
+  kernels.addPass(createConvertVectorToLLVMPass());
+  kernels.addPass(createSCFToControlFlowPass());
+  kernels.addPass(createConvertMathToLLVMPass());
+  kernels.addPass(createArithToLLVMConversionPass());
+  kernels.addPass(createUBToLLVMConversionPass());
+  kernels.addPass(createConvertControlFlowToLLVMPass());
+}
+
+void aten_aot::buildGPULoweringPipeline(OpPassManager &pm) {
+  OpPassManager &kernels = pm.nest<gpu::GPUModuleOp>();
+  kernels.addPass(createSCFToControlFlowPass());
+  kernels.addPass(createConvertGpuOpsToNVVMOps());
+  // For the few functions that did not become calls to libdevice.
+  kernels.addPass(createConvertMathToLLVMPass());
+  kernels.addPass(createReconcileUnrealizedCastsPass());
+}
+
+StringRef aten_aot::getPhaseBegunBy(const Pass &pass) {
+  return llvm::StringSwitch<StringRef>(pass.getArgument())
+      .Case("check-aten-module", "lower")
+      .Case("place-boundaries", "fuse")
+      .Case("select-schedules", "schedule")
+      .Default("");
+}
+
+bool aten_aot::checksInput(StringRef passArgument) {
+  return llvm::is_contained({"set-target", "check-aten-module",
+                             "choose-aten-fallbacks", "select-schedules"},
+                            passArgument);
+}
+
+//===----------------------------------------------------------------------===//
+// Registration
+//===----------------------------------------------------------------------===//
+
+namespace {
+struct LoweringFlags : PassPipelineOptions<LoweringFlags> {
+  Option<bool> gpu{*this, "gpu",
+                   llvm::cl::desc("Compile for a GPU, unless the module has a "
+                                  "target, which must then be one")};
+  Option<Libraries> libraries{
+      *this, "libraries", llvm::cl::init(Libraries::Auto),
+      llvm::cl::desc("Which products a GPU's libraries compute"),
+      getLibrariesValues()};
+  ListOption<std::string> forceFallback{
+      *this, "force-fallback",
+      llvm::cl::desc("Operators to leave to eager, such as aten.gelu")};
+  Option<bool> allowFallback{
+      *this, "allow-fallback", llvm::cl::init(true),
+      llvm::cl::desc("If false, report each fallback as an error")};
+
+  FusionOptions get() const {
+    return {gpu ? Device::CUDA : Device::Any,
+            libraries,
+            allowFallback,
+            {forceFallback.begin(), forceFallback.end()}};
+  }
+};
+} // namespace
+
+static void registerPipelines() {
+  PassPipelineRegistration<LoweringFlags>(
+      "convert-aten-to-linalg",
+      "Lower an exported model to linalg on tensors and eager calls",
+      [](OpPassManager &pm, const LoweringFlags &flags) {
+        if (flags.gpu)
+          pm.addPass(createSetTarget({Device::CUDA}));
+        buildATenToLinalgPipeline(pm, flags.get());
+      });
+  PassPipelineRegistration<LoweringFlags>(
+      "fuse-elementwise",
+      "Lower ATen ops, and fuse them across views and reductions into kernels",
+      [](OpPassManager &pm, const LoweringFlags &flags) {
+        buildFusionPipeline(pm, flags.get());
+      });
+  PassPipelineRegistration<>(
+      "convert-linalg-to-vector", "Schedule, tile and lower a CPU's kernels",
+      [](OpPassManager &pm) { buildKernelPipeline(pm, Device::CPU); });
+  PassPipelineRegistration<>(
+      "convert-linalg-to-gpu", "Schedule, tile and lower a GPU's kernels",
+      [](OpPassManager &pm) { buildKernelPipeline(pm, Device::CUDA); });
+}
+
+void aten_aot::registerPasses() {
+  mlir::registerTransformsPasses();
+  registerATenToLinalgPasses();
+  aten_aot::registerTransformsPasses();
+  registerKernelToVectorPasses();
+  registerKernelToGPUPasses();
+  registerPipelines();
+  // The pipelines end in these, so --run-reproducer needs them.
+  registerPass([] { return createArithToLLVMConversionPass(); });
+  registerPass([] { return createConvertControlFlowToLLVMPass(); });
+  registerPass([] { return createConvertGpuOpsToNVVMOps(); });
+  registerPass([] { return createConvertMathToLLVMPass(); });
+  registerPass([] { return createConvertVectorToLLVMPass(); });
+  registerPass([] { return createReconcileUnrealizedCastsPass(); });
+  registerPass([] { return createSCFToControlFlowPass(); });
+  registerPass([] { return createUBToLLVMConversionPass(); });
+}

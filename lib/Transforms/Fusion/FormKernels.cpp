@@ -1,0 +1,150 @@
+//===- FormKernels.cpp - Replace generics by launches of kernels ----------===//
+
+#include "OutlineKernel.h"
+#include "Partition.h"
+#include "Plan/Allocations.h"
+#include "Plan/Buffers.h"
+#include "Plan/UpdateBuffers.h"
+#include "Utils/HostFunctions.h"
+#include "aten-aot/Dialect/ATen/ATenOps.h"
+#include "aten-aot/Transforms/Passes.h"
+
+namespace aten_aot {
+#define GEN_PASS_DEF_FORMKERNELS
+#include "aten-aot/Transforms/Passes.h.inc"
+} // namespace aten_aot
+
+using namespace aten_aot;
+using namespace mlir;
+
+namespace {
+class KernelFormer {
+public:
+  KernelFormer(Block &block, SymbolTable &symbols, unsigned &kernelCount)
+      : block(block), symbols(symbols), kernelCount(kernelCount) {}
+  void run();
+
+private:
+  void launch(KernelGroup &group, plan::ScatterOp scatter = nullptr);
+
+  Block &block;
+  SymbolTable &symbols;
+  unsigned &kernelCount;
+  IndexContext context;
+  llvm::MapVector<Attribute, SmallVector<plan::LaunchOp>> chains;
+  /// Applied at the end, since groups refer to the generics' results.
+  SmallVector<std::pair<Value, Value>> replacements;
+};
+} // namespace
+
+void KernelFormer::launch(KernelGroup &group, plan::ScatterOp scatter) {
+  TensorBuilder builder(block.getTerminator(), context);
+  builder.setLoc(builder.getFusedLoc(llvm::map_to_vector(
+      group.getMembers(), [](auto &member) { return member.op->getLoc(); })));
+  auto allocate = [&](Value tensor) {
+    return buildStrided<plan::AllocOp>(builder, tensor.getType(),
+                                       builder.shapeOf(tensor),
+                                       getStrides(context, tensor));
+  };
+  // An empty tensor needs no kernel, and is always alone in its group.
+  Value first = group.getMembers().front().write.tensor;
+  if (llvm::is_contained(builder.shapeOf(first), 0)) {
+    replacements.emplace_back(scatter ? scatter : first,
+                              scatter ? scatter.getBase() : allocate(first));
+    return;
+  }
+
+  group.arrangeLoops();
+  OutlinedKernel kernel =
+      outlineKernel(context, group, builder.getLoc(),
+                    "kernel_" + std::to_string(kernelCount++));
+  StringAttr name = symbols.insert(kernel.function);
+  for (auto [scalar, type] : llvm::zip_equal(
+           kernel.scalars,
+           kernel.function.getArgumentTypes().drop_front(kernel.inputs.size())))
+    if (scalar.getType() != type)
+      scalar = arith::IndexCastOp::create(builder, type, scalar);
+  // The launch's location keeps that of each result, for the artifact's
+  // origins.
+  auto places = llvm::map_to_vector(kernel.outputs, [](Value output) {
+    return Attribute(LocationAttr(output.getLoc()));
+  });
+  SmallVector<Value> buffers;
+  if (scatter) {
+    buffers.push_back(scatter.getBase());
+    kernel.outputs.front() = scatter;
+  } else {
+    buffers = llvm::map_to_vector(kernel.outputs, allocate);
+  }
+  auto op = plan::LaunchOp::create(builder, ValueRange(buffers).getTypes(),
+                                   name, kernel.inputs, kernel.scalars, buffers,
+                                   /*tasks=*/Value(), /*grain=*/Value(),
+                                   /*operations=*/Value(), /*bytes=*/Value(),
+                                   /*chained=*/false);
+  op->setLoc(builder.getFusedLoc(op.getLoc(), builder.getArrayAttr(places)));
+  for (auto [output, result] : llvm::zip_equal(kernel.outputs, op.getResults()))
+    replacements.emplace_back(output, result);
+  if (Attribute chain = group.getChain())
+    chains[chain].push_back(op);
+}
+
+/// Makes launches run block by block, if only the last has results for others.
+static void linkChain(ArrayRef<plan::LaunchOp> launches) {
+  auto isLink = [&](Operation *op) { return llvm::is_contained(launches, op); };
+  for (plan::LaunchOp launch : launches.drop_back())
+    if (!llvm::all_of(launch->getUsers(), isLink))
+      return;
+  for (plan::LaunchOp launch : launches.drop_back()) {
+    launch->moveBefore(launches.back());
+    launch.setChained(true);
+    for (Value buffer : launch.getOutputs())
+      buffer.getDefiningOp()->setAttr(plan::kScratchAttr,
+                                      launch.getChainedAttr());
+  }
+}
+
+void KernelFormer::run() {
+  Operation *terminator = block.getTerminator();
+  if (cast<func::FuncOp>(block.getParentOp()).isPublic())
+    returnWithoutCopies(context, block);
+  assignUpdateBuffers(context, block);
+  // A scatter's updates wait for its base.
+  DenseMap<Value, KernelGroup *> updates;
+  for (Step &step : partition(context, block)) {
+    if (auto *group = std::get_if<KernelGroup>(&step)) {
+      for (const KernelGroup::Member &member : group->getMembers())
+        member.op->moveBefore(terminator);
+      if (group->isScatter())
+        updates[group->getMembers().front().write.tensor] = group;
+      else
+        launch(*group);
+    } else if (Operation *op = std::get<Operation *>(step); op != terminator) {
+      op->moveBefore(terminator);
+      if (auto scatter = dyn_cast<plan::ScatterOp>(op))
+        launch(*updates.at(scatter.getUpdates()), scatter);
+    }
+  }
+  for (auto [before, after] : llvm::reverse(replacements))
+    before.replaceAllUsesWith(after);
+  eraseDeadOps(block);
+  resolveAllocations(context, block);
+  for (auto &[_, launches] : chains)
+    linkChain(launches);
+}
+
+namespace {
+class FormKernelsPass
+    : public aten_aot::impl::FormKernelsBase<FormKernelsPass> {
+  void runOnOperation() override {
+    auto functions = getHostFunctions(getOperation());
+    if (failed(functions))
+      return signalPassFailure();
+    SymbolTable symbols(getOperation());
+    unsigned kernelCount = 0;
+    for (func::FuncOp function : *functions)
+      KernelFormer(function.front(), symbols, kernelCount).run();
+    // A plan cannot be lowered again, which would erase its kernels.
+    getOperation()->removeAttr(aten::kCheckedAttr);
+  }
+};
+} // namespace

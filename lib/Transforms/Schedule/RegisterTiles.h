@@ -1,0 +1,30 @@
+//===- RegisterTiles.h - Register tiles on a CPU ----------------*- C++ -*-===//
+
+#ifndef ATEN_AOT_LIB_TRANSFORMS_SCHEDULE_REGISTERTILES_H
+#define ATEN_AOT_LIB_TRANSFORMS_SCHEDULE_REGISTERTILES_H
+
+#include "aten-aot/Dialect/Kernel/IndexExpr.h"
+#include "aten-aot/Dialect/Kernel/Target.h"
+
+namespace aten_aot {
+
+/// The part of a contraction's result that stays in registers.
+struct RegisterTile {
+  int64_t rows, vectors;
+  /// Of one term for all rows and one panel, in multiply-adds of a vector.
+  double cost;
+};
+
+/// The best height for tiles that are `vectors` wide.
+RegisterTile chooseTileRows(kernel::CPUAttr target, const IndexExpr &rows,
+                            int64_t vectors);
+
+/// The best tile for a result of these sizes, with its cost for all panels.
+/// With `wholePanels`, no vector of the last panel is just padding.
+RegisterTile chooseTile(kernel::CPUAttr target, const IndexExpr &rows,
+                        const IndexExpr &columns, int64_t lanes,
+                        bool wholePanels = false);
+
+} // namespace aten_aot
+
+#endif // ATEN_AOT_LIB_TRANSFORMS_SCHEDULE_REGISTERTILES_H

@@ -1,0 +1,277 @@
+//===- SelectCPULoops.cpp - Loops and reductions on a CPU -----------------===//
+//
+// Costs are in simple vector ops.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Select.h"
+#include "aten-aot/Dialect/Kernel/CPULoops.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+
+#include <cmath>
+
+using namespace aten_aot;
+using namespace aten_aot::cpu;
+using namespace mlir;
+using kernel::CPUAttr;
+
+/// Elements in a task: enough to hide its set-up, few enough to share out.
+static constexpr double kTaskElements = 4096;
+/// The cost, in lanes, below which waking a thread takes longer than it saves.
+static constexpr double kThreadCost = 200'000;
+/// A transposed tile, whose rows are whole cache lines in both directions.
+static constexpr int64_t kCrossTile = 64;
+/// What a kernel spends on each access, beside the access's own arithmetic.
+static constexpr double kAccessCost = 3;
+
+namespace {
+/// The parameters of a `#kernel.cpu_loops`, while they are being chosen.
+struct Schedule {
+  std::optional<unsigned> vectorLoop, transposeLoop;
+  int64_t width = 1, unroll = 1;
+  Shape tile;
+};
+} // namespace
+
+/// The lanes for the kernel's commonest arithmetic: f32 if it has any.
+static int64_t chooseWidth(const Kernel &kernel, unsigned vectorBits) {
+  llvm::SmallDenseSet<unsigned> widths;
+  for (const Stage &stage : kernel.getStages()) {
+    widths.insert(8 * getElementBytes(stage.getType()));
+    stage.op->getRegion(0).walk([&](Operation *op) {
+      for (Type type : op->getOperandTypes())
+        if (type.isIntOrFloat())
+          widths.insert(type.getIntOrFloatBitWidth());
+    });
+  }
+  return vectorBits / (widths.contains(32) ? 32 : *llvm::max_element(widths));
+}
+
+static double getAccessCost(const MemoryAccess &access, const Atom *loop,
+                            int64_t width) {
+  // Data may vary along any loop that the offset does not name.
+  if (!access.offset.dependsOn(loop))
+    return dependsOnData(access.offset) ? static_cast<double>(width) : 0.5;
+  std::optional<IndexExpr> stride = access.offset.getCoefficient(loop);
+  if (stride == IndexExpr(1))
+    return 1;
+  if (access.isWrite)
+    return 2 * static_cast<double>(width);
+  double distance = estimateStride(access.offset, loop);
+  if (distance <= 4)
+    return 1 + std::max(1.0, distance);
+  // Far apart, each lane also takes a cache line of its own.
+  return static_cast<double>(width) * (distance < 16 ? 1 : 1.5);
+}
+
+/// The cost of one element, with `position` as the vector loop.
+static double getVectorCost(const Kernel &kernel, unsigned position,
+                            int64_t width) {
+  const Atom *loop = kernel.getLoops()[position].getAtom();
+  double terms = std::max(1.0, product(kernel.getReducedSizes()).estimate());
+  double cost = kernel.estimateCost();
+  for (const MemoryAccess &access : kernel.getAccesses()) {
+    bool perRow =
+        llvm::none_of(kernel.getLoops().drop_front(kernel.getNumParallel()),
+                      [&](const IndexExpr &r) {
+                        return access.offset.dependsOn(r.getAtom());
+                      });
+    cost += getAccessCost(access, loop, width) / (perRow ? terms : 1);
+  }
+  double size = std::max(1.0, kernel.getSizes()[position].estimate());
+  cost *= std::ceil(size / static_cast<double>(width)) / size;
+  // A row reduction ends by combining its lanes, and its outer stages are
+  // scalar.
+  if (position >= kernel.getNumParallel())
+    for (const Stage &stage : kernel.getStages())
+      if (stage.kind != Stage::Inner)
+        cost += 8 / terms;
+  return cost;
+}
+
+static unsigned chooseVectorLoop(const Kernel &kernel, int64_t width) {
+  auto loops = llvm::to_vector(llvm::reverse(
+      llvm::seq<unsigned>(kernel.isBlocked(), kernel.getLoops().size())));
+  return *llvm::min_element(loops, [&](unsigned lhs, unsigned rhs) {
+    return getVectorCost(kernel, lhs, width) <
+           getVectorCost(kernel, rhs, width);
+  });
+}
+
+/// Plans a transposed tile if some reads are adjacent along another loop than
+/// the writes are.
+static bool chooseTranspose(const Kernel &kernel, Schedule &schedule) {
+  IndexRange loops = kernel.getLoops();
+  if (loops.size() < 2 || kernel.getNumParallel() != loops.size())
+    return false;
+  const Atom *last = loops.back().getAtom();
+  auto isLong = [&](const Atom *loop) {
+    return 2 * loop->lhs.estimate() >= static_cast<double>(schedule.width);
+  };
+  for (unsigned position : llvm::reverse(
+           llvm::seq<unsigned>(kernel.isBlocked(), loops.size() - 1))) {
+    if (!isLong(last) || !isLong(loops[position].getAtom()) ||
+        getTransposedReads(kernel, position).empty())
+      continue;
+    schedule.transposeLoop = position;
+    schedule.vectorLoop = loops.size() - 1;
+    schedule.width = std::min<int64_t>(schedule.width, 16);
+    schedule.tile.assign(loops.size(), 1);
+    schedule.tile[position] = schedule.tile.back() = kCrossTile;
+    return true;
+  }
+  return false;
+}
+
+int64_t cpu::chooseInterleave(const Kernel &kernel, const IndexExpr &size,
+                              int64_t lanes) {
+  int64_t polynomials = 0;
+  kernel.getFunction().walk([&](Operation *op) {
+    polynomials += isa<math::ExpOp, math::LogOp, math::ErfOp, math::TanhOp>(op);
+  });
+  // Several of them already overlap each other.
+  int64_t count = polynomials == 0 || polynomials > 2 ? 1 : 4 / polynomials;
+  if (!size.getConstant())
+    count = std::min<int64_t>(count, 2);
+  auto leavesLongTail = [&](int64_t known) {
+    return known % (count * lanes) != 0 && known < 16 * count * lanes;
+  };
+  while (count > 1 && size.getConstant() && leavesLongTail(*size.getConstant()))
+    count /= 2;
+  return count;
+}
+
+/// Independent accumulators hide the latency of the combiner.
+static int64_t chooseUnroll(const Kernel &kernel, const Schedule &schedule,
+                            CPUAttr target) {
+  int64_t reductions = 1;
+  for (unsigned phase : llvm::seq(kernel.getNumPhases()))
+    reductions = std::max<int64_t>(reductions, kernel.getSweep(phase).size());
+  bool isColumn = *schedule.vectorLoop < kernel.getNumParallel();
+  // A wide column also reads longer runs of each row.
+  int64_t unroll = isColumn ? 16 : 4;
+  double size = kernel.getSizes()[*schedule.vectorLoop].estimate();
+  double cost = kernel.estimateCost() / (isColumn ? 1 : kernel.getNumPhases());
+  while (unroll > 1 && (unroll * reductions * 2 > target.getVectorRegisters() ||
+                        static_cast<double>(unroll * schedule.width) > size ||
+                        static_cast<double>(unroll) * cost > 64))
+    unroll /= 2;
+  // A block is one step.
+  if (kernel.isBlocked() && isColumn &&
+      llvm::isPowerOf2_64(static_cast<int64_t>(size) / schedule.width))
+    return static_cast<int64_t>(size) / schedule.width;
+  return std::max(
+      unroll, chooseInterleave(kernel, kernel.getSizes()[*schedule.vectorLoop],
+                               schedule.width));
+}
+
+/// Covers inner loops whole, and a piece of the first that is too long for
+/// that.
+static Shape chooseTaskShape(const Kernel &kernel, const Schedule &schedule) {
+  IndexRange sizes = kernel.getParallelSizes();
+  Shape tile(sizes.size(), 1);
+  int64_t step = schedule.width * schedule.unroll;
+  bool hasVector = schedule.vectorLoop && *schedule.vectorLoop < sizes.size();
+  if (hasVector)
+    tile[*schedule.vectorLoop] = step;
+
+  // A dynamic length may be huge, and then each row is work enough.
+  std::optional<int64_t> terms =
+      product(kernel.getReducedSizes()).getConstant();
+  double elements =
+      terms ? static_cast<double>(std::max<int64_t>(*terms, 1)) : kTaskElements;
+  elements *= hasVector ? static_cast<double>(step) : 1;
+  for (size_t loop : llvm::seq(sizes.size())) {
+    if (kernel.isOrdered(loop)) {
+      tile[loop] = sizes[loop];
+      // Tasks that share out a row should still take whole cache lines.
+      elements *= std::min(sizes[loop].estimate(), kTaskElements / 128);
+    }
+  }
+  for (size_t loop : llvm::reverse(llvm::seq(sizes.size()))) {
+    if (kernel.isOrdered(loop))
+      continue;
+    auto times = static_cast<int64_t>(std::ceil(kTaskElements / elements));
+    int64_t unit = *tile[loop].getConstant();
+    std::optional<int64_t> size = sizes[loop].getConstant();
+    if (!size || *size > unit * times) {
+      if (size)
+        times = llvm::divideCeil(*size,
+                                 unit * llvm::divideCeil(*size, unit * times));
+      tile[loop] = unit * times;
+      break;
+    }
+    tile[loop] = *size;
+    elements *=
+        std::ceil(static_cast<double>(*size) / static_cast<double>(unit));
+  }
+  return tile;
+}
+
+static Schedule chooseLoops(const Kernel &kernel, CPUAttr target) {
+  Schedule schedule;
+  if (kernel.getLoops().size() <= kernel.isBlocked()) {
+    schedule.tile.assign(kernel.getLoops().size(), 1);
+    return schedule;
+  }
+
+  schedule.width = chooseWidth(kernel, target.getVectorBits());
+  if (kernel.isScatter()) {
+    for (auto [position, loop] : llvm::enumerate(kernel.getLoops()))
+      if (kernel.getAccesses().back().offset.getCoefficient(loop.getAtom()) ==
+          IndexExpr(1))
+        schedule.vectorLoop = position;
+    schedule.tile = chooseTaskShape(kernel, schedule);
+  } else if (!chooseTranspose(kernel, schedule)) {
+    schedule.vectorLoop = chooseVectorLoop(kernel, schedule.width);
+    schedule.unroll =
+        kernel.reduces()
+            ? chooseUnroll(kernel, schedule, target)
+            : chooseInterleave(kernel, kernel.getSizes()[*schedule.vectorLoop],
+                               schedule.width);
+    schedule.tile = chooseTaskShape(kernel, schedule);
+  }
+  if (kernel.isBlocked())
+    schedule.tile.front() = 1;
+  return schedule;
+}
+
+static double estimateBytes(const Kernel &kernel) {
+  double bytes = 0;
+  for (const MemoryAccess &access : kernel.getAccesses())
+    bytes += estimateFootprint(access.offset) *
+             getElementBytes(getElementTypeOrSelf(access.tensor));
+  return bytes;
+}
+
+kernel::CPULoopsAttr cpu::selectLoops(const Kernel &kernel, CPUAttr target) {
+  Schedule schedule = chooseLoops(kernel, target);
+  SmallVector<int64_t> tile;
+  for (auto [part, size] : llvm::zip(schedule.tile, kernel.getSizes()))
+    tile.push_back(std::min(part.getConstant().value_or(0),
+                            size.getConstant().value_or(INT64_MAX)));
+
+  // Results that would not stay in the last cache bypass it. Well before that
+  // size, rows no longer come from a near one.
+  double caches =
+      kernel.isBlocked() || kernel.isScatter()
+          ? 0
+          : estimateBytes(kernel) / static_cast<double>(target.getL3Bytes());
+  bool streams = caches >= 1 && product(kernel.getSizes()).getConstant();
+  bool prefetches = caches >= 1.0 / 8 &&
+                    schedule.vectorLoop == kernel.getLoops().size() - 1 &&
+                    !getRowReads(kernel).empty();
+
+  int64_t interleave = 1;
+  if (schedule.vectorLoop >= kernel.getNumParallel())
+    interleave = chooseInterleave(
+        kernel, kernel.getSizes()[*schedule.vectorLoop], schedule.width);
+  double cost = kernel.estimateCost() +
+                kAccessCost * static_cast<double>(kernel.getAccesses().size());
+  MLIRContext *context = target.getContext();
+  return kernel::CPULoopsAttr::get(
+      context, DenseI64ArrayAttr::get(context, tile), schedule.vectorLoop,
+      schedule.vectorLoop ? schedule.width : 1, schedule.unroll, interleave,
+      schedule.transposeLoop, streams, prefetches,
+      static_cast<int64_t>(kThreadCost / cost));
+}
