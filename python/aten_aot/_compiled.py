@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
+from aten_aot import _extra_state
 from aten_aot._inspect.report.result import Report, read_report
 from aten_aot._scratch import Scratch
 from aten_aot._signature import Signature
@@ -114,6 +115,14 @@ class CompiledModel:
             raise TypeError(f"the weights must be a state dict or a path, but are a {kind}")
         if not isinstance(prefix, str):
             raise TypeError(f"the prefix must be a string, but is {prefix!r}")
+        if isinstance(weights, Mapping) and _extra_state.names_in(weights):
+            entries = (
+                self._entry_points.get(name) or self._prepare(name) for name in self._model.entry_points
+            )
+            compiled = {
+                name: digest for each in entries for name, digest in each.signature.extra_state.items()
+            }
+            weights = _extra_state.checked(weights, compiled, prefix)
         source = plain_tensors(weights) if isinstance(weights, Mapping) else weights
         return UnmatchedNames(*self._model.load_weights(source, prefix, bool(strict)))
 

@@ -175,6 +175,7 @@ class Signature:
     results: Tree
     # The keys of each dict that the model walks in order. The empty path stands for its keyword arguments.
     orders: dict[Path, list[Any]] = field(default_factory=dict)
+    extra_state: dict[str, str] = field(default_factory=dict)  # as in _extra_state.py
 
     @staticmethod
     def of(program: ExportedProgram) -> "Signature":
@@ -201,6 +202,7 @@ class Signature:
                 raise RuntimeError("the model's Python signature was written by a newer aten-aot. Upgrade it")
             signature = Signature(dict(data["parameters"]), int(data["positional"]), data["results"])
             signature.orders = {_hashable(p): [*map(_hashable, keys)] for p, keys in data.get("orders", [])}
+            signature.extra_state = dict(data.get("extra_state", {}))
             signature.input_paths(), signature.result_builder()
         except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
             raise RuntimeError(f"the model's Python signature is malformed: {error!r}") from None
@@ -210,6 +212,8 @@ class Signature:
         data = {"parameters": self.parameters, "positional": self.positional_count, "results": self.results}
         if self.orders:
             data["orders"] = list(self.orders.items())
+        if self.extra_state:
+            data["extra_state"] = self.extra_state
         return json.dumps({"version": VERSION, **data}, separators=(",", ":"))
 
     def input_paths(self) -> list[Path]:

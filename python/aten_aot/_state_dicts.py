@@ -12,14 +12,14 @@ class UnmatchedNames(NamedTuple):
 
 
 def plain_tensors(state_dict: Mapping[str, Any]) -> dict[str, Any]:
-    """Leave out what `get_extra_state` has added, and take tensor subclasses apart as export does."""
+    """Take tensor subclasses apart as export does."""
     tensors = {}
     for name, value in state_dict.items():
         module, dot, attribute = str(name).rpartition(".")
         if hasattr(value, "__tensor_flatten__"):
             for index, inner in enumerate(_inner_tensors(value)):
                 tensors[f"{module}{dot}parametrizations.{attribute}.original{index}"] = inner
-        elif attribute != "_extra_state":
+        else:
             tensors[name] = value
     return tensors
 

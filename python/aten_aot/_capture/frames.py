@@ -3,11 +3,11 @@
 import functools
 import os
 import sys
-from collections.abc import Callable
-from types import FrameType
+from collections.abc import Callable, Iterator
+from types import FrameType, FunctionType
 from typing import Any
 
-from aten_aot._torch import dynamo, sources
+from aten_aot._torch import dynamo, export, sources
 from aten_aot._torch.sources import is_pytorch
 
 _OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -19,13 +19,15 @@ def is_model_code(file: str) -> bool:
     return sources.acts_for_model(file) if is_pytorch(file) else not file.startswith(_OURS)
 
 
-def is_called_by_model() -> bool:
-    """Ask this in a function that stands in for one of PyTorch's."""
+def is_called_by_model(*, or_any_graph: bool = False) -> bool:
+    """Ask this in a function that stands in for one of PyTorch's. Export runs Dynamo's graphs once more."""
     frame: FrameType | None = sys._getframe(2)
     while frame and (
         frame.f_code.co_filename in sources.RELAYS or frame.f_code.co_name == "__torch_function__"
     ):
         frame = frame.f_back
+    if frame and frame.f_code.co_filename == sources.INTERPRETER:
+        return or_any_graph or export.interprets_model(frame)
     return frame is not None and _is_model_frame(frame)
 
 
@@ -35,6 +37,24 @@ def _is_model_frame(frame: FrameType) -> bool:
         package = _package_of(frame)
         return package not in ("torch", "aten_aot") and not package.startswith("namedtuple_")
     return is_model_code(file)
+
+
+def own_frames() -> Iterator[FrameType]:
+    """Yield the running functions of the model that are not PyTorch's or Python's, the innermost first."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame and frame.f_code.co_filename != sources.EXPORTER:
+        if _is_own(frame.f_globals.get("__name__")):
+            yield frame
+        frame = frame.f_back
+
+
+def is_own_function(function: FunctionType) -> bool:
+    return _is_own(function.__globals__.get("__name__"))
+
+
+@functools.cache
+def _is_own(module: str | None) -> bool:
+    return str(module).partition(".")[0] not in (*_LIBRARIES, "aten_aot")
 
 
 def current_line() -> tuple[str, int]:

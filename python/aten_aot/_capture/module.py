@@ -10,10 +10,13 @@ import torch
 from torch import nn
 from torch.export import ExportedProgram
 
-from aten_aot._capture import arguments, digest, variants
-from aten_aot._capture.effects import Exporter, left_unchanged
+from aten_aot import _extra_state
+from aten_aot._capture import arguments, digest, variants, weight_views
+from aten_aot._capture.effects import Exporter
+from aten_aot._capture.originals import Originals
 from aten_aot._capture.questions import LayoutQuestion, Questions
 from aten_aot._capture.small_sizes import SmallSizes, excluding, symbols_of, user_inputs
+from aten_aot._capture.snapshot import spell
 from aten_aot._errors import CompileError
 from aten_aot._importer import origins
 from aten_aot._importer.meta import Hints, Meta, sample
@@ -37,8 +40,11 @@ def _place(line: tuple[str, int]) -> str:
 class _Inquiry:
     """One export of a module, and the further ones that tell which of its answers matter."""
 
-    def __init__(self, model: nn.Module, args: Any, kwargs: Any, dynamic_shapes: Any, strict: bool) -> None:
-        self._model, self._examples, self._strict = model, (args, kwargs, dynamic_shapes), strict
+    def __init__(
+        self, originals: Originals, args: Any, kwargs: Any, dynamic_shapes: Any, strict: bool
+    ) -> None:
+        self._originals, self._model = originals, originals.model
+        self._examples, self._strict = (args, kwargs, dynamic_shapes), strict
         self._questions = Questions()
         self._program = self._export_strictly() if strict else self._export_with_effects()
         self._sizes = SmallSizes(self._program)
@@ -46,7 +52,7 @@ class _Inquiry:
 
     def run(self) -> Captured:
         notes = Notes(self._size_assumptions(), settings=Settings.current())
-        notes.arithmetic = self._questions.arithmetic()
+        self._refuse_arrays_of_weights()
         self._note_layouts(notes)
         dicts = arguments.dicts(self._model, self._program, *self._examples[:2])
         for count, (path, route, keys) in enumerate(dicts):
@@ -57,10 +63,7 @@ class _Inquiry:
         return Captured(self._program, notes)
 
     def _export_with_effects(self) -> ExportedProgram:
-        exporter = Exporter(self._model, *self._examples)
-        program = exporter.export(self._questions)
-        exporter.refuse_lost_effects()
-        return program
+        return Exporter(self._originals, *self._examples).export(self._questions)
 
     def _export_strictly(self) -> ExportedProgram:
         """Dynamo drops what a model assigns. It says so, and then the model's Python has to run after all."""
@@ -84,10 +87,21 @@ class _Inquiry:
 
     def _export(self, questions: Questions) -> ExportedProgram:
         if not self._strict:
-            return Exporter(self._model, *self._examples).export(questions)
+            return Exporter(self._originals, *self._examples).trace(questions)
         args, kwargs, dynamic_shapes = self._examples
-        with left_unchanged(self._model), questions.listening():
+        with self._originals.restored(), questions.listening():
             return torch.export.export(self._model, args, kwargs, dynamic_shapes=dynamic_shapes, strict=True)
+
+    def _refuse_arrays_of_weights(self) -> None:
+        """A number that NumPy reads is baked in, and would outlast a swap or a write."""
+        for path, weight in weight_views.WeightViews(self._model).among(self._originals.arrays):
+            with self._originals.restored() as state:
+                weight_views.hide_array(state, path)
+                if not self._is_same(frozenset()):
+                    raise CompileError(
+                        f"the model reads '{spell(path)}', a NumPy view of '{weight}', which a trace cannot "
+                        "follow. Read the tensor, or a copy of the array"
+                    )
 
     def _differs_for(self, route: Path, order: list[Any]) -> bool:
         def reorder(module: nn.Module, args: Any, kwargs: Any) -> Any:
@@ -188,11 +202,13 @@ def export_module(
     """Run torch.export.export. `capture_program` finds the notes again, for as long as the program lives."""
 
     def trace(args: Any, kwargs: Any, dynamic_shapes: Any) -> Captured:
-        return _Inquiry(model, args, kwargs, dynamic_shapes, strict).run()
+        return _Inquiry(originals, args, kwargs, dynamic_shapes, strict).run()
 
-    program, notes = general = trace(args, kwargs, dynamic_shapes)
-    notes.required = arguments.required(model, program, args, kwargs)
-    variants.add_variants(general, trace, has_python=True)
+    with Originals(model) as originals:
+        program, notes = general = trace(args, kwargs, dynamic_shapes)
+        notes.required = arguments.required(model, program, args, kwargs)
+        variants.add_variants(general, trace, has_python=True)
+    notes.extra_state = _extra_state.digests_of(model)
     _notes[program] = notes
     return program
 

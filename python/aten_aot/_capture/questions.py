@@ -15,11 +15,10 @@ import sympy
 import torch
 from torch.export import ExportedProgram
 
-from aten_aot._capture import frames
-from aten_aot._importer.meta import Meta, describe, meta_of
+from aten_aot._capture import bytecode, frames
+from aten_aot._importer.meta import Meta, meta_of
 from aten_aot._importer.notes import Relation
 from aten_aot._importer.program import shape_env_of
-from aten_aot._importer.scalars import Step
 from aten_aot._torch import dynamo, export, numbers, shapes
 from aten_aot._torch.fakes import is_fake
 from aten_aot._torch.numbers import expression_of, hint_of
@@ -81,6 +80,14 @@ def _is_backed(number: Any) -> bool:
     return isinstance(number, _NUMBERS) and hint_of(number) is not None
 
 
+def _rounded(number: Any) -> Any:
+    """sympy takes n * 0.1 * 3 for n * (0.1 * 3), and a + b - b for a. It leaves a quotient by 1.0 alone."""
+    is_open = isinstance(number, torch.SymFloat) and isinstance(
+        expression_of(number), sympy.Add | sympy.Mul | sympy.Pow
+    )
+    return number / 1.0 if is_open else number
+
+
 def _inputs_behind(tensor: torch.Tensor) -> set[int] | None:
     if (node := export.node_of(tensor)) is None:
         return None if is_fake(tensor) else set()
@@ -98,7 +105,6 @@ class Questions:
         """The questions whose keys are in `opposed` get the opposite of the example's answer."""
         self.sizes: dict[Hashable, SizeQuestion] = {}
         self.layouts: list[LayoutQuestion] = []
-        self._steps: list[tuple[str, tuple[Any, ...], Any]] = []
         self._opposed = opposed
         self._thread = threading.get_ident()
 
@@ -115,9 +121,6 @@ class Questions:
         env = shape_env_of(program.graph_module)
         return {key: relation for key, each in self.sizes.items() if (relation := each.decided(env))}
 
-    def arithmetic(self) -> list[Step]:
-        return [Step(name, [*map(describe, given)], describe(result)) for name, given, result in self._steps]
-
     def ask_layout(
         self, method: str, tensor: torch.Tensor, args: Any, kwargs: Mapping[str, Any], answer: Any
     ) -> Any:
@@ -126,6 +129,11 @@ class Questions:
         )
         self.layouts.append(question)
         return not answer if question.key in self._opposed else answer
+
+    def ask_identity(self, tensor: torch.Tensor, memory_format: torch.memory_format) -> None:
+        """`x.contiguous() is x` asks whether x is contiguous, and no other answer can be given for it."""
+        if memory_format != torch.preserve_format and bytecode.may_compare_identity(tensor):
+            self.ask_layout("identity is_contiguous", tensor, (), {"memory_format": memory_format}, None)
 
     def _compare(self, name: str, original: Callable[..., Any], *operands: Any) -> Any:
         answer = original(*operands)
@@ -141,15 +149,13 @@ class Questions:
         return not answer if key in self._opposed else answer
 
     def _compute(self, name: str, original: Callable[..., Any], *operands: Any) -> Any:
-        result = original(*operands)
-        is_float = isinstance(operands[0], torch.SymFloat)
-        if is_float and frames.is_called_by_model() and all(map(_is_backed, (*operands, result))):
-            self._steps.append(
-                (name.removeprefix("r"), operands[::-1] if name[0] == "r" else operands, result)
-            )
-        return result
+        if threading.get_ident() == self._thread and frames.is_called_by_model(or_any_graph=True):
+            return original(*map(_rounded, operands))
+        return original(*operands)
 
     def _ask_dynamo(self, method: str, tensor: torch.Tensor) -> None:
+        if method == "contiguous" and any(map(bytecode.compares_identities, dynamo.current_code())):
+            method = "is_contiguous"
         if method in LAYOUT_METHODS and threading.get_ident() == self._thread:
             line = frames.current_line()
             self.layouts.append(LayoutQuestion(f"dynamo {method}", ((), {}), meta_of(tensor), line, None))

@@ -1,14 +1,41 @@
-"""Notices when a model seeds a generator, or puts its state back. A trace has no record of either."""
+"""Notices when a model seeds a generator, puts its state back or reads its seed. No trace records that."""
 
 import contextlib
 import secrets
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
+from types import FrameType
 from typing import Any
 
 import torch
 
+from aten_aot._capture import frames
 from aten_aot._torch import modes
 from aten_aot._torch.tensors import generator_id
+
+READER = "initial_seed"
+
+
+def find_read(run: Callable[..., Any], args: Any, kwargs: Any) -> tuple[str, int] | None:
+    """Call the model, and return a line that reads a seed. This is slow, since it sees every call into C."""
+    lines = []
+
+    def watch(frame: FrameType, event: str, function: Any) -> None:
+        is_read = (
+            event == "c_call"
+            and function.__name__ == READER
+            and isinstance(function.__self__, torch.Generator)
+        )
+        if is_read and frames.is_model_code(frame.f_code.co_filename):
+            lines.append(frames.current_line())
+
+    earlier = sys.getprofile()
+    sys.setprofile(watch)
+    try:
+        run(*args, **kwargs)
+    finally:
+        sys.setprofile(earlier)
+    return next(iter(lines), None)
 
 
 class Seeds:

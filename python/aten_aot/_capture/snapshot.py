@@ -17,9 +17,11 @@ import torch
 from torch import nn
 
 from aten_aot._capture import frames
+from aten_aot._capture.bytecode import names_in
 from aten_aot._importer.weights import has_data
 from aten_aot._torch import modules
 from aten_aot._torch.sources import is_pytorch
+from aten_aot._torch.tensors import attributes_of
 from aten_aot._torch.trees import tree_leaves
 
 Path: TypeAlias = tuple[Any, ...]
@@ -61,17 +63,10 @@ def _is_installed(file: str) -> bool:
     return is_pytorch(file) or "-packages" in file or not frames.is_model_code(file)
 
 
-def _names_in(code: types.CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for inner in code.co_consts:
-        if isinstance(inner, types.CodeType):
-            yield from _names_in(inner)
-
-
 def _variables(function: types.FunctionType) -> _Holder:
     code, scope = function.__code__, function.__globals__
     cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
-    names = [] if _is_installed(code.co_filename) else [n for n in _names_in(code) if n in scope]
+    names = [] if _is_installed(code.co_filename) else [n for n in names_in(code) if n in scope]
 
     def read() -> dict[Any, Any]:
         filled = {name: cell.cell_contents for name, cell in cells.items() if cell != types.CellType()}
@@ -116,6 +111,15 @@ def _slots(value: Any) -> _Holder | None:
     return _Holder(lambda: {name: getattr(value, name, None) for name in names}, write) if names else None
 
 
+def _of_tensor(tensor: torch.Tensor) -> _Holder:
+    def write(items: dict[Any, Any]) -> None:
+        for name in attributes_of(tensor):
+            del vars(tensor)[name]
+        vars(tensor).update(items)
+
+    return _Holder(lambda: attributes_of(tensor), write)
+
+
 def _position(iterator: Any) -> Any:
     if isinstance(iterator, types.GeneratorType):
         frame = iterator.gi_frame
@@ -138,6 +142,8 @@ def _hidden_state(value: Any) -> Callable[[], Any] | None:
 
 
 def _holder_of(value: Any) -> _Holder | None:
+    if isinstance(value, torch.Tensor):
+        return _of_tensor(value)
     if isinstance(value, dict):
         return _Holder(lambda: dict(dict.items(value)), _refilling(value, value.update))
     if isinstance(value, list | deque):
@@ -160,8 +166,6 @@ def _holder_of(value: Any) -> _Holder | None:
         is_users = name == "__main__" or (file and not _is_installed(file) and not _is_standard(name))
         return _attributes(value, lambda: list(vars(value))) if is_users else None
     if isinstance(value, nn.Module | types.SimpleNamespace) or not _is_machinery(type(value)):
-        if isinstance(value, torch.Tensor):
-            return None
         attributes = getattr(value, "__dict__", None)
         return _holder_of(attributes) if isinstance(attributes, dict) else _slots(value)
     return None
@@ -197,15 +201,24 @@ def spell(path: Path) -> str:
     return "".join(parts).removeprefix(".")
 
 
+def tensors_in(arguments: Any) -> list[torch.Tensor]:
+    return [leaf for leaf in tree_leaves(arguments) if isinstance(leaf, torch.Tensor)]
+
+
 class Snapshot:
-    def __init__(self, model: nn.Module) -> None:
+    def __init__(self, model: nn.Module, arguments: Any = ()) -> None:
+        """Of the arguments, only the attributes of their tensors count."""
         self.values: dict[Path, Any] = {}
+        self.arrays: dict[Path, Any] = {}  # those of NumPy
+        self._tuples: set[Path] = set()
         self._holders: dict[Path, _Holder] = {}
         self._seen: dict[int, Any] = {}
         self._pending: deque[tuple[Path, Any, int]] = deque([((), model, 0)])
         self._pending.append((("random",), random.random.__self__, 0))  # type: ignore[attr-defined]
         if numpy := sys.modules.get("numpy.random"):
             self._pending.append((("numpy.random",), numpy.random.__self__, 0))
+        for index, tensor in enumerate(tensors_in(arguments)):
+            self._add_items(("inputs", index), _of_tensor(tensor), 0)
         while self._pending:  # breadth first, so that each thing gets its shortest path
             self._visit(*self._pending.popleft())
 
@@ -224,8 +237,13 @@ class Snapshot:
         return any(holder.has_changed(key) for holder, key in steps if holder)
 
     def replace(self, path: Path, value: Any) -> None:
-        holder = self._holders[path[:-1]]
-        holder.write(holder.items | {path[-1]: value})
+        if path[:-1] in self._tuples:
+            items = [*(old := self._read(path[:-1]))]
+            items[path[-1]] = value
+            self.replace(path[:-1], old._make(items) if hasattr(old, "_fields") else type(old)(items))
+        else:
+            holder = self._holders[path[:-1]]
+            holder.write(holder.read() | {path[-1]: value})
 
     def loose_tensors(self) -> list[torch.Tensor]:
         """Return those that export does not replace by fake ones, and so may really write."""
@@ -236,21 +254,34 @@ class Snapshot:
         for holder in self._holders.values():
             holder.restore()
 
+    def _read(self, path: Path) -> Any:
+        return (self._read(path[:-1]) if path[:-1] in self._tuples else self._holders[path[:-1]].read())[
+            path[-1]
+        ]
+
     def _visit(self, path: Path, value: Any, depth: int) -> None:
         is_large = isinstance(value, dict | list | tuple | set | deque) and len(value) > _MAX_ITEMS
         is_beyond = depth > _MAX_DEPTH or (is_large and path[-1] not in _TABLES)
         holder = None if is_beyond or id(value) in self._seen else _holder_of(value)
         if holder is None:
             self.values[path] = _summary(value)
+            if (numpy := sys.modules.get("numpy")) and isinstance(value, numpy.ndarray):
+                self.arrays[path] = value
             return
         self._seen[id(value)] = value
-        self.values[path] = "list" if isinstance(value, list) else type(value).__name__
+        kind = "list" if isinstance(value, list) else type(value).__name__
+        self.values[path] = value if isinstance(value, torch.Tensor) else kind
+        if isinstance(value, tuple):
+            self._tuples.add(path)
         depth = 0 if isinstance(value, nn.Module) else depth + 1
         if isinstance(value, nn.Module):
             classes = (cls for cls in type(value).__mro__ if id(cls) not in self._seen)
             self._pending += [((_OUTSIDE, cls.__qualname__), cls, 1) for cls in classes]
         if isinstance(value, types.FunctionType):
             path = (*path, _OUTSIDE)
+        self._add_items(path, holder, depth)
+
+    def _add_items(self, path: Path, holder: _Holder, depth: int) -> None:
         self._holders[path] = holder
         items = (item for item in holder.items.items() if item[0] not in modules.DERIVED_ATTRIBUTES)
         self._pending += [((*path, key), item, depth) for key, item in items]

@@ -1,6 +1,7 @@
 """Traces a model again for the sizes of 0 and 1 that break the assumptions of its first trace."""
 
 import heapq
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
@@ -11,7 +12,8 @@ from aten_aot._capture.operators import OperatorTrials
 from aten_aot._capture.small_sizes import Fixed, SmallSizes, symbols_of, user_inputs
 from aten_aot._importer.meta import Hints, Meta, Scalar, estimate, sample, simplest
 from aten_aot._importer.notes import Assumption, Captured
-from aten_aot._signature import Signature
+from aten_aot._importer.origins import short_path
+from aten_aot._signature import Signature, names
 from aten_aot._torch import export
 from aten_aot._torch.fakes import quietly
 from aten_aot._torch.shapes import bounds
@@ -19,6 +21,7 @@ from aten_aot._torch.trees import tree_leaves
 
 # Each costs a compile. Sizes that are left over are refused.
 MAX_VARIANTS = 12
+_MAX_FAILURES = 4  # in the message of one check
 
 # Exports the model for these args, kwargs and dynamic shapes.
 Trace: TypeAlias = Callable[[Any, Any, Any], Captured]
@@ -60,17 +63,30 @@ def examples_at(program: ExportedProgram, fixed: Fixed) -> tuple[Any, Any, Any]:
     return args, kwargs, shapes
 
 
+def _sizes(program: ExportedProgram) -> Iterator[tuple[str, Any]]:
+    """Yield all sizes and numbers among the inputs, with their names."""
+    for name, each in zip(names(Signature.of(program).input_paths()), user_inputs(program), strict=True):
+        if isinstance(each, Meta):
+            yield from ((f"{name}.size({dim})", size) for dim, size in enumerate(each.sizes))
+        else:
+            yield name, each.expr if isinstance(each, Scalar) else each
+
+
 def _extents(program: ExportedProgram, fixed: Fixed) -> tuple[int, ...]:
     """Return all sizes of the inputs, with -1 for those that stay dynamic."""
-    sizes: list[Any] = []
-    for each in user_inputs(program):
-        sizes += each.sizes if isinstance(each, Meta) else [each.expr if isinstance(each, Scalar) else each]
-    numbers = (simplest(size.xreplace(fixed)) if isinstance(size, sympy.Basic) else size for size in sizes)
+    numbers = (simplest(s.xreplace(fixed)) if isinstance(s, sympy.Basic) else s for _, s in _sizes(program))
     return tuple(number if isinstance(number, int) else -1 for number in numbers)
 
 
-def _doubtful_sizes(captured: Captured, has_python: bool) -> Iterator[Fixed]:
-    """Add the assumptions of the operators to the notes, and yield the sizes that are worth a trace."""
+def _spell(general: ExportedProgram, extents: tuple[int, ...]) -> str:
+    pairs = zip(_sizes(general), extents, strict=True)
+    return " and ".join(
+        f"{name} == {n}" for (name, size), n in pairs if isinstance(size, sympy.Basic) and n >= 0
+    )
+
+
+def _doubtful_sizes(captured: Captured, has_python: bool) -> Iterator[tuple[Fixed, Assumption]]:
+    """Add the operators' assumptions to the notes. Yield the sizes worth a trace, with what they break."""
     program, notes = captured
     sizes, of_python = SmallSizes(program), list(notes.assumptions)
     if not program.range_constraints:
@@ -82,34 +98,53 @@ def _doubtful_sizes(captured: Captured, has_python: bool) -> Iterator[Fixed]:
         for fixed in sizes.failing(assumption.symbols, lambda values: holds_at([assumption], values)):  # noqa: B023
             is_refused = any(refused.items() <= fixed.items() for refused in trials.refused if refused)
             if not (is_refused and holds_at(of_python, {**sizes.hints, **fixed})):
-                yield fixed
+                yield fixed, assumption
+
+
+def _summary(error: Exception) -> str:
+    """It goes into the artifact, which names no folder of the machine, and no address."""
+    text = re.sub(r" at 0x\w+", "", str(error).strip().partition("\n")[0])
+    text = re.sub(r"""(?<![^\s"'(])/(?:[^/:"']+/)+[^\s/:"']+""", lambda path: short_path(path[0]), text)
+    return f"{type(error).__name__}: {text}".removesuffix(": ").removesuffix(".")
 
 
 def add_variants(general: Captured, trace: Trace, *, has_python: bool) -> None:
     """A variant has assumptions of its own about the sizes that are still dynamic, and so may need others."""
     results = Signature.of(general.program).results
     pending: list[tuple[int, int, tuple[int, ...], ExportedProgram, Fixed]] = []
-    seen: set[tuple[int, ...]] = set()
+    broken: dict[tuple[int, ...], list[Assumption]] = {}  # by the extents that a trace is wanted for
     found: list[tuple[int, Captured]] = []
+    failures: dict[tuple[int, ...], str] = {}
 
-    def explore(captured: Captured) -> None:
-        for fixed in _doubtful_sizes(captured, has_python):
-            if (extents := _extents(captured.program, fixed)) not in seen:
-                seen.add(extents)
+    def explore(captured: Captured, inherited: Sequence[Assumption]) -> None:
+        for fixed, assumption in _doubtful_sizes(captured, has_python):
+            if (extents := _extents(captured.program, fixed)) not in broken:
                 heapq.heappush(
                     pending, (extents.count(0), -extents.count(-1), extents, captured.program, fixed)
                 )
+            broken.setdefault(extents, []).extend([assumption, *inherited])
 
-    explore(general)
-    while pending and len(found) < MAX_VARIANTS:
+    explore(general, ())
+    while pending:
         _, _, extents, parent, fixed = heapq.heappop(pending)
+        if len(found) == MAX_VARIANTS:
+            failures[extents] = f"would exceed the limit of {MAX_VARIANTS} variants"
+            continue
         try:
             with quietly():
                 variant = trace(*examples_at(parent, fixed))
-        except Exception:  # the model refuses these sizes, as a rule, and so will the check of the assumption
+        except Exception as error:  # as a rule, the model itself refuses these sizes
+            failures[extents] = f"failed with {_summary(error)}"
             continue
-        if Signature.of(variant.program).results == results:
-            found.append((extents.count(-1), variant))
-            general.notes.orders |= variant.notes.orders
-            explore(variant)
+        if Signature.of(variant.program).results != results:
+            failures[extents] = "returned results of another structure"
+            continue
+        found.append((extents.count(-1), variant))
+        general.notes.orders |= variant.notes.orders
+        explore(variant, broken[extents])
     general.notes.variants = [variant for _, variant in sorted(found, key=lambda pair: pair[0])]
+    for extents, failure in failures.items():
+        reason = f"A trace for {_spell(general.program, extents)} {failure}"
+        for assumption in broken[extents]:
+            if reason not in assumption.failures and len(assumption.failures) < _MAX_FAILURES:
+                assumption.failures.append(reason)

@@ -186,7 +186,7 @@ class Builder:
                 for case in assumption.cases
             ]
             message = f"{assumption.place} acts otherwise at these sizes than in its trace"
-            scalars.check(scalars.fold("or", cases), message)
+            scalars.check(scalars.fold("or", cases), ". ".join([message, *assumption.failures]))
         return later
 
     def bind_sizes(self, value: Value, meta: Meta) -> Value:

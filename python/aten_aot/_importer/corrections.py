@@ -1,4 +1,8 @@
-"""Corrects the results of fake tensors, where their strides or dtypes are not eager's."""
+"""Corrects the results of fake tensors, where their strides or dtypes are not eager's.
+
+probes.py cannot take the place of these rules. It finds strides only at small static sizes, leaves out
+declared operators and GPUs, and never sees AOTAutograd's trace.
+"""
 
 from collections.abc import Callable
 from typing import Any

@@ -139,10 +139,7 @@ class _FunctionImporter:
         tracer = Tracer(declared, shape_env_of(program.module))
         tracer.default_dtype = self._settings.default_dtype
         self._ids = origins.node_ids(self._name, program.module)
-        device, steps = (
-            graph_device(program.module),
-            scalars.float_steps(program.module, program.notes.arithmetic),
-        )
+        device, steps = graph_device(program.module), scalars.float_steps(program.module)
         environment = Environment(declared, device, tracer.hints, program.ranges, self._ids, steps, calls)
         self._builder = Builder(environment)
         outliner = Outliner(environment, tracer, decompositions, write_body)

@@ -10,7 +10,7 @@ import torch
 
 from aten_aot._errors import CompileError
 from aten_aot._importer.meta import meta_of
-from aten_aot._importer.overlaps import memory_of
+from aten_aot._importer.overlaps import addresses_of, memory_of
 from aten_aot._importer.program import Program
 from aten_aot._importer.weights import Role, Weights, bytes_of, has_data, identity, role_of
 from aten_aot._torch.tensors import bytes_in
@@ -59,12 +59,36 @@ def _saved_views(program: Program) -> Iterator[tuple[torch.Tensor, str, torch.Te
             yield constant, twins[0], sources[twins[0]]
 
 
+def _foreign_views(program: Program) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
+    """Yield each constant in a weight's memory that has another storage, as after NumPy, and a true view."""
+    weights = _weights_of(program)
+    sources = [
+        (name, tensor, addresses_of(tensor))
+        for name, (tensor, role) in weights.items()
+        if role >= Role.BUFFER
+    ]
+    for own_name, (constant, role) in weights.items():
+        span = addresses_of(constant)
+        for name, weight, other in sources if role < Role.BUFFER else ():
+            if max(span.start, other.start) >= min(span.stop, other.stop) or memory_of(weight) == memory_of(
+                constant
+            ):
+                continue
+            storage = weight.untyped_storage()
+            offset, misalignment = divmod(span.start - storage.data_ptr(), constant.itemsize)
+            if misalignment or offset < 0 or span.stop > storage.data_ptr() + storage.nbytes():
+                raise CompileError(f"'{own_name}' overlaps '{name}' in memory. Make one a view of the other")
+            yield constant, constant.new_empty(0).set_(storage, offset, constant.shape, constant.stride())
+
+
 class Namesakes:
     def __init__(self, programs: Mapping[str, Program], same_model: bool | None) -> None:
         self._programs, self._same_model = programs, same_model
         self._replacements: dict[Hashable, torch.Tensor] = {}
         # The constants that a swap must not leave behind, and the weight that each may have been a view of.
         self.doubtful: dict[Hashable, str] = {}
+        for program in programs.values():
+            self._replacements |= {identity(constant): view for constant, view in _foreign_views(program)}
         if same_model:
             self._join_entry_points()
         for program in programs.values() if same_model is not False else ():

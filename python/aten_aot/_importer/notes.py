@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from torch.export import ExportedProgram
 
 from aten_aot._importer.meta import Size
-from aten_aot._importer.scalars import Step
 from aten_aot._importer.tracer import Settings
 from aten_aot._signature import Path
 
@@ -40,6 +39,8 @@ class Assumption:
 
     cases: tuple[tuple[Relation, ...], ...]
     place: str  # the code that relies on it
+    # Why no variant serves some of the sizes that break it.
+    failures: list[str] = field(default_factory=list, compare=False)
 
     @property
     def symbols(self) -> set[Any]:
@@ -55,14 +56,13 @@ class Notes:
     # Traces of the same model for sizes that break an assumption, the most specific first.
     variants: list["Captured"] = field(default_factory=list)
     settings: Settings | None = None  # if it is known what was in force during export
-    # The model's arithmetic on floats, also where only a guard is left of it.
-    arithmetic: list[Step] = field(default_factory=list)
     # The positions, among the flat inputs, of those whose layout the model has asked for.
     exact_strides: set[int] = field(default_factory=set)
     exact_offsets: set[int] = field(default_factory=set)
     # The baked-in arguments that mean another value when they are left out.
     required: set[str] = field(default_factory=set)
     orders: dict[Path, list[Any]] = field(default_factory=dict)  # as in Signature
+    extra_state: dict[str, str] = field(default_factory=dict)  # likewise
 
 
 class Captured(NamedTuple):

@@ -19,6 +19,11 @@ def byte_range(tensor: torch.Tensor) -> range:
     return range(start, start + extent(meta_of(tensor), {}) * tensor.itemsize)
 
 
+def addresses_of(tensor: torch.Tensor) -> range:
+    within = byte_range(tensor)
+    return range(memory_of(tensor) + within.start, memory_of(tensor) + within.stop)
+
+
 def overlap(left: torch.Tensor, right: torch.Tensor) -> bool:
     first, second = byte_range(left), byte_range(right)
     shift = memory_of(right) - memory_of(left)

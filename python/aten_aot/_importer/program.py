@@ -56,7 +56,7 @@ class Program:
             program.graph_signature.input_specs,
             program.graph_signature.output_specs,
             {**program.constants, **program.state_dict},
-            dataclasses.replace(Signature.of(program), orders=notes.orders),
+            dataclasses.replace(Signature.of(program), orders=notes.orders, extra_state=notes.extra_state),
             program.range_constraints,
             export.guard_code(program),
             notes=notes,

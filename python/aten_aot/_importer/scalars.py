@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Mapping, Sequence
 from functools import reduce
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import sympy
 from torch.fx import GraphModule
@@ -65,26 +65,18 @@ _FLOAT_STEPS = {operator.add: "add", operator.sub: "sub", operator.mul: "mul"}
 FloatSteps: TypeAlias = Mapping[Any, tuple[str, list[Any]]]
 
 
-class Step(NamedTuple):
-    """One operation of Python on described numbers."""
-
-    name: str
-    operands: list[Any]
-    result: Any
-
-
-def float_steps(module: GraphModule, noted: Sequence[Step]) -> FloatSteps:
+def float_steps(module: GraphModule) -> FloatSteps:
     """Return how the program computes each float. sympy folds n * 0.1 * 3, which rounds otherwise."""
     graphs = (each.graph for each in module.modules() if isinstance(each, GraphModule))
     recorded = (
-        Step(_FLOAT_STEPS[node.target], described_arguments(node.args), describe(node.meta.get("val")))
+        (_FLOAT_STEPS[node.target], described_arguments(node.args), describe(node.meta.get("val")))
         for graph in graphs
         for node in graph.nodes
         if node.target in _FLOAT_STEPS
     )
     steps: dict[Any, tuple[str, list[Any]]] = {}
     earlier: set[Any] = set()
-    for name, given, result in (*noted, *recorded):
+    for name, given, result in recorded:
         operands = [each.expr if isinstance(each, Scalar) else each for each in given]
         earlier.update(operands)
         if isinstance(result, Scalar) and result.kind is float and result.expr not in earlier:

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from types import CodeType
 from typing import Any
 from unittest import mock
 
@@ -42,6 +43,14 @@ def with_true_builtins() -> AbstractContextManager[Any]:
 def current_lines() -> list[tuple[str, int]]:
     """Return the innermost first, or nothing outside Dynamo."""
     return [(frame.filename, frame.lineno or 0) for frame in reversed(TracingContext.extract_stack())]
+
+
+def current_code() -> Iterator[CodeType]:
+    """Yield the code of each function, the innermost first."""
+    translator: Any = symbolic_convert.InstructionTranslator.current_tx().output.current_tx
+    while translator is not None:
+        yield translator.f_code
+        translator = getattr(translator, "parent", None)
 
 
 def outer_sizes(env: ShapeEnv) -> dict[Any, Any]:

@@ -1,9 +1,11 @@
 """torch.export: the private parts of a program, the trace under way, and our changes to it."""
 
 import contextlib
+import inspect
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from types import FrameType
 from typing import Any
 from unittest import mock
 
@@ -13,10 +15,13 @@ from torch import nn
 from torch._dispatch.python import enable_python_dispatcher
 from torch.export import ExportedProgram, ShapesCollection, _trace
 from torch.export.dynamic_shapes import _IntWrapper
-from torch.fx import Graph, Node
+from torch.fx import Graph, GraphModule, Interpreter, Node
 from torch.fx.experimental.proxy_tensor import get_proxy_mode, get_proxy_slot, make_fx
 
 _ASSIGNMENT_WARNING = r"The tensor attributes? .* (was|were) assigned during export"
+
+# It is given a function that calls the model, and the arguments.
+Caller = Callable[[Callable[..., Any], tuple[Any, ...], dict[str, Any]], Any]
 
 # Programs
 
@@ -50,6 +55,70 @@ def node_of(tensor: torch.Tensor) -> Node | None:
     mode = get_proxy_mode()
     slot = get_proxy_slot(tensor, mode.tracer, None) if mode else None
     return slot.proxy.node if slot else None
+
+
+# The call of the model
+
+
+def intercepted(model: nn.Module, keywords: Sequence[str], caller: Caller) -> AbstractContextManager[None]:
+    """Hand export's call of the model, hooks included, to `caller`. `keywords` are those of the example."""
+    if isinstance(model, GraphModule):
+        return _intercepted_graph(model, keywords, caller)
+    return _intercepted_module(model, caller)
+
+
+class _ModelInterpreter(Interpreter):
+    """Runs a GraphModule that is the model. Unlike its forward method, this keeps each node's source line."""
+
+
+def interprets_model(frame: FrameType) -> bool:
+    return isinstance(frame.f_locals.get("self"), _ModelInterpreter)
+
+
+@contextlib.contextmanager
+def _intercepted_graph(model: GraphModule, keywords: Sequence[str], caller: Caller) -> Iterator[None]:
+    """Export never calls a GraphModule. It interprets the graph, without hooks or the keywords' names."""
+    original, signature = Interpreter.run, inspect.signature(model.forward)
+
+    def forward(*args: Any, **kwargs: Any) -> Any:
+        bound = signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        return _ModelInterpreter(model).run(*bound.args, *bound.kwargs.values())
+
+    def run(interpreter: Interpreter, *args: Any, **options: Any) -> Any:
+        if interpreter.module is not model:
+            return original(interpreter, *args, **options)
+        patches.close()
+        count = len(args) - len(keywords)
+        with mock.patch.object(model, "forward", forward):
+            return caller(model._call_impl, args[:count], dict(zip(keywords, args[count:], strict=True)))
+
+    with contextlib.ExitStack() as patches:
+        patches.enter_context(mock.patch.object(Interpreter, "run", run))
+        yield
+
+
+@contextlib.contextmanager
+def _intercepted_module(model: nn.Module, caller: Caller) -> Iterator[None]:
+    """Only the first call, since a model may call itself again."""
+    cls, original = type(model), type(model).__call__
+
+    def on_instance(*args: Any, **kwargs: Any) -> Any:
+        patches.close()
+        return caller(model._call_impl, args, kwargs)
+
+    def on_class(module: nn.Module, *args: Any, **kwargs: Any) -> Any:
+        if vars(module) is not vars(model):
+            return original(module, *args, **kwargs)
+        patches.close()
+        return caller(module, args, kwargs)
+
+    with contextlib.ExitStack() as patches:
+        if original is nn.Module.__call__:  # which export replaces
+            patches.enter_context(mock.patch.object(model, "_call_impl", on_instance))
+        else:
+            patches.enter_context(mock.patch.object(cls, "__call__", on_class))
+        yield
 
 
 # How it traces

@@ -13,6 +13,8 @@ _EVALUATORS = ("_dynamo/symbolic_convert.py", "_dynamo/utils.py", "_dynamo/varia
 RELAYS = tuple(_FOLDER + name for name in ("__init__.py", "overrides.py", "_export/non_strict_utils.py"))
 # Export calls the model from here.
 EXPORTER = _FOLDER + "export/_trace.py"
+# It makes the calls of a graph.
+INTERPRETER = _FOLDER + "fx/interpreter.py"
 
 
 def is_pytorch(file: str) -> bool:

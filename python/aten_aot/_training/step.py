@@ -10,7 +10,7 @@ from torch.export import ExportedProgram
 from torch.optim import Optimizer
 from torch.utils.checkpoint import set_checkpoint_early_stop
 
-from aten_aot import _capture
+from aten_aot import _capture, _extra_state
 from aten_aot._errors import CompileError
 from aten_aot._importer.tracer import Settings
 from aten_aot._torch import export
@@ -134,6 +134,7 @@ def export_programs(
     names = {f"optimizer.{buffer}": f"optimizer.{name}" for buffer, name in update.state_names.items()}
     general = _capture.capture_program(program)
     general.notes.settings = Settings((), torch.get_default_dtype())  # autocast's casts are in the graph
+    general.notes.extra_state = _extra_state.digests_of(model)  # under the model's own names
     for each, _ in (general, *general.notes.variants):
         _rename(each, lambda name: names.get(name, name.removeprefix("model.")))
     return {"main": program, "set_lr": _rename(setter, lambda name: "optimizer.lr")}

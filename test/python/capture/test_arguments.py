@@ -116,3 +116,35 @@ def test_conjugate_view_shares_its_base(fn):
     base.add_(1j)
     assert view.is_conj()
     torch.testing.assert_close(view, base.mH[1:])
+
+
+def is_same(left, right):
+    return left is right
+
+
+@pytest.mark.parametrize(
+    ("test", "strict"),
+    [
+        (lambda x: x.contiguous() is x, False),
+        (lambda x: x.contiguous() is x, True),
+        (lambda x: is_same(x, x.contiguous()), False),
+        (lambda x: id(x.to(memory_format=torch.contiguous_format)) == id(x.contiguous()), False),
+        (lambda x: x.reshape(-1)._base is None, False),
+    ],
+)
+def test_asking_whether_a_copy_was_made_fixes_the_strides(test, strict):
+    model, x = Function(lambda x: x * 2 if test(x) else x + 5), torch.randn(3, 3)
+    compiled = aten_aot.compile(model, (x,), strict=strict)
+    torch.testing.assert_close(compiled(x), model(x))
+    with pytest.raises(ValueError, match="expected strides"):
+        compiled(x.t())
+
+
+def test_comparing_with_none_leaves_the_strides_free():
+    model, x = Function(lambda x: x.contiguous() * 2 if x is not None else None), torch.randn(3, 3)
+    torch.testing.assert_close(aten_aot.compile(model, (x,))(x.t()), model(x.t()))
+
+
+def test_is_set_to_is_refused():
+    with pytest.raises(aten_aot.CompileError, match=r"test_arguments.py:\d+: .*is_set_to"):
+        aten_aot.compile(Function(lambda x: x * x.contiguous().is_set_to(x)), (torch.randn(3),))

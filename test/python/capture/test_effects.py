@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
+from torch import initial_seed as renamed
 from torch import nn
 
 import aten_aot
@@ -30,6 +31,7 @@ class Model(nn.Module):
         super().__init__()
         self.step = step
         self.weight = nn.Parameter(torch.full((3,), 5.0))
+        self.weight.gain = 3
         self.total, self.count = nn.Buffer(torch.zeros(3)), nn.Buffer(torch.tensor(0))
         self.register_buffer("empty", None)
         self.plain, self.turns, self.slotted = torch.tensor(0), itertools.cycle([1, 2, 3]), Slotted()
@@ -86,6 +88,11 @@ def fill_a_cache(self, x):
     return self.kept @ x.clone().relu_()
 
 
+def attribute_of_a_weight(self, x):
+    self.weight.last = x
+    return self.weight.last * getattr(self.weight, "gain", 1)
+
+
 def draw(self, x):
     return x + torch.rand(3, generator=self.generator)
 
@@ -98,6 +105,7 @@ def unused_draw(self, x):
 @pytest.mark.parametrize(
     ("step", "strict"),
     [
+        (attribute_of_a_weight, False),
         *[(step, False) for step in (swap_for_a_while, assign_a_parameter, fill_a_cache, draw, unused_draw)],
         *itertools.product((clip, write_data, plain_counter, assign, only_write), (False, True)),
     ],
@@ -215,6 +223,33 @@ def seed_own(self, x):
     return draw(self, x)
 
 
+def counter_on_a_weight(self, x):
+    self.weight.gain += 1  # here
+    return x * self.weight.gain
+
+
+def counter_on_a_plain_tensor(self, x):
+    self.plain.calls = getattr(self.plain, "calls", 0) + 1  # here
+    return x * self.plain.calls
+
+
+def counter_on_an_input(self, x):
+    x.calls = getattr(x, "calls", 0) + 1  # here
+    return x * x.calls
+
+
+def read_seed(self, x):
+    return x * (torch.initial_seed() % 2)  # here
+
+
+def read_seed_in_a_helper(self, x):
+    return x * (lambda: renamed() % 2)()  # here
+
+
+def read_own_seed(self, x):
+    return draw(self, x) * (self.generator.initial_seed() % 2)  # here
+
+
 def data_of_another_dtype(self, x):
     self.weight.data = self.weight.double()  # here
     return x
@@ -223,6 +258,8 @@ def data_of_another_dtype(self, x):
 @pytest.mark.parametrize(
     "step",
     [
+        *(counter_on_a_weight, counter_on_a_plain_tensor, counter_on_an_input),
+        *(read_seed, read_seed_in_a_helper, read_own_seed),
         *(cycle, slot, default_argument, default_dtype),
         *(counter, flag, recurrence, previous_input, stale_cache, from_none, other_dtype, history),
         *(
@@ -245,6 +282,7 @@ def test_effect_is_refused_with_its_line(step):
     with pytest.raises(aten_aot.CompileError, match=f"test_effects.py:{line}: "):
         aten_aot.compile(model, (X,))
     assert (model.number, model.kept, model.history, Model.instances, CALLS) == (0, None, [], 0, 0)
+    assert (model.weight.gain, vars(model.plain), vars(X)) == (3, {}, {})
     assert torch.equal(torch.get_rng_state(), state)
 
 
@@ -260,6 +298,32 @@ def test_model_with_a_call_of_its_own():
 
     with pytest.raises(aten_aot.CompileError, match="changes 'number'"):
         aten_aot.compile(Direct(counter), (X,))
+
+
+def graph_around(leaf):
+    graph = torch.fx.Graph()
+    x, y = graph.placeholder("x"), graph.placeholder("y")
+    graph.output(graph.call_function(torch.sub, (graph.call_module("leaf", (x,)), y)))
+    return torch.fx.GraphModule({"leaf": leaf}, graph)
+
+
+def test_state_in_a_leaf_of_a_graph_module():
+    with pytest.raises(aten_aot.CompileError, match=r"test_effects.py:\d+: .*changes 'leaf.number'"):
+        aten_aot.compile(graph_around(Model(counter)), (X, X + 1))
+
+
+def test_graph_module_keeps_its_hooks_keywords_and_assignments():
+    model, kwargs = graph_around(Model(assign)), {"y": X * 5, "x": X + 1}
+    model.register_forward_hook(lambda module, args, result: result * 2)
+    compiled = aten_aot.compile(model, (), kwargs)
+    torch.testing.assert_close([compiled(**kwargs), compiled(**kwargs)], [model(**kwargs), model(**kwargs)])
+
+
+def test_module_of_a_program_keeps_its_lines():
+    program = torch.export.export(Model(lambda self, x: x.sort().values), (X,))
+    compiled = aten_aot.compile(program.module(), (X,))
+    torch.testing.assert_close(compiled(-X), -X.flip(0))
+    assert "test_effects.py" in str(compiled.report())
 
 
 def test_size_that_is_kept_must_not_reach_the_next_call():

@@ -121,14 +121,43 @@ def test_size_that_the_model_refuses_names_its_line():
 
 def test_batch_norm_refuses_to_train_on_one_value():
     compiled = aten_aot.compile(nn.BatchNorm1d(3), (torch.randn(4, 3),), dynamic_shapes=ROWS[0])
-    with pytest.raises(ValueError, match="these sizes"):
+    with pytest.raises(
+        ValueError, match=r"these sizes.* input.size\(0\) == 1 failed with ValueError: Expected more"
+    ):
         compiled(torch.randn(1, 3))
+
+
+def test_failure_of_a_variant_is_named_without_folders():
+    def fail(x):
+        if x.size(0) == 1:
+            raise KeyError(f"{object()} is not in {__file__}")
+        return x + 1
+
+    compiled = aten_aot.compile(Function(fail), (torch.randn(4, 3),), dynamic_shapes=ROWS)
+    with pytest.raises(ValueError, match=r"KeyError: .<object object> is not in test_small_sizes.py"):
+        compiled(torch.randn(1, 3))
+
+
+@pytest.mark.parametrize("is_same_size", [torch.is_same_size, torch.Tensor.is_same_size])
+def test_sizes_that_an_operator_compares(is_same_size):
+    model = Function(lambda x: x * 2 if is_same_size(x, x.sum(0, keepdim=True)) else x + 5)
+    compiled = aten_aot.compile(model, (torch.randn(4, 3),), dynamic_shapes=ROWS)
+    assert_agrees(compiled, model, *[(torch.randn(n, 3),) for n in (1, 3)])
+
+
+def test_identity_that_depends_on_a_size():
+    def step(x):
+        turned = x.t()
+        return x * 2 if turned.contiguous() is turned else x + 5
+
+    compiled = aten_aot.compile(Function(step), (torch.randn(4, 3),), dynamic_shapes=ROWS)
+    assert_agrees(compiled, step, *[(torch.randn(n, 3),) for n in (1, 3)])
 
 
 def test_results_of_another_structure_are_refused():
     model = Function(lambda x: x + 1 if x.size(0) != 1 else (x, x))
     compiled = aten_aot.compile(model, (torch.randn(4, 3),), dynamic_shapes=ROWS)
-    with pytest.raises(ValueError, match="these sizes"):
+    with pytest.raises(ValueError, match=r"these sizes.* results of another structure"):
         compiled(torch.randn(1, 3))
 
 
@@ -199,6 +228,18 @@ def test_floats_are_computed_in_the_model_s_order():
     model = Function(lambda x: (x[: math.ceil(x.size(0) * 0.1 * 3)] + 1).sum() + (x.size(0) * 0.1 * 3 > 3))
     compiled = aten_aot.compile(model, (torch.randn(24, 2),), dynamic_shapes=(({0: Dim.AUTO},),))
     assert_agrees(compiled, model, *[(torch.randn(n, 2),) for n in (10, 20, 30, 31, 70)])
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_floats_that_are_equal_only_on_paper(strict):
+    def step(x):
+        n = x.size(0)
+        numbers = n * 0.1 * 3, n * (0.1 * 3), n / 3 + 1e9 - 1e9, n * 0.1 + n * 0.2, n - n * 0.7
+        return [x * number for number in numbers], x.new_ones(math.ceil(numbers[0]) + math.ceil(numbers[1]))
+
+    ones = [torch.ones(n, dtype=torch.float64) for n in (24, 7, 10, 30)]
+    compiled = aten_aot.compile(Function(step), (ones[0],), dynamic_shapes=(({0: Dim.AUTO},),), strict=strict)
+    torch.testing.assert_close([*map(compiled, ones)], [*map(step, ones)], rtol=0, atol=0)
 
 
 def test_branch_on_a_float_is_checked_in_the_model_s_order():

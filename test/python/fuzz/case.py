@@ -43,7 +43,5 @@ class Outcome:
     error: str = ""
     is_exportable: bool = True
     mismatches: dict | None = None
-    # The cases with a call that is refused, and rightly, since export has recorded a wrong size.
-    misrecorded: set = field(default_factory=set)
     fallbacks: tuple = ()
     calls: int = 0  # with other sizes than the example's

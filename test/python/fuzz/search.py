@@ -43,9 +43,7 @@ class Search:
     def failures(self, programs):
         outcome = self._attempt(programs)
         if not outcome.error:
-            misrecorded = outcome.misrecorded - outcome.mismatches.keys()
-            self.counts["agree"] += len(programs) - len(outcome.mismatches) - len(misrecorded)
-            self.counts["refused at a size that export got wrong"] += len(misrecorded)
+            self.counts["agree"] += len(programs) - len(outcome.mismatches)
             self.counts["calls with other sizes"] += outcome.calls
             self.fallbacks.update(outcome.fallbacks)
             return [

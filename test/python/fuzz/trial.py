@@ -147,21 +147,6 @@ def _admits(examples, tensors):
         return False
 
 
-def _has_exported_sizes(exported, inputs):
-    """With no guard, export gives x[:2] two elements. If x has fewer, a refusal is the right answer."""
-    module = exported.module(check_guards=False)
-    interpreter = torch.fx.Interpreter(module, garbage_collect_values=False)
-    interpreter.run(inputs)
-    pairs = [
-        (size.node.expr if isinstance(size, torch.SymInt) else sympy.Integer(size), actual)
-        for node, value in interpreter.env.items()
-        if isinstance(value, torch.Tensor) and "val" in node.meta
-        for size, actual in zip(node.meta["val"].shape, value.shape, strict=True)
-    ]
-    values = {size: sympy.Integer(actual) for size, actual in reversed(pairs) if size.is_Symbol}
-    return all(max(size.xreplace(values), 0) == actual for size, actual in pairs)
-
-
 def _rounds(cases, exported):
     """Yield a call for each case, in turn. One that export does not admit gives way to the example."""
     if exported is None:
@@ -193,10 +178,8 @@ def _compare(cases, exported, compiled):
             name = cases[changed[0]].name
             if len(changed) > 1:
                 rounds += ([call * (n == only) for n, call in enumerate(calls)] for only in changed)
-            elif exported is None or _has_exported_sizes(exported, _inputs(cases, calls)):
-                outcome.mismatches.setdefault(name, f"call {max(calls)}: refused: {error}")
             else:
-                outcome.misrecorded.add(name)
+                outcome.mismatches.setdefault(name, f"call {max(calls)}: refused: {error}")
             continue
         outcome.calls += sum(map(bool, calls))
         for case, own in zip(cases, calls, strict=True):

@@ -5,30 +5,17 @@ import pickle
 
 import pytest
 import torch
-from torch import nn
 from torch.testing import assert_close
 
 import aten_aot
+from support.chat import Chat
 
 ONE = torch.ones(2)
 
 
-class Chat(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.gain = nn.Parameter(torch.ones(2), requires_grad=False)
-        self.turns = nn.Buffer(torch.zeros(()))
-        self.cache = nn.Buffer(torch.zeros(2), persistent=False)
-
-    def forward(self, x):
-        self.turns += 1
-        self.cache += x
-        return self.cache * self.gain + self.turns
-
-
 @pytest.mark.parametrize("clone", [copy.copy, copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
 def test_a_copy_is_independent(clone, target, tmp_path):
-    aten_aot.compile(Chat(), (ONE,), target=target).save(tmp_path / "chat.aot")
+    aten_aot.compile(Chat(2), (ONE,), target=target).save(tmp_path / "chat.aot")
     chat = aten_aot.load(tmp_path / "chat.aot", simulate=target != "cpu")
     chat.load_weights({"gain": 10 * ONE, "cache": 7 * ONE})
     assert_close(chat(ONE), 81 * ONE)
@@ -44,5 +31,5 @@ def test_a_copy_is_independent(clone, target, tmp_path):
 
 
 def test_a_model_for_a_gpu_is_copied_without_one():
-    compiled = aten_aot.compile(Chat(), (ONE,), target="cuda:sm_90")
+    compiled = aten_aot.compile(Chat(2), (ONE,), target="cuda:sm_90")
     assert str(copy.deepcopy(compiled).report()) == str(compiled.report())

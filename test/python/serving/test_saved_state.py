@@ -9,32 +9,20 @@ from torch.testing import assert_close
 
 import aten_aot
 from support import runnable
+from support.chat import Chat
 
 SECRET = torch.randn(64)
-
-
-class Chat(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.gain = nn.Parameter(torch.ones(64), requires_grad=False)
-        self.turns = nn.Buffer(torch.zeros(()))
-        self.cache = nn.Buffer(torch.zeros(64), persistent=False)
-
-    def forward(self, x):
-        self.turns += 1
-        self.cache += x
-        return self.cache * self.gain + self.turns
 
 
 @pytest.fixture(scope="module")
 def saved(tmp_path_factory):
     path = tmp_path_factory.mktemp("state") / "chat.aot"
-    aten_aot.compile(Chat(), (SECRET,)).save(path)
+    aten_aot.compile(Chat(64), (SECRET,)).save(path)
     return path
 
 
 def test_persistent_state_is_saved_as_it_is_now(target, tmp_path):
-    chat = runnable(Chat(), (SECRET,), target=target)
+    chat = runnable(Chat(64), (SECRET,), target=target)
     chat.new_instance()(SECRET)
     chat(SECRET), chat(SECRET)
     chat.save(tmp_path / "later.aot")

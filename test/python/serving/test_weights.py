@@ -50,11 +50,6 @@ class Wrapper(nn.Module):
         return self.total * 1
 
 
-class Described(Net):
-    def get_extra_state(self):
-        return {"version": 2}
-
-
 @pytest.fixture(scope="module")
 def saved(tmp_path_factory):
     model, path = Net(), tmp_path_factory.mktemp("weights") / "net.aot"
@@ -76,7 +71,7 @@ def wrapped(tmp_path_factory):
 
 
 def test_all_instances_switch_to_a_snapshot(compiled):
-    other, new = compiled.new_instance(), Described().to(memory_format=torch.channels_last)
+    other, new = compiled.new_instance(), Net().to(memory_format=torch.channels_last)
     new.first.weight.data = new.first.weight.t().contiguous().t()
     expected = new(IMAGE)
     with torch.enable_grad():

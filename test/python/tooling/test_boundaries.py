@@ -61,7 +61,7 @@ def trespasses(source):
             case ast.Attribute(ast.Attribute(_, "node"), "expr" | "hint"):
                 yield node
             case ast.Attribute(owner, name) if is_private(name):
-                if not re.fullmatch(r"self|cls|_?aten|torch\.ops(\.\w+)?", ast.unparse(owner)):
+                if not re.fullmatch(r"self|cls|super\(\)|_?aten|torch\.ops(\.\w+)?", ast.unparse(owner)):
                     yield node
             case ast.Call(ast.Name("getattr" | "hasattr"), [_, ast.Constant(name), *_]) if is_private(name):
                 yield node
