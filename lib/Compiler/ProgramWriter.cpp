@@ -144,8 +144,10 @@ LogicalResult ProgramWriter::addPlan(ModuleOp module, StringRef target,
     kernel.name = function.getSymName();
     kernel.schedule = schedule.str();
     kernel.errors = getStrings(function->getAttr(plan::kErrorsAttr));
+    std::vector<std::string> indexErrors =
+        getStrings(function->getAttr(plan::kIndexErrorsAttr));
     for (const std::string &message : kernel.errors)
-      kernel.error_kinds.push_back(message.starts_with("index")
+      kernel.error_kinds.push_back(llvm::is_contained(indexErrors, message)
                                        ? fb::ErrorKind::Index
                                        : fb::ErrorKind::Runtime);
     if (auto threads = function->getAttrOfType<IntegerAttr>(plan::kThreadsAttr))

@@ -5,7 +5,7 @@
 // CHECK-NEXT:    %[[UPDATED:.+]] = plan.launch @kernel_1 {{.*}} outs(%[[COPY]] :
 // CHECK-NEXT:    return %[[UPDATED]]
 // CHECK:       func.func private @kernel_1
-// CHECK:         cf.assert %[[VALID:.+]], "index out of range for dimension 0 in aten.index_put"
+// CHECK:         cf.assert %[[VALID:.+]], "index out of range for dimension 0 in aten.index_put" {plan.index_error}
 // CHECK:         %[[OLD:.+]] = plan.replace %{{.+}} if %[[VALID]] : f32
 // CHECK:         arith.addf %[[OLD]]
 func.func @updates_a_copy(%x: tensor<8x4xf32>, %rows: tensor<3xi64>, %new: tensor<3x4xf32>) -> tensor<8x4xf32> {

@@ -2,6 +2,7 @@
 
 #include "aten-aot/Dialect/Kernel/TensorBuilder.h"
 
+#include "aten-aot/Dialect/Plan/PlanOps.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -178,6 +179,12 @@ Value Body::ifElse(Value condition, function_ref<Value()> thenValue,
 void Body::check(Value condition, StringRef message) {
   if (!matchPattern(condition, m_One()))
     cf::AssertOp::create(*this, condition, message);
+}
+
+void Body::checkIndex(Value condition, StringRef message) {
+  if (!matchPattern(condition, m_One()))
+    cf::AssertOp::create(*this, condition, message)
+        ->setAttr(plan::kIndexErrorAttr, getUnitAttr());
 }
 
 //===----------------------------------------------------------------------===//

@@ -4,6 +4,7 @@
 
 #include "aten-aot/Dialect/Kernel/IndexIR.h"
 #include "aten-aot/Dialect/Kernel/Layout.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -256,6 +257,15 @@ void aten_aot::markScheduled(func::FuncOp kernel, StringRef schedule,
   kernel->setAttr(plan::kScheduleAttr, builder.getStringAttr(schedule));
   if (!errors.empty())
     kernel->setAttr(plan::kErrorsAttr, builder.getStrArrayAttr(errors));
+  llvm::SetVector<StringRef> indexErrors;
+  kernel.walk([&](cf::AssertOp check) {
+    if (check->hasAttr(plan::kIndexErrorAttr) &&
+        llvm::is_contained(errors, check.getMsg()))
+      indexErrors.insert(check.getMsg());
+  });
+  if (!indexErrors.empty())
+    kernel->setAttr(plan::kIndexErrorsAttr,
+                    builder.getStrArrayAttr(indexErrors.getArrayRef()));
   kernel->removeAttr(kScheduleAttr);
   kernel.eraseBody();
 }

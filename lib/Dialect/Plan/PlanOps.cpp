@@ -3,6 +3,7 @@
 #include "aten-aot/Dialect/Plan/PlanOps.h"
 
 #include "aten-aot/Dialect/DeclaredAttributes.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -31,6 +32,12 @@ LogicalResult PlanDialect::verifyOperationAttribute(Operation *op,
   auto areStrings = [](ArrayAttr items) {
     return llvm::all_of(items, llvm::IsaPred<StringAttr>);
   };
+  auto areErrors = [&](ArrayAttr items) {
+    auto errors = op->getAttrOfType<ArrayAttr>(kErrorsAttr);
+    return errors && llvm::all_of(items, [&](Attribute item) {
+             return llvm::is_contained(errors, item);
+           });
+  };
   return aten_aot::AttributeVerifier(op, attribute)
       .allow<KernelAttrHelper>(isFunction, "a function")
       .allow<InitAttrHelper>(isFunction && !isKernel,
@@ -40,6 +47,9 @@ LogicalResult PlanDialect::verifyOperationAttribute(Operation *op,
       .allow<ThreadsAttrHelper>(isKernel, "a kernel", "a positive i64",
                                 aten_aot::isI64AtLeast<1>)
       .allow<ErrorsAttrHelper>(isKernel, "a kernel", "strings", areStrings)
+      .allow<IndexErrorAttrHelper>(isa<cf::AssertOp>(op), "a cf.assert")
+      .allow<IndexErrorsAttrHelper>(
+          isKernel, "a kernel", "messages that are in plan.errors", areErrors)
       .finish();
 }
 

@@ -21,6 +21,33 @@ def test_integer_division_by_zero(target, divide):
     assert torch.equal(compiled(x, divisor), divide(x, divisor))
 
 
+@pytest.mark.parametrize(
+    ("function", "error"),
+    [
+        pytest.param(lambda x, i: x[i] * 2, IndexError, id="subscript"),
+        pytest.param(lambda x, i: x.index_reduce(0, i, x, "amin"), IndexError, id="index_reduce"),
+        pytest.param(lambda x, i: F.embedding(i, x), IndexError, id="embedding"),
+        pytest.param(lambda x, i: x.gather(1, i[None]), RuntimeError, id="gather"),
+        pytest.param(lambda x, i: x.scatter(1, i[None], 1.0), RuntimeError, id="scatter"),
+        pytest.param(lambda x, i: F.nll_loss(x, i), IndexError, id="target"),
+        pytest.param(lambda x, i: x[i].long() // (i - 1), IndexError, id="beside_another_kind"),
+        pytest.param(lambda x, i: x[i % 3].long() // (i - 3), RuntimeError, id="the_other_kind"),
+        pytest.param(
+            lambda x, i: torch.ops.aten._functional_assert_async.msg((i < 3).all(), "index too large", x),
+            RuntimeError,
+            id="message_that_starts_with_index",
+        ),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:index_reduce")
+def test_an_error_has_the_type_that_it_has_in_eager(target, function, error):
+    x, good, bad = torch.arange(9.0).view(3, 3), torch.tensor([0, 2, 0]), torch.tensor([0, 3, 0])
+    compiled = runnable(Function(function), (x, good), target=target, fallback=False)
+    for model in (function, compiled):
+        with pytest.raises(error):
+            model(x, bad)
+
+
 def test_hyperbolic_functions_reach_the_largest_f64(target):
     """Eager's vector lanes overflow here, though its scalar tail does not."""
     x = torch.full((9,), -710.0, dtype=torch.float64)

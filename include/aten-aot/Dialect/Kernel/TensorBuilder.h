@@ -50,8 +50,10 @@ public:
 
   /// Fails the call unless `condition` holds. The kernel may still run to its
   /// end, so what follows must be safe anyway: clamp the index, or replace the
-  /// divisor. A message that starts with "index" is raised as an IndexError.
+  /// divisor.
   void check(mlir::Value condition, llvm::StringRef message);
+  /// The same, but the failure is an IndexError.
+  void checkIndex(mlir::Value condition, llvm::StringRef message);
 
   /// Reads through an `ins` operand whose dimensions are the given loops.
   mlir::Value readOperand(mlir::Value tensor, mlir::AffineMap map);

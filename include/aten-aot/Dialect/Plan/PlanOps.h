@@ -28,7 +28,9 @@ inline constexpr llvm::StringLiteral
     kScratchAttr = PlanDialect::ScratchAttrHelper::getNameStr(),
     kScheduleAttr = PlanDialect::ScheduleAttrHelper::getNameStr(),
     kThreadsAttr = PlanDialect::ThreadsAttrHelper::getNameStr(),
-    kErrorsAttr = PlanDialect::ErrorsAttrHelper::getNameStr();
+    kErrorsAttr = PlanDialect::ErrorsAttrHelper::getNameStr(),
+    kIndexErrorAttr = PlanDialect::IndexErrorAttrHelper::getNameStr(),
+    kIndexErrorsAttr = PlanDialect::IndexErrorsAttrHelper::getNameStr();
 
 } // namespace aten_aot::plan
 

@@ -25,6 +25,8 @@ def Plan_Dialect : Dialect {
     | `plan.schedule` | A kernel | The name of its schedule, for reports |
     | `plan.threads` | A kernel | The threads of a block, on a GPU |
     | `plan.errors` | A kernel | The messages of its checks, by the number that it returns |
+    | `plan.index_error` | A `cf.assert` | Its failure is an IndexError, not a RuntimeError |
+    | `plan.index_errors` | A kernel | Those of its `plan.errors` that are IndexErrors |
   }];
   let discardableAttrs = (ins
     "::mlir::UnitAttr":$kernel,
@@ -32,7 +34,9 @@ def Plan_Dialect : Dialect {
     "::mlir::UnitAttr":$scratch,
     "::mlir::StringAttr":$schedule,
     "::mlir::IntegerAttr":$threads,
-    "::mlir::ArrayAttr":$errors);
+    "::mlir::ArrayAttr":$errors,
+    "::mlir::UnitAttr":$index_error,
+    "::mlir::ArrayAttr":$index_errors);
   let hasOperationAttrVerify = 1;
   let hasRegionArgAttrVerify = 1;
   let hasRegionResultAttrVerify = 1;

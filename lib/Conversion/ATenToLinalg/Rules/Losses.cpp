@@ -52,8 +52,9 @@ Samples::Target Samples::getTarget(Body &body, IndexRange sample) const {
   Element given = read(body, op["target"], sample);
   Element counts = given != read(body, op["ignore_index"]);
   Element classes(body, body.integer(reduced[0]));
-  body.check((~counts | ((given >= 0) & (given < classes))).getValue(),
-             ("index out of range for a target in aten." + op.getName()).str());
+  body.checkIndex(
+      (~counts | ((given >= 0) & (given < classes))).getValue(),
+      ("index out of range for a target in aten." + op.getName()).str());
   IndexExpr index =
       minOf(maxOf(body.asIndex(given.getValue()), 0), maxOf(reduced[0] - 1, 0));
   return {index,

@@ -26,8 +26,8 @@ static void scatterToMaxima(Lowering &op, size_t rank) {
     Element index = read(body, op["indices"], at);
     Element isValid =
         (index >= 0) & (index < Element(body, body.integer(product(plane))));
-    body.check((isValid | (index == -1)).getValue(),
-               ("index out of range in aten." + op.getName()).str());
+    body.checkIndex((isValid | (index == -1)).getValue(),
+                    ("index out of range in aten." + op.getName()).str());
     Indices place(at.drop_back(rank));
     place.append(delinearize(
         minOf(maxOf(body.asIndex(index.getValue()), 0), product(plane) - 1),

@@ -10,14 +10,18 @@ using Place = Lowering::Place;
 
 /// Checks `index` against `size`, and makes it the next index of `place`.
 static void appendIndex(Place &place, Element index, const IndexExpr &size,
-                        bool wraps, const Twine &message) {
+                        bool wraps, const Twine &message,
+                        bool isIndexError = true) {
   Body &body = index.getBody();
   index = index.to(body.getI64Type());
   Element limit(body, body.integer(size));
   if (wraps)
     index = select(index < 0, index + limit, index);
   Value isValid = ((index >= 0) & (index < limit)).getValue();
-  body.check(isValid, message.str());
+  if (isIndexError)
+    body.checkIndex(isValid, message.str());
+  else
+    body.check(isValid, message.str());
   place.isValid = body.both(place.isValid, isValid);
   place.at.push_back(
       size == 1 ? 0
@@ -32,7 +36,6 @@ static void requireElements(Lowering &op, IndexRange selected,
                      "no indices into an empty dimension");
 }
 
-/// Eager raises an IndexError, which a message's first word asks for.
 static std::string describeFailure(Lowering &op, size_t dim) {
   return ("index out of range for dimension " + Twine(dim) + " in aten." +
           op.getName())
@@ -89,9 +92,11 @@ Selection Selection::alongDim(Lowering &op) {
 
   return {shape, [=, &op](Body &body, IndexRange at) {
             Place place{Indices(at.take_front(dim)), body.boolean(true)};
+            // Eager's gather and scatter raise a RuntimeError.
             appendIndex(place, read(body, op["index"], at),
                         self.empty() ? 1 : self[dim], /*wraps=*/false,
-                        "aten." + op.getName() + ": index out of bounds");
+                        "aten." + op.getName() + ": index out of bounds",
+                        /*isIndexError=*/false);
             llvm::append_range(place.at, at.drop_front(!at.empty() + dim));
             place.at.resize(self.size());
             return place;

@@ -65,6 +65,8 @@ def index_reduce(
     if self.dim() == 0:
         return index_reduce(self.unsqueeze(0), 0, index, source, reduce, include_self).squeeze(0)
     source = _sized_like(self, dim, torch.atleast_1d(source))
+    # This raises eager's IndexError, where the scatter would raise a RuntimeError.
+    index = torch.arange(self.shape[dim], device=index.device).index_select(0, index)
     return self.scatter_reduce(dim, _spread(index, dim, source), source, reduce, include_self=include_self)
 
 
