@@ -33,6 +33,7 @@ def compile(
     fallback: bool = True,
     force_fallback: Iterable[str] = (),
     inexact_rewrites: bool = True,
+    libraries: str = "auto",
 ) -> CompiledModel:
     """Compile a module, an exported program, or a dict of programs that share weights and state.
 
@@ -40,13 +41,15 @@ def compile(
     module. `target` is "cpu", "cpu:LEVEL,...", "cuda" or "cuda:ARCH,...", and follows the example's device
     by default. With `fallback=False`, an operator that would run in eager is an error. Those named in
     `force_fallback`, as in "aten.gelu", always run in eager. `inexact_rewrites=False` does without rewrites
-    that change rounding, such as Winograd's convolution. `same_model=True` joins the tensors that
+    that change rounding, such as Winograd's convolution. `libraries` is "auto", "none" or "all": which
+    matmuls, convolutions and attentions a GPU's libraries compute. `same_model=True` joins the tensors that
     were one before their programs were saved and loaded, and False keeps them apart.
     """
     from aten_aot import _files
 
     if target is not None:
         _arguments.check_target(target)
+    _arguments.check_libraries(libraries)
     forced = _arguments.fallback_names(force_fallback)
     module, target, device, phases = _export(model, args, kwargs, dynamic_shapes, strict, same_model, target)
     with Scratch() as outputs:
@@ -54,7 +57,7 @@ def compile(
         with Scratch() as inputs:
             source, weights = _files.stage_module(module, inputs)
             phases |= _compiler.compile_file(
-                source, artifact, target, fallback, forced, inexact_rewrites, weights
+                source, artifact, target, fallback, forced, inexact_rewrites, libraries, weights
             )
         # An artifact for another machine can still be saved and reported on.
         gpu = str(device) if device.type == "cuda" and target.startswith("cuda") else None

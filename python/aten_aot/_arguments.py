@@ -12,11 +12,18 @@ from aten_aot._torch.trees import tree_leaves, tree_map_only
 
 Source: TypeAlias = torch.nn.Module | ExportedProgram | Mapping[str, ExportedProgram]
 
+LIBRARIES = ("auto", "none", "all")
+
 
 def check_target(target: object) -> None:
     """Only its type. The compiler knows which targets there are."""
     if not isinstance(target, str):
         raise TypeError(f'target must be a string such as "cpu" or "cuda:sm_90", but is {target!r}')
+
+
+def check_libraries(libraries: object) -> None:
+    if libraries not in LIBRARIES:
+        raise ValueError(f'libraries must be "auto", "none" or "all", but is {libraries!r}')
 
 
 def fallback_names(force_fallback: Iterable[object]) -> tuple[str, ...]:

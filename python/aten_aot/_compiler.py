@@ -81,10 +81,11 @@ def compile_file(
     fallback: bool,
     force_fallback: Sequence[str],
     inexact_rewrites: bool = True,
+    libraries: str = "auto",
     weights: Path | None = None,
 ) -> dict[str, float]:
     """Return the seconds of each phase. `weights` takes the place of the file that the module names."""
-    options: list[str | Path] = [f"--target={target}", "--print-phases"]
+    options: list[str | Path] = [f"--target={target}", f"--libraries={libraries}", "--print-phases"]
     if weights is not None:
         options += ["--weights", weights]
     if not fallback:

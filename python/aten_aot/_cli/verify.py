@@ -31,6 +31,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--no-inexact-rewrites", action="store_true", help="compile without rewrites that change rounding"
     )
     parser.add_argument(
+        "--libraries",
+        choices=_arguments.LIBRARIES,
+        default="auto",
+        help="which matmuls, convolutions and attentions a GPU's libraries compute",
+    )
+    parser.add_argument(
         "--reproducer",
         type=Path,
         metavar="DIR",
@@ -55,6 +61,7 @@ def run(options: argparse.Namespace) -> None:
             name for names in options.force_fallback for name in names.split(",") if name
         ),
         inexact_rewrites=not options.no_inexact_rewrites,
+        libraries=options.libraries,
         reproducer=options.reproducer,
         inputs_file=options.inputs,
         imports=options.imports,

@@ -79,7 +79,13 @@ def _compile(module: GraphModule, options: Options) -> Boxed:
 
     with Scratch() as scratch:
         source, weights = _files.stage_module(imported, scratch)
-        settings = target, options.fallback, options.force_fallback, options.inexact_rewrites
+        settings = (
+            target,
+            options.fallback,
+            options.force_fallback,
+            options.inexact_rewrites,
+            options.libraries,
+        )
 
         def build(path: Path) -> None:
             # Only now, so that the graph's number stays out of the cache's key.

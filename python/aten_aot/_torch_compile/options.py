@@ -14,6 +14,7 @@ class Options:
     fallback: bool = True
     force_fallback: Sequence[str] = ()
     inexact_rewrites: bool = True
+    libraries: str = "auto"
 
     @staticmethod
     def parse(given: Mapping[str, Any]) -> "Options":
@@ -24,6 +25,7 @@ class Options:
         options = Options(**given)
         if options.target is not None:
             _arguments.check_target(options.target)
+        _arguments.check_libraries(options.libraries)
         if options.simulate and not (options.target or "").startswith("cuda"):
             raise ValueError('simulate needs a CUDA target, such as "cuda:sm_90"')
         return dataclasses.replace(options, force_fallback=_arguments.fallback_names(options.force_fallback))

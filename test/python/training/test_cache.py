@@ -39,6 +39,7 @@ def test_an_entry_is_for_one_graph_target_and_build(folder, compiles, monkeypatc
     assert not compiles()
     assert compiles(constant=3.0)
     assert compiles(target="cuda:sm_90", simulate=True)
+    assert compiles(target="cuda:sm_90", simulate=True, libraries="none")
     monkeypatch.setattr(_compiler, "build_identity", lambda: "another")
     assert compiles()
 

@@ -63,7 +63,7 @@ def compile_alone(call: FakeCall, target: str, device: str, simulate: bool) -> t
     imported = _importer.import_graph(_graph(call), _compiler.declared_operators())
     with Scratch() as scratch:
         (source, weights), artifact = _files.stage_module(imported, scratch), scratch.new_file()
-        _compiler.compile_file(source, artifact, target, True, (), True, weights)
+        _compiler.compile_file(source, artifact, target, True, (), True, "auto", weights)
         model = _native.Model.load(artifact, None if device == "cpu" else device, simulate, defer=True)
     return model, read_plan(model)
 

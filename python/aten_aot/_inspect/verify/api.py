@@ -25,6 +25,7 @@ def verify(
     strict: bool = False,
     force_fallback: Iterable[str] = (),
     inexact_rewrites: bool = True,
+    libraries: str = "auto",
     reproducer: str | os.PathLike[str] | None = None,
 ) -> Verification:
     """Run a model compiled and in eager, on copies of the same inputs, and trace any fault to its kernel.
@@ -45,6 +46,7 @@ def verify(
         entry_point,
         _arguments.fallback_names(force_fallback),
         inexact_rewrites,
+        libraries,
         None if reproducer is None else Path(reproducer),
     )
     if not isinstance(model, torch.nn.Module):

@@ -34,6 +34,7 @@ class Request:
     entry_point: str | None = None
     force_fallback: Sequence[str] = ()
     inexact_rewrites: bool = True
+    libraries: str = "auto"
     reproducer: Path | None = None
     inputs_file: Path | None = None
     imports: Sequence[str] = ()
@@ -41,7 +42,9 @@ class Request:
     def __post_init__(self) -> None:
         if self.target is not None:
             _arguments.check_target(self.target)
-        if self.artifact is not None and (self.target or self.force_fallback or not self.inexact_rewrites):
+        _arguments.check_libraries(self.libraries)
+        chooses = self.target or self.force_fallback or not self.inexact_rewrites or self.libraries != "auto"
+        if self.artifact is not None and chooses:
             raise ValueError(
                 "an artifact is compiled already, so it takes no target or other compiler option"
             )
@@ -88,7 +91,10 @@ def check(
             subject.inputs = subject.flatten(args, kwargs)
         if path is None:
             options = Options(
-                request.target or subject.device.type, request.force_fallback, request.inexact_rewrites
+                request.target or subject.device.type,
+                request.force_fallback,
+                request.inexact_rewrites,
+                request.libraries,
             )
             artifact = options.compile(subject)
         else:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import io
+import itertools
 import shlex
 import tempfile
 from collections.abc import Sequence
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import torch
 
-from aten_aot import _artifact
+from aten_aot import _arguments, _artifact
 from aten_aot._errors import CompileError
 from aten_aot._inspect.plan import Node, Plan
 from aten_aot._inspect.verify import provenance, transplant
@@ -32,13 +33,17 @@ class Options:
     target: str
     force_fallback: Sequence[str] = ()
     inexact_rewrites: bool = True
+    libraries: str = "auto"
 
     def compile(self, subject: Subject) -> Artifact:
-        return Artifact(subject.compile(self.target, self.force_fallback, self.inexact_rewrites), subject)
+        path = subject.compile(self.target, self.force_fallback, self.inexact_rewrites, self.libraries)
+        return Artifact(path, subject)
 
     def as_arguments(self) -> list[str]:
         forced = [f"--force-fallback={','.join(self.force_fallback)}"] * bool(self.force_fallback)
-        return [f"--target={self.target}", *forced, *["--no-inexact-rewrites"] * (not self.inexact_rewrites)]
+        exact = ["--no-inexact-rewrites"] * (not self.inexact_rewrites)
+        libraries = [f"--libraries={self.libraries}"] * (self.libraries != "auto")
+        return [f"--target={self.target}", *forced, *exact, *libraries]
 
 
 class Diagnosis:
@@ -83,13 +88,18 @@ class Diagnosis:
         return transplant.find_culprit(self._artifact, fresh, self._reference, Store(self._subject.scratch))
 
     def _compile_alike(self) -> Artifact:
-        """An artifact does not record whether it was allowed inexact rewrites."""
+        """An artifact does not record whether it was allowed inexact rewrites, or which libraries."""
         fresh = self._options.compile(self._subject)
-        if not transplant.have_same_steps(self._artifact, fresh):
-            options = dataclasses.replace(self._options, inexact_rewrites=False)
-            if transplant.have_same_steps(self._artifact, exact := options.compile(self._subject)):
+        if transplant.have_same_steps(self._artifact, fresh):
+            return fresh
+        choices = _arguments.LIBRARIES if self._options.target.startswith("cuda") else ["auto"]
+        for inexact, libraries in itertools.product((True, False), choices):
+            options = dataclasses.replace(self._options, inexact_rewrites=inexact, libraries=libraries)
+            if options == self._options:
+                continue
+            if transplant.have_same_steps(self._artifact, other := options.compile(self._subject)):
                 self._options = options
-                return exact
+                return other
         return fresh
 
     def _blame_chain(self, last: Launch) -> Divergence:

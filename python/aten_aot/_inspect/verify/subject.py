@@ -92,12 +92,16 @@ class Subject:
         """Return what an input or a buffer holds before the call."""
         return self.inputs[self.input_names.index(name)] if kind == "input" else self.program.weights[name]
 
-    def compile(self, target: str, force_fallback: Sequence[str], inexact_rewrites: bool) -> Path:
+    def compile(
+        self, target: str, force_fallback: Sequence[str], inexact_rewrites: bool, libraries: str
+    ) -> Path:
         """The module is imported only once, so all targets must be of one kind."""
         if self._staged is None:
             with _locks.one_trace_at_a_time():  # one call is judged, so shared state plays no part
                 module = _importer.import_programs(self._programs, _compiler.declared_operators(), False)
             self._staged = _files.stage_module(module, self.scratch)
         (source, weights), artifact = self._staged, self.scratch.new_file()
-        _compiler.compile_file(source, artifact, target, True, force_fallback, inexact_rewrites, weights)
+        _compiler.compile_file(
+            source, artifact, target, True, force_fallback, inexact_rewrites, libraries, weights
+        )
         return artifact
