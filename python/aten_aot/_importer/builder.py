@@ -9,7 +9,7 @@ import torch
 
 from aten_aot._importer import syntax
 from aten_aot._importer.block import Block
-from aten_aot._importer.meta import Hints, Meta, Scalar, Size, dim_order, leaves, map_leaves
+from aten_aot._importer.meta import Hints, Meta, Scalar, Size, dim_order, estimate, leaves, map_leaves
 from aten_aot._importer.notes import Assumption
 from aten_aot._importer.refusals import DeclaredCalls
 from aten_aot._importer.scalars import BOOL, INT, FloatSteps, Scalars
@@ -157,14 +157,20 @@ class Builder:
     def scalar(self, scalar: Scalar) -> Value:
         return self.scalars.convert(self.scalars.get(scalar.expr), syntax.SCALAR_TYPES[scalar.kind])
 
-    def read_size(self, tensor: Value, dim: int, low: int | None = None, high: int | None = None) -> Value:
+    def read_size(
+        self, tensor: Value, dim: int, size: Size, low: int | None = None, high: int | None = None
+    ) -> Value:
+        """`size` is what the trace has for this dimension."""
         if tensor.type == syntax.OPAQUE:
             call = torch.ops.aten.sym_size.int, {"self": tensor, "dim": dim}, [0]
-            (size,) = self.write(*call, library=True, removable=True)
-            self.check_bounds(size, f"dimension {dim} of an input on the CPU", low, high)
-            return size
+            (value,) = self.write(*call, library=True, removable=True)
+            self.check_bounds(value, f"dimension {dim} of an input on the CPU", low, high)
+            return value
         limits = [f"{name} = {end}" for name, end in (("min", low or None), ("max", high)) if end is not None]
-        attributes = f" {{{', '.join(limits)}}}" if limits else ""
+        hints, named = self.environment.hints, list(limits)
+        if not isinstance(size, int) and all(symbol in hints for symbol in size.free_symbols):
+            named.append(f"example = {estimate(size, hints)}")
+        attributes = f" {{{', '.join(named)}}}" if named else ""
         text = f"aten.sym_size {tensor}[{dim}]{attributes} : {tensor.type}"
         return self.block.define(text, INT, removable=not limits)
 
@@ -222,7 +228,7 @@ class Builder:
         for dim, size in enumerate(result.sizes):
             if self._depends_on_data(size):
                 low, high = self.environment.bounds(size)
-                self.scalars.define(size, self.read_size(value, dim, max(low or 0, 0), high))
+                self.scalars.define(size, self.read_size(value, dim, size, max(low or 0, 0), high))
         return self.bind_sizes(value, result)
 
     def _depends_on_data(self, size: Size) -> bool:

@@ -111,7 +111,7 @@ class Inputs:
             elif isinstance(input.example, Meta):
                 for dim, size in enumerate(input.example.sizes):
                     if not isinstance(size, int):
-                        value = self._builder.read_size(parameter, dim, *self._bounds(size))
+                        value = self._builder.read_size(parameter, dim, size, *self._bounds(size))
                         found.append((f"{input.name}.size({dim})", size, value))
             for name, size, value in found:
                 if size.is_Symbol and not self._scalars.knows(size):

@@ -67,7 +67,7 @@ def _window(reader: Reader, tensor: Tensor, base: str) -> list[Any]:
     sizes: list[Any] = list(meta.sizes)
     if meta.dynamic_sizes or root.dynamic_sizes:  # only the lowering of a view checks that it fits
         value = reader.read(tensor)
-        sizes = [builder.read_size(value, dim, high=sys.maxsize) for dim in range(len(sizes))]
+        sizes = [builder.read_size(value, dim, size, high=sys.maxsize) for dim, size in enumerate(sizes)]
     offset = meta.offset - windows.in_units(root.offset, root.dtype, meta.dtype)
     return [base, meta.dtype, scalar_of(offset), sizes, [*map(scalar_of, meta.strides)]]
 

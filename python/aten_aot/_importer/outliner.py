@@ -104,5 +104,5 @@ def _add_parameters(builder: Builder, arguments: Arguments) -> list[Tensor]:
             continue
         for dim, size in enumerate(operand.sizes):
             if not builder.scalars.knows(size):
-                builder.scalars.define(size, builder.read_size(value, dim))
+                builder.scalars.define(size, builder.read_size(value, dim, size))
     return [Storage(m, builder.bind_sizes(value, m)).root for m, value in pairs if isinstance(m, Meta)]

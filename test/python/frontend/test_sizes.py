@@ -1,6 +1,7 @@
 """Dynamic sizes, and the checks that they become."""
 
 import io
+import re
 
 import pytest
 import torch
@@ -139,3 +140,13 @@ def test_import_leaves_the_programs_shape_environment_alone(imported):
     before = list(env.guards), dict(env.var_to_range), dict(env.replacements)
     imported(program)
     assert (env.guards, env.var_to_range, env.replacements) == before
+
+
+def test_each_size_has_its_example_unless_it_depends_on_data(imported):
+    n = Dim("n", max=64)
+    shapes = {0: n}, {0: 2 * n + 1}
+    text = imported(lambda x, y: (x[x > 0].exp(), y), torch.randn(5), torch.randn(11), dynamic_shapes=shapes)
+    sizes = dict(re.findall(r"aten.sym_size (%\w+)\[0\]([^:]*):", text))
+    assert sizes.pop("%arg0").strip() == "{max = 64, example = 5}"
+    assert sizes.pop("%arg1").endswith("example = 11} ")
+    assert sizes and not any("example" in attributes for attributes in sizes.values())
