@@ -9,6 +9,7 @@ aten_aot_compiler_library(AtenAOTCompiler
   ProgramWriter.cpp
   Queries.cpp
   Registration.cpp
+  RemarkCollector.cpp
   Reproducer.cpp
   SerializeCall.cpp
   SerializeControlFlow.cpp

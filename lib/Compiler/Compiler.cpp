@@ -6,6 +6,7 @@
 #include "Origins.h"
 #include "Phases.h"
 #include "ProgramWriter.h"
+#include "RemarkCollector.h"
 #include "Reproducer.h"
 #include "aten-aot/Artifact/AtomicFile.h"
 #include "aten-aot/Artifact/Error.h"
@@ -105,6 +106,7 @@ struct Compilation {
   Reproducer &reproducer;
   TimingScope &timing;
   PhaseClock &clock;
+  RemarkCollector &remarks;
   std::string dumpFolder = {};
   std::vector<std::string> forcedOperators = {};
 };
@@ -142,6 +144,7 @@ LogicalResult Compilation::runPasses(ModuleOp module, size_t number) {
   pm.enableTiming(timing);
   clock.follow(pm);
   reproducer.follow(pm);
+  remarks.follow(pm);
   // The parser has verified the input. Tests also verify after each pass.
   pm.enableVerifier(std::getenv("ATEN_AOT_VERIFY") != nullptr);
   if (!dumpFolder.empty())
@@ -189,6 +192,7 @@ Compilation::writeArtifact(ModuleOp module, StringRef weights,
       return failure();
     for (GeneratedCode &piece : *code)
       writer.addCode(std::move(piece));
+    writer.addRemarks(remarks.take());
   }
   if (options.printsPhases)
     clock.print(llvm::outs());
@@ -265,6 +269,7 @@ LogicalResult aten_aot::compileFile(const CompileOptions &options) {
   context.loadDialect<kernel::KernelDialect>(); // for the target
   context.printOpOnDiagnostic(false);
   SourceMgrDiagnosticHandler diagnostics(*sources, &context);
+  RemarkCollector &remarks = RemarkCollector::install(context);
   DefaultTimingManager timer;
   applyDefaultTimingManagerCLOptions(timer);
   TimingScope timing = timer.getRootScope();
@@ -278,7 +283,8 @@ LogicalResult aten_aot::compileFile(const CompileOptions &options) {
     return failure();
   reproducer.addWeights(*module, getWeightsPath(*module, options));
   try {
-    Compilation compilation{options, *backends, reproducer, timing, clock};
+    Compilation compilation{options, *backends, reproducer,
+                            timing,  clock,     remarks};
     return options.dumpFolder.empty() ? compilation.run(*module)
                                       : compilation.runWithDump(*module);
   } catch (const Error &error) {

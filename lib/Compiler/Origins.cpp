@@ -7,6 +7,7 @@
 #include "aten-aot/Dialect/ATen/Limits.h"
 #include "aten-aot/Dialect/ATen/Operator.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/ADT/MapVector.h"
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/Path.h"
 
@@ -14,15 +15,33 @@ using namespace aten_aot;
 using namespace mlir;
 namespace json = llvm::json;
 
-std::vector<std::string> aten_aot::getOrigins(Location loc) {
-  llvm::SmallSetVector<StringRef, 8> nodes;
+/// The operator of each node that a location names.
+static llvm::SmallMapVector<StringRef, StringRef, 8> getNodes(Location loc) {
+  llvm::SmallMapVector<StringRef, StringRef, 8> nodes;
   loc->walk([&](Location part) {
     if (auto named = dyn_cast<NameLoc>(part))
       if (auto node = dyn_cast<NameLoc>(named.getChildLoc()))
-        nodes.insert(node.getName());
+        nodes.try_emplace(node.getName(), named.getName());
     return WalkResult::advance();
   });
-  return {nodes.begin(), nodes.end()};
+  return nodes;
+}
+
+std::vector<std::string> aten_aot::getOrigins(Location loc) {
+  std::vector<std::string> origins;
+  for (auto [node, callee] : getNodes(loc))
+    origins.emplace_back(node);
+  return origins;
+}
+
+std::vector<std::string> aten_aot::getOriginsLike(Location loc,
+                                                  Location model) {
+  auto known = getNodes(model);
+  std::vector<std::string> origins;
+  for (auto [node, callee] : getNodes(loc))
+    if (llvm::is_contained(llvm::make_second_range(known), callee))
+      origins.emplace_back(node);
+  return origins;
 }
 
 /// An artifact names no folder of this machine. The importer has shortened the

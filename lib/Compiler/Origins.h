@@ -17,6 +17,10 @@ namespace aten_aot {
 /// The nodes that a location names, each once.
 std::vector<std::string> getOrigins(mlir::Location loc);
 
+/// Those of them that call an operator that `model` names too.
+std::vector<std::string> getOriginsLike(mlir::Location loc,
+                                        mlir::Location model);
+
 /// The model's line, as "file.py:12", or nothing.
 std::string describeLine(mlir::Location loc);
 

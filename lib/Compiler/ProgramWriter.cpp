@@ -177,6 +177,15 @@ void ProgramWriter::addCode(GeneratedCode code) {
       std::make_unique<fb::CodeT>(std::move(code.description)));
 }
 
+void ProgramWriter::addRemarks(const Remarks &remarks) {
+  for (const auto &[text, nodes] : remarks) {
+    fb::RemarkT &remark = *getPrograms().back()->remarks.emplace_back(
+        std::make_unique<fb::RemarkT>());
+    std::tie(remark.fast_path, remark.reason) = text;
+    remark.origins.assign(nodes.begin(), nodes.end());
+  }
+}
+
 void ProgramWriter::addGraphs(const llvm::StringMap<std::string> &graphs) {
   for (fb::ProgramT *program : getPrograms())
     for (std::unique_ptr<fb::FunctionT> &function : program->entry_points)

@@ -3,6 +3,7 @@
 #ifndef ATEN_AOT_LIB_COMPILER_PROGRAMWRITER_H
 #define ATEN_AOT_LIB_COMPILER_PROGRAMWRITER_H
 
+#include "RemarkCollector.h"
 #include "Serialize.h"
 #include "aten-aot/Artifact/Safetensors.h"
 #include "aten-aot/Target/Backend.h"
@@ -22,6 +23,8 @@ public:
   mlir::LogicalResult addPlan(mlir::ModuleOp module, llvm::StringRef target,
                               fb::Device device);
   void addCode(GeneratedCode code);
+  /// To the last plan.
+  void addRemarks(const Remarks &remarks);
   /// For reports, by entry point.
   void addGraphs(const llvm::StringMap<std::string> &graphs);
   void recordForcedOperators(const std::vector<std::string> &names);

@@ -135,6 +135,10 @@ class Model:
     def force_fallback(self) -> list[str]:
         """What it was compiled with, without the names of operators that the model lacks."""
 
+    @property
+    def remarks(self) -> list[tuple[str, str, list[str]]]:
+        """Each fast path that the compiler declined, with a reason and the nodes that it holds for."""
+
     def run(self, entry: str | None, inputs: Sequence[Any], consumes: bool = False) -> list[Any]:
         """Call an entry point with one value for each of `inputs(entry)`, without the GIL.
 

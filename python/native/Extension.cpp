@@ -216,6 +216,19 @@ py::list listForcedOperators(const Instance &instance) {
   return names;
 }
 
+py::list listRemarks(const Instance &instance) {
+  py::list remarks;
+  for (const auto *remark : itemsOf(instance.module().program().remarks())) {
+    py::list origins;
+    for (const auto *origin : itemsOf(remark->origins()))
+      origins.append(decodeText(textOf(origin)));
+    remarks.append(py::make_tuple(decodeText(textOf(remark->fast_path())),
+                                  decodeText(textOf(remark->reason())),
+                                  origins));
+  }
+  return remarks;
+}
+
 py::tuple describeOptions(const Instance &instance) {
   const LoadOptions &options = instance.module().loadOptions();
   return py::make_tuple(options.device ? std::optional(options.device->str())
@@ -300,6 +313,7 @@ void defineModel(py::module_ &module) {
       .def("describe_init", describeInit)
       .def_property_readonly("phases", listPhases)
       .def_property_readonly("force_fallback", listForcedOperators)
+      .def_property_readonly("remarks", listRemarks)
       .def("run", run, "entry"_a, "inputs"_a, "consumes"_a = false)
       .def(
           "save",

@@ -4,6 +4,7 @@
 #include "Fallbacks.h"
 #include "Rules/Rule.h"
 #include "aten-aot/Conversion/ATenToLinalg/Passes.h"
+#include "aten-aot/Dialect/Kernel/Remarks.h"
 #include "aten-aot/Dialect/Kernel/Target.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -20,6 +21,8 @@ namespace aten_aot {
 /// Fused attention kernels need rows that begin at multiples of this.
 static constexpr int64_t kAlignmentBytes = 16;
 
+static constexpr StringLiteral kFastPath = "merged projections";
+
 namespace {
 /// A product of an input and a constant weight, with or without a bias.
 struct Projection {
@@ -31,7 +34,27 @@ struct Projection {
   }
   int64_t getWidth() const { return getType().getShape().back(); }
 };
+
+using Group = SmallVector<Projection, 3>;
 } // namespace
+
+static std::optional<Projection> match(Operation *op) {
+  if (!isa<aten::Operator>(op))
+    return std::nullopt;
+  aten::Invocation call(op);
+  auto take = [&](StringRef input, StringRef weight, StringRef bias) {
+    return Projection{op, call[input].getValue(), call[weight].getValue(),
+                      call[bias] ? call[bias].getValue() : Value()};
+  };
+  if (call.getName() == "linear" && call["weight"].getRank() == 2)
+    return take("input", "weight", "bias");
+  if (call.getName() == "mm")
+    return take("self", "mat2", "bias");
+  if (call.getName() == "addmm" && call["alpha"].getNumber() == 1 &&
+      call["beta"].getNumber() == 1)
+    return take("mat1", "mat2", "self");
+  return std::nullopt;
+}
 
 /// Moves a constant, and what it is a view of, to the builder's place.
 static void moveUp(OpBuilder &builder, Value constant) {
@@ -135,7 +158,8 @@ private:
   bool isCompiled(Operation *op) const;
   bool isOwnConstant(Value tensor) const;
   bool isReadInPlace(Value tensor, bool isTransposed) const;
-  std::optional<Projection> match(Operation *op) const;
+  aten::Objection findObjection(const Projection &projection) const;
+  SmallVector<Group> findGroups(func::FuncOp function) const;
 
   /// The number of loads of each global that never changes.
   llvm::StringMap<unsigned> loadCounts;
@@ -188,48 +212,70 @@ bool MergeATenProjectionsPass::isReadInPlace(Value tensor,
   });
 }
 
-std::optional<Projection> MergeATenProjectionsPass::match(Operation *op) const {
-  if (!isa<aten::Operator>(op))
-    return std::nullopt;
-  aten::Invocation call(op);
-  auto take = [&](StringRef input, StringRef weight, StringRef bias) {
-    return Projection{op, call[input].getValue(), call[weight].getValue(),
-                      call[bias] ? call[bias].getValue() : Value()};
-  };
-  Projection found;
-  if (call.getName() == "linear" && call["weight"].getRank() == 2)
-    found = take("input", "weight", "bias");
-  else if (call.getName() == "mm")
-    found = take("self", "mat2", "bias");
-  else if (call.getName() == "addmm" && call["alpha"].getNumber() == 1 &&
-           call["beta"].getNumber() == 1)
-    found = take("mat1", "mat2", "self");
-  else
-    return std::nullopt;
-
-  if (!isCompiled(op) || !isOwnConstant(found.weight))
-    return std::nullopt;
-  Type dtype = found.getType().getElementType();
-  int64_t bytes = found.getWidth() * dtype.getIntOrFloatBitWidth() / 8;
-  if (bytes <= 0 || bytes % kAlignmentBytes != 0 ||
-      getElementTypeOrSelf(found.weight) != dtype)
-    return std::nullopt;
-  if (found.bias &&
-      (found.bias.getType() != RankedTensorType::get(found.getWidth(), dtype) ||
-       !isOwnConstant(found.bias)))
-    return std::nullopt;
-  if (!isReadInPlace(op->getResult(0), /*isTransposed=*/false))
-    return std::nullopt;
-  return found;
-}
-
-void MergeATenProjectionsPass::runOnOperation() {
+aten::Objection
+MergeATenProjectionsPass::findObjection(const Projection &projection) const {
   // Merging adds these two, and must not add a fallback.
   if (llvm::any_of(forceFallback, [](StringRef name) {
         return name.starts_with("aten.cat") || name.starts_with("aten.slice");
       }))
-    return;
+    return "aten.cat or aten.slice is listed in force-fallback";
+  if (!isCompiled(projection.op))
+    return "it runs in eager";
+  if (!isOwnConstant(projection.weight))
+    return "its weight is not a constant that only it reads";
+  Type dtype = projection.getType().getElementType();
+  int64_t width = projection.getWidth();
+  int64_t bytes = width * dtype.getIntOrFloatBitWidth() / 8;
+  if (bytes <= 0 || bytes % kAlignmentBytes != 0)
+    return "the rows of its result are not a multiple of " +
+           std::to_string(kAlignmentBytes) + " bytes";
+  if (getElementTypeOrSelf(projection.weight) != dtype)
+    return "its weight has another dtype than its result";
+  if (Value bias = projection.bias;
+      bias && (bias.getType() != RankedTensorType::get(width, dtype) ||
+               !isOwnConstant(bias)))
+    return "its bias is not a constant vector that only it reads";
+  if (!isReadInPlace(projection.op->getResult(0), /*isTransposed=*/false))
+    return "a reader of its result needs a whole tensor, or can be its "
+           "epilogue";
+  return std::nullopt;
+}
 
+/// Returns the groups that can be merged, and says why others that share an
+/// input stay apart.
+SmallVector<Group>
+MergeATenProjectionsPass::findGroups(func::FuncOp function) const {
+  llvm::MapVector<Value, Group> byInput;
+  for (Operation &op : function.getOps())
+    if (std::optional<Projection> found = match(&op))
+      byInput[found->input].push_back(*found);
+
+  SmallVector<Group> groups;
+  for (const Group &siblings : llvm::make_second_range(byInput)) {
+    if (siblings.size() < 2)
+      continue;
+    llvm::MapVector<std::pair<OperationName, unsigned>, Group> byForm;
+    for (const Projection &projection : siblings) {
+      Operation *op = projection.op;
+      if (aten::Objection objection = findObjection(projection))
+        declined(op, kFastPath) << *objection;
+      else
+        byForm[{op->getName(), op->getNumOperands()}].push_back(projection);
+    }
+    for (const Group &group : llvm::make_second_range(byForm)) {
+      if (group.size() > 1)
+        groups.push_back(group);
+      else
+        declined(group.front().op, kFastPath)
+            << (byForm.size() > 1
+                    ? "the others differ in their operator or in having a bias"
+                    : "no other projection of its input qualifies");
+    }
+  }
+  return groups;
+}
+
+void MergeATenProjectionsPass::runOnOperation() {
   loadCounts.clear();
   auto functions = getOperation().getOps<func::FuncOp>();
   SymbolTable symbols(getOperation());
@@ -241,30 +287,24 @@ void MergeATenProjectionsPass::runOnOperation() {
         ++loadCounts[load.getGlobal()];
   }
 
-  SmallVector<SmallVector<Projection, 3>> candidates;
+  SmallVector<Group> candidates;
   std::map<SmallVector<StringRef>, unsigned> occurrences;
-  for (func::FuncOp function : functions) {
-    using Key = std::tuple<Value, OperationName, unsigned>;
-    llvm::MapVector<Key, SmallVector<Projection, 3>> groups;
-    for (Operation &op : function.getOps())
-      if (std::optional<Projection> found = match(&op))
-        groups[{found->input, op.getName(), op.getNumOperands()}].push_back(
-            *found);
-    for (ArrayRef<Projection> group : llvm::make_second_range(groups)) {
-      if (group.size() < 2)
-        continue;
-      candidates.emplace_back(group);
-      ++occurrences[getGlobals(group)];
-    }
-  }
+  for (func::FuncOp function : functions)
+    llvm::append_range(candidates, findGroups(function));
+  for (const Group &group : candidates)
+    ++occurrences[getGlobals(group)];
 
   // Entry points share the joined weight, if all that load it join it alike.
   for (ArrayRef<Projection> group : candidates) {
     SmallVector<StringRef> globals = getGlobals(group);
     if (llvm::any_of(globals, [&](StringRef global) {
           return loadCounts.lookup(global) != occurrences[globals];
-        }))
+        })) {
+      for (const Projection &projection : group)
+        declined(projection.op, kFastPath)
+            << "the weights are also read apart, as by another entry point";
       continue;
+    }
     merge(group);
     mergedCount += group.size();
   }

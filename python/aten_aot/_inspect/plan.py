@@ -86,6 +86,15 @@ class Step:
 
 
 @dataclass(frozen=True)
+class Remark:
+    """Why the compiler declined a fast path."""
+
+    fast_path: str
+    reason: str
+    origins: Sequence[str]  # the ids of the nodes that it is about, in any entry point
+
+
+@dataclass(frozen=True)
 class Plan:
     entry_point: str
     target: str
@@ -95,6 +104,7 @@ class Plan:
     steps: Sequence[Step]  # both branches of a condition, and a loop's body once
     load_steps: Sequence[Step]  # of the init program, which all entry points share
     arena_bytes: int | None
+    remarks: Sequence[Remark]
 
     def nodes_of(self, origins: Sequence[str]) -> list[Node]:
         """Return this entry point's nodes among these, in the graph's order."""
@@ -216,6 +226,7 @@ def read_plan(model: "Model", entry_point: str | None = None, variant: str | Non
         _steps(call["steps"]),
         _steps(model.describe_init()["steps"]),
         call["arena_bytes"],
+        [Remark(*each) for each in model.remarks],
     )
     return plan if variant in (None, name) else _with_ids_of_entry_point(plan, f"{variant}.")
 
@@ -245,6 +256,7 @@ def _with_ids_of_entry_point(plan: Plan, prefix: str) -> Plan:
         outputs=[Output(each.name, renamed(each.sources)) for each in plan.outputs],
         steps=list(map(rename, plan.steps)),
         load_steps=list(map(rename, plan.load_steps)),
+        remarks=[dataclasses.replace(each, origins=renamed(each.origins)) for each in plan.remarks],
     )
 
 

@@ -92,6 +92,7 @@ def MergeATenProjectionsPass : Pass<"merge-aten-projections", "::mlir::ModuleOp"
         %k = aten.slice %p, dim = -1, start = 64, end = 128 : ...
   }];
   let options = [forceFallback, libraries];
+  let dependentDialects = ["::aten_aot::kernel::KernelDialect"];
   let statistics = [Statistic<"mergedCount", "merged", "Matmuls merged">];
 }
 
@@ -115,6 +116,7 @@ def ChooseATenLibraryCallsPass
         %1 = aten.relu %0 : ...
   }];
   let options = [forceFallback, libraries];
+  let dependentDialects = ["::aten_aot::kernel::KernelDialect"];
   let statistics = [Statistic<"libraryCount", "library", "Library calls">,
                     Statistic<"movedCount", "moved", "Biases moved into kernels">];
 }

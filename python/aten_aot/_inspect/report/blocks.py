@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from aten_aot._inspect.document import Block, Heading, Markup, Paragraph, Table, counted
 from aten_aot._inspect.plan import Plan
-from aten_aot._inspect.report.data import EntryPointReport, StepReport, Variant
+from aten_aot._inspect.report.data import Declined, EntryPointReport, StepReport, Variant
 from aten_aot._inspect.report.drawing import svg
 from aten_aot._inspect.summary import spell_score, summary_table, total
 
@@ -28,6 +28,8 @@ def blocks_of(
         blocks += [Heading("Kernels and calls, in order", 3), _steps(report.steps, prefix)]
         if loaded := [step for step in report.load_steps if step.operators]:
             blocks += [Heading("Once, at load", 3), _steps(loaded, f"{prefix}-load")]
+        if report.declined:
+            blocks += [Heading("Declined fast paths", 3), _declined(report.declined)]
         if report.variants:
             blocks += [Heading("Variants, for sizes of 0 and 1", 3), _variants(report.variants)]
     if phases:
@@ -82,6 +84,14 @@ def _steps(steps: Sequence[StepReport], prefix: str) -> Table:
         )
     columns = ["Step", "Name", "Schedule", "Bytes moved", "Operators", "Module"]
     return Table(columns, rows, ["Step", "Bytes moved"], [f"{prefix}-step{row[0]}" for row in rows])
+
+
+def _declined(declined: Sequence[Declined]) -> Table:
+    rows = [
+        (each.fast_path, each.reason, counted(each.operators), each.module, _places(each.locations))
+        for each in declined
+    ]
+    return Table(["Fast path", "Reason", "Operators", "Module", "Source"], rows)
 
 
 def _variants(variants: Sequence[Variant]) -> Table:

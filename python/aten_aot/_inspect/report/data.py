@@ -47,6 +47,17 @@ class StepReport:
 
 
 @dataclass(frozen=True)
+class Declined:
+    """A fast path that the compiler did not take, with all the calls that it has one reason for."""
+
+    fast_path: str
+    reason: str
+    operators: list[str]
+    module: str
+    locations: list[str]
+
+
+@dataclass(frozen=True)
 class Variant:
     """Another trace of an entry point, which runs in its place where some sizes are 0 or 1."""
 
@@ -66,6 +77,7 @@ class EntryPointReport:
     steps: list[StepReport]
     load_steps: list[StepReport]
     variants: list[Variant]
+    declined: list[Declined]
 
 
 def kernel_count_of(plan: Plan) -> int:
@@ -94,12 +106,16 @@ def describe(plan: Plan, variants: Sequence[Variant] = ()) -> EntryPointReport:
         [_step(plan, step) for step in plan.steps],
         [_step(plan, step) for step in plan.load_steps],
         list(variants),
+        _declined(plan),
     )
 
 
 def work_of(plan: Plan, step: Step) -> list[Node]:
     """Return what a step computes, without the views that it reads through."""
-    nodes = plan.nodes_of(step.origins)
+    return _without_views(plan.nodes_of(step.origins))
+
+
+def _without_views(nodes: list[Node]) -> list[Node]:
     return [node for node in nodes if not node.is_view] or nodes
 
 
@@ -121,6 +137,17 @@ def _variations(plan: Plan) -> list[Variation]:
         for (operator, arguments, status, reason), nodes in calls.items()
     ]
     return sorted(variations, key=lambda each: (each.operator, _WORST_FIRST.index(each.status)))
+
+
+def _declined(plan: Plan) -> list[Declined]:
+    """Leave out the remarks that are only about other entry points."""
+    found = []
+    for remark in plan.remarks:
+        nodes = _without_views(plan.nodes_of(remark.origins))
+        if nodes or not remark.origins:
+            operators, module = [node.operator for node in nodes], common_module(nodes)
+            found.append(Declined(remark.fast_path, remark.reason, operators, module, locations_of(nodes)))
+    return found
 
 
 def _step(plan: Plan, step: Step) -> StepReport:
