@@ -74,6 +74,7 @@ LINTERS: dict[str, Callable[[], Counts]] = {
     "ruff": lambda: linter(*PYTHON, "ruff", "check"),
     "mypy": lambda: linter(*PYTHON, "mypy"),
     "shellcheck": lambda: linter("shellcheck", *shell_scripts()),
+    "reference": lambda: linter(sys.executable, "scripts/reference.py", "--check"),
 }
 SUITES: dict[str, Callable[[], Counts]] = {
     "lit": lambda: suite(LLVM / "lit", "-sv", "--no-progress-bar", "test", "--xunit-xml-output"),
