@@ -6,6 +6,9 @@ time is the median over the rounds. Run it on an idle machine. It exits with 1 i
 With --counters nothing is timed. The patterns run in the CUDA simulator, and a table gives their memory
 traffic; it exits with 1 if one misses a limit. Another table gives the launches of each model.
 
+With --baseline, the aten-aot of another checkout races too. The tables of run time and compile time then also
+have its cost over this build's.
+
 `scripts/benchmark training` measures training steps, and `scripts/benchmark scale` large models and loading.
 Each has its own --help.
 """
@@ -17,12 +20,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import cache, counters, memory, report, timing, workloads
+from . import baseline, cache, counters, memory, report, timing, workloads
 from .architectures import ARCHITECTURES
 from .arguments import at_least, some_of
 from .case import TOLERANCES, Settings
 from .measure import Measurement, Plan, describe, measure
-from .runners import OURS, RUNNERS
+from .runners import BASELINE, OURS, RUNNERS
 from .worker import Worker
 
 NAMES = [*workloads.PATTERNS, *workloads.MODELS, *ARCHITECTURES, *workloads.OVERHEAD]
@@ -31,7 +34,15 @@ NAMES = [*workloads.PATTERNS, *workloads.MODELS, *ARCHITECTURES, *workloads.OVER
 def main() -> int:
     options = _parse_arguments()
     settings = Settings(options.threads, options.batch, options.dynamic, options.dtype, options.target)
-    plan = Plan(settings, options.runners, options.rounds, options.cache, options.fresh)
+    plan = Plan(
+        settings,
+        options.runners,
+        options.rounds,
+        options.cache,
+        options.fresh,
+        options.baseline,
+        options.compiles,
+    )
     names = dict.fromkeys(name for word in options.workloads for name in report.GROUPS.get(word, [word]))
     if options.counters:
         return counters.main(names, settings)
@@ -58,6 +69,8 @@ def _measure(worker: Worker, workload: str, plan: Plan, with_memory: bool) -> di
         for name, cell in row.items():
             if with_memory and not cell.failure:
                 with Worker(memory.RETURN_FREED_MEMORY) as alone:
+                    if plan.baseline and name == BASELINE:
+                        alone.run(baseline.import_from, plan.baseline)
                     cell.peak_bytes = alone.run(
                         memory.peak_bytes, name, folders[name], workload, plan.settings
                     )
@@ -67,6 +80,7 @@ def _measure(worker: Worker, workload: str, plan: Plan, with_memory: bool) -> di
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     add = parser.add_argument
+    runners = [name for name in RUNNERS if name != BASELINE]
     add(
         "workloads",
         nargs="+",
@@ -76,10 +90,11 @@ def _parse_arguments() -> argparse.Namespace:
     )
     add(
         "--runners",
-        type=some_of(RUNNERS),
+        type=some_of(runners),
         default="eager,aotinductor,onnxruntime,aten_aot",
-        help=f"a comma-separated choice of {', '.join(RUNNERS)} (default: %(default)s)",
+        help=f"a comma-separated choice of {', '.join(runners)} (default: %(default)s)",
     )
+    add("--baseline", type=Path, metavar="PATH", help="also race another checkout, which has been set up")
     add("--threads", type=at_least(1), default=len(os.sched_getaffinity(0)), help="default: %(default)s")
     add("--batch", type=at_least(1), help="the batch size of the models; patterns keep their sizes")
     add("--dynamic", action="store_true", help="compile for any batch and length, or any size of a pattern")
@@ -88,6 +103,7 @@ def _parse_arguments() -> argparse.Namespace:
     add("--target", help="for aten-aot, such as cpu:x86-64-v3; peers always use the whole CPU")
     add("--rounds", type=at_least(0), default=7, help="0 only compiles and checks (default: %(default)s)")
     add("--fresh", action="store_true", help="compile for the peers again, to compare compile times")
+    add("--compiles", type=at_least(1), default=1, help="take the fastest of so many (default: %(default)s)")
     add("--memory", action="store_true", help="also measure peak memory, in one process for each runner")
     add("--json", type=Path, metavar="FILE", help="also write every measurement to this file")
     add("--cache", type=Path, default=cache.DEFAULT_FOLDER, metavar="DIR", help="for the peers' files")
@@ -100,6 +116,15 @@ def _parse_arguments() -> argparse.Namespace:
             parser.error("argument --json: not allowed with --counters")
     elif options.target.partition(":")[0] != "cpu":
         parser.error(f"argument --target: expected cpu or cpu:LEVEL, got '{options.target}'")
+    if options.baseline:
+        if options.counters or OURS not in options.runners:
+            parser.error(f"argument --baseline: needs the runner {OURS}, and is not allowed with --counters")
+        if not baseline.is_set_up(options.baseline):
+            parser.error(
+                f"argument --baseline: '{options.baseline}' is no checkout that scripts/setup has built"
+            )
+        options.baseline = options.baseline.resolve()
+        options.runners = (*options.runners, BASELINE)
     if options.json and not options.json.parent.is_dir():
         parser.error(f"argument --json: there is no folder '{options.json.parent}'")
     return options

@@ -6,7 +6,7 @@ import platform
 import re
 import statistics
 from collections.abc import Collection
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from typing import Any
 from . import workloads
 from .architectures import ARCHITECTURES
 from .measure import Measurement, Plan
-from .runners import OURS, RUNNERS
+from .runners import BASELINE, OURS, RUNNERS
 
 Results = dict[str, dict[str, Measurement]]  # by workload, then by runner
 GROUPS: dict[str, Collection[str]] = {
@@ -36,11 +36,15 @@ class Quantity:
     def of(self, measurement: Measurement) -> float | None:
         return getattr(measurement, self.attribute)
 
+    def against_baseline(self) -> "Quantity":
+        return replace(self, peer=BASELINE)
+
     def ratio(self, row: dict[str, Measurement]) -> float | None:
         """The peer's cost over ours, so that above 1 we are ahead."""
         costs = {name: cost for name, measurement in row.items() if (cost := self.of(measurement))}
         ours = costs.pop(OURS, None)
-        peers = [cost for name, cost in costs.items() if self.peer in (None, name)]
+        names = [self.peer] if self.peer else costs.keys() - {BASELINE}
+        peers = [costs[name] for name in names if name in costs]
         return min(peers) / ours if ours and peers else None
 
     def means(self, results: Results) -> dict[str, float | None]:
@@ -63,7 +67,7 @@ QUANTITIES = (
 
 
 def markdown(results: Results, plan: Plan) -> str:
-    conditions = {**environment(), **asdict(plan.settings), "rounds": plan.rounds}
+    conditions = {**environment(), **asdict(plan.settings), "rounds": plan.rounds, "baseline": plan.baseline}
     sections = [", ".join(f"{key}: {value}" for key, value in conditions.items() if value)]
     cells = [(workload, name, cell) for workload, row in results.items() for name, cell in row.items()]
     sections += [_table(q, results, plan) for q in QUANTITIES if any(q.of(cell) for _, _, cell in cells)]
@@ -77,7 +81,7 @@ def markdown(results: Results, plan: Plan) -> str:
 
 
 def as_json(results: Results, plan: Plan) -> str:
-    document = {
+    document: dict[str, Any] = {
         "environment": environment(),
         "settings": asdict(plan.settings),
         "workloads": {
@@ -89,6 +93,14 @@ def as_json(results: Results, plan: Plan) -> str:
         },
         "geometric_means": {q.attribute: q.means(results) for q in QUANTITIES},
     }
+    if plan.baseline:
+        document["baseline"] = {
+            q.attribute: {
+                "ratios": {workload: q.ratio(row) for workload, row in results.items()},
+                "geometric_means": q.means(results),
+            }
+            for q in map(Quantity.against_baseline, QUANTITIES)
+        }
     return json.dumps(document, indent=2) + "\n"
 
 
@@ -101,12 +113,18 @@ def _table(quantity: Quantity, results: Results, plan: Plan) -> str:
         return "-" if ratio is None else f"{ratio:.2f}x"
 
     names = [name for name in plan.runners if any(quantity.of(row[name]) for row in results.values())]
-    peer = RUNNERS[quantity.peer].title if quantity.peer else "fastest peer"
-    rows = [["workload", *(RUNNERS[name].title for name in names), f"{peer} / {RUNNERS[OURS].title}"]]
+    ratios = [quantity, quantity.against_baseline()] if plan.baseline else [quantity]
+    peers = (RUNNERS[each.peer].title if each.peer else "fastest peer" for each in ratios)
+    titles = [
+        *(RUNNERS[name].title for name in names),
+        *(f"{peer} / {RUNNERS[OURS].title}" for peer in peers),
+    ]
+    rows = [["workload", *titles]]
     for workload, row in results.items():
-        rows.append([workload, *(cost(row[name]) for name in names), times(quantity.ratio(row))])
-    for group, mean in quantity.means(results).items():
-        rows.append([f"{group}, geometric mean", *[""] * len(names), times(mean)])
+        rows.append([workload, *(cost(row[name]) for name in names), *(times(q.ratio(row)) for q in ratios)])
+    for group in quantity.means(results):
+        means = (times(each.means(results)[group]) for each in ratios)
+        rows.append([f"{group}, geometric mean", *[""] * len(names), *means])
     return format_table(quantity.heading, rows)
 
 

@@ -14,6 +14,7 @@ from torch.utils._pytree import tree_leaves
 from .case import Case, Settings
 
 OURS = "aten_aot"
+BASELINE = "baseline"  # the aten-aot of another checkout
 Call = Callable[[], Any]
 
 
@@ -112,8 +113,10 @@ class OnnxRuntime(Compiler):
 
 
 class AtenAOT(Compiler):
-    title = "aten-aot"
     modules = ("aten_aot",)
+
+    def __init__(self, title: str) -> None:
+        self.title = title
 
     def compile(self, program: ExportedProgram, folder: Path, settings: Settings) -> None:
         import aten_aot
@@ -131,5 +134,6 @@ RUNNERS: dict[str, Runner] = {
     "aotinductor": AOTInductor("AOTInductor"),
     "aotinductor_tuned": AOTInductor("AOTInductor, autotuned", max_autotune=True),
     "onnxruntime": OnnxRuntime(),
-    OURS: AtenAOT(),
+    OURS: AtenAOT("aten-aot"),
+    BASELINE: AtenAOT("baseline"),
 }

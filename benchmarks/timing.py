@@ -5,6 +5,7 @@ import os
 import statistics
 import time
 from collections.abc import Callable, Mapping
+from functools import partial
 
 PAUSE_SECONDS = 0.15  # an idle thread pool spins for a while, and would steal cores from the next runner
 WARM_UP_SECONDS = 0.05
@@ -19,19 +20,29 @@ def use_default_threading() -> None:
 
 def race(calls: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, list[float]]:
     """Return the median seconds of a call, for each function and round."""
-    names = list(calls)
+    return take_turns({name: partial(turn, call) for name, call in calls.items()}, rounds)
+
+
+def take_turns(turns: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, list[float]]:
+    """The same for functions that each take a `turn`, in this process or in another."""
+    names = list(turns)
     seconds: dict[str, list[float]] = {name: [] for name in names}
+    for _ in range(rounds):
+        for name in names:
+            seconds[name].append(turns[name]())
+        names = names[1:] + names[:1]
+    return seconds
+
+
+def turn(call: Callable[[], object]) -> float:
+    """Return the median seconds of a call in one round."""
     gc.disable()
     try:
-        for _ in range(rounds):
-            for name in names:
-                time.sleep(PAUSE_SECONDS)
-                _repeat(calls[name], WARM_UP_SECONDS, 1)
-                seconds[name].append(statistics.median(_repeat(calls[name], TURN_SECONDS, 3)))
-            names = names[1:] + names[:1]
+        time.sleep(PAUSE_SECONDS)
+        _repeat(call, WARM_UP_SECONDS, 1)
+        return statistics.median(_repeat(call, TURN_SECONDS, 3))
     finally:
         gc.enable()
-    return seconds
 
 
 def _repeat(call: Callable[[], object], least_seconds: float, least_calls: int) -> list[float]:

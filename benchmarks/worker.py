@@ -37,10 +37,10 @@ class Worker:
 
 
 def _new_pool() -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _keep_output_clean)
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), keep_output_clean)
 
 
-def _keep_output_clean() -> None:
+def keep_output_clean() -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)

@@ -101,6 +101,14 @@ def test_a_cached_peer_has_no_compile_time_until_it_is_compiled_afresh(monkeypat
     assert peer.compiles == compiles + 1
 
 
+def test_the_fastest_of_several_compiles_counts(monkeypatch, tmp_path):
+    seconds = [300.0, 100.0, 200.0]
+    monkeypatch.setattr(cache, "compile_into", lambda *args: seconds.pop())
+    monkeypatch.setitem(RUNNERS, "peer", Peer(torch.add))
+    row, _ = measure("one_op", Plan(SETTINGS, ("peer",), 0, tmp_path, compiles=3), tmp_path)
+    assert 100 < row["peer"].compile_seconds < 200 and not seconds
+
+
 def test_the_cache_keeps_settings_apart_and_never_holds_ours(tmp_path):
     variants = [Settings(1), Settings(2), Settings(1, batch=8), Settings(1, dynamic=True)]
     variants.append(Settings(1, dtype="bfloat16"))
@@ -149,6 +157,36 @@ def test_the_command_races_real_runners(tmp_path):
     assert result.returncode == 0, result.stdout + result.stderr
     assert "Every result was right." in result.stdout
     assert json.loads((tmp_path / "results.json").read_text())["workloads"]["one_op"]["ratios"]["seconds"] > 0
+
+
+def test_the_baseline_has_a_ratio_of_its_own_and_is_no_peer(tmp_path):
+    plan = Plan(SETTINGS, ("eager", "aten_aot", "baseline"), 1, tmp_path, baseline=tmp_path)
+    row = {name: Measurement(seconds=s) for name, s in zip(plan.runners, (8.0, 2.0, 1.0), strict=True)}
+    results = {"rope": row, "swiglu": row}
+    head, *_, means = (line for line in report.markdown(results, plan).splitlines() if line.startswith("|"))
+    assert head.endswith("| baseline | fastest peer / aten-aot | baseline / aten-aot |")
+    assert [cell.strip() for cell in means.split("|")[-3:-1]] == ["4.00x", "0.50x"]
+    assert json.loads(report.as_json(results, plan))["baseline"]["seconds"]["ratios"]["rope"] == 0.5
+
+
+STAND_IN = """
+import types
+def compile(program, target):
+    return types.SimpleNamespace(save=lambda path: path.touch())
+def load(path):
+    return lambda x, y: x {} y
+"""
+
+
+@pytest.mark.parametrize("operator", ["+", "-"])
+def test_the_baseline_runs_the_package_of_its_checkout(operator, tmp_path):
+    (tmp_path / "python").mkdir()
+    (tmp_path / "python/aten_aot.py").write_text(STAND_IN.format(operator))
+    row, _ = measure("one_op", Plan(SETTINGS, ("baseline",), 1, tmp_path, baseline=tmp_path), tmp_path)
+    if operator == "+":
+        assert row["baseline"].seconds > 0 and row["baseline"].compile_seconds > 0
+    else:
+        assert "relative error" in row["baseline"].failure and row["baseline"].seconds is None
 
 
 def spoil_gradient(module, args):
