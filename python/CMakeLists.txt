@@ -21,9 +21,3 @@ set_target_properties(AtenAOTPythonArtifact PROPERTIES OUTPUT_NAME _artifact CXX
 target_include_directories(AtenAOTPythonArtifact SYSTEM PRIVATE ${torch_root}/include)
 target_link_libraries(AtenAOTPythonArtifact PRIVATE AtenAOTArtifact)
 target_link_options(AtenAOTPythonArtifact PRIVATE LINKER:--exclude-libs=ALL)
-
-# A checkout that was set up before this extension existed has no link to it.
-if(PROJECT_BINARY_DIR STREQUAL "${PROJECT_SOURCE_DIR}/build/release")
-  add_custom_command(TARGET AtenAOTPythonArtifact POST_BUILD
-    COMMAND ln -sfr $<TARGET_FILE:AtenAOTPythonArtifact> ${CMAKE_CURRENT_SOURCE_DIR}/aten_aot/)
-endif()

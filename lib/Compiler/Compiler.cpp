@@ -116,6 +116,12 @@ static bool isMLIR(Emit form) {
   return form >= Emit::Linalg && form <= Emit::GPU;
 }
 
+static KernelPhase getLastPhase(Emit form) {
+  if (form == Emit::Schedules)
+    return KernelPhase::Schedules;
+  return form == Emit::Tiles ? KernelPhase::Tiles : KernelPhase::Code;
+}
+
 /// A module that has a target keeps it, since its kernels may be tiled for it.
 static LogicalResult setTarget(ModuleOp module, Target target) {
   auto given = module->getAttrOfType<Target>(kTargetAttr);
@@ -156,9 +162,7 @@ LogicalResult Compilation::runPasses(ModuleOp module, size_t number) {
   if (!isFused(module))
     buildFusionPipeline(pm, fusion);
   if (options.form != Emit::Linalg)
-    buildKernelPipeline(pm, fusion.device,
-                        options.form == Emit::Schedules ? KernelPhase::Schedules
-                                                        : KernelPhase::Code);
+    buildKernelPipeline(pm, fusion.device, getLastPhase(options.form));
   if (!isMLIR(options.form))
     backend.addLoweringPasses(pm);
   if (succeeded(pm.run(module)))

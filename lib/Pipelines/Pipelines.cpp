@@ -46,15 +46,17 @@ void aten_aot::buildFusionPipeline(OpPassManager &pm,
 
   // Views are still separate ops here, so eager calls can be given strides.
   pm.addNestedPass<func::FuncOp>(createPlaceBoundaries());
-  if (options.device != Device::CUDA) {
-    pm.addPass(createBlockAttention());
-    if (options.inexactRewrites)
-      pm.addPass(createApplyWinograd());
-    // What these do to weights is hoisted next.
-    pm.addPass(createPackOperands());
-    // Layers share their masks and tables.
-    pm.addNestedPass<func::FuncOp>(createMergeEqualOps());
-  }
+  // A narrow weight must be known as such before anything transforms or packs
+  // it.
+  pm.addPass(createInlineFactors());
+  // These two are for a CPU, and leave a GPU's module as it is.
+  pm.addPass(createBlockAttention());
+  if (options.inexactRewrites)
+    pm.addPass(createApplyWinograd());
+  // What packing does to weights is hoisted next.
+  pm.addPass(createPackOperands());
+  // Layers share their masks and tables.
+  pm.addNestedPass<func::FuncOp>(createMergeEqualOps());
   // Inlining would mix work on weights with work on inputs.
   pm.addPass(createHoistConstants());
 
@@ -80,6 +82,10 @@ void aten_aot::buildKernelPipeline(OpPassManager &pm, Device device,
   pm.addPass(createSetTarget({device}));
   pm.addPass(createSelectSchedules());
   if (last == KernelPhase::Schedules)
+    return;
+  pm.addPass(createTileKernels());
+  pm.addPass(createPipelineStages());
+  if (last == KernelPhase::Tiles)
     return;
   if (device == Device::CPU)
     return pm.addPass(createConvertKernelToVector());

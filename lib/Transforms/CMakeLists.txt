@@ -4,6 +4,7 @@ aten_aot_compiler_library(AtenAOTTransforms
   Fusion/BlockAttention.cpp
   Fusion/DeduplicateKernels.cpp
   Fusion/FormKernels.cpp
+  Fusion/InlineFactors.cpp
   Fusion/InlineProducers.cpp
   Fusion/KernelGroup.cpp
   Fusion/MergeEqualOps.cpp
@@ -17,14 +18,21 @@ aten_aot_compiler_library(AtenAOTTransforms
   Plan/PlanArena.cpp
   Plan/UpdateBuffers.cpp
   Schedule/PackOperands.cpp
+  Schedule/Panels.cpp
+  Schedule/PipelineStages.cpp
+  Schedule/Prefetches.cpp
   Schedule/RegisterTiles.cpp
   Schedule/SelectCPULoops.cpp
   Schedule/SelectCPUTiles.cpp
   Schedule/SelectGPULoops.cpp
   Schedule/SelectGPUReductions.cpp
+  Schedule/SelectGPUTiles.cpp
   Schedule/SelectSchedules.cpp
   Schedule/SetTarget.cpp
   Schedule/StageOperands.cpp
+  Schedule/TileBuilder.cpp
+  Schedule/TileContraction.cpp
+  Schedule/TileKernels.cpp
   Utils/Constants.cpp
   LINK AtenAOTKernel)
 target_include_directories(AtenAOTTransforms PRIVATE .)

@@ -86,6 +86,8 @@ int main(int argc, char **argv) {
           clEnumValN(Emit::Linalg, "linalg", "Fused kernels and the plan"),
           clEnumValN(Emit::Schedules, "schedules",
                      "The same, with a schedule on each kernel"),
+          clEnumValN(Emit::Tiles, "tiles",
+                     "The same, with the loops over tiles"),
           clEnumValN(Emit::GPU, "gpu", "Kernels in the gpu dialect"),
           clEnumValN(Emit::LLVM, "llvm", "LLVM IR"),
           clEnumValN(Emit::Assembly, "asm", "CPU assembly"),

@@ -23,7 +23,7 @@ struct FusionOptions {
 void buildFusionPipeline(mlir::OpPassManager &pm, const FusionOptions &options);
 
 /// How far `buildKernelPipeline` goes.
-enum class KernelPhase : uint8_t { Schedules, Code };
+enum class KernelPhase : uint8_t { Schedules, Tiles, Code };
 
 /// From kernels, which may have come some of the way already, to vector code or
 /// the gpu dialect.

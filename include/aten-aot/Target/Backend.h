@@ -16,6 +16,7 @@ enum class Emit : uint8_t {
   Artifact,
   Linalg,
   Schedules,
+  Tiles,
   GPU,
   LLVM,
   Assembly,

@@ -38,6 +38,27 @@ def PlaceBoundaries : Pass<"place-boundaries", "::mlir::func::FuncOp"> {
   let dependentDialects = kernelDialects;
 }
 
+def InlineFactors : Pass<"inline-factors", "::mlir::ModuleOp"> {
+  let summary = "Widen narrow weights inside their contraction";
+  let description = [{
+    Moves the cheap elementwise ops that make a wide constant of a narrow weight
+    into the factor's region, so that the weight stays narrow up to the
+    registers. For a GPU, the factors also read through views and copies.
+
+    Before:
+
+        %wide = linalg.generic ins(%w : tensor<512x512xi8>) { arith.sitofp }
+        %y = kernel.contract ... rhs { tensor.extract %wide[%j, %k] }
+
+    After:
+
+        %y = kernel.contract ... rhs { tensor.extract %w[%j, %k]; arith.sitofp }
+  }];
+  let dependentDialects = kernelDialects;
+  let statistics = [
+    Statistic<"numRewritten", "rewritten", "Contractions rewritten">];
+}
+
 def BlockAttention : Pass<"block-attention", "::mlir::ModuleOp"> {
   let summary = "Compute attention by blocks of queries, with no scores in memory";
   let description = [{
@@ -64,11 +85,26 @@ def ApplyWinograd : Pass<"apply-winograd", "::mlir::ModuleOp"> {
 }
 
 def PackOperands : Pass<"pack-operands", "::mlir::ModuleOp"> {
-  let summary = "Copy one factor of each contraction into panels";
+  let summary = "Lay each contraction's right factor out for its instruction";
   let description = [{
-    A panel is as wide as a register tile. The factor is the one that costs less
-    to copy, and a constant one costs nothing, since its copy is hoisted. A
-    contraction that would gain nothing from tiles becomes a plain reduction.
+    On a CPU, what one factor reads is copied into panels as wide as a register
+    tile, with as many terms adjacent as the best instruction takes at once. The
+    factor is the one that costs less to copy, and a constant one costs nothing,
+    since its copy is hoisted. A GPU's FMA needs no layout.
+
+    On either, a contraction that would gain nothing from tiles becomes a plain
+    reduction.
+
+    Before:
+
+        %y = kernel.contract ... rhs { tensor.extract %w[%j, %k] }
+
+    After:
+
+        %p = linalg.generic ... -> tensor<1x24x50x16x1xf32>
+        %y = kernel.contract ... rhs {
+          tensor.extract %p[0, %j / 16, %k, %j % 16, 0]
+        } ... {panel = 16}
   }];
   let dependentDialects = kernelDialects;
 }
@@ -93,8 +129,9 @@ def MergeEqualOps : Pass<"merge-equal-ops", "::mlir::func::FuncOp"> {
 def HoistConstants : Pass<"hoist-constants", "::mlir::ModuleOp"> {
   let summary = "Move work on weights alone into a function that runs at load";
   let description = [{
-    Each hoisted tensor gets a `plan.slot`. Views, large expansions and results
-    stay, as does anything that reads a mutable global.
+    Each hoisted tensor gets a `plan.slot`. Views, results, expansions to more
+    than twice the bytes of their weights, and weights in a wider type stay, as
+    does anything that reads a mutable global.
   }];
   let dependentDialects = kernelDialects;
   let statistics = [Statistic<"numHoisted", "hoisted", "Tensors hoisted">];
@@ -193,6 +230,49 @@ def SelectSchedules : Pass<"select-schedules", "::mlir::ModuleOp"> {
   }];
   let dependentDialects = ["::aten_aot::kernel::KernelDialect"];
   let statistics = [Statistic<"numSelected", "selected", "Schedules selected">];
+}
+
+def TileKernels : Pass<"tile-kernels", "::mlir::ModuleOp"> {
+  let summary = "Turn each kernel's schedule into a grid of tasks";
+  let description = [{
+    Expects a `kernel.schedule` on each kernel, checks it, and replaces it by a
+    `kernel.grid`. For a contraction, the grid spells out the loops over tiles,
+    the staging of the factors and the tile products. For other kernels it gives
+    each task its tile, and one op stands for the loops within that.
+
+    Before:
+
+        attributes {kernel.schedule = #kernel.tiled<instruction = "fma.f32",
+                                      block = [64, 64, 16], tile = [4, 4]>}
+
+    After, on a GPU:
+
+        kernel.grid [1, 2, 6] threads 256 {
+          %sums = scf.for %k ... {
+            %a = kernel.factor lhs ... -> tensor<64x1x16xf32>
+            kernel.store %a, %shared[...]
+            ...
+            kernel.barrier
+            %next = kernel.product "fma.f32" ...
+            kernel.barrier
+          }
+          kernel.epilogue %sums ...
+        }
+  }];
+  let dependentDialects = kernelDialects;
+}
+
+def PipelineStages : Pass<"pipeline-stages", "::mlir::ModuleOp"> {
+  let summary = "Overlap the fetching of the next tile with the products";
+  let description = [{
+    Does what a grid's `pipeline` asks for. On a GPU, shared memory gets a second
+    slot, and the loads of the next K tile go before the product of this one,
+    which leaves one barrier in each iteration. On a CPU, the products prefetch
+    the next panel, the next rows and the epilogue's operands.
+
+    Without this pass, a grid is lowered as it is, and gives the same results.
+  }];
+  let dependentDialects = kernelDialects;
 }
 
 #endif // ATEN_AOT_TRANSFORMS_PASSES_TD

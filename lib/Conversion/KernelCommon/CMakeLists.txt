@@ -1,4 +1,6 @@
 aten_aot_compiler_library(AtenAOTKernelCommon
+  ContractionStage.cpp
+  GridLowering.cpp
   LaneBuilder.cpp
   LaneMemory.cpp
   StageEmitter.cpp

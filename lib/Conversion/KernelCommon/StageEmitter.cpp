@@ -51,6 +51,15 @@ Value StageEmitter::widen(Value bits, Type half) {
       arith::ShLIOp::create(builder, low, builder.constant(i32, 16)));
 }
 
+Value StageEmitter::widenTo(Value value, Type from, Type to) {
+  if (isHalf(from))
+    value = widen(value, from);
+  if (getElementTypeOrSelf(value) == to)
+    return value;
+  return arith::ExtFOp::create(builder, withLanesOf(to, value), value,
+                               /*fastmath=*/nullptr);
+}
+
 Value StageEmitter::narrow(Value value, Type half) {
   Type i16 = withLanesOf(builder.getI16Type(), value);
   if (half.isF16())
@@ -73,16 +82,16 @@ Value StageEmitter::narrow(Value value, Type half) {
       arith::SelectOp::create(builder, isNaN, number(0x7fc0), rounded));
 }
 
-/// Emits the ops of one generic at one point.
+/// Emits the ops of one region at one point.
 class StageEmitter::BodyEmitter {
 public:
-  BodyEmitter(StageEmitter &owner, GenericOp op, const Point &point)
-      : owner(owner), builder(owner.builder), op(op), point(point),
-        lanes(point.lanes),
-        evaluator(owner.kernel.getContext(), op, point.loops,
+  BodyEmitter(StageEmitter &owner, const Stage &stage, const Point &point)
+      : owner(owner), builder(owner.builder), point(point), lanes(point.lanes),
+        evaluator(owner.kernel.getContext(), stage.op,
+                  owner.kernel.getOwnLoops(stage, point.loops),
                   [this](Value index) { return bindDataIndex(index); }) {}
 
-  Value run(StageValues &known) {
+  Value run(GenericOp op, StageValues &known) {
     for (OpOperand *input : op.getDpsInputOperands()) {
       if (!op.payloadUsesValueFromOperand(input))
         continue;
@@ -96,6 +105,12 @@ public:
     }
     emitUpTo(getElementEnd(op));
     return lookup(getElement(op));
+  }
+
+  FactorValue run(kernel::YieldOp yield) {
+    emitUpTo(yield);
+    Value value = lookup(yield.getValue());
+    return {value, yield.getPresent() ? lookup(yield.getPresent()) : nullptr};
   }
 
 private:
@@ -309,7 +324,6 @@ private:
 
   StageEmitter &owner;
   LaneBuilder &builder;
-  GenericOp op;
   const Point &point;
   /// Fewer than those of the point, inside a branch.
   Lanes lanes;
@@ -317,11 +331,19 @@ private:
   IndexEvaluator evaluator;
 };
 
+FactorValue StageEmitter::emitRegion(const Stage &contraction, Region &region,
+                                     const Point &point) {
+  return BodyEmitter(*this, contraction, point).run(getYield(region));
+}
+
 Value StageEmitter::emit(const Stage &stage, const Point &point,
                          StageValues &known) {
   if (Value value = known.lookup(&stage))
     return value;
-  Value value = BodyEmitter(*this, stage.op, point).run(known);
+  if (isContraction(stage.op))
+    return emitTerm(stage, point);
+  Value value =
+      BodyEmitter(*this, stage, point).run(stage.op.getGeneric(), known);
   if (stage.kind != Stage::Reduction)
     known[&stage] = value;
   return value;
@@ -336,11 +358,6 @@ Value StageEmitter::accumulate(const Stage &stage, Value accumulator,
   return arith::SelectOp::create(builder, point.lanes.mask, sum, accumulator);
 }
 
-static IndexExpr getResultOffset(Kernel &kernel, GenericOp op,
-                                 const Point &point) {
-  return kernel.getOffset(*op.getDpsInitOperand(0), point.loops);
-}
-
 Value StageEmitter::getChecksPassed() {
   if (!checksPassed)
     checksPassed = builder.constant(builder.getI1Type(), 1);
@@ -351,8 +368,8 @@ void StageEmitter::storeResult(const Stage &stage, Value value,
                                const Point &point) {
   const Buffer &result = results[*stage.result];
   if (!kernel.isScatter())
-    return builder.store(value, result,
-                         getResultOffset(kernel, stage.op, point), point.lanes);
+    return builder.store(
+        value, result, kernel.getResultOffset(stage, point.loops), point.lanes);
   Value valid =
       builder.combine(Combiner::andi, isUpdateValid, getChecksPassed());
   checksPassed = {};
@@ -367,5 +384,5 @@ void StageEmitter::storeResult(const Stage &stage, Value value,
 
 Value StageEmitter::loadResult(const Stage &stage, const Point &point) {
   return builder.load(results[*stage.result],
-                      getResultOffset(kernel, stage.op, point), point.lanes);
+                      kernel.getResultOffset(stage, point.loops), point.lanes);
 }

@@ -211,6 +211,15 @@ Buffer BlockEmitter::getSharedBuffer() {
           builder.getI32Type()};
 }
 
+Buffer BlockEmitter::allocateBuffer(Type elementType, int64_t size) {
+  constexpr int64_t kVectorWords = kVectorBytes / kWordBytes;
+  int64_t start = llvm::alignToPowerOf2(sharedWords, kVectorWords);
+  sharedWords = start + llvm::divideCeilSigned(
+                            size * getElementBytes(elementType), kWordBytes);
+  return {builder.getAddress(getSharedBuffer(), start), elementType,
+          kVectorBytes};
+}
+
 void BlockEmitter::write(Value value, const SharedArray &array,
                          const IndexExpr &position, int64_t laneStride) {
   Buffer buffer = getSharedBuffer();

@@ -81,6 +81,8 @@ public:
              const IndexExpr &position, int64_t laneStride);
   mlir::Value read(const SharedArray &array, const IndexExpr &position,
                    int64_t laneStride, int64_t width);
+  /// An array of plain elements instead, which is aligned for vectors.
+  Buffer allocateBuffer(mlir::Type elementType, int64_t size);
   /// The whole block must take part.
   void synchronize();
   /// Frees all shared arrays, and gives the number of words that they took.

@@ -7,5 +7,6 @@ aten_aot_compiler_library(AtenAOTKernelToGPU
   OnlineSoftmax.cpp
   ReductionEmitter.cpp
   ScatterEmitter.cpp
+  TileEmitter.cpp
   TransposeEmitter.cpp
   LINK AtenAOTKernelCommon)

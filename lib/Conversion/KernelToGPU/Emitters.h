@@ -5,6 +5,7 @@
 
 #include "BlockEmitter.h"
 #include "aten-aot/Dialect/Kernel/GPUVariants.h"
+#include "aten-aot/Dialect/Kernel/TileOps.h"
 
 namespace aten_aot::cuda {
 
@@ -17,6 +18,9 @@ void emitScatter(BlockEmitter &emitter, const Variant &variant,
                  const IndexExpr &task);
 void emitReduction(BlockEmitter &emitter, const Variant &variant,
                    const IndexExpr &task);
+/// For a grid of tile ops.
+void emitTiles(BlockEmitter &emitter, kernel::GridOp grid,
+               const IndexExpr &task);
 
 } // namespace aten_aot::cuda
 

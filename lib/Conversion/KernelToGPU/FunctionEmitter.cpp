@@ -79,6 +79,20 @@ static void bindArguments(BlockEmitter &emitter, gpu::GPUFuncOp function,
   emitter.bindArguments(inputs, results, scalars);
 }
 
+static void emitTask(BlockEmitter &emitter, const Variant &variant,
+                     const IndexExpr &task) {
+  if (!variant.attribute)
+    emitTiles(emitter, getGrid(emitter.getKernel().getFunction()), task);
+  else if (variant.groups)
+    emitReduction(emitter, variant, task);
+  else if (isa<kernel::TransposeAttr>(variant.attribute))
+    emitTranspose(emitter, variant, task);
+  else if (isa<kernel::ScatterAttr>(variant.attribute))
+    emitScatter(emitter, variant, task);
+  else
+    emitFlat(emitter, variant, task);
+}
+
 namespace {
 /// Fills the body of a gpu.func with the variants of a schedule.
 class GridEmitter {
@@ -121,12 +135,7 @@ void GridEmitter::emitTasks(const Variant &variant) {
   }
 
   builder.assumeMultiples(variant.getMultiples());
-  auto *emit = variant.groups ? emitReduction : emitFlat;
-  if (isa<kernel::TransposeAttr>(variant.attribute))
-    emit = emitTranspose;
-  else if (isa<kernel::ScatterAttr>(variant.attribute))
-    emit = emitScatter;
-  emit(emitter, variant, builder.createVariable(variant.tasks, task));
+  emitTask(emitter, variant, builder.createVariable(variant.tasks, task));
 
   int64_t words = emitter.releaseShared();
   sharedWords = std::max(sharedWords, words);
@@ -212,12 +221,11 @@ void FunctionEmitter::emitBody(const std::optional<Indices> &tests) {
                }));
 }
 
-llvm::SetVector<StringRef> cuda::emitFunction(ImplicitLocOpBuilder &builder,
-                                              Kernel &kernel,
-                                              ArrayRef<Variant> variants,
-                                              const IndexExpr &blocks,
-                                              ArrayRef<plan::LaunchOp> launches,
-                                              const SizeRanges &ranges) {
+FailureOr<llvm::SetVector<StringRef>>
+cuda::emitFunction(ImplicitLocOpBuilder &builder, Kernel &kernel,
+                   ArrayRef<Variant> variants, const IndexExpr &blocks,
+                   ArrayRef<plan::LaunchOp> launches,
+                   const SizeRanges &ranges) {
   gpu::GPUFuncOp function =
       createFunction(builder, kernel, variants.front().threads);
 
@@ -234,6 +242,12 @@ llvm::SetVector<StringRef> cuda::emitFunction(ImplicitLocOpBuilder &builder,
   builder.setInsertionPointToEnd(&function.front());
   gpu::ReturnOp::create(builder);
 
+  int64_t limit = Target::of(kernel.getFunction()).getCUDA().getSharedBytes();
+  if (emitter.sharedWords * kWordBytes > limit)
+    return LogicalResult(emitMisfit(kernel)
+                         << "it needs " << emitter.sharedWords * kWordBytes
+                         << " bytes of shared memory, and the target has "
+                         << limit);
   if (int64_t words = emitter.sharedWords) {
     builder.setInsertionPoint(function);
     LLVM::GlobalOp::create(
@@ -241,5 +255,5 @@ llvm::SetVector<StringRef> cuda::emitFunction(ImplicitLocOpBuilder &builder,
         /*isConstant=*/false, LLVM::Linkage::Internal, sharedName, Attribute(),
         kVectorBytes, kSharedSpace);
   }
-  return emitter.errors;
+  return std::move(emitter.errors);
 }

@@ -13,8 +13,8 @@ inline constexpr int64_t kMaxBlocks = std::numeric_limits<int32_t>::max();
 /// Builds the kernel's gpu.func and its shared memory, in the gpu.module where
 /// `builder` stands. It is launched with `blocks`, or at most kMaxBlocks, and
 /// picks a variant and a width of indices at run time. Gives the messages with
-/// which it may fail.
-llvm::SetVector<llvm::StringRef>
+/// which it may fail, unless it needs too much shared memory.
+mlir::FailureOr<llvm::SetVector<llvm::StringRef>>
 emitFunction(mlir::ImplicitLocOpBuilder &builder, Kernel &kernel,
              llvm::ArrayRef<Variant> variants, const IndexExpr &blocks,
              llvm::ArrayRef<plan::LaunchOp> launches, const SizeRanges &ranges);

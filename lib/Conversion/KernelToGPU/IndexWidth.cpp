@@ -181,8 +181,7 @@ std::optional<Indices> cuda::getNarrowingTests(Kernel &kernel, IndexRange more,
         indices.append({IndexExpr(term), access.offset - IndexExpr(term)});
   }
   for (const Stage &stage : kernel.getStages())
-    indices.append(
-        getIndexUses(kernel.getContext(), stage.op, kernel.getLoops()).others);
+    indices.append(kernel.getIndexUses(stage).others);
 
   // Schedules flatten the loops. A division may then merge with one that
   // recovers a loop, which makes its operands larger.

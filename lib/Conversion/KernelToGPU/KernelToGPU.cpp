@@ -1,11 +1,13 @@
 //===- KernelToGPU.cpp - Turn each kernel into a gpu.func -----------------===//
 
 #include "FunctionEmitter.h"
+#include "aten-aot/Conversion/KernelCommon/GridLowering.h"
 #include "aten-aot/Conversion/KernelToGPU/Passes.h"
 #include "aten-aot/Dialect/Kernel/Verify.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -59,16 +61,14 @@ static LogicalResult convertKernel(func::FuncOp source,
                                    ArrayRef<plan::LaunchOp> launches,
                                    SymbolTable &symbols) {
   Kernel kernel(source);
-  Attribute schedule = source->getAttr(kScheduleAttr);
-  if (!schedule)
-    return source.emitError(
-        "expected a schedule; run --select-schedules first");
   Target target = Target::of(source);
-  if (failed(verifySchedule(kernel, target, schedule)))
+  if (failed(verifyGrid(kernel, target)))
     return failure();
-  Variants variants = *resolveVariants(kernel, target.getCUDA(),
-                                       cast<kernel::GPULoopsAttr>(schedule));
-  IndexExpr blocks = countBlocks(variants);
+  kernel::GridOp grid = getGrid(source);
+  IndexExpr blocks = product(getGridSizes(kernel.getContext(), grid));
+  Variants variants = {{nullptr, grid.getThreadsAttr().getInt(), blocks}};
+  for (auto share : grid.getOps<kernel::DistributeOp>())
+    variants = *resolveVariants(kernel, target.getCUDA(), share.getSchedule());
   SizeRanges ranges(kernel, launches);
   pruneVariants(variants, ranges);
 
@@ -78,15 +78,16 @@ static LogicalResult convertKernel(func::FuncOp source,
       gpu::GPUModuleOp::create(builder, (source.getName() + "_module").str());
   symbols.insert(module, std::next(source->getIterator()));
   builder.setInsertionPointToStart(module.getBody());
-  llvm::SetVector<StringRef> errors =
+  auto errors =
       emitFunction(builder, kernel, variants, blocks, launches, ranges);
+  if (failed(errors))
+    return failure();
 
   for (plan::LaunchOp launch : launches)
     kernel.setLaunchSize(launch, minOf(blocks, kMaxBlocks), 1);
   source->setAttr(plan::kThreadsAttr,
                   builder.getI64IntegerAttr(variants.front().threads));
-  markScheduled(source, getScheduleName(kernel, schedule),
-                errors.getArrayRef());
+  markLowered(source, errors->getArrayRef());
   return success();
 }
 
@@ -95,6 +96,10 @@ class ConvertKernelToGPUPass
     : public aten_aot::impl::ConvertKernelToGPUBase<ConvertKernelToGPUPass> {
 public:
   void runOnOperation() override {
+    if (!Target::of(getOperation()).getCUDA()) {
+      emitError(getOperation().getLoc(), "expected a module for a GPU");
+      return signalPassFailure();
+    }
     if (failed(verifyKernels(getOperation())))
       return signalPassFailure();
     SymbolTable symbols(getOperation());

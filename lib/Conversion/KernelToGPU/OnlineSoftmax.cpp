@@ -23,7 +23,7 @@ static Value resolve(const Kernel &kernel, Value value) {
     const Stage *stage = kernel.getStage(source->get());
     if (!stage || stage->kind != Stage::Inner)
       break;
-    value = getElement(stage->op);
+    value = getElement(stage->op.getGeneric());
   }
   return value;
 }
@@ -61,11 +61,12 @@ struct Comparer {
 
 const Stage *cuda::findSoftmaxMaximum(const Kernel &kernel, unsigned phase) {
   SmallVector<const Stage *> next = kernel.getSweep(phase + 1);
-  if (next.size() != 1 || getCombiner(next[0]->op) != Combiner::addf ||
+  if (next.size() != 1 || isContraction(next[0]->op) ||
+      getCombiner(next[0]->op) != Combiner::addf ||
       next[0]->getType().getIntOrFloatBitWidth() < 32)
     return nullptr;
-  auto exp =
-      resolve(kernel, getElement(next[0]->op)).getDefiningOp<math::ExpOp>();
+  auto exp = resolve(kernel, getElement(next[0]->op.getGeneric()))
+                 .getDefiningOp<math::ExpOp>();
   if (!exp)
     return nullptr;
   auto shifted =
@@ -74,7 +75,8 @@ const Stage *cuda::findSoftmaxMaximum(const Kernel &kernel, unsigned phase) {
   const Stage *maximum = shift ? kernel.getStage(shift->get()) : nullptr;
   if (!maximum || maximum->phase != phase ||
       getCombiner(maximum->op) != Combiner::maximumf ||
-      !Comparer{kernel}.isSame(shifted.getLhs(), getElement(maximum->op)))
+      !Comparer{kernel}.isSame(shifted.getLhs(),
+                               getElement(maximum->op.getGeneric())))
     return nullptr;
   return maximum;
 }

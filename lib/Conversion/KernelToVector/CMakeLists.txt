@@ -3,10 +3,9 @@ aten_aot_compiler_library(AtenAOTKernelToVector
   ExpandVectorMath.cpp
   KernelToVector.cpp
   LoopNest.cpp
-  OmittedTerms.cpp
   Pieces.cpp
   Polynomials.cpp
   RegisterTile.cpp
   TaskEmitter.cpp
-  TileNest.cpp
+  TileEmitter.cpp
   LINK AtenAOTKernelCommon)

@@ -11,13 +11,6 @@ using namespace mlir;
 /// A float sum adds this many terms in a row, and then sums of sums likewise.
 static constexpr int64_t kSumBlock = 128;
 
-Shape LoopNest::getTaskGrid() {
-  Shape grid;
-  for (auto [tile, size] : llvm::zip(taskTile, kernel.getSizes()))
-    grid.push_back(tile == size ? 1 : asSize(ceilDiv(size, tile)));
-  return grid;
-}
-
 bool LoopNest::isStreamed(unsigned result) {
   bool isLarge = false;
   int64_t bytesWaiting = 0;
@@ -34,10 +27,11 @@ bool LoopNest::isStreamed(unsigned result) {
          bytesWaiting <= kMaxStackBytes;
 }
 
-void LoopNest::emitTask(IndexRange task) {
-  for (auto [loop, piece] : llvm::enumerate(task))
-    ranges.push_back(
-        getPiece(kernel.getSizes()[loop], taskTile[loop], piece, getStep()));
+void LoopNest::lowerTileOp(Operation *op) {
+  auto loops = cast<kernel::LoopsOp>(op);
+  for (auto [offset, size] :
+       llvm::zip_equal(loops.getOffsets(), loops.getSizes()))
+    ranges.push_back({getIndex(offset), getIndex(size)});
   if (std::optional<int64_t> cross = schedule.getTransposeLoop()) {
     int64_t count = getPaddedSide(*cross) * getPaddedSide(ranges.size() - 1);
     for (const MemoryAccess *read : getTransposedReads(kernel, *cross)) {
@@ -54,7 +48,7 @@ void LoopNest::emitParallelLoops(Point point) {
   size_t loop = point.loops.size();
   if (loop == kernel.getNumParallel())
     return emitPhases(point);
-  const Range &range = ranges[loop];
+  const Piece &range = ranges[loop];
   auto descend = [&](const IndexExpr &index, const Lanes &lanes,
                      const Values &) {
     Point inner{point.loops, lanes};
@@ -97,8 +91,8 @@ int64_t LoopNest::getPaddedSide(size_t loop) const {
 
 void LoopNest::stageTransposed(const TransposedTile &tile) {
   int64_t width = schedule.getLanes();
-  const Range &cross = ranges[*schedule.getTransposeLoop()];
-  const Range &along = ranges.back();
+  const Piece &cross = ranges[*schedule.getTransposeLoop()];
+  const Piece &along = ranges.back();
   builder.forEach(ceilDiv(along.count, width), [&](const IndexExpr &column) {
     builder.forEach(ceilDiv(cross.count, width), [&](const IndexExpr &line) {
       Lanes all = builder.createLanes(width);
@@ -108,7 +102,7 @@ void LoopNest::stageTransposed(const TransposedTile &tile) {
         lanes = builder.restrict(all,
                                  builder.isNegative(across - cross.count, all));
       Indices point = llvm::map_to_vector<4>(
-          ranges, [](const Range &range) { return range.begin; });
+          ranges, [](const Piece &range) { return range.begin; });
       point[*schedule.getTransposeLoop()] = cross.begin + across;
 
       // Past the edge the last row is read again, into padding.
@@ -271,7 +265,11 @@ LoopNest::emitBlocked(const IndexExpr &count, Values sums,
                 return body(begin + index, std::move(values));
               });
         auto addBlock = [&](const IndexExpr &index, const Values &values) {
-          Range piece = getPiece(length, block, index);
+          Piece piece =
+              getPiece(length, block, index, /*step=*/1,
+                       [&](const IndexExpr &value, const IndexExpr &limit) {
+                         return makeVariable(value, limit);
+                       });
           return combineSums(
               values,
               sumBlocks(begin + piece.begin, piece.count, block / kSumBlock,

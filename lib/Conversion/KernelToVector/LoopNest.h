@@ -11,9 +11,9 @@ namespace aten_aot::cpu {
 /// Runs a kernel's loops in their own order, with one of them by vectors.
 class LoopNest : public TaskEmitter {
 public:
-  LoopNest(Kernel &kernel, LaneBuilder &builder, kernel::CPULoopsAttr schedule)
-      : TaskEmitter(kernel, builder), schedule(schedule),
-        taskTile(getTaskTile(kernel, schedule)) {}
+  LoopNest(Kernel &kernel, LaneBuilder &builder, kernel::LoopsOp op)
+      : TaskEmitter(kernel, builder, op->getParentOfType<kernel::GridOp>()),
+        schedule(op.getSchedule()), taskTile(getTaskTile(kernel, schedule)) {}
 
 private:
   /// Where an inner value waits for a later phase: on the stack, or in the
@@ -28,9 +28,8 @@ private:
     Buffer scratch;
   };
 
-  Shape getTaskGrid() override;
   bool isStreamed(unsigned result) override;
-  void emitTask(IndexRange task) override;
+  void lowerTileOp(mlir::Operation *op) override;
   mlir::Value readInput(mlir::Value argument, const IndexExpr &offset,
                         const Lanes &lanes) override;
   mlir::Value recall(const Stage &stage, const Point &point) override;
@@ -65,7 +64,7 @@ private:
 
   kernel::CPULoopsAttr schedule;
   Shape taskTile;
-  llvm::SmallVector<Range> ranges;
+  llvm::SmallVector<Piece> ranges;
   llvm::SmallVector<TransposedTile> tiles;
   llvm::DenseMap<const Stage *, Spill> spills;
 

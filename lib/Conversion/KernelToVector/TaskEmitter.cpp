@@ -58,8 +58,8 @@ void TaskEmitter::loadArguments(Value arguments) {
     hasStreamed |= streams;
     // A scatter may update the caller's own tensor.
     results.push_back({next(arguments.getType()), getElementTypeOrSelf(type),
-                       kernel.isScatter() ? 1 : kCacheLine, /*invariant=*/false,
-                       streams});
+                       kernel.isScatter() ? 1U : unsigned{kCacheLine},
+                       /*invariant=*/false, streams});
   }
   SmallVector<Value> scalars;
   for (Type type :
@@ -83,40 +83,20 @@ IndexExpr TaskEmitter::emitFunction() {
   status = allocateScratch(builder.getI32Type(), 1);
   builder.store(builder.constant(builder.getI32Type(), 0), status, 0, {});
 
-  Shape grid = getTaskGrid();
-  IndexExpr tasks = product(grid);
+  IndexExpr tasks = product(getGridSizes(kernel.getContext(), grid));
   Value begin = entry->getArgument(1);
   Value count = arith::SubIOp::create(builder, entry->getArgument(2), begin);
   builder.forEach(
       tasks == 1 ? tasks : builder.createVariable(tasks + 1, count),
       [&](const IndexExpr &step) {
-        IndexExpr task = builder.createVariable(
-            tasks, arith::AddIOp::create(builder, begin, builder.index(step)));
-        // As variables, the coordinates keep their ranges and hide the
-        // divisions.
-        Indices coordinates = delinearize(task, grid);
-        for (auto [coordinate, size] : llvm::zip_equal(coordinates, grid))
-          coordinate = builder.createVariable(size, builder.index(coordinate));
-        emitTask(coordinates);
+        lowerTask(builder.createVariable(
+            tasks, arith::AddIOp::create(builder, begin, builder.index(step))));
       });
   // Streaming stores are not ordered with the one that signals the end.
   if (hasStreamed)
     LLVM::FenceOp::create(builder, LLVM::AtomicOrdering::seq_cst);
   LLVM::ReturnOp::create(builder, builder.load(status, 0, {}));
   return tasks;
-}
-
-TaskEmitter::Range TaskEmitter::getPiece(const IndexExpr &size,
-                                         const IndexExpr &tile,
-                                         const IndexExpr &piece, int64_t step) {
-  IndexExpr begin = piece * tile;
-  if (exactDiv(size, tile))
-    return {begin, tile};
-  if (!exactDiv(size, step) || !exactDiv(tile, step))
-    step = 1;
-  IndexExpr steps = *exactDiv(tile, step);
-  IndexExpr left = minOf(steps, *exactDiv(size, step) - piece * steps);
-  return {begin, builder.createVariable(steps + 1, builder.index(left)) * step};
 }
 
 TaskEmitter::Values

@@ -13,10 +13,13 @@ using namespace aten_aot;
 using namespace mlir;
 using linalg::GenericOp;
 
-Body::Body(Location loc, IndexContext &context, IndexRange sizes)
+Body::Body(Location loc, IndexContext &context, IndexRange sizes, bool isFactor)
     : ImplicitLocOpBuilder(loc, loc.getContext()), context(context),
-      sizes(sizes), loops(context.createLoops(sizes)),
+      sizes(sizes), loops(context.createLoops(sizes)), isFactor(isFactor),
       block(std::make_unique<Block>()), scopes(1) {
+  if (isFactor)
+    for (size_t count = sizes.size(); count > 0; --count)
+      block->addArgument(getIndexType(), loc);
   setInsertionPointToEnd(block.get());
 }
 
@@ -29,6 +32,8 @@ static Value dropSignedness(Body &body, Value element) {
 }
 
 std::optional<AffineMap> Body::getPlainMap(Value tensor, IndexRange indices) {
+  if (isFactor)
+    return std::nullopt;
   SmallVector<AffineExpr> exprs;
   for (auto [index, size] :
        llvm::zip_equal(indices, getShape(context, tensor))) {
@@ -89,11 +94,13 @@ Value Body::index(const IndexExpr &expr) {
       *this, getLoc(), expr, getIndexType(), [&](const Atom *atom) -> Value {
         if (atom->kind != Atom::Loop)
           return {};
+        size_t loop = llvm::find(loops, IndexExpr(atom)) - loops.begin();
+        if (isFactor)
+          return block->getArgument(loop);
         // It may not be nested in a branch.
         InsertionGuard guard(*this);
         setInsertionPointToStart(block.get());
-        return linalg::IndexOp::create(
-            *this, llvm::find(loops, IndexExpr(atom)) - loops.begin());
+        return linalg::IndexOp::create(*this, loop);
       });
 }
 
@@ -108,6 +115,12 @@ Value Body::real(const IndexExpr &expr, Type type) {
     return arith::ConstantOp::create(
         *this, getFloatAttr(type, static_cast<double>(*constant)));
   return arith::SIToFPOp::create(*this, type, integer(expr));
+}
+
+Value Body::widen(Value element, Type type) {
+  if (element.getType() == type)
+    return element;
+  return arith::ExtFOp::create(*this, type, element, /*fastmath=*/nullptr);
 }
 
 IndexExpr Body::asIndex(Value value) {
@@ -191,23 +204,29 @@ void Body::checkIndex(Value condition, StringRef message) {
 // Inlining
 //===----------------------------------------------------------------------===//
 
-/// Copies one generic's body. Index arithmetic is not copied but evaluated, and
+/// Copies one region. Index arithmetic is not copied but evaluated, and
 /// built anew, simplified, where another op needs it.
 class Body::Inliner {
 public:
-  Inliner(Body &body, GenericOp op, IndexRange loops, Reader reader)
-      : body(body), op(op), reader(reader),
+  Inliner(Body &body, ComputeOp op, IndexRange loops, Reader reader)
+      : body(body), reader(reader),
         evaluator(body.context, op, loops, [this](Value index) {
           return this->body.asIndex(values.lookup(index));
         }) {}
 
-  Value run() {
+  Value run(GenericOp op) {
     for (OpOperand *input : op.getDpsInputOperands())
       if (op.payloadUsesValueFromOperand(input))
         values.map(op.getMatchingBlockArgument(input),
                    reader(input->get(), evaluator.getIndices(*input)));
     copyUpTo(getElementEnd(op));
     return lookup(getElement(op));
+  }
+
+  FactorValue run(kernel::YieldOp yield) {
+    copyUpTo(yield);
+    Value value = lookup(yield.getValue());
+    return {value, yield.getPresent() ? lookup(yield.getPresent()) : nullptr};
   }
 
 private:
@@ -269,12 +288,33 @@ private:
   }
 
   Body &body;
-  GenericOp op;
   Reader reader;
   IRMapping values;
   IndexEvaluator evaluator;
 };
 
-Value Body::inlineElement(GenericOp op, IndexRange loops, Reader reader) {
-  return Inliner(*this, op, loops, reader).run();
+FactorValue Body::inlineFactor(Region &factor, IndexRange loops,
+                               Reader reader) {
+  return Inliner(*this, cast<ComputeOp>(factor.getParentOp()), loops, reader)
+      .run(getYield(factor));
+}
+
+Value Body::inlineElement(ComputeOp op, IndexRange loops, Reader reader) {
+  kernel::ContractOp contraction = op.getContraction();
+  if (!contraction)
+    return Inliner(*this, op, loops, reader).run(op.getGeneric());
+
+  Type type = contraction.getSumType();
+  FactorValue lhs = inlineFactor(contraction.getLhs(), loops, reader);
+  Value left = widen(lhs.value, type);
+  Value right = inlineFactor(contraction.getRhs(), loops, reader).value;
+  Value term = arith::MulFOp::create(*this, left, widen(right, type));
+  auto keepWhere = [&](Value condition) {
+    term = arith::SelectOp::create(*this, condition, term, real(0, type));
+  };
+  if (lhs.present)
+    keepWhere(lhs.present);
+  if (!contraction.getMask().empty())
+    keepWhere(inlineFactor(contraction.getMask(), loops, reader).value);
+  return term;
 }

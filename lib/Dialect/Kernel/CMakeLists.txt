@@ -14,10 +14,13 @@ aten_aot_compiler_library(AtenAOTKernel
   Kernel.cpp
   KernelAttributes.cpp
   KernelDialect.cpp
+  KernelOps.cpp
   Layout.cpp
   Schedules.cpp
   Target.cpp
   TensorBuilder.cpp
   ThreadGroups.cpp
+  TileOps.cpp
   Verify.cpp
+  VerifyGrid.cpp
   LINK AtenAOTATen AtenAOTPlan)

@@ -1,4 +1,4 @@
-//===- Contraction.cpp - Sums of products, in one form --------------------===//
+//===- Contraction.cpp - Build and read kernel.contract -------------------===//
 
 #include "aten-aot/Dialect/Kernel/Contraction.h"
 
@@ -9,179 +9,212 @@
 
 using namespace aten_aot;
 using namespace mlir;
-using linalg::GenericOp;
+using kernel::ContractOp;
 
 /// The longest row that zeros stand in for.
 static constexpr int64_t kMaxZeros = 1 << 20;
 
-static Value isWithin(Body &body, IndexRange margins) {
+static Value isWithin(Body &body, IndexRange bounds) {
   Value isInside = body.boolean(true);
-  for (const IndexExpr &margin : margins)
-    isInside = body.both(isInside, body.less(-1, margin));
+  for (const IndexExpr &bound : bounds)
+    isInside = body.both(isInside, body.less(-1, bound));
   return isInside;
 }
 
 Value Factor::read(Body &body) const {
   return body.ifElse(
-      isWithin(body, margins), [&] { return body.read(tensor, indices); },
+      isWithin(body, bounds), [&] { return body.read(tensor, indices); },
       [&] {
         return arith::ConstantOp::create(
             body, body.getZeroAttr(getSignless(getType())));
       });
 }
 
-Value aten_aot::widen(Body &body, Value element, Type type) {
-  if (element.getType() == type)
-    return element;
-  return arith::ExtFOp::create(body, type, element, /*fastmath=*/nullptr);
+static FactorValue readLhs(Body &body, const Factor &lhs, bool omitsPadding) {
+  FactorValue left{lhs.read(body)};
+  if (omitsPadding && !lhs.bounds.empty())
+    left.present = isWithin(body, lhs.bounds);
+  return left;
 }
 
-GenericOp aten_aot::buildContraction(TensorBuilder &builder, IndexRange sizes,
-                                     Type type,
-                                     function_ref<Factors(IndexRange)> factors,
-                                     ArrayRef<int64_t> order) {
-  auto term = [&](Body &body, IndexRange loops) -> Value {
+Value aten_aot::buildContraction(TensorBuilder &builder, IndexRange sizes,
+                                 Type type,
+                                 function_ref<Factors(IndexRange)> factors,
+                                 ArrayRef<int64_t> order) {
+  auto lhs = [&](Body &body, IndexRange loops) {
     Factors both = factors(loops);
-    Value left = widen(body, both.left.read(body), type);
-    Value product = arith::MulFOp::create(
-        body, left, widen(body, both.right.read(body), type));
-    auto keepWhere = [&](Value condition) {
-      product =
-          arith::SelectOp::create(body, condition, product, body.real(0, type));
-    };
-    if (both.omitsPadding && !both.left.margins.empty())
-      keepWhere(isWithin(body, both.left.margins));
-    if (both.rowMask)
-      keepWhere(both.rowMask->read(body));
-    return product;
+    return readLhs(body, both.left, both.omitsPadding);
   };
-  GenericOp op = builder.generic(sizes, {kBatch, kRow, kColumn}, Combiner::addf,
-                                 type, term);
-  if (getCombiner(op)) {
-    op->setAttr(kContractionAttr, builder.getUnitAttr());
-    fixDimOrder(op.getResult(0), order);
+  auto rhs = [&](Body &body, IndexRange loops) {
+    return FactorValue{factors(loops).right.read(body)};
+  };
+  auto mask = [&](Body &body, IndexRange batchAndRow) {
+    Indices loops(batchAndRow);
+    loops.resize(sizes.size());
+    return FactorValue{factors(loops).rowMask->read(body)};
+  };
+  bool hasMask = factors(Indices(sizes.size())).rowMask.has_value();
+  ContractOp op =
+      builder.contract(sizes, {kBatch, kRow, kColumn}, type, lhs, rhs,
+                       hasMask ? TensorBuilder::FactorFn(mask) : nullptr);
+  if (product(sizes.drop_front(kFirstReduced)) != 1) {
+    fixDimOrder(op, order);
+    return op;
   }
-  return op;
+  Value products = buildPlainReduction(builder.getIndexContext(), op);
+  op.erase();
+  return products;
 }
 
-GenericOp
-aten_aot::rebuildContraction(IndexContext &context, GenericOp op,
-                             function_ref<Factors(IndexRange)> factors) {
+Value aten_aot::buildPlainReduction(IndexContext &context, ContractOp op) {
   TensorBuilder builder(op, context);
-  GenericOp rebuilt =
-      buildContraction(builder, getLoopSizes(context, op),
-                       getElementTypeOrSelf(op.getResult(0)), factors);
-  rebuilt->setDiscardableAttrs(op->getDiscardableAttrDictionary());
-  op->replaceAllUsesWith(rebuilt);
-  return rebuilt;
+  auto term = [&](Body &body, IndexRange loops) {
+    return body.inlineElement(op, loops, [&](Value tensor, IndexRange at) {
+      return body.read(tensor, at);
+    });
+  };
+  Value sums = builder
+                   .generic(getLoopSizes(context, op), getResultLoops(op),
+                            Combiner::addf, op.getSumType(), term)
+                   .getResult(0);
+  if (std::optional<SmallVector<int64_t>> order = getDimOrder(op))
+    setDimOrder(sums, *order);
+  return sums;
 }
 
-void aten_aot::unmarkContraction(Operation *op) {
-  for (StringRef name :
-       {kContractionAttr, kPanelAttr, kPairsAttr, kFixedOrderAttr})
-    op->removeAttr(name);
+ContractOp aten_aot::copyContraction(TensorBuilder &builder, ContractOp op,
+                                     const ContractionChange &change,
+                                     FactorReader read) {
+  auto copy = [&](Region &source) {
+    return [&](Body &body, IndexRange own) {
+      Indices loops(own);
+      loops.resize(change.sizes.size());
+      return body.inlineFactor(
+          source, change.getOldLoops(loops), [&](Value tensor, IndexRange at) {
+            return read(body, source, loops,
+                        {tensor, Indices(at), body.isConditional()});
+          });
+    };
+  };
+  auto lhs = copy(change.swaps ? op.getRhs() : op.getLhs());
+  auto rhs = copy(change.swaps ? op.getLhs() : op.getRhs());
+  auto mask = copy(op.getMask());
+  ContractOp copied = builder.contract(
+      change.sizes, change.resultLoops, op.getSumType(),
+      change.lhs ? change.lhs : lhs, rhs,
+      op.getMask().empty() ? nullptr : TensorBuilder::FactorFn(mask));
+  copied.setPanel(op.getPanel());
+  copied.setPanelTerms(op.getPanelTerms());
+  return copied;
 }
 
-static bool collectMargins(IndexEvaluator &evaluator, Value condition,
-                           Indices &margins) {
+static void replace(IndexContext &context, ContractOp op, FactorReader read,
+                    TensorBuilder::FactorFn lhs) {
+  TensorBuilder builder(op, context);
+  auto same = [](IndexRange loops) { return Indices(loops); };
+  ContractOp copied =
+      copyContraction(builder, op,
+                      {getLoopSizes(context, op), same, getResultLoops(op),
+                       /*swaps=*/false, lhs},
+                      read);
+  copied->setDiscardableAttrs(op->getDiscardableAttrDictionary());
+  op->replaceAllUsesWith(copied);
+}
+
+void aten_aot::replaceReads(IndexContext &context, ContractOp op,
+                            FactorReader read) {
+  replace(context, op, read, nullptr);
+}
+
+void aten_aot::replaceLhs(IndexContext &context, ContractOp op,
+                          function_ref<Factor(IndexRange)> lhs) {
+  bool omitsPadding = getYield(op.getLhs()).getPresent() != nullptr;
+  replace(
+      context, op,
+      [](Body &body, Region &, IndexRange, const Read &read) {
+        return body.read(read.tensor, read.indices);
+      },
+      [&](Body &body, IndexRange loops) {
+        return readLhs(body, lhs(loops), omitsPadding);
+      });
+}
+
+static bool collectBounds(IndexEvaluator &evaluator, Value condition,
+                          Indices &bounds) {
   if (auto both = condition.getDefiningOp<arith::AndIOp>())
-    return collectMargins(evaluator, both.getLhs(), margins) &&
-           collectMargins(evaluator, both.getRhs(), margins);
+    return collectBounds(evaluator, both.getLhs(), bounds) &&
+           collectBounds(evaluator, both.getRhs(), bounds);
   auto less = condition.getDefiningOp<arith::CmpIOp>();
   if (!less || !isIndexComparison(less) ||
       less.getPredicate() != arith::CmpIPredicate::slt)
     return false;
-  margins.push_back(evaluator.evaluate(less.getRhs()) -
-                    evaluator.evaluate(less.getLhs()) - 1);
+  bounds.push_back(evaluator.evaluate(less.getRhs()) -
+                   evaluator.evaluate(less.getLhs()) - 1);
   return true;
 }
 
-static std::optional<Factor> getFactor(IndexEvaluator &evaluator, GenericOp op,
-                                       Value value) {
+std::optional<Factor> aten_aot::getFactor(IndexContext &context, Region &region,
+                                          IndexRange loops) {
+  bool usesData = false;
+  IndexEvaluator evaluator(context, cast<ComputeOp>(region.getParentOp()),
+                           loops, [&](Value index) {
+                             usesData = true;
+                             return context.getDataDependent(index);
+                           });
   Factor factor;
-  if (auto widened = value.getDefiningOp<arith::ExtFOp>())
-    value = widened.getIn();
+  kernel::YieldOp yield = getYield(region);
+  Value value = yield.getValue();
   if (auto branch = value.getDefiningOp<scf::IfOp>()) {
     if (!matchPattern(branch.elseYield().getOperand(0), m_PosZeroFloat()) ||
-        !collectMargins(evaluator, branch.getCondition(), factor.margins))
+        !collectBounds(evaluator, branch.getCondition(), factor.bounds))
       return std::nullopt;
     value = branch.thenYield().getOperand(0);
   }
-  if (auto extract = value.getDefiningOp<tensor::ExtractOp>()) {
-    factor.tensor = extract.getTensor();
-    factor.indices = evaluator.evaluate(extract.getIndices());
-    return factor;
-  }
-  auto argument = dyn_cast<BlockArgument>(value);
-  if (!argument || argument.getOwner() != op.getBody())
-    return std::nullopt;
-  OpOperand *operand = op.getMatchingOpOperand(argument);
-  factor.tensor = operand->get();
-  factor.indices = evaluator.getIndices(*operand);
-  return factor;
-}
-
-/// The op that gives `value`, if that is `condition ? something : 0`.
-static arith::SelectOp getChoiceOrZero(Value value) {
-  auto choice = value.getDefiningOp<arith::SelectOp>();
-  return choice && matchPattern(choice.getFalseValue(), m_PosZeroFloat())
-             ? choice
-             : nullptr;
-}
-
-std::optional<Factors> aten_aot::getFactors(IndexContext &context, GenericOp op,
-                                            IndexRange loops) {
-  if (getCombiner(op) != Combiner::addf)
-    return std::nullopt;
-  bool usesData = false;
-  IndexEvaluator evaluator(context, op, loops, [&](Value index) {
-    usesData = true;
-    return context.getDataDependent(index);
-  });
-
-  Value term = getElement(op);
-  std::optional<Factor> rowMask;
-  if (arith::SelectOp choice = getChoiceOrZero(term)) {
-    rowMask = getFactor(evaluator, op, choice.getCondition());
-    if (rowMask)
-      term = choice.getTrueValue();
-  }
-  Indices omitted;
-  if (arith::SelectOp choice = getChoiceOrZero(term)) {
-    if (!matchPattern(choice.getCondition(), m_One()) &&
-        !collectMargins(evaluator, choice.getCondition(), omitted))
+  // Only the padding's terms may be left out.
+  if (Value present = yield.getPresent();
+      present && !matchPattern(present, m_One())) {
+    Indices omitted;
+    if (!collectBounds(evaluator, present, omitted) || omitted != factor.bounds)
       return std::nullopt;
-    term = choice.getTrueValue();
   }
+  auto extract = value.getDefiningOp<tensor::ExtractOp>();
+  if (!extract)
+    return std::nullopt;
+  factor.tensor = extract.getTensor();
+  factor.indices = evaluator.evaluate(extract.getIndices());
+  return usesData ? std::nullopt : std::optional(factor);
+}
 
-  auto product = term.getDefiningOp<arith::MulFOp>();
-  if (!product)
+std::optional<Factors> aten_aot::getFactors(IndexContext &context,
+                                            ContractOp op, IndexRange loops) {
+  std::optional<Factor> left = getFactor(context, op.getLhs(), loops);
+  std::optional<Factor> right = getFactor(context, op.getRhs(), loops);
+  std::optional<Factor> mask;
+  if (!op.getMask().empty())
+    mask = getFactor(context, op.getMask(), loops);
+  if (!left || !right || (!op.getMask().empty() && !mask))
     return std::nullopt;
-  std::optional<Factor> left = getFactor(evaluator, op, product.getLhs());
-  std::optional<Factor> right = getFactor(evaluator, op, product.getRhs());
-  if (!left || !right || usesData ||
-      (!omitted.empty() && omitted != left->margins))
-    return std::nullopt;
-  return Factors{*left, *right, !omitted.empty(), rowMask};
+  return Factors{*left, *right, getYield(op.getLhs()).getPresent() != nullptr,
+                 mask};
 }
 
 std::optional<RowAccess> RowAccess::split(const IndexExpr &offset,
-                                          IndexRange margins,
+                                          IndexRange bounds,
                                           const IndexExpr &row,
                                           const IndexExpr &column,
                                           IndexRange reduced) {
   RowAccess access;
   IndexExpr taps = 1;
   for (auto [position, loop] : llvm::enumerate(reduced))
-    if (variesAlong(margins, loop))
+    if (variesAlong(bounds, loop))
       access.tapLoops = position + 1;
-  Indices placed = {row}, stepped = {column};
+  Indices inStart = {row}, inStep = {column};
   for (const IndexExpr &loop : reduced.take_front(access.tapLoops)) {
-    placed.push_back(loop);
+    inStart.push_back(loop);
     taps = taps * (loop.getAtom() ? loop.getAtom()->lhs : 1);
   }
-  llvm::append_range(stepped, reduced.drop_front(access.tapLoops));
-  if (variesAlong(margins, column) ||
+  llvm::append_range(inStep, reduced.drop_front(access.tapLoops));
+  if (variesAlong(bounds, column) ||
       taps.getConstant().value_or(INT64_MAX) > kMaxTaps)
     return std::nullopt;
 
@@ -189,14 +222,14 @@ std::optional<RowAccess> RowAccess::split(const IndexExpr &offset,
     auto isUsed = [&](const IndexExpr &loop) {
       return variesAlong(IndexExpr(term), loop);
     };
-    if (llvm::none_of(stepped, isUsed))
+    if (llvm::none_of(inStep, isUsed))
       continue;
-    if (llvm::any_of(placed, isUsed))
+    if (llvm::any_of(inStart, isUsed))
       return std::nullopt;
     access.step = access.step + IndexExpr(term);
   }
-  access.place = offset - access.step;
-  if (margins.empty())
+  access.start = offset - access.step;
+  if (bounds.empty())
     return access;
 
   std::optional<IndexExpr> last = getUpperBound(access.step);

@@ -2,119 +2,251 @@
 
 #include "aten-aot/Dialect/Kernel/ContractionKernel.h"
 
-#include <cmath>
+#include "aten-aot/Dialect/Kernel/Axis.h"
 
 using namespace aten_aot;
 using namespace mlir;
+using kernel::TiledAttr;
 
-std::optional<TiledProduct> TiledProduct::match(Kernel &kernel,
-                                                kernel::CPUAttr target) {
-  TiledProduct product;
-  product.stage = &kernel.getStages().front();
-  linalg::GenericOp op = product.stage->op;
-  auto panel = op->getAttrOfType<IntegerAttr>(kPanelAttr);
-  IndexRange parallel = kernel.getLoops().take_front(kernel.getNumParallel());
-  if (!panel || parallel.empty() || parallel.size() > 3 ||
-      llvm::any_of(kernel.getStages().drop_front(), [](const Stage &stage) {
-        return stage.kind != Stage::Outer;
+static std::optional<Read> getLargestRead(const IndexUses &uses) {
+  if (uses.reads.empty())
+    return std::nullopt;
+  return *llvm::max_element(uses.reads, [](const Read &lhs, const Read &rhs) {
+    return estimateFootprint(lhs.indices.front()) <
+           estimateFootprint(rhs.indices.front());
+  });
+}
+
+/// Checks the op's claim against its reads, since a wrong one would have tiles
+/// read past the end. Each must take a panel's columns from one aligned run.
+static bool liesInPanels(const ContractionKernel &product, IndexRange loops,
+                         const IndexUses &rhs) {
+  IndexContext &context = product.kernel->getContext();
+  auto panel = static_cast<int64_t>(*product.op.getPanel());
+  auto terms = static_cast<int64_t>(product.op.getPanelTerms());
+  IndexExpr lane = context.createLoop(panel);
+  Substitution point = {
+      {product.column.getAtom(),
+       context.createLoop(asSize(ceilDiv(product.columns, panel))) * panel +
+           lane}};
+  if (const Atom *last = loops.back().getAtom(); last && terms > 1)
+    point[last] = context.createLoop(asSize(ceilDiv(last->lhs, terms))) * terms;
+  return llvm::all_of(rhs.reads, [&](const Read &read) {
+    const IndexExpr &offset = read.indices.front();
+    return !dependsOnData(offset) &&
+           (!variesAlong(offset, product.column) ||
+            exactDiv(offset.substitute(point) - lane * terms, panel * terms));
+  });
+}
+
+std::optional<ContractionKernel>
+ContractionKernel::match(Kernel &kernel, Target target, StringRef *whyNot) {
+  auto decline = [&](StringRef reason) {
+    if (whyNot)
+      *whyNot = reason;
+    return std::nullopt;
+  };
+  const Stage &stage = kernel.getStages().front();
+  ContractionKernel product{&kernel, target, &stage, stage.op.getContraction()};
+  if (!product.op ||
+      llvm::any_of(kernel.getStages().drop_front(), [](const Stage &other) {
+        return other.kind != Stage::Outer;
       }))
-    return std::nullopt;
-  std::optional<Factors> factors =
-      getFactors(kernel.getContext(), op, kernel.getLoops());
-  if (!factors || factors->left.indices.size() != 1 ||
-      factors->right.indices.size() != 1 || !factors->right.margins.empty())
-    return std::nullopt;
-  product.factors = *factors;
-  product.pairs = op->hasAttr(kPairsAttr);
-  product.lanes = target.getLanes(product.stage->getType());
-  product.panel = panel.getInt();
+    return decline("the kernel is not a contraction and its epilogue");
 
-  product.column = parallel.back();
-  product.columns = kernel.getParallelSizes().back();
-  parallel = parallel.drop_back();
-  if (!parallel.empty() &&
-      !variesAlong(factors->right.indices, parallel.back())) {
-    product.row = parallel.back();
-    product.rows = product.row.getAtom()->lhs;
-    parallel = parallel.drop_back();
-  }
-  if (parallel.size() == 1) {
-    product.batch = parallel.front();
-    product.batches = product.batch.getAtom()->lhs;
-  }
+  IndexContext &context = kernel.getContext();
+  Indices loops = kernel.getOwnLoops(stage, kernel.getLoops());
+  Shape sizes = getLoopSizes(context, product.op);
+  std::tie(product.batch, product.row, product.column) =
+      std::tie(loops[kBatch], loops[kRow], loops[kColumn]);
+  std::tie(product.batches, product.rows, product.columns) =
+      std::tie(sizes[kBatch], sizes[kRow], sizes[kColumn]);
+  IndexUses lhs = getIndexUses(context, product.op.getLhs(), loops);
+  IndexUses rhs = getIndexUses(context, product.op.getRhs(), loops);
+  product.isGrouped = variesAlong(lhs, product.column);
+  if (product.columns == 1)
+    return decline("there is only one column");
+  if (variesAlong(rhs, product.row))
+    return decline("the rows do not share the right factor");
+  if (product.isGrouped && target.getCUDA())
+    return decline("the columns do not share the left factor");
+  product.lhsRead = getLargestRead(lhs);
+  product.rhsRead = getLargestRead(rhs);
+  if (product.op.getPanel() && liesInPanels(product, loops, rhs))
+    product.panel = product.op.getPanelAttr().getInt();
 
   IndexRange reduced = kernel.getLoops().drop_front(kernel.getNumParallel());
-  std::optional<RowAccess> access =
-      RowAccess::split(factors->left.indices.front(), factors->left.margins,
-                       product.row, product.column, reduced);
-  if (const std::optional<Factor> &mask = factors->rowMask;
-      mask && (mask->indices.size() != 1 || !mask->margins.empty() ||
-               llvm::any_of(kernel.getLoops(), [&](const IndexExpr &loop) {
-                 return loop != product.row && variesAlong(mask->indices, loop);
-               })))
-    return std::nullopt;
-  if (!access || parallel.size() > 1 || product.panel <= 0 ||
-      product.panel % product.lanes != 0)
-    return std::nullopt;
-  product.access = *access;
-  product.isGrouped = variesAlong(access->step, product.column);
-  product.outer = Shape(kernel.getReducedSizes());
-  product.taps =
-      *aten_aot::product(IndexRange(product.outer).take_front(access->tapLoops))
-           .getConstant();
-  product.hasDepthLoop = access->tapLoops < reduced.size();
-  if (product.hasDepthLoop)
-    product.depth = product.outer.pop_back_val();
-
-  // A lane reads only if its column exists, and each vector must have one.
-  IndexExpr vectors = ceilDiv(product.columns, product.lanes);
-  if ((product.isGrouped &&
-       !exactDiv(vectors, product.panel / product.lanes)) ||
-      (product.pairs && !exactDiv(product.depth, 2)))
-    return std::nullopt;
+  product.outerSizes = Shape(kernel.getReducedSizes());
+  if (std::optional<Factor> plain =
+          getFactor(context, product.op.getLhs(), loops);
+      plain && target.getCPU()) {
+    if (std::optional<RowAccess> access =
+            RowAccess::split(plain->indices.front(), plain->bounds, product.row,
+                             product.column, reduced)) {
+      product.lhs = plain;
+      product.access = *access;
+      product.taps = *aten_aot::product(
+                          kernel.getReducedSizes().take_front(access->tapLoops))
+                          .getConstant();
+    }
+  }
+  // The inner terms must not include a tap, since they share a row's offset.
+  if (product.access.tapLoops < reduced.size()) {
+    product.inner = reduced.back();
+    product.innerSize = product.outerSizes.pop_back_val();
+  }
   return product;
 }
 
-LogicalResult aten_aot::verifyTiled(Kernel &kernel, Target target,
-                                    kernel::TiledAttr schedule) {
-  std::optional<TiledProduct> product;
-  if (target.getCPU())
-    product = TiledProduct::match(kernel, target.getCPU());
-  if (!product || schedule.getTile()[1] != product->panel)
-    return emitMisfit(kernel) << "it is for a contraction with such panels";
+Indices
+ContractionKernel::getParallelLoops(const ContractionPoint &point) const {
+  Indices loops;
+  if (batch != 0)
+    loops.push_back(point.batch);
+  if (row != 0)
+    loops.push_back(point.row);
+  loops.push_back(point.column);
+  return loops;
+}
+
+Indices ContractionKernel::getLoops(const ContractionPoint &point) const {
+  Indices loops = getParallelLoops(point);
+  loops.append(delinearize(point.outer, outerSizes));
+  if (inner != 0)
+    loops.push_back(point.inner);
+  return loops;
+}
+
+bool ContractionKernel::canUse(const Instruction &instruction) const {
+  if (!instruction.isAvailable(target) ||
+      !instruction.takes(getFactorType(op.getLhs()), getFactorType(op.getRhs()),
+                         op.getSumType()))
+    return false;
+  if (instruction.layout == Instruction::Layout::Registers)
+    return true;
+  IndexContext &context = kernel->getContext();
+  std::optional<Factor> rhs = getFactor(
+      context, op.getRhs(), kernel->getOwnLoops(*stage, kernel->getLoops()));
+  if (!lhs || !rhs || !rhs->bounds.empty() || isGrouped || inner == 0 ||
+      !exactDiv(innerSize, instruction.terms) ||
+      std::cmp_not_equal(op.getPanelTerms(), instruction.terms) ||
+      panel % instruction.getColumns(target, op.getSumType()) != 0)
+    return false;
+  IndexExpr term = context.createLoop(instruction.terms);
+  Substitution point = {{inner.getAtom(), context.createLoop(*exactDiv(
+                                              innerSize, instruction.terms)) *
+                                                  instruction.terms +
+                                              term}};
+  return llvm::all_of(
+      std::array{&*lhs, &std::as_const(*rhs)}, [&](const Factor *factor) {
+        return factor->indices.front().substitute(point).getCoefficient(
+                   term.getAtom()) == IndexExpr(1);
+      });
+}
+
+const Instruction &ContractionKernel::getBestInstruction() const {
+  // FMA takes all that a kernel.contract may hold.
+  return *llvm::find_if(getInstructions(),
+                        [&](const Instruction &row) { return canUse(row); });
+}
+
+std::pair<int64_t, int64_t> ContractionKernel::splitTerms(int64_t terms) const {
+  int64_t innerTerms = std::min(terms, innerSize.getConstant().value_or(terms));
+  return {terms / innerTerms, innerTerms};
+}
+
+//===----------------------------------------------------------------------===//
+// Whether a schedule fits
+//===----------------------------------------------------------------------===//
+
+static LogicalResult verifyOnCPU(const ContractionKernel &product,
+                                 TiledAttr schedule, int64_t lanes) {
+  const Kernel &kernel = *product.kernel;
+  ArrayRef<int64_t> block = schedule.getBlock(), tile = schedule.getTile();
+  if (schedule.getStages() != 1)
+    return emitMisfit(kernel) << "a CPU has no stages; it prefetches instead";
+  int64_t registers = product.target.getCPU().getVectorRegisters();
+  if (tile[0] * tile[1] / lanes > registers)
+    return emitMisfit(kernel)
+           << "its tile needs " << tile[0] * tile[1] / lanes
+           << " registers for the sums, and the target has " << registers;
+  if (block[1] % (schedule.getInterleave() * lanes) != 0)
+    return emitMisfit(kernel)
+           << "the block's columns must be a multiple of "
+           << schedule.getInterleave() * lanes << ", for interleave";
+  int64_t bytes =
+      block[0] *
+      std::max<int64_t>(block[1] * getElementBytes(product.op.getSumType()),
+                        product.taps * sizeof(int64_t));
+  if (bytes > kMaxStackBytes)
+    return emitMisfit(kernel)
+           << "its block needs a buffer of " << bytes
+           << " bytes on the stack, and the limit is " << kMaxStackBytes;
   return success();
 }
 
-static bool isFar(const TiledProduct &product, kernel::CPUAttr target,
-                  const IndexExpr &offset, Value tensor) {
-  return variesAlong(offset, product.row) && !dependsOnData(offset) &&
-         estimateFootprint(offset) *
-                 getElementBytes(getElementTypeOrSelf(tensor)) >
-             static_cast<double>(target.getL2Bytes()) / 2;
+static LogicalResult verifyOnGPU(const ContractionKernel &product,
+                                 TiledAttr schedule) {
+  // Each is a register of the thread, and a copy of the factor's code.
+  constexpr int64_t kMaxStaged = 32, kMaxSums = 64;
+  const Kernel &kernel = *product.kernel;
+  ArrayRef<int64_t> block = schedule.getBlock(), tile = schedule.getTile();
+  if (schedule.getPrefetchLhs() || schedule.getPrefetchRhs() ||
+      schedule.getPrefetchEpilogue() || schedule.getInterleave() != 1 ||
+      schedule.getGrain() != 1)
+    return emitMisfit(kernel) << "prefetches, interleave and grain are a CPU's";
+  if (!llvm::all_of(tile, llvm::isPowerOf2_64) || tile[0] * tile[1] > kMaxSums)
+    return emitMisfit(kernel) << "a thread's tile must be powers of two, with "
+                                 "at most "
+                              << kMaxSums << " sums";
+  int64_t threads = block[0] / tile[0] * (block[1] / tile[1]);
+  if (threads % cuda::kWarpSize != 0 || threads > 1024)
+    return emitMisfit(kernel) << "its block has " << threads
+                              << " tiles, and needs whole warps of at most "
+                                 "1024 threads";
+  auto [outer, inner] = product.splitTerms(block[2]);
+  int64_t staged = llvm::divideCeilSigned(
+      std::max(block[0], block[1]) * outer * inner, threads);
+  if (staged > kMaxStaged)
+    return emitMisfit(kernel)
+           << "each thread would stage " << staged
+           << " elements of a factor, and the limit is " << kMaxStaged;
+  int64_t bytes = 0;
+  for (int64_t side : block.take_front(2))
+    bytes += schedule.getStages() * outer * inner *
+             (llvm::alignToPowerOf2(side, kSharedPadding) + kSharedPadding) *
+             getElementBytes(product.op.getSumType());
+  if (int64_t limit = product.target.getCUDA().getSharedBytes(); bytes > limit)
+    return emitMisfit(kernel)
+           << "it needs " << bytes
+           << " bytes of shared memory, and the target has " << limit;
+  return success();
 }
 
-int64_t aten_aot::getFarRowStride(const Kernel &kernel,
-                                  const TiledProduct &product,
-                                  kernel::CPUAttr target) {
-  const IndexExpr &left = product.factors.left.indices.front();
-  // With many columns, the wait for a row is a small part of its time.
-  if (isFar(product, target, left, product.factors.left.tensor) &&
-      (product.isGrouped ||
-       (product.columns.estimate() <= 8 * static_cast<double>(product.lanes) &&
-        left.getCoefficient(kernel.getLoops().back().getAtom()) ==
-            IndexExpr(1))))
-    return std::lround(estimateStride(left, product.row.getAtom()));
-  return 0;
-}
-
-SmallVector<const MemoryAccess *>
-aten_aot::getFarAccesses(const Kernel &kernel, const TiledProduct &product,
-                         kernel::CPUAttr target) {
-  SmallVector<const MemoryAccess *> far;
-  for (const MemoryAccess &access : kernel.getAccesses())
-    if (access.tensor != product.factors.left.tensor &&
-        isFar(product, target, access.offset, access.tensor) &&
-        access.offset.getCoefficient(product.column.getAtom()) == IndexExpr(1))
-      far.push_back(&access);
-  return far;
+LogicalResult aten_aot::verifyTiled(Kernel &kernel, Target target,
+                                    TiledAttr schedule) {
+  StringRef whyNot;
+  std::optional<ContractionKernel> product =
+      ContractionKernel::match(kernel, target, &whyNot);
+  if (!product)
+    return emitMisfit(kernel) << whyNot;
+  const Instruction &instruction = *findInstruction(schedule.getInstruction());
+  if (!instruction.isAvailable(target))
+    return emitMisfit(kernel) << "the target lacks " << instruction.name;
+  if (!product->canUse(instruction))
+    return emitMisfit(kernel)
+           << instruction.name
+           << " does not take factors of these types, or in this layout";
+  int64_t columns = instruction.getColumns(target, product->op.getSumType());
+  if (schedule.getTile()[0] % instruction.rows != 0 ||
+      schedule.getTile()[1] % columns != 0 ||
+      schedule.getBlock()[2] % instruction.terms != 0 ||
+      schedule.getUnroll() % instruction.terms != 0)
+    return emitMisfit(kernel)
+           << instruction.name << " computes " << instruction.rows << "x"
+           << columns << " sums of " << instruction.terms
+           << " terms, so the tile, the block's terms and unroll must be "
+              "multiples of those";
+  return target.getCPU() ? verifyOnCPU(*product, schedule, columns)
+                         : verifyOnGPU(*product, schedule);
 }

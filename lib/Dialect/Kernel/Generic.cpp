@@ -17,7 +17,10 @@ static Value getYielded(GenericOp op) {
   return op.getBody()->getTerminator()->getOperand(0);
 }
 
-std::optional<Combiner> aten_aot::getCombiner(GenericOp op) {
+std::optional<Combiner> aten_aot::getCombiner(ComputeOp compute) {
+  GenericOp op = compute.getGeneric();
+  if (!op)
+    return Combiner::addf;
   Operation *last = getYielded(op).getDefiningOp();
   if (!last || last->getNumOperands() != 2 ||
       last->getOperand(0) != op.getRegionOutputArgs()[0])
@@ -48,21 +51,31 @@ Operation *aten_aot::getElementEnd(GenericOp op) {
                          : op.getBody()->getTerminator();
 }
 
-SmallVector<unsigned> aten_aot::getResultLoops(GenericOp op) {
+SmallVector<unsigned> aten_aot::getResultLoops(ComputeOp compute) {
+  GenericOp op = compute.getGeneric();
+  if (!op)
+    return llvm::to_vector_of<unsigned>(
+        compute.getContraction().getResultLoops());
   AffineMap map = op.getMatchingIndexingMap(op.getDpsInitOperand(0));
   return llvm::map_to_vector(map.getResults(), [](AffineExpr expr) {
     return cast<AffineDimExpr>(expr).getPosition();
   });
 }
 
-Indices aten_aot::getLoopsAt(GenericOp op, IndexRange resultIndices) {
-  Indices loops(op.getNumLoops());
+Indices aten_aot::getLoopsAt(ComputeOp op, IndexRange resultIndices) {
+  Indices loops(op.getGeneric() ? op.getGeneric().getNumLoops()
+                                : op.getContraction().getStaticSizes().size());
   for (auto [loop, index] : llvm::zip_equal(getResultLoops(op), resultIndices))
     loops[loop] = index;
   return loops;
 }
 
-Shape aten_aot::getLoopSizes(IndexContext &context, GenericOp op) {
+Shape aten_aot::getLoopSizes(IndexContext &context, ComputeOp compute) {
+  GenericOp op = compute.getGeneric();
+  if (!op)
+    return llvm::map_to_vector<4>(
+        compute.getContraction().getMixedSizes(),
+        [&](OpFoldResult size) { return asSize(parseIndex(context, size)); });
   SmallVector<std::optional<IndexExpr>> sizes(op.getNumLoops());
   // The result comes last, and before it any operand that only gives sizes.
   for (OpOperand &operand : llvm::reverse(op->getOpOperands())) {
@@ -78,13 +91,14 @@ Shape aten_aot::getLoopSizes(IndexContext &context, GenericOp op) {
   return llvm::map_to_vector<4>(sizes, [](auto &size) { return *size; });
 }
 
-double aten_aot::getBodyCost(GenericOp op) {
-  constexpr double kExpensiveOp = 10;
-  double cost = 0;
-  op.getBody()->walk([&](Operation *nested) {
-    if (isIndexArithmetic(nested) || nested->getNumOperands() == 0 ||
+double aten_aot::getBodyCost(ComputeOp op) {
+  constexpr double kExpensiveOp = 10, kMultiplyAdd = 2;
+  double cost = isContraction(op) ? kMultiplyAdd : 0;
+  op->walk([&](Operation *nested) {
+    if (nested == op || isIndexArithmetic(nested) ||
+        nested->getNumOperands() == 0 ||
         isa<tensor::ExtractOp, UnrealizedConversionCastOp, linalg::YieldOp,
-            scf::YieldOp>(nested))
+            kernel::YieldOp, scf::YieldOp>(nested))
       return;
     bool expensive =
         (isa<math::MathDialect>(nested->getDialect()) &&
@@ -148,7 +162,7 @@ unsigned aten_aot::getElementBytes(Type elementType) {
 // Indices
 //===----------------------------------------------------------------------===//
 
-IndexEvaluator::IndexEvaluator(IndexContext &context, GenericOp op,
+IndexEvaluator::IndexEvaluator(IndexContext &context, ComputeOp op,
                                IndexRange loops,
                                std::function<IndexExpr(Value)> dataDependent)
     : context(context), op(op), loops(loops),
@@ -160,8 +174,11 @@ IndexExpr IndexEvaluator::evaluate(Value index) {
       return replaced->second;
     if (auto loop = leaf.getDefiningOp<linalg::IndexOp>())
       return loops[loop.getDim()];
-    if (!op.getRegion().isAncestor(leaf.getParentRegion()))
+    Operation *owner = leaf.getParentBlock()->getParentOp();
+    if (!owner || !op->isAncestor(owner))
       return parseIndex(context, leaf);
+    if (auto loop = dyn_cast<BlockArgument>(leaf); loop && isContraction(op))
+      return loops[loop.getArgNumber()];
     return replacements[leaf] = dataDependent(leaf);
   });
 }
@@ -173,7 +190,8 @@ Indices IndexEvaluator::evaluate(ValueRange indices) {
 
 Indices IndexEvaluator::getIndices(OpOperand &operand) {
   Indices indices;
-  for (AffineExpr expr : op.getMatchingIndexingMap(&operand).getResults()) {
+  for (AffineExpr expr :
+       op.getGeneric().getMatchingIndexingMap(&operand).getResults()) {
     auto dim = dyn_cast<AffineDimExpr>(expr);
     indices.push_back(dim ? loops[dim.getPosition()]
                           : cast<AffineConstantExpr>(expr).getValue());
@@ -181,17 +199,18 @@ Indices IndexEvaluator::getIndices(OpOperand &operand) {
   return indices;
 }
 
-IndexUses aten_aot::getIndexUses(IndexContext &context, GenericOp op,
-                                 IndexRange loops) {
+static void addIndexUses(IndexContext &context, Region &region,
+                         IndexRange loops, IndexUses &uses) {
+  auto op = cast<ComputeOp>(region.getParentOp());
   IndexEvaluator evaluator(context, op, loops, [&](Value index) {
     return context.getDataDependent(index);
   });
-  IndexUses uses;
-  for (OpOperand *input : op.getDpsInputOperands())
-    if (op.payloadUsesValueFromOperand(input))
-      uses.reads.push_back({input->get(), evaluator.getIndices(*input)});
+  if (GenericOp generic = op.getGeneric())
+    for (OpOperand *input : generic.getDpsInputOperands())
+      if (generic.payloadUsesValueFromOperand(input))
+        uses.reads.push_back({input->get(), evaluator.getIndices(*input)});
 
-  op.getBody()->walk([&](Operation *user) {
+  region.walk([&](Operation *user) {
     if (auto extract = dyn_cast<tensor::ExtractOp>(user)) {
       uses.reads.push_back({extract.getTensor(),
                             evaluator.evaluate(extract.getIndices()),
@@ -205,6 +224,20 @@ IndexUses aten_aot::getIndexUses(IndexContext &context, GenericOp op,
           uses.others.push_back(evaluator.evaluate(operand));
     }
   });
+}
+
+IndexUses aten_aot::getIndexUses(IndexContext &context, ComputeOp op,
+                                 IndexRange loops) {
+  IndexUses uses;
+  for (Region &region : op->getRegions())
+    addIndexUses(context, region, loops, uses);
+  return uses;
+}
+
+IndexUses aten_aot::getIndexUses(IndexContext &context, Region &factor,
+                                 IndexRange loops) {
+  IndexUses uses;
+  addIndexUses(context, factor, loops, uses);
   return uses;
 }
 
@@ -215,12 +248,13 @@ bool aten_aot::isIndexComparison(Operation *op) {
           compare.getPredicate() == arith::CmpIPredicate::eq);
 }
 
-SmallVector<Value> aten_aot::getReadTensors(GenericOp op) {
+SmallVector<Value> aten_aot::getReadTensors(ComputeOp op) {
   llvm::SmallSetVector<Value, 8> tensors;
-  for (OpOperand *input : op.getDpsInputOperands())
-    if (op.payloadUsesValueFromOperand(input))
-      tensors.insert(input->get());
-  op.getBody()->walk(
+  if (GenericOp generic = op.getGeneric())
+    for (OpOperand *input : generic.getDpsInputOperands())
+      if (generic.payloadUsesValueFromOperand(input))
+        tensors.insert(input->get());
+  op->walk(
       [&](tensor::ExtractOp extract) { tensors.insert(extract.getTensor()); });
   return SmallVector<Value>(tensors.getArrayRef());
 }

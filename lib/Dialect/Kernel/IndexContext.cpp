@@ -33,12 +33,14 @@ Indices IndexContext::createLoops(ArrayRef<IndexExpr> sizes) {
       sizes, [&](const IndexExpr &size) { return createLoop(size); });
 }
 
-IndexExpr IndexContext::getSymbol(Value value, bool nonNegative) {
+IndexExpr IndexContext::getSymbol(Value value, bool nonNegative,
+                                  double estimate) {
   const Atom *&known = symbols[value];
   if (!known) {
     Atom &symbol = create(Atom::Symbol);
     symbol.value = value;
     symbol.nonNegative = nonNegative;
+    symbol.estimate = estimate;
     known = &symbol;
   }
   return IndexExpr(known);

@@ -222,12 +222,11 @@ struct Estimator {
   }
 
   double estimate(const Atom *atom) {
-    constexpr double kTypicalSize = 64;
     switch (atom->kind) {
     case Atom::Loop:
       return estimate(atom->lhs) / 2;
     case Atom::Symbol:
-      return kTypicalSize;
+      return atom->estimate;
     case Atom::FloorDiv:
       return std::max(1.0,
                       estimate(atom->lhs) / std::max(1.0, estimate(atom->rhs)));
@@ -254,6 +253,21 @@ IndexExpr aten_aot::product(ArrayRef<IndexExpr> factors) {
   for (const IndexExpr &factor : factors)
     result = result * factor;
   return result;
+}
+
+Piece aten_aot::getPiece(
+    const IndexExpr &size, const IndexExpr &tile, const IndexExpr &piece,
+    int64_t step,
+    function_ref<IndexExpr(const IndexExpr &, const IndexExpr &)>
+        makeVariable) {
+  IndexExpr begin = piece * tile;
+  if (exactDiv(size, tile))
+    return {begin, tile};
+  if (!exactDiv(size, step) || !exactDiv(tile, step))
+    step = 1;
+  IndexExpr steps = *exactDiv(tile, step);
+  IndexExpr left = minOf(steps, *exactDiv(size, step) - piece * steps);
+  return {begin, makeVariable(left, steps + 1) * step};
 }
 
 IndexExpr aten_aot::dot(ArrayRef<IndexExpr> lhs, ArrayRef<IndexExpr> rhs) {

@@ -3,12 +3,15 @@
 #include "aten-aot/Dialect/Kernel/IndexIR.h"
 
 #include "aten-aot/Dialect/ATen/ATenOps.h"
+#include "aten-aot/Dialect/Kernel/KernelOps.h"
 #include "aten-aot/Dialect/Plan/PlanOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Interfaces/DestinationStyleOpInterface.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "llvm/Support/CheckedArithmetic.h"
+
+#include <cmath>
 
 using namespace aten_aot;
 using namespace mlir;
@@ -109,11 +112,45 @@ static bool isSize(Value value) {
   return isa<aten::SymSizeOp>(value.getDefiningOp());
 }
 
+/// Examples are often the smallest that export takes, and code that is chosen
+/// for too small a size loses more than code for too large a one. So a small
+/// example is raised halfway, in ratio, to the top of its range or to a size at
+/// which most choices have settled.
+static double estimateSize(aten::SymSizeOp size) {
+  constexpr double kSettledSize = 256;
+  auto get = [](IntegerAttr limit, double otherwise) {
+    return limit ? static_cast<double>(limit.getInt()) : otherwise;
+  };
+  // At 1, dimensions would tie in their strides.
+  double least = std::max(get(size.getMinAttr(), 0), 2.0);
+  double most = std::max(get(size.getMaxAttr(), INFINITY), least);
+  double example =
+      std::clamp(get(size.getExampleAttr(), kUnknownSize), least, most);
+  if (!size.getExample())
+    return example;
+  return std::round(
+      std::sqrt(example * std::min(most, std::max(example, kSettledSize))));
+}
+
+static double estimateSymbol(Value value) {
+  if (auto size = value.getDefiningOp<aten::SymSizeOp>())
+    return estimateSize(size);
+  if (auto cast = value.getDefiningOp<arith::IndexCastOp>())
+    value = cast.getIn();
+  if (auto argument = dyn_cast<BlockArgument>(value))
+    if (auto function = dyn_cast_if_present<FunctionOpInterface>(
+            argument.getOwner()->getParentOp()))
+      if (auto given = function.getArgAttrOfType<IntegerAttr>(
+              argument.getArgNumber(), kEstimateAttr))
+        return static_cast<double>(given.getInt());
+  return kUnknownSize;
+}
+
 IndexExpr aten_aot::parseIndex(IndexContext &context, OpFoldResult value) {
   if (auto attribute = dyn_cast<Attribute>(value))
     return cast<IntegerAttr>(attribute).getInt();
   return parseIndex(cast<Value>(value), [&](Value leaf) {
-    return context.getSymbol(leaf, isSize(leaf));
+    return context.getSymbol(leaf, isSize(leaf), estimateSymbol(leaf));
   });
 }
 
@@ -140,6 +177,11 @@ static SmallVector<OpFoldResult> getMixedShape(Value tensor) {
   Operation *op = getDestination(tensor).getDefiningOp();
   if (auto empty = dyn_cast_if_present<tensor::EmptyOp>(op))
     return empty.getMixedSizes();
+  if (auto contraction = dyn_cast_if_present<kernel::ContractOp>(op)) {
+    SmallVector<OpFoldResult> sizes = contraction.getMixedSizes();
+    return llvm::map_to_vector(contraction.getResultLoops(),
+                               [&](int64_t loop) { return sizes[loop]; });
+  }
   if (auto input = dyn_cast_if_present<aten::InputOp>(op))
     return input.getMixedSizes();
   if (auto bind = dyn_cast_if_present<aten::BindSizesOp>(op))

@@ -21,6 +21,24 @@ Type Stage::getType() const {
   return getSignless(getElementTypeOrSelf(op->getResult(0)));
 }
 
+std::pair<SmallVector<int64_t>, unsigned>
+aten_aot::getKernelLoops(ComputeOp stage) {
+  if (GenericOp generic = stage.getGeneric())
+    return {generic.getStaticLoopRanges(), generic.getNumParallelLoops()};
+  ArrayRef<int64_t> sizes = stage.getContraction().getStaticSizes();
+  auto isLoop = [](int64_t size) { return size != 1; };
+  return {llvm::filter_to_vector(sizes, isLoop),
+          llvm::count_if(sizes.take_front(kFirstReduced), isLoop)};
+}
+
+SmallVector<unsigned> aten_aot::getKernelResultLoops(ComputeOp stage) {
+  SmallVector<unsigned> loops = getResultLoops(stage);
+  if (kernel::ContractOp contraction = stage.getContraction())
+    for (unsigned &loop : loops)
+      loop -= llvm::count(contraction.getStaticSizes().take_front(loop), 1);
+  return loops;
+}
+
 /// A stage writes one result, but CSE may have merged two equal stages.
 static void separateResults(func::FuncOp function) {
   DenseSet<Value> seen;
@@ -36,22 +54,24 @@ Kernel::Kernel(func::FuncOp function) : function(function) {
   separateResults(function);
   numInputs = llvm::count_if(function.getArgumentTypes(),
                              llvm::IsaPred<RankedTensorType>);
-  auto ops = llvm::to_vector(function.getOps<GenericOp>());
+  auto ops = llvm::to_vector(function.getOps<ComputeOp>());
   auto *reduction =
-      llvm::find_if(ops, [](GenericOp op) { return getCombiner(op); });
-  GenericOp widest = reduction == ops.end() ? ops.front() : *reduction;
+      llvm::find_if(ops, [](ComputeOp op) { return getCombiner(op); });
+  ComputeOp widest = reduction == ops.end() ? ops.front() : *reduction;
   sizes = getLoopSizes(context, widest);
+  llvm::erase(sizes, 1);
   loops = context.createLoops(sizes);
-  numParallel = widest.getNumParallelLoops();
+  numParallel = getKernelLoops(widest).second;
 
   auto results = function.front().getTerminator()->getOperands();
-  for (GenericOp op : ops) {
+  for (ComputeOp op : ops) {
     Stage &stage = stages.emplace_back();
     stage.op = op;
-    stage.kind = op.getNumLoops() == numParallel ? Stage::Outer : Stage::Inner;
+    stage.kind = getKernelLoops(op).first.size() == numParallel ? Stage::Outer
+                                                                : Stage::Inner;
     if (getCombiner(op))
       stage.kind = Stage::Reduction;
-    if (auto found = llvm::find(results, op.getResult(0));
+    if (auto found = llvm::find(results, op.getResult());
         found != results.end())
       stage.result = found - results.begin();
   }
@@ -61,7 +81,7 @@ Kernel::Kernel(func::FuncOp function) : function(function) {
 
 const Stage *Kernel::getStage(Value tensor) const {
   const Stage *found = llvm::find_if(stages, [&](const Stage &stage) {
-    return stage.op == tensor.getDefiningOp();
+    return stage.op.getResult() == tensor;
   });
   return found == stages.end() ? nullptr : found;
 }
@@ -111,6 +131,28 @@ IndexExpr Kernel::getOffset(OpOperand &operand, IndexRange point) const {
   return offset;
 }
 
+IndexExpr Kernel::getResultOffset(const Stage &stage, IndexRange point) const {
+  IndexExpr offset;
+  for (unsigned loop : getKernelResultLoops(stage.op))
+    offset = offset * sizes[loop] + point[loop];
+  return offset;
+}
+
+Indices Kernel::getOwnLoops(const Stage &stage, IndexRange point) const {
+  Indices own(point);
+  if (kernel::ContractOp contraction = stage.op.getContraction()) {
+    own.resize(loops.size());
+    for (auto [loop, size] : llvm::enumerate(contraction.getStaticSizes()))
+      if (size == 1)
+        own.insert(own.begin() + loop, IndexExpr());
+  }
+  return own;
+}
+
+IndexUses Kernel::getIndexUses(const Stage &stage) {
+  return aten_aot::getIndexUses(context, stage.op, getOwnLoops(stage, loops));
+}
+
 IndexExpr Kernel::getValueAt(const IndexExpr &expr, IndexRange point) const {
   Substitution values;
   for (auto [loop, value] : llvm::zip(loops, point))
@@ -126,24 +168,27 @@ void Kernel::collectAccesses() {
       accesses.push_back(access);
   };
   for (Stage &stage : stages) {
-    for (OpOperand *input : stage.op.getDpsInputOperands())
-      if (isa<BlockArgument>(input->get()))
-        add({input->get(), getOffset(*input, loops)});
+    SmallVector<Value> operands;
+    if (GenericOp generic = stage.op.getGeneric()) {
+      operands = generic.getDpsInputs();
+      for (OpOperand *input : generic.getDpsInputOperands())
+        if (isa<BlockArgument>(input->get()))
+          add({input->get(), getOffset(*input, loops)});
+    }
     // Other reads are extracts from flat arguments.
-    for (const Read &read : getIndexUses(context, stage.op, loops).reads)
-      if (!getStage(read.tensor) &&
-          !llvm::is_contained(stage.op.getDpsInputs(), read.tensor))
+    for (const Read &read : getIndexUses(stage).reads)
+      if (!getStage(read.tensor) && !llvm::is_contained(operands, read.tensor))
         add({read.tensor, read.indices.front(), /*isWrite=*/false,
              read.conditional});
     if (plan::ReplaceOp replace = plan::getReplaceOp(stage.op)) {
       IndexEvaluator evaluator(context, stage.op, loops, [&](Value index) {
         return context.getDataDependent(index);
       });
-      add({stage.op.getResult(0), evaluator.evaluate(replace.getOffset()),
+      add({stage.op.getResult(), evaluator.evaluate(replace.getOffset()),
            /*isWrite=*/true});
     } else if (stage.result)
-      add({stage.op.getResult(0),
-           getOffset(*stage.op.getDpsInitOperand(0), loops), /*isWrite=*/true});
+      add({stage.op.getResult(), getResultOffset(stage, loops),
+           /*isWrite=*/true});
   }
 }
 
@@ -179,7 +224,7 @@ static IndexExpr sumProducts(ArrayRef<Shape> products) {
 IndexExpr Kernel::countOperations() const {
   SmallVector<Shape> counts;
   for (const Stage &stage : stages) {
-    int64_t count = 0;
+    int64_t count = isContraction(stage.op) ? 2 : 0;
     stage.op->walk([&](Operation *op) {
       if (isFloatOperation(op))
         count += isa<math::FmaOp>(op) ? 2 : 1;
@@ -251,10 +296,11 @@ aten_aot::collectLaunches(ModuleOp module) {
   return launches;
 }
 
-void aten_aot::markScheduled(func::FuncOp kernel, StringRef schedule,
-                             ArrayRef<StringRef> errors) {
+void aten_aot::markLowered(func::FuncOp kernel, ArrayRef<StringRef> errors) {
   Builder builder(kernel);
-  kernel->setAttr(plan::kScheduleAttr, builder.getStringAttr(schedule));
+  // The artifact lists the kernels that have this, even one tiled by hand.
+  if (!kernel->hasAttr(plan::kScheduleAttr))
+    kernel->setAttr(plan::kScheduleAttr, builder.getStringAttr("grid"));
   if (!errors.empty())
     kernel->setAttr(plan::kErrorsAttr, builder.getStrArrayAttr(errors));
   llvm::SetVector<StringRef> indexErrors;
@@ -266,6 +312,5 @@ void aten_aot::markScheduled(func::FuncOp kernel, StringRef schedule,
   if (!indexErrors.empty())
     kernel->setAttr(plan::kIndexErrorsAttr,
                     builder.getStrArrayAttr(indexErrors.getArrayRef()));
-  kernel->removeAttr(kScheduleAttr);
   kernel.eraseBody();
 }

@@ -144,6 +144,18 @@ LogicalResult TiledAttr::verify(EmitError emitError, StringAttr instruction,
       .range("grain", grain, 1, kMaxCount);
 }
 
+LogicalResult PipelineAttr::verify(EmitError emitError, int64_t stages, bool,
+                                   bool, bool) {
+  return Checker(emitError).range("stages", stages, 1, 2);
+}
+
+LogicalResult PerThreadAttr::verify(EmitError emitError, int64_t rows,
+                                    int64_t columns) {
+  return Checker(emitError)
+      .powerOfTwo("rows", rows, 1, 64)
+      .powerOfTwo("columns", columns, 1, 64);
+}
+
 LogicalResult CPULoopsAttr::verify(EmitError emitError, DenseI64ArrayAttr tile,
                                    std::optional<int64_t> vectorLoop,
                                    int64_t lanes, int64_t unroll,

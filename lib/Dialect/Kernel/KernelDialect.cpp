@@ -3,10 +3,10 @@
 #include "aten-aot/Dialect/Kernel/KernelDialect.h"
 
 #include "aten-aot/Dialect/DeclaredAttributes.h"
+#include "aten-aot/Dialect/Kernel/KernelOps.h"
 #include "aten-aot/Dialect/Kernel/Schedules.h"
 #include "aten-aot/Dialect/Plan/PlanOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/BuiltinOps.h"
 
 using namespace aten_aot;
@@ -15,7 +15,11 @@ using namespace mlir;
 
 #include "aten-aot/Dialect/Kernel/KernelDialect.cpp.inc"
 
-void KernelDialect::initialize() { addDeclaredAttributes(); }
+void KernelDialect::initialize() {
+  addDeclaredAttributes();
+  addContractionOps();
+  addTileOps();
+}
 
 static bool isKernel(Operation *op) {
   return isa<func::FuncOp>(op) && op->hasAttr(plan::kKernelAttr);
@@ -24,8 +28,9 @@ static bool isKernel(Operation *op) {
 LogicalResult
 KernelDialect::verifyOperationAttribute(Operation *op,
                                         NamedAttribute attribute) {
-  bool isGeneric = isa<linalg::GenericOp>(op) && op->getNumResults() == 1;
-  bool isStage = isGeneric;
+  bool isStage = isa<ComputeOp>(op) && op->getNumResults() == 1 &&
+                 isa<RankedTensorType>(op->getResultTypes()[0]);
+  bool isGeneric = isStage && !isContraction(op);
   auto ordersResult = [&](DenseI64ArrayAttr order) {
     return std::ranges::is_permutation(
         order.asArrayRef(),
@@ -51,9 +56,6 @@ KernelDialect::verifyOperationAttribute(Operation *op,
       .allow<StoredAttrHelper>(isGeneric, kGeneric)
       .allow<DeviationsAttrHelper>(isGeneric, kGeneric)
       .allow<ChainAttrHelper>(isStage, kStage, "an integer")
-      .allow<ContractionAttrHelper>(isGeneric, kGeneric)
-      .allow<PanelAttrHelper>(isGeneric, kGeneric, "an integer")
-      .allow<PairsAttrHelper>(isGeneric, kGeneric)
       .allow<HashAttrHelper>(isStage, kStage, "an integer")
       .finish();
 }

@@ -2,7 +2,10 @@
 
 #include "aten-aot/Dialect/Kernel/TensorBuilder.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+#include <cmath>
 
 using namespace aten_aot;
 using namespace mlir;
@@ -85,6 +88,38 @@ GenericOp TensorBuilder::generic(IndexRange loopSizes,
   return op;
 }
 
+kernel::ContractOp TensorBuilder::contract(IndexRange loopSizes,
+                                           ArrayRef<unsigned> resultLoops,
+                                           Type sumType, FactorFn lhs,
+                                           FactorFn rhs, FactorFn mask) {
+  Shape sizes = llvm::map_to_vector<4>(loopSizes, asSize);
+  // The regions come first, since they may build the tensors that they read.
+  auto buildRegion = [&](FactorFn factor, IndexRange own) {
+    Body body(getLoc(), context, own, /*isFactor=*/true);
+    FactorValue result = factor(body, body.loops);
+    kernel::YieldOp::create(body, getLoc(), result.value, result.present);
+    eraseDeadOps(*body.block);
+    return std::move(body.block);
+  };
+  std::array blocks = {
+      buildRegion(lhs, sizes), buildRegion(rhs, sizes),
+      mask ? buildRegion(mask, IndexRange(sizes).take_front(kColumn))
+           : nullptr};
+
+  auto [staticSizes, dynamicSizes] =
+      decomposeMixedValues(buildMixedIndices(*this, getLoc(), sizes));
+  SmallVector<int64_t> shape;
+  for (unsigned loop : resultLoops)
+    shape.push_back(staticSizes[loop]);
+  auto op = kernel::ContractOp::create(
+      *this, RankedTensorType::get(shape, sumType), dynamicSizes, staticSizes,
+      llvm::to_vector_of<int64_t>(resultLoops), /*panel=*/nullptr);
+  for (auto [region, block] : llvm::zip_equal(op->getRegions(), blocks))
+    if (block)
+      region.push_back(block.release());
+  return op;
+}
+
 static SmallVector<unsigned> getLeadingLoops(size_t count) {
   return llvm::to_vector(llvm::seq<unsigned>(count));
 }
@@ -118,20 +153,57 @@ Value TensorBuilder::reduce(IndexRange kept, IndexRange reduced,
       .getResult(0);
 }
 
+/// The rounded sum gives only a first mean, which a constant row of large
+/// values would miss by several ulps. The mean of the deviations from it
+/// corrects both results, and takes no sweep of its own.
 TensorBuilder::Moments TensorBuilder::moments(IndexRange kept,
                                               IndexRange reduced, Type type,
-                                              TermFn term) {
+                                              TermFn term, double scale) {
+  auto number = [&](Body &body, double value) -> Value {
+    return arith::ConstantOp::create(body, getFloatAttr(type, value));
+  };
+  auto average = [&](Body &body, Value sums, IndexRange row) -> Value {
+    Value total = body.read(sums, row);
+    return arith::DivFOp::create(body, total,
+                                 body.real(maxOf(product(reduced), 1), type));
+  };
+  auto scaledProduct = [&](Body &body, Value lhs, Value rhs) -> Value {
+    return arith::MulFOp::create(
+        body, lhs, arith::MulFOp::create(body, rhs, number(body, scale)));
+  };
   Value sum = reduce(kept, reduced, Combiner::addf, type, term);
-  Value deviations =
-      reduce(kept, reduced, Combiner::addf, type,
-             [&](Body &body, IndexRange row, IndexRange column) -> Value {
-               Value x = term(body, row, column);
-               Value total = body.read(sum, row);
-               Value mean = arith::DivFOp::create(
-                   body, total, body.real(product(reduced), type));
-               Value deviation = arith::SubFOp::create(body, x, mean);
-               return arith::MulFOp::create(body, deviation, deviation);
-             });
-  deviations.getDefiningOp()->setAttr(kDeviationsAttr, getUnitAttr());
-  return {sum, deviations};
+  auto sumDeviations = [&](bool squares) {
+    Value result = reduce(kept, reduced, Combiner::addf, type,
+                          [&](Body &body, IndexRange row, IndexRange column) {
+                            Value x = term(body, row, column);
+                            Value d = arith::SubFOp::create(
+                                body, x, average(body, sum, row));
+                            return squares ? scaledProduct(body, d, d) : d;
+                          });
+    result.getDefiningOp()->setAttr(kDeviationsAttr, getUnitAttr());
+    return result;
+  };
+  Value squares = sumDeviations(/*squares=*/true);
+  Value drift = sumDeviations(/*squares=*/false);
+
+  // An infinity is right as it is, and a correction would make a NaN of it.
+  auto ifFinite = [&](Body &body, Value correction) -> Value {
+    Value isFinite = arith::CmpFOp::create(
+        body, arith::CmpFPredicate::OLT, math::AbsFOp::create(body, correction),
+        number(body, INFINITY));
+    return arith::SelectOp::create(body, isFinite, correction, number(body, 0));
+  };
+  Value mean = map(kept, type, [&](Body &body, IndexRange row) -> Value {
+    Value first = average(body, sum, row);
+    return arith::AddFOp::create(body, first,
+                                 ifFinite(body, average(body, drift, row)));
+  });
+  Value corrected = map(kept, type, [&](Body &body, IndexRange row) -> Value {
+    Value total = body.read(drift, row);
+    Value excess =
+        ifFinite(body, scaledProduct(body, total, average(body, drift, row)));
+    Value rest = arith::SubFOp::create(body, body.read(squares, row), excess);
+    return arith::MaximumFOp::create(body, rest, number(body, 0));
+  });
+  return {mean, corrected};
 }

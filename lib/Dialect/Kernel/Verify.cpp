@@ -4,8 +4,9 @@
 
 #include "aten-aot/Dialect/ATen/ATenOps.h"
 #include "aten-aot/Dialect/ATen/Operator.h"
-#include "aten-aot/Dialect/Kernel/Contraction.h"
-#include "aten-aot/Dialect/Kernel/Generic.h"
+#include "aten-aot/Dialect/Kernel/IndexIR.h"
+#include "aten-aot/Dialect/Kernel/Kernel.h"
+#include "aten-aot/Dialect/Kernel/TileOps.h"
 #include "aten-aot/Dialect/Plan/PlanOps.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -83,37 +84,26 @@ static LogicalResult verifyAccumulator(GenericOp op) {
   return success();
 }
 
-/// Later passes trust these marks.
-static LogicalResult verifyContraction(GenericOp op) {
-  constexpr int64_t kMaxPanel = 256;
-  Type type = getElementTypeOrSelf(op.getResult(0));
-  bool hasPairs = op->hasAttr(kPairsAttr);
-  Attribute panel = op->getAttr(kPanelAttr);
-  if (!isContraction(op) && !panel && !hasPairs)
-    return success();
-  if (getCombiner(op) != Combiner::addf || !(type.isF32() || type.isF64()))
-    return op.emitError("expected a contraction to be a sum in f32 or f64");
-  if (isContraction(op) && (op.getNumParallelLoops() != kFirstReduced ||
-                            !llvm::is_sorted(op.getIteratorTypesArray())))
-    return op.emitError("expected a contraction's loops to be a batch, a row, "
-                        "a column and then the reduced ones");
-  auto width = dyn_cast_if_present<IntegerAttr>(panel);
-  if (panel && (!width || !width.getType().isSignlessInteger(64) ||
-                width.getInt() < 1 || width.getInt() > kMaxPanel))
-    return op.emitError("expected a panel of 1 to ")
-           << kMaxPanel << " columns, got " << panel;
-  auto isBF16 = [](Value read) { return getElementTypeOrSelf(read).isBF16(); };
-  if (hasPairs && (!type.isF32() || !llvm::all_of(getReadTensors(op), isBF16)))
-    return op.emitError("expected pairs to be of bf16, and summed in f32");
-  return success();
+/// Checks the ops in the regions of `op`, of which `replace` may be one.
+static LogicalResult verifyScalarOps(ComputeOp op, Operation *replace) {
+  WalkResult walked = op->walk([&](Operation *nested) -> WalkResult {
+    if (nested == op || isScalarArithmetic(nested) || nested == replace ||
+        isa<tensor::ExtractOp, linalg::IndexOp, linalg::YieldOp,
+            kernel::YieldOp, scf::YieldOp, cf::AssertOp>(nested) ||
+        (isa<scf::IfOp>(nested) && nested->getNumResults() == 1))
+      return success();
+    return nested->emitError("expected scalar arithmetic in a ")
+           << (isContraction(op) ? "contraction" : "generic") << ", got "
+           << nested->getName();
+  });
+  return failure(walked.wasInterrupted());
 }
 
 static LogicalResult verifyGeneric(GenericOp op) {
   if (op.getNumResults() != 1 ||
       !llvm::all_of(op.getOperandTypes(), llvm::IsaPred<RankedTensorType>))
     return op.emitError("expected a generic on tensors, with one result");
-  if (failed(verifyMaps(op)) || failed(verifyAccumulator(op)) ||
-      failed(verifyContraction(op)))
+  if (failed(verifyMaps(op)) || failed(verifyAccumulator(op)))
     return failure();
   plan::ReplaceOp replace = plan::getReplaceOp(op);
   if (replace &&
@@ -124,16 +114,7 @@ static LogicalResult verifyGeneric(GenericOp op) {
                      llvm::IsaPred<plan::ScatterOp, func::ReturnOp>)))
     return replace.emitError("expected its generic to give the updates of a "
                              "plan.scatter");
-  WalkResult walked = op.getBody()->walk([&](Operation *nested) -> WalkResult {
-    if (isScalarArithmetic(nested) || nested == replace ||
-        isa<tensor::ExtractOp, linalg::IndexOp, linalg::YieldOp, scf::YieldOp,
-            cf::AssertOp>(nested) ||
-        (isa<scf::IfOp>(nested) && nested->getNumResults() == 1))
-      return success();
-    return nested->emitError("expected scalar arithmetic in a generic, got ")
-           << nested->getName();
-  });
-  return failure(walked.wasInterrupted());
+  return verifyScalarOps(op, replace);
 }
 
 /// Checks what host functions and kernels have in common.
@@ -145,7 +126,7 @@ static LogicalResult verifyBody(func::FuncOp function,
     if (isa<aten::Operator, aten::SymOp>(op))
       return op.emitError("expected no ")
              << op.getName() << " here; run --convert-aten-to-linalg first";
-    if (!isa<GenericOp, linalg::FillOp, tensor::EmptyOp, func::ReturnOp>(op) &&
+    if (!isa<ComputeOp, linalg::FillOp, tensor::EmptyOp, func::ReturnOp>(op) &&
         !isScalarArithmetic(&op) && !isAlsoAllowed(&op))
       return op.emitError("expected computation as linalg.generic, got ")
              << op.getName();
@@ -154,6 +135,9 @@ static LogicalResult verifyBody(func::FuncOp function,
         return failure();
     if (auto generic = dyn_cast<GenericOp>(op);
         generic && failed(verifyGeneric(generic)))
+      return failure();
+    if (auto contraction = dyn_cast<kernel::ContractOp>(op);
+        contraction && failed(verifyScalarOps(contraction, nullptr)))
       return failure();
   }
   return success();
@@ -177,7 +161,7 @@ static LogicalResult verifyRead(Operation *user, Value tensor, Needs needs) {
     return user->emitError("expected known strides for the result of an eager "
                            "call; run --place-boundaries first");
   if (isa<tensor::EmptyOp, linalg::FillOp>(source) ||
-      (isa<aten::ShareOp>(source) && isa<GenericOp>(user)))
+      (isa<aten::ShareOp>(source) && isa<ComputeOp>(user)))
     return user->emitError("cannot compute on the result of ")
            << source->getName();
   return success();
@@ -198,6 +182,8 @@ LogicalResult aten_aot::verifyHostFunction(func::FuncOp function, Needs needs) {
       for (Value input : generic.getInputs())
         if (!input.getDefiningOp<tensor::EmptyOp>())
           tensors.push_back(input);
+    } else if (auto contraction = dyn_cast<kernel::ContractOp>(op)) {
+      tensors = getReadTensors(contraction);
     } else if (auto allocate = dyn_cast<aten::AllocateOp>(op)) {
       tensors.push_back(allocate.getSource());
     } else if (auto write = dyn_cast<aten::WriteOp>(op)) {
@@ -214,32 +200,47 @@ LogicalResult aten_aot::verifyHostFunction(func::FuncOp function, Needs needs) {
 // Kernels
 //===----------------------------------------------------------------------===//
 
-static LogicalResult verifyStage(GenericOp op, GenericOp widest) {
-  SmallVector<int64_t> sizes = op.getStaticLoopRanges();
-  SmallVector<int64_t> all = widest.getStaticLoopRanges();
-  bool isOuter =
-      !getCombiner(op) &&
-      ArrayRef(sizes) == ArrayRef(all).take_front(widest.getNumParallelLoops());
-  if ((!isOuter && sizes != all) || llvm::is_contained(sizes, 1) ||
-      !llvm::is_sorted(op.getIteratorTypesArray()) ||
-      (getCombiner(op) &&
-       op.getNumParallelLoops() != widest.getNumParallelLoops()))
-    return op.emitError("expected a kernel's generics to share their loops, "
-                        "with the reduced ones last and none of size 1");
+static LogicalResult verifyOperands(GenericOp op) {
   for (OpOperand *input : op.getDpsInputOperands()) {
     AffineMap map = op.getMatchingIndexingMap(input);
-    auto producer = input->get().getDefiningOp<GenericOp>();
-    bool isDirect =
-        !input->get().getDefiningOp() ||
-        !op.payloadUsesValueFromOperand(input) ||
-        (producer &&
-         llvm::equal(producer.getIndexingMapsArray().back().getResults(),
-                     map.getResults()));
+    auto producer = input->get().getDefiningOp<ComputeOp>();
+    bool isDirect = !input->get().getDefiningOp() ||
+                    !op.payloadUsesValueFromOperand(input) ||
+                    (producer && map == AffineMap::getMultiDimMapWithTargets(
+                                            map.getNumDims(),
+                                            getKernelResultLoops(producer),
+                                            op.getContext()));
     if (!map.isProjectedPermutation() || !isDirect)
       return op.emitError("expected a kernel to read its arguments, and its "
-                          "other generics at the current point");
+                          "other stages at the current point");
   }
-  WalkResult walked = op.walk([](tensor::ExtractOp extract) -> WalkResult {
+  return success();
+}
+
+/// Whether only the loops that are 1 in the op's type have that size.
+static bool hasPlainSizes(ComputeOp op) {
+  IndexContext context;
+  Shape sizes = getLoopSizes(context, op);
+  llvm::erase(sizes, 1);
+  return sizes.size() == getKernelLoops(op).first.size();
+}
+
+static LogicalResult verifyStage(ComputeOp op, ComputeOp widest) {
+  auto [sizes, parallel] = getKernelLoops(op);
+  auto [all, allParallel] = getKernelLoops(widest);
+  GenericOp generic = op.getGeneric();
+  bool isOuter = !getCombiner(op) &&
+                 ArrayRef(sizes) == ArrayRef(all).take_front(allParallel);
+  if ((!isOuter && sizes != all) || llvm::is_contained(sizes, 1) ||
+      (generic && !llvm::is_sorted(generic.getIteratorTypesArray())) ||
+      (getCombiner(op) && parallel != allParallel) ||
+      (!generic &&
+       (getResultLoops(op).size() != parallel || !hasPlainSizes(op))))
+    return op.emitError("expected a kernel's stages to share their loops, "
+                        "with the reduced ones last and none of size 1");
+  if (generic && failed(verifyOperands(generic)))
+    return failure();
+  WalkResult walked = op->walk([](tensor::ExtractOp extract) -> WalkResult {
     if (isa<BlockArgument>(extract.getTensor()) &&
         extract.getIndices().size() == 1)
       return success();
@@ -250,23 +251,30 @@ static LogicalResult verifyStage(GenericOp op, GenericOp widest) {
 }
 
 static LogicalResult verifyKernel(func::FuncOp kernel) {
-  if (failed(verifyBody(kernel, [](Operation *) { return false; })))
+  if (failed(verifyBody(kernel, llvm::IsaPred<kernel::GridOp>)))
     return failure();
   if (!std::ranges::is_partitioned(kernel.getArgumentTypes(),
                                    llvm::IsaPred<RankedTensorType>))
     return kernel.emitError("expected a kernel's tensors before its scalars");
+  for (Operation &op : kernel.front())
+    if (llvm::any_of(op.getResultTypes(), llvm::IsaPred<IndexType>) &&
+        !isIndexArithmetic(&op) &&
+        !(isa<arith::IndexCastOp>(op) && isa<BlockArgument>(op.getOperand(0))))
+      return op.emitError("expected a kernel's sizes to be polynomials of its "
+                          "arguments, got ")
+             << op.getName();
   Operation *terminator = kernel.front().getTerminator();
-  auto isStage = [](Value result) { return result.getDefiningOp<GenericOp>(); };
+  auto isStage = [](Value result) { return result.getDefiningOp<ComputeOp>(); };
   if (terminator->getNumOperands() == 0 ||
       !llvm::all_of(terminator->getOperands(), isStage))
     return terminator->emitError(
-        "expected a kernel to return the results of generics");
+        "expected a kernel to return the results of its stages");
 
-  auto stages = llvm::to_vector(kernel.getOps<GenericOp>());
+  auto stages = llvm::to_vector(kernel.getOps<ComputeOp>());
   auto *reduction =
-      llvm::find_if(stages, [](GenericOp op) { return getCombiner(op); });
-  GenericOp widest = reduction == stages.end() ? stages.front() : *reduction;
-  return success(llvm::all_of(stages, [&](GenericOp op) {
+      llvm::find_if(stages, [](ComputeOp op) { return getCombiner(op); });
+  ComputeOp widest = reduction == stages.end() ? stages.front() : *reduction;
+  return success(llvm::all_of(stages, [&](ComputeOp op) {
     return succeeded(verifyStage(op, widest));
   }));
 }
@@ -281,7 +289,7 @@ LogicalResult aten_aot::verifyKernels(ModuleOp module) {
       continue;
     }
     for (Operation &op : function.getOps())
-      if (isa<aten::Operator, linalg::LinalgOp>(op))
+      if (isa<aten::Operator, linalg::LinalgOp, kernel::ContractOp>(op))
         return op.emitError("expected all computation to be in kernels; run "
                             "--fuse-elementwise first");
   }

@@ -16,6 +16,7 @@
 
 #include "Utils/RewriteContractions.h"
 #include "WinogradGuard.h"
+#include "aten-aot/Dialect/Kernel/Remarks.h"
 #include "aten-aot/Transforms/Passes.h"
 
 namespace aten_aot {
@@ -25,7 +26,7 @@ namespace aten_aot {
 
 using namespace aten_aot;
 using namespace mlir;
-using linalg::GenericOp;
+using kernel::ContractOp;
 
 static constexpr int64_t kWindow = kWinogradWindow;
 /// Costs are in multiply-adds. One element of a transform takes a load for each
@@ -49,7 +50,7 @@ struct Transforms {
 
 class Winograd {
 public:
-  Winograd(GenericOp op, IndexContext &context)
+  Winograd(ContractOp op, IndexContext &context)
       : op(op), context(context), builder(op, context),
         sizes(getLoopSizes(context, op)) {}
 
@@ -57,6 +58,10 @@ public:
   /// The side of the best tile, or 0 if the convolution should stay direct.
   int64_t chooseTile(unsigned lanes) const;
   Value rewrite(int64_t tile);
+  bool decline(StringRef reason) const {
+    declined(op, "Winograd's convolution") << reason;
+    return false;
+  }
 
 private:
   using Term = function_ref<Value(Body &, IndexRange at, int64_t column)>;
@@ -70,7 +75,7 @@ private:
   /// The same, for a tensor that has the matrix's columns there.
   Value transform(Value tensor, size_t dim, const Matrix &matrix);
 
-  GenericOp op;
+  ContractOp op;
   IndexContext &context;
   TensorBuilder builder;
   Shape sizes;
@@ -117,12 +122,17 @@ Transforms::Transforms(int64_t tile) : output(tile) {
 
 bool Winograd::match(const Constants &constants) {
   Indices loops = context.createLoops(sizes);
-  std::optional<Factors> factors = getFactors(context, op, loops);
-  if (!factors || sizes.size() != kFirstReduced + 3 || sizes[kBatch] != 1 ||
-      sizes[kFirstReduced] != kWindow || sizes[kFirstReduced + 1] != kWindow ||
-      !factors->left.getType().isF32() || factors->left.indices.size() != 4 ||
-      !constants.contains(factors->right.tensor))
+  if (sizes.size() != kFirstReduced + 3 || sizes[kFirstReduced] != kWindow ||
+      sizes[kFirstReduced + 1] != kWindow)
     return false;
+  std::optional<Factors> factors = getFactors(context, op, loops);
+  if (!factors || !factors->left.getType().isF32() ||
+      !factors->right.getType().isF32())
+    return decline("the weights are not f32");
+  if (factors->left.indices.size() != 4 || factors->rowMask)
+    return false;
+  if (!constants.isHoistable(factors->right.tensor))
+    return decline("the weights cannot be transformed at load");
   input = factors->left.tensor;
   inputShape = builder.shapeOf(input);
   Indices corner = getFactors(context, op, Indices(loops.size()))->left.indices;
@@ -132,11 +142,13 @@ bool Winograd::match(const Constants &constants) {
     pixels.push_back(asSize(inputShape[dim + 2] + 2 * padding[dim] - 2));
 
   Indices pixel = delinearize(loops[kRow], pixels);
-  return product(pixels) == sizes[kRow] &&
-         factors->left.indices ==
-             Indices{pixel[0], loops.back(),
-                     pixel[1] + loops[kFirstReduced] - padding[0],
-                     pixel[2] + loops[kFirstReduced + 1] - padding[1]};
+  if (sizes[kBatch] != 1 || product(pixels) != sizes[kRow] ||
+      factors->left.indices !=
+          Indices{pixel[0], loops.back(),
+                  pixel[1] + loops[kFirstReduced] - padding[0],
+                  pixel[2] + loops[kFirstReduced + 1] - padding[1]})
+    return decline("the convolution has strides, dilation or groups");
+  return true;
 }
 
 int64_t Winograd::chooseTile(unsigned lanes) const {
@@ -165,6 +177,8 @@ int64_t Winograd::chooseTile(unsigned lanes) const {
       chosen = tile;
     }
   }
+  if (chosen == 0)
+    decline("the direct convolution should be as fast at these sizes");
   return chosen;
 }
 
@@ -247,19 +261,16 @@ Value Winograd::buildTiles(const WinogradTiling &tiling) {
                 });
   fixDimOrder(patches, {2, 4, 0, 1, 3, 5});
 
-  Value products =
-      buildContraction(
-          builder, {side * side, product(grid), outputs, inputs},
-          builder.getF32Type(),
-          [&](IndexRange at) {
-            Indices place = delinearize(at[kBatch], {side, side});
-            Indices where = delinearize(at[kRow], grid);
-            return Factors{
-                {patches,
-                 {where[0], where[1], place[0], where[2], place[1], at.back()}},
-                {weights, {at.back(), place[0], place[1], at[kColumn]}}};
-          })
-          .getResult(0);
+  Value products = buildContraction(
+      builder, {side * side, product(grid), outputs, inputs},
+      builder.getF32Type(), [&](IndexRange at) {
+        Indices place = delinearize(at[kBatch], {side, side});
+        Indices where = delinearize(at[kRow], grid);
+        return Factors{
+            {patches,
+             {where[0], where[1], place[0], where[2], place[1], at.back()}},
+            {weights, {at.back(), place[0], place[1], at[kColumn]}}};
+      });
 
   // [tile, row, column of the patch, channel]
   Value halfway =
@@ -288,16 +299,15 @@ Value Winograd::rewrite(int64_t tile) {
   WinogradTiling tiling{input, window, padding, pixels, grid, tile};
   WinogradGuard guard = buildWinogradGuard(builder, tiling);
   Value tiles = buildTiles(tiling);
-  Value direct =
-      buildContraction(builder, sizes, f32, [&](IndexRange at) {
-        Factors factors = *getFactors(context, op, at);
-        factors.right = {
-            window,
-            {at.back(), at[kFirstReduced], at[kFirstReduced + 1], at[kColumn]}};
-        factors.rowMask = {guard.isDirect,
-                           tiling.getTile(delinearize(at[kRow], pixels))};
-        return factors;
-      }).getResult(0);
+  Value direct = buildContraction(builder, sizes, f32, [&](IndexRange at) {
+    Factors factors = *getFactors(context, op, at);
+    factors.right = {
+        window,
+        {at.back(), at[kFirstReduced], at[kFirstReduced + 1], at[kColumn]}};
+    factors.rowMask = {guard.isDirect,
+                       tiling.getTile(delinearize(at[kRow], pixels))};
+    return factors;
+  });
 
   return builder.map(IndexRange(sizes).take_front(kFirstReduced), f32,
                      [&](Body &body, IndexRange at) -> Value {
@@ -322,7 +332,7 @@ public:
     kernel::CPUAttr target = Target::of(getOperation()).getCPU();
     if (!target)
       return;
-    auto rewrite = [&](GenericOp op, IndexContext &context,
+    auto rewrite = [&](ContractOp op, IndexContext &context,
                        const Constants &constants) -> Value {
       Winograd winograd(op, context);
       int64_t tile = winograd.match(constants)

@@ -17,6 +17,7 @@
 #include "Schedule/RegisterTiles.h"
 #include "Utils/Copies.h"
 #include "Utils/RewriteContractions.h"
+#include "aten-aot/Dialect/Kernel/Remarks.h"
 #include "aten-aot/Transforms/Passes.h"
 
 namespace aten_aot {
@@ -26,7 +27,7 @@ namespace aten_aot {
 
 using namespace aten_aot;
 using namespace mlir;
-using linalg::GenericOp;
+using kernel::ContractOp;
 
 /// How many ops may lie between the two contractions.
 static constexpr unsigned kMaxDepth = 48;
@@ -38,7 +39,7 @@ static constexpr int64_t kMinBlocks = 4;
 namespace {
 /// An op that depends on the scores.
 struct Step {
-  GenericOp op;
+  ComputeOp op;
   /// The element that is read, and the op's loops there, in terms of the head,
   /// the query and the key.
   Indices indices, loops;
@@ -47,7 +48,7 @@ struct Step {
 
 class AttentionBlocker {
 public:
-  AttentionBlocker(GenericOp last, IndexContext &context, int64_t chain)
+  AttentionBlocker(ContractOp last, IndexContext &context, int64_t chain)
       : last(last), chain(chain), context(context), builder(last, context),
         sizes(getLoopSizes(context, last)), loops(context.createLoops(sizes)),
         head(loops[kBatch]), query(loops[kRow]), key(loops.back()) {}
@@ -57,7 +58,7 @@ public:
 
 private:
   bool dependsOnScores(const Read &read, unsigned depth);
-  std::optional<Indices> getLoopsFor(GenericOp op, IndexRange indices);
+  std::optional<Indices> getLoopsFor(ComputeOp op, IndexRange indices);
 
   /// `exprs` for one lane of a block, and one key.
   Indices atLane(IndexRange exprs, const IndexExpr &block,
@@ -71,7 +72,7 @@ private:
   Value readOutside(Body &body, Read read, const IndexExpr &block,
                     const IndexExpr &lane);
 
-  GenericOp last;
+  ContractOp last;
   int64_t chain;
   IndexContext &context;
   TensorBuilder builder;
@@ -94,7 +95,7 @@ private:
 //===----------------------------------------------------------------------===//
 
 /// The values of the op's loops, if it has a place between the contractions.
-std::optional<Indices> AttentionBlocker::getLoopsFor(GenericOp op,
+std::optional<Indices> AttentionBlocker::getLoopsFor(ComputeOp op,
                                                      IndexRange indices) {
   Indices own = getLoopsAt(op, indices);
   Shape ownSizes = getLoopSizes(context, op);
@@ -102,12 +103,14 @@ std::optional<Indices> AttentionBlocker::getLoopsFor(GenericOp op,
     bool givesScores = own.size() == kFirstReduced + 1 && own[kRow] == query &&
                        own[kColumn] == key && !variesAlong(own[kBatch], key) &&
                        !variesAlong(own[kBatch], query) &&
-                       !op->hasAttr(kPanelAttr);
+                       !op.getContraction().getPanel();
     own.back() = context.createLoop(ownSizes.back());
-    std::optional<Factors> factors = getFactors(context, op, own);
-    if (!givesScores || !factors || variesAlong(factors->left.indices, key) ||
+    std::optional<Factors> factors =
+        getFactors(context, op.getContraction(), own);
+    if (!givesScores || !factors || factors->rowMask ||
+        variesAlong(factors->left.indices, key) ||
         variesAlong(factors->right.indices, query) ||
-        !factors->left.margins.empty())
+        !factors->left.bounds.empty())
       return std::nullopt;
     return own;
   }
@@ -131,7 +134,7 @@ bool AttentionBlocker::dependsOnScores(const Read &read, unsigned depth) {
     isConsistent &= known->second.indices == read.indices && !read.conditional;
     return true;
   }
-  auto op = read.tensor.getDefiningOp<GenericOp>();
+  auto op = read.tensor.getDefiningOp<ComputeOp>();
   if (!op || depth > kMaxDepth || outside.contains(read.tensor))
     return false;
   std::optional<Indices> own;
@@ -152,29 +155,37 @@ bool AttentionBlocker::dependsOnScores(const Read &read, unsigned depth) {
 
 bool AttentionBlocker::match(const Constants &constants) {
   std::optional<Factors> factors = getFactors(context, last, loops);
-  if (!factors || sizes.size() != kFirstReduced + 1 ||
-      sizes[kRow].estimate() < kMinQueries ||
-      constants.contains(factors->right.tensor) ||
-      !factors->left.margins.empty() ||
+  if (!factors || factors->rowMask || sizes.size() != kFirstReduced + 1 ||
+      !factors->left.bounds.empty() ||
       variesAlong(factors->left.indices, loops[kColumn]) ||
       !dependsOnScores({factors->left.tensor, factors->left.indices}, 0) ||
-      !isConsistent || steps.contains(factors->right.tensor))
+      llvm::none_of(llvm::make_second_range(steps), [](const Step &step) {
+        return getCombiner(step.op) && !isContraction(step.op);
+      }))
     return false;
+
+  auto decline = [&](StringRef reason) {
+    declined(last, "attention by blocks of queries") << reason;
+    return false;
+  };
+  if (sizes[kRow].estimate() < kMinQueries)
+    return decline("there are fewer than 4 queries");
+  if (constants.contains(factors->right.tensor))
+    return decline("the values are constant");
+  if (!isConsistent || steps.contains(factors->right.tensor))
+    return decline("a query reads the scores of others");
 
   // Scores that anything else needs, such as returned weights, stay whole.
   auto isBetween = [&](Operation *user) {
     if (isa<tensor::ExtractOp>(user))
-      user = user->getParentOfType<GenericOp>();
-    return user == last || (isa<GenericOp>(user) && !isContraction(user) &&
+      user = user->getParentOfType<ComputeOp>();
+    return user == last || (isa<ComputeOp>(user) && !isContraction(user) &&
                             steps.contains(user->getResult(0)));
   };
-  bool reduces = false;
-  for (auto &[tensor, step] : steps) {
+  for (Value tensor : llvm::make_first_range(steps))
     if (!llvm::all_of(tensor.getUsers(), isBetween))
-      return false;
-    reduces |= getCombiner(step.op) && !isContraction(step.op);
-  }
-  return reduces;
+      return decline("something else uses the scores or the weights");
+  return true;
 }
 
 //===----------------------------------------------------------------------===//
@@ -210,10 +221,11 @@ Value AttentionBlocker::markBlocked(Value tensor) {
 Value AttentionBlocker::buildProduct(
     const IndexExpr &rows, const IndexExpr &terms, Type type,
     function_ref<Factors(IndexRange)> factors) {
-  GenericOp op =
+  Value sums =
       buildContraction(builder, {blocks, rows, panel, terms}, type, factors);
-  op->setAttr(kPanelAttr, builder.getI64IntegerAttr(panel));
-  return markBlocked(op.getResult(0));
+  if (auto op = sums.getDefiningOp<ContractOp>())
+    op.setPanel(panel);
+  return markBlocked(sums);
 }
 
 Value AttentionBlocker::buildScores(const Step &step) {
@@ -222,12 +234,12 @@ Value AttentionBlocker::buildScores(const Step &step) {
   auto getFactorsAt = [&](IndexRange at, const IndexExpr &term) {
     Indices own = atLane(step.loops, at[0], at[1], at[2]);
     own.back() = term;
-    return *getFactors(context, step.op, own);
+    return *getFactors(context, step.op.getContraction(), own);
   };
   Value queries = markBlocked(builder.map(
       {blocks, width, panel}, type, [&](Body &body, IndexRange at) -> Value {
         Value element = getFactorsAt({at[0], 0, at[2]}, at[1]).left.read(body);
-        return widen(body, element, type);
+        return body.widen(element, type);
       }));
   return buildProduct(sizes.back(), width, type, [&](IndexRange at) {
     return Factors{getFactorsAt(at, at.back()).right,
@@ -293,7 +305,7 @@ Value AttentionBlocker::buildStep(const Step &step) {
 }
 
 Value AttentionBlocker::rewrite(kernel::CPUAttr target) {
-  Type type = getElementTypeOrSelf(last.getResult(0));
+  Type type = getElementTypeOrSelf(last.getResult());
   int64_t lanes = target.getLanes(type);
   // Maths functions take a power of two of lanes.
   panel = lanes *
@@ -335,7 +347,7 @@ public:
     if (!target)
       return;
     int64_t chains = 0;
-    auto rewrite = [&](GenericOp op, IndexContext &context,
+    auto rewrite = [&](ContractOp op, IndexContext &context,
                        const Constants &constants) -> Value {
       AttentionBlocker blocker(op, context, chains++);
       if (!blocker.match(constants))

@@ -24,6 +24,16 @@ static size_t hashBody(func::FuncOp kernel) {
   return hash;
 }
 
+/// The larger launch takes the longer, so the shared code should suit it.
+static void keepLargerEstimates(func::FuncOp kept, func::FuncOp erased) {
+  for (unsigned number : llvm::seq(kept.getNumArguments())) {
+    auto mine = kept.getArgAttrOfType<IntegerAttr>(number, kEstimateAttr);
+    auto theirs = erased.getArgAttrOfType<IntegerAttr>(number, kEstimateAttr);
+    if (theirs && (!mine || mine.getInt() < theirs.getInt()))
+      kept.setArgAttr(number, kEstimateAttr, theirs);
+  }
+}
+
 namespace {
 class DeduplicateKernelsPass
     : public aten_aot::impl::DeduplicateKernelsBase<DeduplicateKernelsPass> {
@@ -32,22 +42,25 @@ class DeduplicateKernelsPass
     DenseMap<StringAttr, StringAttr> replacements;
     for (auto kernel :
          llvm::make_early_inc_range(getOperation().getOps<func::FuncOp>())) {
-      // Scheduled kernels are declarations, which all look alike.
+      // Lowered kernels are declarations, which all look alike.
       if (!kernel->hasAttr(plan::kKernelAttr) || kernel.isExternal())
         continue;
       size_t hash = hashBody(kernel);
       auto candidates =
           llvm::make_second_range(llvm::make_range(kept.equal_range(hash)));
       auto equal = llvm::find_if(candidates, [&](func::FuncOp other) {
-        return OperationEquivalence::isRegionEquivalentTo(
-            &kernel.getBody(), &other.getBody(),
-            OperationEquivalence::IgnoreLocations);
+        return kernel->getAttr(kScheduleAttr) ==
+                   other->getAttr(kScheduleAttr) &&
+               OperationEquivalence::isRegionEquivalentTo(
+                   &kernel.getBody(), &other.getBody(),
+                   OperationEquivalence::IgnoreLocations);
       });
       if (equal == candidates.end()) {
         kept.emplace(hash, kernel);
         continue;
       }
       replacements[kernel.getSymNameAttr()] = (*equal).getSymNameAttr();
+      keepLargerEstimates(*equal, kernel);
       kernel.erase();
       ++numErased;
     }

@@ -12,7 +12,6 @@ namespace aten_aot {
 
 using namespace aten_aot;
 using namespace mlir;
-using linalg::GenericOp;
 
 /// Repeating this much costs less than a trip through memory.
 static constexpr double kCheap = 8;
@@ -25,7 +24,7 @@ static constexpr double kLongLoop = 64;
 
 namespace {
 struct Node {
-  GenericOp op;
+  ComputeOp op;
   Indices loops;
   SmallVector<Read> reads;
   double iterations = 0;
@@ -74,7 +73,7 @@ private:
 } // namespace
 
 Inliner::Inliner(Block &block) {
-  for (GenericOp op : block.getOps<GenericOp>()) {
+  for (ComputeOp op : block.getOps<ComputeOp>()) {
     Node &node = nodes[op];
     node.op = op;
     Shape sizes = getLoopSizes(context, op);
@@ -86,7 +85,7 @@ Inliner::Inliner(Block &block) {
     node.iterations = product(sizes).estimate();
     node.needsMemory = getCombiner(op) || op->hasAttr(kStoredAttr) ||
                        llvm::any_of(op->getUsers(), [](Operation *user) {
-                         return !isa<GenericOp, tensor::ExtractOp>(user);
+                         return !isa<ComputeOp, tensor::ExtractOp>(user);
                        });
   }
 }
@@ -202,14 +201,14 @@ void Inliner::rebuild(Node &node) {
     };
     return body.inlineElement(node.op, loops, read);
   };
-  Value result = node.op.getResult(0);
-  GenericOp rebuilt = builder.generic(
+  Value result = node.op.getResult();
+  ComputeOp rebuilt = builder.generic(
       getLoopSizes(context, node.op), getResultLoops(node.op),
       getCombiner(node.op), getElementTypeOrSelf(result), element);
   locations.insert(node.op.getLoc());
   rebuilt->setLoc(builder.getFusedLoc(locations.getArrayRef()));
   rebuilt->setDiscardableAttrs(node.op->getDiscardableAttrDictionary());
-  replacements.emplace_back(result, rebuilt.getResult(0));
+  replacements.emplace_back(result, rebuilt.getResult());
 }
 
 unsigned Inliner::run() {

@@ -1,4 +1,4 @@
-//===- KernelGroup.cpp - Generics that run over the same loops ------------===//
+//===- KernelGroup.cpp - Stages that run over the same loops --------------===//
 
 #include "KernelGroup.h"
 
@@ -10,7 +10,6 @@
 
 using namespace aten_aot;
 using namespace mlir;
-using linalg::GenericOp;
 
 /// Larger kernels run out of registers and of memory streams.
 static constexpr size_t kMaxMembers = 32;
@@ -18,14 +17,14 @@ static constexpr size_t kMaxMembers = 32;
 /// nothing beside this much work on each element.
 static constexpr double kMaxCost = 1024;
 
-KernelGroup::KernelGroup(IndexContext &context, GenericOp op)
+KernelGroup::KernelGroup(IndexContext &context, ComputeOp op)
     : context(&context), cost(getBodyCost(op)) {
   Member &member = members.emplace_back();
   member.op = op;
   member.loops = context.createLoops(getLoopSizes(context, op));
 
   SmallVector<unsigned> resultLoops = getResultLoops(op);
-  Read result{op.getResult(0), {}};
+  Read result{op.getResult(), {}};
   for (unsigned position : resultLoops)
     result.indices.push_back(member.loops[position]);
   member.write = {result.tensor, getOffset(context, result)};
@@ -73,8 +72,8 @@ const KernelGroup::Member *KernelGroup::getWriter(Value tensor) const {
 bool KernelGroup::isStored(const Member &member) const {
   return llvm::any_of(member.write.tensor.getUsers(), [&](Operation *user) {
     if (isa<tensor::ExtractOp>(user))
-      user = user->getParentOfType<GenericOp>();
-    return !isa<GenericOp>(user) || !getWriter(user->getResult(0));
+      user = user->getParentOfType<ComputeOp>();
+    return !isa<ComputeOp>(user) || !getWriter(user->getResult(0));
   });
 }
 
@@ -132,7 +131,11 @@ static bool isProperFactor(const IndexExpr &part, const IndexExpr &size) {
 void KernelGroup::splitAtDivisions() {
   // Tiles and blocks rely on the parallel loops as they are.
   bool keepsParallel = getContraction() || getChain();
-  while (!members.front().op->hasAttr(kPairsAttr)) {
+  // Terms that one instruction takes together stay in one loop.
+  if (getContraction() &&
+      members.front().op.getContraction().getPanelTerms() > 1)
+    return;
+  while (true) {
     const Atom *chosen = nullptr;
     IndexExpr innerSize;
     auto consider = [&](const Atom *atom) {

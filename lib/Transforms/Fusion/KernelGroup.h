@@ -1,4 +1,4 @@
-//===- KernelGroup.h - Generics that run over the same loops ----*- C++ -*-===//
+//===- KernelGroup.h - Stages that run over the same loops ------*- C++ -*-===//
 //
 // A group is a set of loops, some of them reduced, and for each member the
 // values of its own loops in terms of them. Softmax of a reshaped tensor:
@@ -29,7 +29,7 @@ public:
   };
 
   struct Member {
-    mlir::linalg::GenericOp op;
+    ComputeOp op;
     /// The values of the op's own loops.
     Indices loops;
     Access write;
@@ -37,7 +37,7 @@ public:
     Indices otherIndices;
   };
 
-  KernelGroup(IndexContext &context, mlir::linalg::GenericOp op);
+  KernelGroup(IndexContext &context, ComputeOp op);
 
   /// Joins two groups so that both touch the same element of `tensor` at each
   /// point. With no tensor, their loops are paired in order.

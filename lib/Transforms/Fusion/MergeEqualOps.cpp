@@ -6,6 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "aten-aot/Dialect/Kernel/KernelOps.h"
 #include "aten-aot/Transforms/Passes.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/PatternMatch.h"
@@ -62,12 +63,12 @@ class MergeEqualOpsPass
     Hasher hasher;
     function.walk([&](Operation *op) {
       auto hash = static_cast<int64_t>(hasher.add(op));
-      if (isa<linalg::GenericOp>(op))
+      if (isa<ComputeOp>(op))
         op->setAttr(kHashAttr, rewriter.getI64IntegerAttr(hash));
     });
     eliminateCommonSubExpressions(rewriter, getAnalysis<DominanceInfo>(),
                                   function);
-    function.walk([](linalg::GenericOp op) { op->removeAttr(kHashAttr); });
+    function.walk([](ComputeOp op) { op->removeAttr(kHashAttr); });
   }
 };
 } // namespace

@@ -3,14 +3,15 @@
 #include "OutlineKernel.h"
 
 #include "aten-aot/Dialect/Kernel/Contraction.h"
-#include "aten-aot/Dialect/Kernel/Layout.h"
+#include "aten-aot/Dialect/Kernel/Kernel.h"
 #include "aten-aot/Dialect/Kernel/TensorBuilder.h"
 #include "aten-aot/Dialect/Plan/PlanOps.h"
 #include "llvm/ADT/MapVector.h"
 
+#include <cmath>
+
 using namespace aten_aot;
 using namespace mlir;
-using linalg::GenericOp;
 
 namespace {
 class Outliner {
@@ -24,6 +25,10 @@ private:
   Value read(Body &body, IndexRange loops, Value tensor, IndexRange indices);
   SmallVector<unsigned> getStoredLoops(const KernelGroup::Member &member,
                                        size_t loopCount);
+  /// The values of a member's own loops, from those of the group.
+  Indices getOwnLoops(const KernelGroup::Member &member, IndexRange loops);
+  ComputeOp buildGeneric(const KernelGroup::Member &member);
+  ComputeOp buildContraction(const KernelGroup::Member &member);
   void buildMember(const KernelGroup::Member &member);
   void passScalars();
 
@@ -33,7 +38,7 @@ private:
   TensorBuilder builder;
   Block *block;
   /// The kernel's op for each member.
-  DenseMap<Value, GenericOp> built;
+  DenseMap<Value, ComputeOp> built;
 };
 } // namespace
 
@@ -65,8 +70,8 @@ Value Outliner::read(Body &body, IndexRange loops, Value tensor,
         operand, AffineMap::getMultiDimMapWithTargets(loops.size(), positions,
                                                       body.getContext()));
   };
-  if (GenericOp member = built.lookup(tensor))
-    return readAt(member.getResult(0), getResultLoops(member));
+  if (ComputeOp member = built.lookup(tensor))
+    return readAt(member.getResult(), getKernelResultLoops(member));
 
   // An `ins` operand is read at every point, so it cannot be conditional.
   IndexExpr offset = dot(indices, getStrides(context, tensor));
@@ -102,38 +107,74 @@ Outliner::getStoredLoops(const KernelGroup::Member &member, size_t loopCount) {
   return positions;
 }
 
-void Outliner::buildMember(const KernelGroup::Member &member) {
+Indices Outliner::getOwnLoops(const KernelGroup::Member &member,
+                              IndexRange loops) {
+  Substitution renaming;
+  for (auto [loop, renamed] : llvm::zip(group.getLoops(), loops))
+    renaming[loop] = renamed;
+  return llvm::map_to_vector<4>(member.loops, [&](const IndexExpr &value) {
+    return value.substitute(renaming);
+  });
+}
+
+ComputeOp Outliner::buildGeneric(const KernelGroup::Member &member) {
   Shape sizes;
   for (const Atom *loop : group.getLoops())
     if (!group.isReduced(loop) || group.spansReducedLoops(member))
       sizes.push_back(loop->lhs);
-
   auto element = [&](Body &body, IndexRange loops) {
-    Substitution renaming;
-    for (auto [loop, renamed] : llvm::zip(group.getLoops(), loops))
-      renaming[loop] = renamed;
-    Indices own = llvm::map_to_vector<4>(member.loops, [&](const IndexExpr &e) {
-      return e.substitute(renaming);
-    });
-    return body.inlineElement(member.op, own, [&](Value tensor, IndexRange at) {
-      // Tiles find their own way to the factors.
-      if (isContraction(member.op))
-        return body.extract(getArgument(tensor, ShapedType::kDynamic),
-                            dot(at, getStrides(context, tensor)));
-      return read(body, loops, tensor, at);
-    });
+    return body.inlineElement(member.op, getOwnLoops(member, loops),
+                              [&](Value tensor, IndexRange at) {
+                                return read(body, loops, tensor, at);
+                              });
   };
+  return builder.generic(sizes, getStoredLoops(member, sizes.size()),
+                         getCombiner(member.op),
+                         getElementTypeOrSelf(member.write.tensor), element);
+}
+
+/// It keeps a batch, a row and a column, even where the group has no such loop.
+ComputeOp Outliner::buildContraction(const KernelGroup::Member &member) {
+  Shape sizes;
+  // For each of the group's loops, its number in the new op.
+  SmallVector<unsigned> numbers;
+  auto add = [&](const Atom *loop) {
+    if (loop)
+      numbers.push_back(sizes.size());
+    sizes.push_back(loop ? loop->lhs : 1);
+  };
+  for (const IndexExpr &loop :
+       IndexRange(member.loops).take_front(kFirstReduced))
+    add(loop.getAtom());
+  llvm::for_each(group.getLoops().drop_front(numbers.size()), add);
+
+  auto getOldLoops = [&](IndexRange loops) {
+    return getOwnLoops(member,
+                       llvm::map_to_vector<4>(numbers, [&](unsigned number) {
+                         return loops[number];
+                       }));
+  };
+  ContractionChange change{sizes, getOldLoops,
+                           getStoredLoops(member, numbers.size())};
+  for (unsigned &loop : change.resultLoops)
+    loop = numbers[loop];
+  return copyContraction(
+      builder, member.op.getContraction(), change,
+      [&](Body &body, Region &, IndexRange, const Read &read) {
+        return body.extract(getArgument(read.tensor, ShapedType::kDynamic),
+                            getOffset(context, read));
+      });
+}
+
+void Outliner::buildMember(const KernelGroup::Member &member) {
   Value result = member.write.tensor;
   builder.setLoc(result.getLoc());
-  built[result] = builder.generic(sizes, getStoredLoops(member, sizes.size()),
-                                  getCombiner(member.op),
-                                  getElementTypeOrSelf(result), element);
-  for (StringRef name : {kPanelAttr, kPairsAttr})
-    if (Attribute value = member.op->getAttr(name))
-      built[result]->setAttr(name, value);
+  ComputeOp stage = isContraction(member.op) ? buildContraction(member)
+                                             : buildGeneric(member);
+  built[result] = stage;
   // Without its number, so that the kernels of equal chains are equal.
   if (group.getChain())
-    built[result]->setAttr(kChainAttr, builder.getI64IntegerAttr(0));
+    stage->setAttr(kChainAttr, builder.getI64IntegerAttr(0));
 }
 
 void Outliner::passScalars() {
@@ -165,13 +206,19 @@ OutlinedKernel Outliner::run() {
     buildMember(member);
     if (group.isStored(member)) {
       kernel.outputs.push_back(member.write.tensor);
-      results.push_back(built[member.write.tensor].getResult(0));
+      results.push_back(built[member.write.tensor].getResult());
     }
   }
   func::ReturnOp::create(builder, results);
   passScalars();
   kernel.function.setType(builder.getFunctionType(
       block->getArgumentTypes(), ValueRange(results).getTypes()));
+  for (auto [number, scalar] : llvm::enumerate(kernel.scalars))
+    if (scalar.getType().isIndex())
+      kernel.function.setArgAttr(
+          kernel.inputs.size() + number, kEstimateAttr,
+          builder.getI64IntegerAttr(std::llround(std::clamp(
+              parseIndex(context, scalar).estimate(), 1.0, 0x1p62))));
   return kernel;
 }
 

@@ -18,7 +18,6 @@
 
 using namespace aten_aot;
 using namespace mlir;
-using linalg::GenericOp;
 
 /// Groups further apart stay apart, which keeps the pass linear and bounds how
 /// much longer a merge makes tensors live.
@@ -46,15 +45,15 @@ public:
 private:
   /// The group that holds the op, or null.
   Node *getGroupNode(Operation *op) {
-    return isa_and_present<GenericOp>(op) ? nodeOf.lookup(op)->resolve()
+    return isa_and_present<ComputeOp>(op) ? nodeOf.lookup(op)->resolve()
                                           : nullptr;
   }
   double countElements(Value tensor) {
     return product(getShape(context, tensor)).estimate();
   }
   bool merge(Node *lhs, Node *rhs, Value tensor);
-  void mergeWithProducers(GenericOp op);
-  void mergeWithSiblings(GenericOp op);
+  void mergeWithProducers(ComputeOp op);
+  void mergeWithSiblings(ComputeOp op);
   std::vector<Step> schedule();
 
   IndexContext &context;
@@ -75,8 +74,8 @@ Partitioner::Partitioner(IndexContext &context, Block &block)
   for (Operation &op : block) {
     Node &node = nodes.emplace_back();
     node.step = &op;
-    if (auto generic = dyn_cast<GenericOp>(op))
-      node.step = KernelGroup(context, generic);
+    if (auto compute = dyn_cast<ComputeOp>(op))
+      node.step = KernelGroup(context, compute);
     for (Value used : getUsedValues(&op))
       if (Operation *producer = used.getDefiningOp())
         node.predecessors.insert(nodeOf.lookup(producer));
@@ -144,7 +143,7 @@ bool Partitioner::merge(Node *lhs, Node *rhs, Value tensor) {
   return true;
 }
 
-void Partitioner::mergeWithProducers(GenericOp op) {
+void Partitioner::mergeWithProducers(ComputeOp op) {
   SmallVector<Value> tensors = getReadTensors(op);
   // An epilogue costs nothing, so a contraction wins a tie.
   sortLargestFirst(tensors, [&](Value read) {
@@ -159,7 +158,7 @@ void Partitioner::mergeWithProducers(GenericOp op) {
   }
 }
 
-void Partitioner::mergeWithSiblings(GenericOp op) {
+void Partitioner::mergeWithSiblings(ComputeOp op) {
   auto join = [&](SmallVector<Operation *> &readers, Value tensor) {
     for (Operation *reader :
          llvm::reverse(ArrayRef(readers).take_back(kMaxSiblings)))
@@ -184,7 +183,7 @@ static bool mapsInputs(KernelGroup &group) {
       group.getMembers(), [](const KernelGroup::Member &member) {
         return !getCombiner(member.op) &&
                llvm::all_of(member.op->getUsers(),
-                            llvm::IsaPred<GenericOp, tensor::ExtractOp>) &&
+                            llvm::IsaPred<ComputeOp, tensor::ExtractOp>) &&
                llvm::all_of(getReadTensors(member.op), [](Value tensor) {
                  return isa_and_present<aten::InputOp, aten::LoadOp>(
                      tensor.getDefiningOp());
@@ -221,9 +220,9 @@ std::vector<Step> Partitioner::schedule() {
 }
 
 std::vector<Step> Partitioner::run() {
-  for (GenericOp op : block.getOps<GenericOp>())
+  for (ComputeOp op : block.getOps<ComputeOp>())
     mergeWithProducers(op);
-  for (GenericOp op : block.getOps<GenericOp>()) {
+  for (ComputeOp op : block.getOps<ComputeOp>()) {
     mergeWithSiblings(op);
     mergeWithProducers(op);
   }

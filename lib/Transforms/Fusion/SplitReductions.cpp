@@ -1,10 +1,11 @@
 //===- SplitReductions.cpp - Reduce in two stages -------------------------===//
 
 #include "Utils/HostFunctions.h"
-#include "aten-aot/Dialect/Kernel/Contraction.h"
 #include "aten-aot/Dialect/Kernel/Layout.h"
 #include "aten-aot/Dialect/Kernel/Target.h"
+#include "aten-aot/Dialect/Kernel/TensorBuilder.h"
 #include "aten-aot/Transforms/Passes.h"
+#include "mlir/IR/Matchers.h"
 
 #include <cmath>
 
@@ -97,7 +98,7 @@ private:
   Value reduceChunks(Combiner combiner, Term term);
   Value combineChunks(Combiner combiner, PartTerm term);
   Value countTerms(Body &body, IndexRange part);
-  Value splitDeviations();
+  Value splitDeviations(TypedAttr scale);
   Value getTerm(Body &body, IndexRange loops) {
     return body.inlineElement(op, loops, [&](Value tensor, IndexRange at) {
       return body.read(tensor, at);
@@ -265,12 +266,41 @@ Value Splitter::countTerms(Body &body, IndexRange part) {
                    type);
 }
 
-/// The squared deviations of the whole are those within each chunk, plus those
-/// of each chunk's mean, once for each of its terms.
-Value Splitter::splitDeviations() {
+namespace {
+/// The parts of a term of `kernel.deviations`: `x - mean`, or that times itself
+/// and `scale`.
+struct Deviation {
+  static std::optional<Deviation> match(Value term) {
+    Deviation parts;
+    if (auto square = term.getDefiningOp<arith::MulFOp>()) {
+      auto scaled = square.getRhs().getDefiningOp<arith::MulFOp>();
+      if (!scaled || scaled.getLhs() != square.getLhs() ||
+          !matchPattern(scaled.getRhs(), m_Constant(&parts.scale)))
+        return std::nullopt;
+      term = square.getLhs();
+    }
+    auto difference = term.getDefiningOp<arith::SubFOp>();
+    if (!difference)
+      return std::nullopt;
+    parts.x = difference.getLhs();
+    parts.mean = difference.getRhs();
+    return parts;
+  }
+
+  Value x, mean;
+  /// Null unless the deviation is squared.
+  TypedAttr scale;
+};
+} // namespace
+
+/// The first stage takes the deviations `e` from each chunk's own mean, so that
+/// it needs nothing of the others. For a chunk of `n` terms whose mean lies `s`
+/// above that of the whole, the deviations from the latter then sum to
+///
+///   sum(e) + n s,   and their squares to   sum(e e) + s (2 sum(e) + n s).
+Value Splitter::splitDeviations(TypedAttr scale) {
   auto getX = [&](Body &body, IndexRange loops, IndexRange) {
-    Operation *square = getTerm(body, loops).getDefiningOp();
-    return square->getOperand(0).getDefiningOp()->getOperand(0);
+    return Deviation::match(getTerm(body, loops))->x;
   };
   Value sums = reduceChunks(Combiner::addf, getX);
   auto getChunkMean = [&](Body &body, IndexRange part) -> Value {
@@ -278,35 +308,43 @@ Value Splitter::splitDeviations() {
     Value divisor = arith::MaximumFOp::create(body, count, body.real(1, type));
     return arith::DivFOp::create(body, body.read(sums, part), divisor);
   };
-  auto squareDifference = [](Body &body, Value lhs, Value rhs) -> Value {
-    Value difference = arith::SubFOp::create(body, lhs, rhs);
-    return arith::MulFOp::create(body, difference, difference);
+  auto scaledProduct = [&](Body &body, Value lhs, Value rhs) -> Value {
+    Value factor = arith::ConstantOp::create(body, scale);
+    return arith::MulFOp::create(body, lhs,
+                                 arith::MulFOp::create(body, rhs, factor));
   };
-  Value deviations = reduceChunks(
-      Combiner::addf, [&](Body &body, IndexRange loops, IndexRange part) {
-        Value x = getX(body, loops, part);
-        return squareDifference(body, x, getChunkMean(body, part));
-      });
+  auto sumDeviations = [&](bool squares) {
+    return reduceChunks(
+        Combiner::addf, [&](Body &body, IndexRange loops, IndexRange part) {
+          Value x = getX(body, loops, part);
+          Value e = arith::SubFOp::create(body, x, getChunkMean(body, part));
+          return squares ? scaledProduct(body, e, e) : e;
+        });
+  };
+  Value squares = scale ? sumDeviations(/*squares=*/true) : nullptr;
+  Value drifts = sumDeviations(/*squares=*/false);
 
-  Value sum = combineChunks(Combiner::addf, [&](Body &body, IndexRange part) {
-    return body.read(sums, part);
-  });
   return combineChunks(
       Combiner::addf, [&](Body &body, IndexRange part) -> Value {
-        Value total = body.read(sum, part.drop_front(chunkShape.size()));
-        Value count = arith::MaximumFOp::create(
-            body, body.real(termCount, type), body.real(1, type));
-        Value mean = arith::DivFOp::create(body, total, count);
-        Value spread = squareDifference(body, getChunkMean(body, part), mean);
+        Indices loops = getLoopsAt(op, part.drop_front(chunkShape.size()));
+        Value mean = Deviation::match(getTerm(body, loops))->mean;
+        Value shift =
+            arith::SubFOp::create(body, getChunkMean(body, part), mean);
+        Value terms = countTerms(body, part), drift = body.read(drifts, part);
+        Value total = arith::AddFOp::create(
+            body, drift, arith::MulFOp::create(body, terms, shift));
+        if (scale) {
+          Value between = scaledProduct(
+              body, shift, arith::AddFOp::create(body, total, drift));
+          total =
+              arith::AddFOp::create(body, body.read(squares, part), between);
+        }
         // An empty chunk adds nothing, even if the square overflows.
-        Value terms = countTerms(body, part);
         Value zero = body.real(0, type);
-        Value between = arith::SelectOp::create(
+        return arith::SelectOp::create(
             body,
             arith::CmpFOp::create(body, arith::CmpFPredicate::OGT, terms, zero),
-            arith::MulFOp::create(body, spread, terms), zero);
-        return arith::AddFOp::create(body, body.read(deviations, part),
-                                     between);
+            total, zero);
       });
 }
 
@@ -314,7 +352,8 @@ Value Splitter::run() {
   if (llvm::is_contained(sizes, 0) || !choose())
     return {};
   if (op->hasAttr(kDeviationsAttr))
-    return splitDeviations();
+    if (std::optional<Deviation> parts = Deviation::match(getElement(op)))
+      return splitDeviations(parts->scale);
   Combiner combiner = *getCombiner(op);
   Value partial =
       reduceChunks(combiner, [&](Body &body, IndexRange loops, IndexRange) {
@@ -338,7 +377,7 @@ public:
                                           : getLimits(target.getCUDA());
     IndexContext context;
     for (GenericOp op : llvm::to_vector(function.getOps<GenericOp>())) {
-      if (!getCombiner(op) || isContraction(op) || op->hasAttr(kChainAttr))
+      if (!getCombiner(op) || op->hasAttr(kChainAttr))
         continue;
       Splitter splitter(op, context, limits);
       if (Value result = splitter.run()) {

@@ -107,7 +107,7 @@ static Value buildScales(TensorBuilder &builder, Value weights, Value peaks) {
       });
   Type f64 = builder.getF64Type();
   return builder.map(shape[0], f64, [&](Body &body, IndexRange channel) {
-    return atLeast(body, widen(body, body.read(shares, channel), f64),
+    return atLeast(body, body.widen(body.read(shares, channel), f64),
                    kMinScale);
   });
 }
@@ -120,7 +120,7 @@ static Value buildEnergies(TensorBuilder &builder, Value input, Value scales) {
       {shape[0], shape[2], shape[3]}, shape[1], Combiner::addf, f64,
       [&](Body &body, IndexRange at, IndexRange channel) -> Value {
         Value x = body.read(input, {at[0], channel[0], at[1], at[2]});
-        Value scaled = arith::MulFOp::create(body, widen(body, x, f64),
+        Value scaled = arith::MulFOp::create(body, body.widen(x, f64),
                                              body.read(scales, channel));
         return arith::MulFOp::create(body, scaled, scaled);
       });

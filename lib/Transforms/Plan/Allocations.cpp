@@ -60,7 +60,7 @@ static void returnWithoutCopy(IndexContext &context, aten::AllocateOp op) {
   Indices loops = context.createLoops(shape);
   Read read =
       getIndexUses(context, copy, getLoopsAt(copy, loops)).reads.front();
-  auto producer = read.tensor.getDefiningOp<linalg::GenericOp>();
+  auto producer = read.tensor.getDefiningOp<ComputeOp>();
   // With no other reader, the copy is its producer's only store anyway.
   if (!producer || producer->hasOneUse() || producer->hasAttr(kChainAttr) ||
       llvm::is_contained(shape, 0) ||

@@ -4,6 +4,7 @@
 #include "Utils/HostFunctions.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
 #include "aten-aot/Dialect/Kernel/Layout.h"
+#include "aten-aot/Dialect/Kernel/Remarks.h"
 #include "aten-aot/Transforms/Passes.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -16,19 +17,13 @@ namespace aten_aot {
 
 using namespace aten_aot;
 using namespace mlir;
-using linalg::GenericOp;
 
-/// A tensor of at most this many elements is never a large expansion.
-static constexpr double kSmallElements = 1 << 16;
+/// A tensor of at most this many bytes is never a large expansion.
+static constexpr double kSmallBytes = 256 << 10;
 /// Any other may be this many times as large as the weights that it comes from.
 /// Panels and tables are larger than what they hold, by design.
 static constexpr double kMaxGrowth = 2;
 static constexpr double kMaxPreparedGrowth = 64;
-
-static double getNumElements(Value tensor) {
-  return static_cast<double>(
-      cast<RankedTensorType>(tensor.getType()).getNumElements());
-}
 
 namespace {
 class HoistConstantsPass
@@ -48,8 +43,7 @@ public:
 private:
   bool isWorthHoisting(Value value, bool readByKernels);
 
-  /// For each constant op, the elements of the weights that it comes from.
-  DenseMap<Operation *, double> sourceElements;
+  Constants constants;
 };
 
 /// Tells which ops compute the same from the same weights, in any entry point.
@@ -89,50 +83,38 @@ Operation *Identities::identify(Operation &op) {
 
 bool ConstantFinder::isWorthHoisting(Value value, bool readByKernels) {
   Operation *op = value.getDefiningOp();
-  if (!isa<GenericOp, plan::ConformOp, plan::ScatterOp>(op) ||
+  if (!isa<ComputeOp, plan::ConformOp, plan::ScatterOp>(op) ||
       op->hasAttr(kViewAttr) || plan::getReplaceOp(op))
     return false;
   bool isPrepared = op->hasAttr(kFixedOrderAttr) && !op->hasAttr(kChainAttr);
   // A kernel makes a fill or a range for less than it costs to load one.
-  double sources = sourceElements.lookup(op);
+  double sources = constants.getSourceBytes(op);
   if (sources == 0 && readByKernels && !isPrepared)
     return false;
   double growth = isPrepared ? kMaxPreparedGrowth : kMaxGrowth;
-  return getNumElements(value) <= std::max(kSmallElements, growth * sources);
+  if (constants.isWidened(value)) {
+    declined(op, "work at load") << "keeping its result would widen a weight";
+    return false;
+  }
+  return countBytes(value) <= std::max(kSmallBytes, growth * sources);
 }
 
-ConstantFinder::ConstantFinder(Block &block, const SymbolTable &symbols) {
-  Constants constants(block, symbols);
-  for (Operation &op : block) {
-    if (!constants.contains(&op))
-      continue;
-    double sources = 0;
-    if (isa<aten::LoadOp>(op))
-      sources = getNumElements(op.getResult(0));
-    // Count one for work that no kernel would repeat for free.
-    auto generic = dyn_cast<GenericOp>(op);
-    if (isa<aten::CallOp, plan::ScatterOp>(op) ||
-        (generic && getCombiner(generic)))
-      sources = 1;
-    for (Value used : getUsedValues(&op))
-      sources += sourceElements.lookup(used.getDefiningOp());
-    sourceElements[&op] = sources;
-  }
-
+ConstantFinder::ConstantFinder(Block &block, const SymbolTable &symbols)
+    : constants(block, symbols) {
   // Walk back from the ops that must run on each call.
   DenseSet<Operation *> perCall;
   for (Operation &op : llvm::reverse(block)) {
-    bool runsPerCall = !sourceElements.contains(&op) || perCall.contains(&op);
+    bool runsPerCall = !constants.contains(&op) || perCall.contains(&op);
     for (Value used : getUsedValues(&op)) {
       Operation *producer = used.getDefiningOp();
-      if (!sourceElements.contains(producer))
+      if (!constants.contains(producer))
         continue;
       if (needed.contains(&op))
         needed.insert(producer);
       if (!runsPerCall)
         continue;
       bool isResult = isa<aten::AllocateOp, func::ReturnOp>(op);
-      if (!isResult && isWorthHoisting(used, isa<GenericOp>(op))) {
+      if (!isResult && isWorthHoisting(used, isa<ComputeOp>(op))) {
         hoisted.insert(used);
         needed.insert(producer);
       } else {

@@ -180,7 +180,7 @@ void BoundaryPlacer::passOperands(Operation *call) {
 /// Lets a kernel write the storage, rather than a copy that follows it.
 void BoundaryPlacer::matchLayout(aten::AllocateOp allocate) {
   Value source = allocate.getSource();
-  if (!source.getDefiningOp<GenericOp>())
+  if (!source.getDefiningOp<ComputeOp>())
     return;
   if (!getView(source) &&
       isSameLayout(getShape(context, source), getStrides(context, source),
@@ -207,7 +207,7 @@ void BoundaryPlacer::placeResults(Block &block) {
   bool isBody = cast<func::FuncOp>(block.getParentOp()).isPrivate();
   for (OpOperand &result : terminator->getOpOperands()) {
     Operation *source = result.get().getDefiningOp();
-    if (isa_and_present<GenericOp, plan::ConformOp, plan::ScatterOp>(source) ||
+    if (isa_and_present<ComputeOp, plan::ConformOp, plan::ScatterOp>(source) ||
         (isBody &&
          isa_and_present<aten::InputOp, aten::LoadOp, aten::AllocateOp>(
              source)))
@@ -223,7 +223,7 @@ void BoundaryPlacer::placeResults(Block &block) {
     TensorBuilder builder(terminator, context);
     if (getView(value))
       value = buildCopy(builder, value, getEagerOrder(context, value));
-    else if (!isa<GenericOp, plan::ScatterOp>(value.getDefiningOp()) &&
+    else if (!isa<ComputeOp, plan::ScatterOp>(value.getDefiningOp()) &&
              !getFirstBase(context, write))
       value = buildBufferCopy(builder, value, getEagerOrder(context, value));
     write.getValueMutable().assign(value);

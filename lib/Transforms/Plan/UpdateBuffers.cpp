@@ -79,7 +79,7 @@ static bool isLoadedTwice(Value storage) {
 /// Whether `reader` is done with its operands when the next op starts.
 static bool readsAtOnce(Operation *reader) {
   // The launches of a chain wait for its last one.
-  if (isa<GenericOp, plan::ScatterOp, plan::CopyOp>(reader))
+  if (isa<ComputeOp, plan::ScatterOp, plan::CopyOp>(reader))
     return !reader->hasAttr(kChainAttr);
   // The result of a fallback may be a view, but a view has no effect. A
   // collective goes on until its wait.

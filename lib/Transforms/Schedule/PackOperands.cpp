@@ -4,12 +4,12 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Panels.h"
 #include "RegisterTiles.h"
-#include "Utils/Copies.h"
 #include "Utils/RewriteContractions.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
-#include "aten-aot/Dialect/Kernel/Contraction.h"
 #include "aten-aot/Dialect/Kernel/Instructions.h"
+#include "aten-aot/Dialect/Kernel/Remarks.h"
 #include "aten-aot/Transforms/Passes.h"
 
 namespace aten_aot {
@@ -19,7 +19,7 @@ namespace aten_aot {
 
 using namespace aten_aot;
 using namespace mlir;
-using linalg::GenericOp;
+using kernel::ContractOp;
 
 /// Moving a vector to another layout, through memory.
 static constexpr double kCopyCost = 8;
@@ -27,6 +27,11 @@ static constexpr double kCopyCost = 8;
 /// across lanes.
 static constexpr double kPlainCost = 3;
 static constexpr double kPlainResultCost = 8;
+/// The factors trade places only for a clear gain, since the result's users
+/// then read it transposed.
+static constexpr double kSwapAdvantage = 0.9;
+/// With fewer rows or columns, a GPU's tile would be mostly padding.
+static constexpr double kMinGPUSide = 4;
 
 /// A weight that a constant comes from, or null.
 static Attribute findWeight(Value constant) {
@@ -42,6 +47,38 @@ static Attribute findWeight(Value constant) {
 }
 
 namespace {
+/// A contraction as it is, or with its rows and columns and its factors in each
+/// other's places.
+struct Orientation {
+  Orientation(IndexContext &context, ContractOp op, bool swaps)
+      : swaps(swaps), sizes(getLoopSizes(context, op)),
+        lhsRegion(swaps ? &op.getRhs() : &op.getLhs()),
+        rhsRegion(swaps ? &op.getLhs() : &op.getRhs()) {
+    sizes = exchange(sizes);
+    loops = context.createLoops(sizes);
+    lhs = getIndexUses(context, *lhsRegion, exchange(loops));
+    rhs = getIndexUses(context, *rhsRegion, exchange(loops));
+  }
+
+  /// Turns the op's own loops into these, or these into the op's.
+  Indices exchange(IndexRange values) const {
+    Indices exchanged(values);
+    if (swaps)
+      std::swap(exchanged[kRow], exchanged[kColumn]);
+    return exchanged;
+  }
+  bool isGrouped() const { return variesAlong(lhs, loops[kColumn]); }
+  double estimateTerms() const {
+    return product(IndexRange(sizes).drop_front(kFirstReduced)).estimate();
+  }
+
+  bool swaps;
+  Shape sizes;
+  Indices loops;
+  Region *lhsRegion, *rhsRegion;
+  IndexUses lhs, rhs;
+};
+
 /// Contractions with the same weight all take the panels of the one with the
 /// most rows, so that it is packed once. With few rows, as in decoding, memory
 /// sets the pace whatever the panel.
@@ -54,275 +91,247 @@ using SharedPanels = DenseMap<std::pair<Attribute, int64_t>, SharedPanel>;
 
 class Packer {
 public:
-  Packer(GenericOp op, IndexContext &context, const Constants &constants,
+  Packer(ContractOp op, IndexContext &context, const Constants &constants,
          kernel::CPUAttr target, SharedPanels &sharedPanels)
-      : op(op), context(context), builder(op, context), constants(constants),
-        target(target), sharedPanels(sharedPanels),
-        sizes(getLoopSizes(context, op)),
-        type(getElementTypeOrSelf(op.getResult(0))),
-        lanes(target.getLanes(type)) {}
+      : op(op), context(context), constants(constants), target(target),
+        sharedPanels(sharedPanels), lanes(target.getLanes(op.getSumType())) {}
 
   /// Has its say on the panel of its weight. All do before any runs.
   void proposePanel();
-  /// What replaces the result, or null if the op stays as a plain reduction.
+  /// What replaces the result.
   Value run();
 
 private:
   struct Choice {
-    /// Whether rows and columns trade places.
-    bool swaps;
+    Orientation form;
     int64_t panel;
     double cost;
   };
 
-  /// With the loops and the factors in their new roles.
-  Factors getFactorsAt(IndexRange loops, bool swaps);
-  Shape getSizes(bool swaps) const;
-  Choice evaluate(bool swaps);
-  double getPlainCost() const;
-  std::optional<Choice> choose();
-  SharedPanel *findSharedPanel(const Choice &choice);
-  bool canPair(const Choice &choice);
-  Value pack(const Choice &choice, bool hasBatch, bool pairs);
+  bool isPackedAtLoad(const Orientation &form) const;
+  Choice evaluate(const Orientation &form);
+  double getPlainCost(const Orientation &form) const;
+  std::optional<Choice> choose(StringRef &whyNot);
+  SharedPanel *findSharedPanel(const Orientation &form);
+  bool hasAdjacentTerms(const Orientation &form, int64_t terms);
+  const Instruction &chooseInstruction(const Choice &choice);
 
-  GenericOp op;
+  ContractOp op;
   IndexContext &context;
-  TensorBuilder builder;
   const Constants &constants;
   kernel::CPUAttr target;
   SharedPanels &sharedPanels;
-  Shape sizes;
-  Type type;
   int64_t lanes;
 };
 } // namespace
 
-Shape Packer::getSizes(bool swaps) const {
-  Shape shape = sizes;
-  if (swaps)
-    std::swap(shape[kRow], shape[kColumn]);
-  return shape;
+static bool hasConditionalRead(const IndexUses &uses) {
+  return llvm::any_of(uses.reads, [](const Read &read) {
+    return read.conditional || llvm::any_of(read.indices, dependsOnData);
+  });
 }
 
-Factors Packer::getFactorsAt(IndexRange loops, bool swaps) {
-  Indices own(loops);
-  if (swaps)
-    std::swap(own[kRow], own[kColumn]);
-  Factors factors = *getFactors(context, op, own);
-  if (swaps)
-    std::swap(factors.left, factors.right);
-  return factors;
+bool Packer::isPackedAtLoad(const Orientation &form) const {
+  return llvm::all_of(form.rhs.reads, [&](const Read &read) {
+    return constants.isHoistable(read.tensor);
+  });
 }
 
-Packer::Choice Packer::evaluate(bool swaps) {
-  Shape shape = getSizes(swaps);
-  Indices loops = context.createLoops(shape);
-  Factors factors = getFactorsAt(loops, swaps);
-  bool isGrouped = variesAlong(factors.left.indices, loops[kColumn]);
+Packer::Choice Packer::evaluate(const Orientation &form) {
+  const Shape &sizes = form.sizes;
   RegisterTile tile =
-      chooseTile(target, shape[kRow], shape[kColumn], lanes, isGrouped);
+      chooseTile(target, sizes[kRow], sizes[kColumn], lanes, form.isGrouped());
   // Groups that share a vector keep a register for each of their channels.
-  if (int64_t group = shape.back().getConstant().value_or(0);
-      isGrouped && group > 1 && group < lanes)
-    tile = chooseTileRows(target, shape[kRow], 1);
-  double terms =
-      product(IndexRange(shape).drop_front(kFirstReduced)).estimate();
-  double vectors = shape[kColumn].estimate() / static_cast<double>(lanes);
-  double cost = tile.cost * terms;
-  if (!constants.contains(factors.right.tensor))
-    cost += kCopyCost * std::max(vectors, 1.0) * terms;
+  if (int64_t group = sizes.back().getConstant().value_or(0);
+      form.isGrouped() && group > 1 && group < lanes)
+    tile = chooseTileRows(target, sizes[kRow], 1);
+  double vectors = sizes[kColumn].estimate() / static_cast<double>(lanes);
+  double cost = tile.cost * form.estimateTerms();
+  if (!isPackedAtLoad(form))
+    cost += kCopyCost * std::max(vectors, 1.0) * form.estimateTerms();
   // The result comes out transposed.
-  if (swaps)
-    cost += 2 * kCopyCost * vectors * shape[kRow].estimate();
+  if (form.swaps)
+    cost += 2 * kCopyCost * vectors * sizes[kRow].estimate();
   // Tiles adapt to few rows at run time, but not to few columns.
-  if (!shape[kColumn].getConstant() && shape[kRow].getConstant())
+  if (!sizes[kColumn].getConstant() && sizes[kRow].getConstant())
     cost *= 2;
-  return {swaps, tile.vectors * lanes, cost};
+  return {form, tile.vectors * lanes, cost};
 }
 
-double Packer::getPlainCost() const {
-  double terms =
-      product(IndexRange(sizes).drop_front(kFirstReduced)).estimate();
-  return (sizes[kRow] * sizes[kColumn]).estimate() *
-         (kPlainCost * std::ceil(terms / static_cast<double>(lanes)) +
+double Packer::getPlainCost(const Orientation &form) const {
+  return (form.sizes[kRow] * form.sizes[kColumn]).estimate() *
+         (kPlainCost *
+              std::ceil(form.estimateTerms() / static_cast<double>(lanes)) +
           kPlainResultCost);
 }
 
-bool Packer::canPair(const Choice &choice) {
-  Indices loops = context.createLoops(getSizes(choice.swaps));
-  Factors factors = getFactorsAt(loops, choice.swaps);
-  // A pair is one load, which a copy of the left factor must be able to serve.
-  Indices indices;
-  Shape shape;
-  for (auto [index, size] : llvm::zip_equal(
-           factors.left.indices, builder.shapeOf(factors.left.tensor))) {
-    if (variesAlong(index, loops.back())) {
-      indices.push_back(index);
-      shape.push_back(size);
-    }
-  }
-  bool isAdjacent =
-      !indices.empty() &&
-      linearize(indices, shape).getCoefficient(loops.back().getAtom()) ==
-          IndexExpr(1);
-  return findInstruction("vdpbf16ps")->isAvailable(target) && isAdjacent &&
-         factors.left.getType().isBF16() && factors.right.getType().isBF16() &&
-         exactDiv(sizes.back(), 2) &&
-         !variesAlong(factors.left.indices, loops[kColumn]) &&
-         !variesAlong(factors.left.margins, loops.back());
-}
+std::optional<Packer::Choice> Packer::choose(StringRef &whyNot) {
+  auto decline = [&](StringRef reason) {
+    whyNot = reason;
+    return std::nullopt;
+  };
+  Orientation form(context, op, /*swaps=*/false);
+  if (variesAlong(form.rhs, form.loops[kRow]))
+    return decline("the rows do not share the right factor");
+  if (hasConditionalRead(form.rhs))
+    return decline("the right factor is padded or gathered");
 
-/// The shape is [batch, panel, reduced..., column, term of the pair].
-Value Packer::pack(const Choice &choice, bool hasBatch, bool pairs) {
-  Shape own = getSizes(choice.swaps);
-  IndexExpr columns = own[kColumn];
-  Shape shape = {hasBatch ? own[kBatch] : 1, ceilDiv(columns, choice.panel)};
-  shape.append(own.begin() + kFirstReduced, own.end());
-  if (pairs)
-    shape.back() = *exactDiv(shape.back(), 2);
-  shape.append({choice.panel, pairs ? 2 : 1});
-
-  Indices loops = context.createLoops(own);
-  Factor right = getFactorsAt(loops, choice.swaps).right;
-  IndexExpr offset = getOffset(
-      context, lookThroughCopies(context, {right.tensor, right.indices}));
-  bool isAdjacent = !loops[kColumn].getAtom() ||
-                    estimateStride(offset, loops[kColumn].getAtom()) <= 1;
-
-  Value packed =
-      builder.map(shape, right.getType(), [&](Body &body, IndexRange at) {
-        IndexExpr column = at[1] * choice.panel + at.end()[-2];
-        // Padding may hold anything. A mask keeps adjacent reads in vectors,
-        // and a clamp keeps the others fit for a transposed tile.
-        Indices source = {at[0], 0,
-                          isAdjacent ? column : minOf(column, columns - 1)};
-        llvm::append_range(source, at.drop_front(2).drop_back(2));
-        if (pairs)
-          source.back() = source.back() * 2 + at.back();
-        Factor factor = getFactorsAt(source, choice.swaps).right;
-        if (isAdjacent)
-          factor.margins.push_back(columns - 1 - column);
-        return factor.read(body);
-      });
-  fixDimOrder(packed, {});
-  return packed;
-}
-
-std::optional<Packer::Choice> Packer::choose() {
-  Indices loops = context.createLoops(sizes);
-  std::optional<Factors> factors = getFactors(context, op, loops);
-  if (!factors || variesAlong(factors->right.indices, loops[kRow]))
-    return {};
-
-  Choice choice = evaluate(/*swaps=*/false);
+  Choice choice = evaluate(form);
   bool hasTaps =
-      llvm::any_of(IndexRange(sizes).drop_front(kFirstReduced).drop_back(),
+      llvm::any_of(IndexRange(form.sizes).drop_front(kFirstReduced).drop_back(),
                    [](const IndexExpr &size) { return size != 1; });
-  if (!hasTaps && factors->left.margins.empty() && !factors->rowMask &&
-      !variesAlong(factors->left.indices, loops[kColumn])) {
-    if (Choice other = evaluate(/*swaps=*/true); other.cost < 0.9 * choice.cost)
+  if (!hasTaps && !hasConditionalRead(form.lhs) && op.getMask().empty() &&
+      !getYield(op.getLhs()).getPresent() && !form.isGrouped()) {
+    if (Choice other = evaluate({context, op, /*swaps=*/true});
+        other.cost < kSwapAdvantage * choice.cost)
       choice = other;
-    if (getPlainCost() < choice.cost)
-      return {};
+    if (getPlainCost(form) < choice.cost)
+      return decline("there are too few rows or columns to repay them");
   }
-
-  // A kernel has no loop of size 1, so tiles would take another for the column.
-  if (getSizes(choice.swaps)[kColumn] == 1)
-    return {};
+  if (choice.form.sizes[kColumn] == 1)
+    return decline("there is only one column");
   return choice;
 }
 
-SharedPanel *Packer::findSharedPanel(const Choice &choice) {
-  Shape shape = getSizes(choice.swaps);
-  Indices loops = context.createLoops(shape);
-  Factors factors = getFactorsAt(loops, choice.swaps);
+SharedPanel *Packer::findSharedPanel(const Orientation &form) {
   // The panels of small groups have to suit the groups. Masked rows are seldom
   // computed, so they must not choose for others.
-  if (!constants.contains(factors.right.tensor) || factors.rowMask ||
-      variesAlong(factors.left.indices, loops[kColumn]))
+  if (form.rhs.reads.empty() || !isPackedAtLoad(form) ||
+      !op.getMask().empty() || form.isGrouped())
     return nullptr;
-  Attribute weight = findWeight(factors.right.tensor);
-  std::optional<int64_t> columns = shape[kColumn].getConstant();
+  Attribute weight = findWeight(form.rhs.reads.front().tensor);
+  std::optional<int64_t> columns = form.sizes[kColumn].getConstant();
   return weight && columns ? &sharedPanels[{weight, *columns}] : nullptr;
 }
 
 void Packer::proposePanel() {
-  std::optional<Choice> choice = choose();
-  SharedPanel *shared = choice ? findSharedPanel(*choice) : nullptr;
+  StringRef whyNot;
+  std::optional<Choice> choice = choose(whyNot);
+  SharedPanel *shared = choice ? findSharedPanel(choice->form) : nullptr;
   if (!shared)
     return;
-  if (double rows = getSizes(choice->swaps)[kRow].estimate();
-      rows > shared->rows)
+  if (double rows = choice->form.sizes[kRow].estimate(); rows > shared->rows)
     *shared = {rows, choice->panel};
 }
 
+/// Whether so many terms of the left factor can be one load, from its tensor or
+/// from a copy of that.
+bool Packer::hasAdjacentTerms(const Orientation &form, int64_t terms) {
+  Indices own = form.exchange(form.loops);
+  std::optional<Factor> left = getFactor(context, *form.lhsRegion, own);
+  const IndexExpr &last = form.loops.back();
+  if (!left || !getFactor(context, *form.rhsRegion, own) || form.isGrouped() ||
+      !exactDiv(form.sizes.back(), terms) || variesAlong(left->bounds, last))
+    return false;
+  Indices indices;
+  Shape shape;
+  for (auto [index, size] :
+       llvm::zip_equal(left->indices, getShape(context, left->tensor))) {
+    if (variesAlong(index, last)) {
+      indices.push_back(index);
+      shape.push_back(size);
+    }
+  }
+  return !indices.empty() &&
+         linearize(indices, shape).getCoefficient(last.getAtom()) ==
+             IndexExpr(1);
+}
+
+const Instruction &Packer::chooseInstruction(const Choice &choice) {
+  const Orientation &form = choice.form;
+  // FMA takes all that a kernel.contract may hold.
+  return *llvm::find_if(getInstructions(), [&](const Instruction &row) {
+    if (!row.isAvailable(target) ||
+        !row.takes(getFactorType(*form.lhsRegion),
+                   getFactorType(*form.rhsRegion), op.getSumType()))
+      return false;
+    if (row.layout == Instruction::Layout::Registers ||
+        (hasAdjacentTerms(form, row.terms) &&
+         choice.panel % row.getColumns(target, op.getSumType()) == 0))
+      return true;
+    declined(op, row.name) << "the terms do not come in adjacent runs of "
+                           << std::to_string(row.terms);
+    return false;
+  });
+}
+
 Value Packer::run() {
-  std::optional<Choice> chosen = choose();
-  if (!chosen)
+  StringRef whyNot;
+  std::optional<Choice> choice = choose(whyNot);
+  if (!choice) {
+    declined(op, "register tiles") << whyNot;
+    return buildPlainReduction(context, op);
+  }
+  const Orientation &form = choice->form;
+  if (SharedPanel *shared = findSharedPanel(form); shared && shared->width)
+    choice->panel = shared->width;
+  PanelLayout layout{
+      choice->panel, chooseInstruction(*choice).terms,
+      getFactor(context, *form.rhsRegion, form.exchange(form.loops))
+          .has_value()};
+
+  TensorBuilder builder(op, context);
+  auto exchange = [&](IndexRange loops) { return form.exchange(loops); };
+  ContractionChange change{form.sizes, exchange, getResultLoops(op),
+                           form.swaps};
+  ContractOp packed = copyContraction(
+      builder, op, change,
+      [&](Body &body, Region &source, IndexRange loops, const Read &read) {
+        Read from = &source == form.rhsRegion
+                        ? packInPanels(builder, layout, form.sizes, loops, read)
+                        : read;
+        return body.read(from.tensor, from.indices);
+      });
+  packed.setPanel(layout.columns);
+  packed.setPanelTerms(layout.terms);
+  if (!form.swaps) {
+    fixDimOrder(packed, getDimOrder(op).value_or(SmallVector<int64_t>()));
+    return packed;
+  }
+  fixDimOrder(packed, {});
+  return builder.view(packed, builder.shapeOf(op),
+                      [&](IndexRange at) { return form.exchange(at); });
+}
+
+/// A GPU stages both factors through shared memory, from wherever they lie. So
+/// all there is to decide is whether tiles suit the contraction.
+static Value keepIfTilesSuit(ContractOp op, IndexContext &context,
+                             const Constants &) {
+  Orientation form(context, op, /*swaps=*/false);
+  if (form.isGrouped() || variesAlong(form.rhs, form.loops[kRow]))
+    declined(op, "tiles in shared memory")
+        << "the groups of channels are too small to share a factor";
+  else if (std::min(form.sizes[kRow].estimate(),
+                    form.sizes[kColumn].estimate()) < kMinGPUSide)
+    declined(op, "tiles in shared memory")
+        << "there are too few rows or columns to repay them";
+  else
     return {};
-  Choice choice = *chosen;
-  if (SharedPanel *shared = findSharedPanel(choice); shared && shared->width)
-    choice.panel = shared->width;
+  return buildPlainReduction(context, op);
+}
 
-  Indices loops = context.createLoops(getSizes(choice.swaps));
-  bool hasBatch = variesAlong(getFactorsAt(loops, choice.swaps).right.indices,
-                              loops[kBatch]);
-  bool pairs = canPair(choice);
-  Value packed = pack(choice, hasBatch, pairs);
-  auto readPacked = [&](IndexRange at) {
-    IndexExpr panel = floorDiv(at[kColumn], choice.panel);
-    Indices indices = {hasBatch ? at[kBatch] : 0, panel};
-    llvm::append_range(indices, at.drop_front(kFirstReduced));
-    if (pairs)
-      indices.back() = floorDiv(at.back(), 2);
-    indices.append({at[kColumn] - panel * choice.panel,
-                    pairs ? floorMod(at.back(), 2) : 0});
-    Factors factors = getFactorsAt(at, choice.swaps);
-    factors.right = {packed, indices};
-    return factors;
+static LogicalResult packForCPU(ModuleOp module, kernel::CPUAttr target) {
+  SharedPanels panels;
+  auto propose = [&](ContractOp op, IndexContext &context,
+                     const Constants &constants) {
+    Packer(op, context, constants, target, panels).proposePanel();
+    return Value();
   };
-  GenericOp tiled = buildContraction(
-      builder, getSizes(choice.swaps), type, readPacked,
-      choice.swaps ? SmallVector<int64_t>()
-                   : getDimOrder(op).value_or(SmallVector<int64_t>()));
-  tiled->setAttr(kPanelAttr, builder.getI64IntegerAttr(choice.panel));
-  if (pairs)
-    tiled->setAttr(kPairsAttr, builder.getUnitAttr());
-
-  Value result = tiled.getResult(0);
-  if (choice.swaps)
-    result = builder.view(result, IndexRange(sizes).take_front(kFirstReduced),
-                          [](IndexRange at) {
-                            return Indices{at[kBatch], at[kColumn], at[kRow]};
-                          });
-  return result;
+  auto pack = [&](ContractOp op, IndexContext &context,
+                  const Constants &constants) {
+    return Packer(op, context, constants, target, panels).run();
+  };
+  return success(succeeded(rewriteContractions(module, propose)) &&
+                 succeeded(rewriteContractions(module, pack)));
 }
 
 namespace {
 class PackOperandsPass
     : public aten_aot::impl::PackOperandsBase<PackOperandsPass> {
-public:
-  using Base::Base;
-
   void runOnOperation() override {
-    kernel::CPUAttr target = Target::of(getOperation()).getCPU();
-    if (!target)
-      return;
-    SharedPanels panels;
-    auto propose = [&](GenericOp op, IndexContext &context,
-                       const Constants &constants) {
-      Packer(op, context, constants, target, panels).proposePanel();
-      return Value();
-    };
-    auto pack = [&](GenericOp op, IndexContext &context,
-                    const Constants &constants) {
-      Value tiled = Packer(op, context, constants, target, panels).run();
-      if (!tiled)
-        unmarkContraction(op);
-      return tiled;
-    };
-    if (failed(rewriteContractions(getOperation(), propose)) ||
-        failed(rewriteContractions(getOperation(), pack)))
+    kernel::CPUAttr cpu = Target::of(getOperation()).getCPU();
+    if (failed(cpu ? packForCPU(getOperation(), cpu)
+                   : rewriteContractions(getOperation(), keepIfTilesSuit)))
       signalPassFailure();
   }
 };

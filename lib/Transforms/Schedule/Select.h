@@ -10,7 +10,7 @@
 namespace aten_aot::cpu {
 
 kernel::CPULoopsAttr selectLoops(const Kernel &kernel, kernel::CPUAttr target);
-kernel::TiledAttr selectTiles(const Kernel &kernel, const TiledProduct &product,
+kernel::TiledAttr selectTiles(const ContractionKernel &product,
                               kernel::CPUAttr target);
 
 /// How many registers of a loop of `size` go through the kernel's maths
@@ -25,6 +25,8 @@ namespace aten_aot::cuda {
 /// For elementwise kernels and scatters.
 kernel::GPULoopsAttr selectLoops(Kernel &kernel, kernel::CUDAAttr target);
 kernel::GPULoopsAttr selectReduction(Kernel &kernel, kernel::CUDAAttr target);
+kernel::TiledAttr selectTiles(const ContractionKernel &product,
+                              kernel::CUDAAttr target);
 
 struct AxisOptions {
   int64_t maxWidth = kVectorBytes;

@@ -1,26 +1,29 @@
 //===- SelectCPUTiles.cpp - Cut a contraction up for the caches -----------===//
 //
-// Costs are in cycles.
+// A task takes the terms one K tile at a time, so that the K tile of one panel
+// stays in the nearest cache while register tiles run down the block, and that
+// of the block's rows stays in the next. Costs are in cycles.
 //
 //===----------------------------------------------------------------------===//
 
+#include "Prefetches.h"
 #include "RegisterTiles.h"
 #include "Select.h"
 
 #include <cmath>
 
 using namespace aten_aot;
-using namespace aten_aot::cpu;
 using namespace mlir;
+using kernel::CPUAttr;
 
-/// The terms that are added in a row, before their sum joins the others.
-static constexpr int64_t kChunk = 384;
-static constexpr int64_t kUnroll = 4;
-/// The channels of a small group are all in one turn.
+/// The instructions that add to a sum in a row, before it joins the others.
+static constexpr int64_t kTileSteps = 384;
+static constexpr int64_t kUnrolledSteps = 4;
+/// The channels of a group up to this size are all in one iteration.
 static constexpr int64_t kMaxGroup = 16;
-/// What a task may keep on the stack: its sums, and the places of its rows.
+/// What a task keeps on the stack: its sums, and its indirection buffer.
 static constexpr int64_t kMaxSumBytes = 96 << 10;
-static constexpr int64_t kMaxPlaces = 4096;
+static constexpr int64_t kMaxRowOffsets = 4096;
 static constexpr int64_t kMaxRows = 256;
 static constexpr int64_t kMaxPanels = 64;
 /// The share of masked rows that tasks are cut for. Nearly always it is 0, but
@@ -28,178 +31,209 @@ static constexpr int64_t kMaxPanels = 64;
 static constexpr double kMaskedShare = 1.0 / 64;
 /// Less work than this is done before another thread would start.
 static constexpr double kThreadCost = 8000;
+/// Dynamic rows are judged at this many, and at 4 and 16 times as many.
+static constexpr double kLeastDynamicRows = 32;
+/// A smaller right factor stays in the nearest caches from call to call.
+static constexpr double kMinPrefetchedBytes = 32 << 10;
+
+// The costs of a task's parts, fitted to timings of the benchmark's models.
+static constexpr double kTaskSetUpCost = 100;
+/// To store a vector of sums, and run a light epilogue on it.
+static constexpr double kVectorEpilogueCost = 3;
+/// To visit a row, and to fill one entry of the indirection buffer.
+static constexpr double kRowCost = 2, kRowOffsetCost = 2;
+/// The bytes a cycle that the multiply-adds do not hide, of a right factor from
+/// memory or from the second cache, and of a left factor.
+static constexpr double kMemoryRate = 24, kL2Rate = 128, kLhsRate = 64;
+
+/// The numbers of threads that a block should suit, and how much each counts.
+static constexpr std::array<std::pair<double, double>, 5> kThreadWeights = {
+    {{1, 1}, {2, 2}, {4, 0.25}, {8, 0.1}, {16, 0.03}}};
 
 namespace {
-struct Blocking {
-  /// The most rows, and the panels, of a task.
-  int64_t rows = 0, panels = 0;
-  /// A chunk is this much of the outer loops, and of the innermost.
-  int64_t outer = 1, depth = 1;
-  /// The terms in one turn of the innermost loop.
-  int64_t unroll = 1;
+struct KTile {
+  int64_t terms, unroll;
 };
-} // namespace
 
-static void chooseChunks(const TiledProduct &product, Blocking &blocking) {
-  int64_t step = product.pairs ? 2 : 1;
-  int64_t limit = kChunk * step;
-  std::optional<int64_t> depth = product.depth.getConstant();
-  // With NEON, LLVM moves the loads of later terms up until the sums spill.
-  bool isNarrow =
-      product.lanes * getElementBytes(product.stage->getType()) == 16;
-  blocking.unroll = isNarrow ? step : kUnroll * step;
-  blocking.depth = limit;
-  if (!depth)
-    return;
-  if (*depth <= kMaxGroup && (product.isGrouped || *depth < 2 * kUnroll))
-    blocking.unroll = std::max(*depth, step);
-  else if (*depth % blocking.unroll != 0 && *depth % (3 * step) == 0)
-    blocking.unroll = 3 * step;
+/// The rows of a task, and its panels.
+struct TaskBlock {
+  int64_t rows, panels;
+};
 
-  // Chunks are equal, and may exceed the limit a little to be fewer.
-  auto share = [](int64_t total, int64_t most) {
-    return llvm::divideCeil(
-        std::max<int64_t>(total, 1),
-        std::max<int64_t>((total + most * 3 / 4) / most, 1));
-  };
-  blocking.depth = llvm::alignTo(share(*depth, limit), blocking.unroll);
-  if (blocking.depth < *depth)
-    return;
-  blocking.depth = *depth;
-  blocking.outer = std::max<int64_t>(limit / std::max<int64_t>(*depth, 1), 1);
-  if (auto outer = aten_aot::product(product.outer).getConstant())
-    blocking.outer = share(*outer, blocking.outer);
-}
-
-namespace {
 /// Estimates the time of a contraction, for each way to cut it into tasks.
 struct CostModel {
-  const TiledProduct &product;
-  kernel::CPUAttr target;
+  const ContractionKernel &product;
+  const Instruction &instruction;
+  CPUAttr target;
   RegisterTile tile;
-  double terms, chunks, leftBytes, rightBytes;
+  int64_t panel;
+  double terms, kTiles, lhsBytes, rhsBytes;
 
-  double getTaskCost(double rows, double panels) const {
-    double columns = panels * static_cast<double>(product.panel);
-    double vectors = rows * panels * static_cast<double>(tile.vectors);
-    double cost = 100 + vectors * (terms / (product.pairs ? 4 : 2) + 3);
-    // What the multiply-adds do not hide of fetching each factor.
-    double allRight = product.columns.estimate() * terms * rightBytes;
-    if (allRight > static_cast<double>(target.getL1Bytes()))
-      cost += columns * terms * rightBytes /
-              (allRight > static_cast<double>(target.getL2Bytes()) ? 24 : 128);
-    if (!product.isGrouped)
-      cost += rows * terms * leftBytes / 64;
-    if (rows * columns * 4 > static_cast<double>(target.getL1Bytes()))
-      cost += vectors * chunks;
-    return cost + rows * (2 + 2 * static_cast<double>(product.taps));
-  }
-
-  /// The time on each of some numbers of threads, relative to an ideal one.
-  double evaluate(double allRows, const Blocking &blocking,
-                  ArrayRef<std::pair<double, double>> threadWeights) const {
-    auto height = static_cast<double>(tile.rows);
-    double blocks = std::ceil(allRows / static_cast<double>(blocking.rows));
-    double rows =
-        std::min(allRows, std::ceil(allRows / blocks / height) * height);
-    double allPanels = std::ceil(product.columns.estimate() /
-                                 static_cast<double>(product.panel));
-    auto panels = static_cast<double>(blocking.panels);
-    auto batches =
-        static_cast<double>(product.batches.getTerms().front().coefficient);
-    double tasks = batches * blocks * std::ceil(allPanels / panels);
-    double total = 0;
-    for (auto [threads, weight] : threadWeights)
-      total += weight * threads * std::ceil(tasks / threads);
-    return total * getTaskCost(rows, panels) / (batches * allRows);
-  }
+  double getTaskCost(double rows, double panels) const;
+  /// The time of a row, relative to an ideal spread over the threads.
+  double evaluate(double allRows, TaskBlock block) const;
 };
 } // namespace
 
-kernel::TiledAttr cpu::selectTiles(const Kernel &kernel,
-                                   const TiledProduct &product,
-                                   kernel::CPUAttr target) {
-  RegisterTile tile =
-      chooseTileRows(target, product.rows, product.panel / product.lanes);
-  Blocking blocking;
-  chooseChunks(product, blocking);
-  double terms = aten_aot::product(kernel.getReducedSizes()).estimate();
-  if (product.factors.rowMask) {
-    terms *= kMaskedShare;
-    blocking.unroll = product.pairs ? 2 : 1;
-  }
-  auto chunk = static_cast<double>(blocking.depth * blocking.outer);
-  CostModel model{
-      product,
-      target,
-      tile,
-      terms,
-      std::ceil(terms / chunk),
-      static_cast<double>(getElementBytes(product.factors.left.getType())),
-      static_cast<double>(getElementBytes(product.factors.right.getType()))};
+static KTile chooseKTile(const ContractionKernel &product, int64_t step,
+                         CPUAttr target) {
+  int64_t limit = kTileSteps * step;
+  // With NEON, LLVM moves the loads of later terms up until the sums spill.
+  int64_t unroll = target.getVectorBits() == 128 ? step : kUnrolledSteps * step;
+  std::optional<int64_t> inner = product.innerSize.getConstant();
+  if (!inner)
+    return {limit, unroll};
+  if (*inner <= kMaxGroup && (product.isGrouped || *inner < 2 * kUnrolledSteps))
+    unroll = std::max(*inner, step);
+  else if (*inner % unroll != 0 && *inner % (3 * step) == 0)
+    unroll = 3 * step;
 
-  // Dynamic rows are judged at a few sizes, from the least that is likely.
-  SmallVector<double> rowCounts = {product.rows.estimate()};
-  if (!product.rows.getConstant()) {
-    auto least =
-        std::max<double>(product.rows.getTerms().front().coefficient, 32);
-    rowCounts = {least, 4 * least, 16 * least};
-  }
-  SmallVector<std::pair<double, double>> threadWeights = {
-      {1, 1}, {2, 2}, {4, 0.25}, {8, 0.1}, {16, 0.03}};
-  if (kernel.isBlocked())
-    threadWeights.truncate(1);
+  // K tiles are equal, and may exceed the limit a little to be fewer.
+  auto share = [](int64_t total, int64_t most) {
+    return llvm::divideCeilSigned(
+        total, std::max<int64_t>((total + most * 3 / 4) / most, 1));
+  };
+  int64_t terms = llvm::divideCeilSigned(share(*inner, limit), unroll) * unroll;
+  if (terms < *inner)
+    return {terms, unroll};
+  int64_t outer = std::max<int64_t>(limit / *inner, 1);
+  if (auto all = aten_aot::product(product.outerSizes).getConstant())
+    outer = share(*all, outer);
+  return {outer * *inner, unroll};
+}
 
-  int64_t height = tile.rows;
-  int64_t mostRows =
-      std::min({kMaxRows, kMaxPlaces / product.taps,
-                static_cast<int64_t>(rowCounts.back()) + height - 1,
-                static_cast<int64_t>(static_cast<double>(target.getL2Bytes()) /
-                                     2 / chunk / model.leftBytes)});
+double CostModel::getTaskCost(double rows, double panels) const {
+  double columns = panels * static_cast<double>(panel);
+  double vectors = rows * panels * static_cast<double>(tile.vectors);
+  double steps = terms / static_cast<double>(instruction.terms);
+  double cost = kTaskSetUpCost +
+                vectors * (steps * instruction.cycles + kVectorEpilogueCost);
+
+  auto l1 = static_cast<double>(target.getL1Bytes());
+  auto l2 = static_cast<double>(target.getL2Bytes());
+  if (double all = product.columns.estimate() * terms * rhsBytes; all > l1)
+    cost += columns * terms * rhsBytes / (all > l2 ? kMemoryRate : kL2Rate);
+  if (!product.isGrouped)
+    cost += rows * terms * lhsBytes / kLhsRate;
+  // Each K tile then fetches the sums again.
+  if (rows * columns * sizeof(float) > l1)
+    cost += vectors * kTiles;
+  return cost +
+         rows * (kRowCost + kRowOffsetCost * static_cast<double>(product.taps));
+}
+
+double CostModel::evaluate(double allRows, TaskBlock block) const {
+  auto height = static_cast<double>(tile.rows);
+  double blocks = std::ceil(allRows / static_cast<double>(block.rows));
+  double rows =
+      std::min(allRows, std::ceil(allRows / blocks / height) * height);
+  double allPanels =
+      std::ceil(product.columns.estimate() / static_cast<double>(panel));
+  auto panels = static_cast<double>(block.panels);
+  // A dynamic batch may well be 1.
+  auto batches =
+      static_cast<double>(product.batches.getTerms().front().coefficient);
+  double tasks = batches * blocks * std::ceil(allPanels / panels);
+  // One thread takes all tasks of a chain's block.
+  size_t counts = product.kernel->isBlocked() ? 1 : kThreadWeights.size();
+  double total = 0;
+  for (auto [threads, weight] : ArrayRef(kThreadWeights).take_front(counts))
+    total += weight * threads * std::ceil(tasks / threads);
+  return total * getTaskCost(rows, panels) / (batches * allRows);
+}
+
+static TaskBlock chooseBlock(const CostModel &model, ArrayRef<double> rowCounts,
+                             int64_t kTileTerms) {
+  const ContractionKernel &product = model.product;
+  int64_t height = model.tile.rows;
+  // The K tile of the block's rows takes at most half of the second cache.
+  auto cached =
+      static_cast<int64_t>(static_cast<double>(model.target.getL2Bytes()) / 2 /
+                           static_cast<double>(kTileTerms) / model.lhsBytes);
+  int64_t mostRows = std::max(
+      height, std::min({kMaxRows, kMaxRowOffsets / product.taps, cached,
+                        static_cast<int64_t>(rowCounts.back()) + height - 1}));
   int64_t mostPanels = std::min<int64_t>(
-      kMaxPanels, ceilDiv(product.columns, product.panel).estimate());
-  int64_t sumBytes = getElementBytes(product.stage->getType());
-  Blocking best = blocking;
+      kMaxPanels, ceilDiv(product.columns, model.panel).estimate());
+  int64_t panelBytes = model.panel * getElementBytes(product.op.getSumType());
+
+  TaskBlock best{height, 1};
   double least = INFINITY;
-  for (blocking.rows = height; blocking.rows <= std::max(mostRows, height);
-       blocking.rows += height) {
-    for (blocking.panels = 1;
-         blocking.panels == 1 ||
-         (blocking.panels <= mostPanels &&
-          blocking.rows * blocking.panels * product.panel * sumBytes <=
-              kMaxSumBytes);
-         ++blocking.panels) {
+  for (int64_t rows = height; rows <= mostRows; rows += height) {
+    int64_t most = std::min(mostPanels, kMaxSumBytes / (rows * panelBytes));
+    for (int64_t panels = 1; panels <= std::max<int64_t>(most, 1); ++panels) {
       double cost = 0;
-      for (double rows : rowCounts)
-        cost += model.evaluate(rows, blocking, threadWeights);
+      for (double allRows : rowCounts)
+        cost += model.evaluate(allRows, {rows, panels});
       if (cost < least) {
         least = cost;
-        best = blocking;
+        best = {rows, panels};
       }
     }
   }
+  return best;
+}
 
-  double right = product.columns.estimate() * model.rightBytes;
-  bool rowsFirst = right > rowCounts.front() * model.leftBytes;
-  bool mayPrefetch = !kernel.isBlocked() && !product.factors.rowMask;
-  auto grain = static_cast<int64_t>(std::ceil(
-      kThreadCost /
-      model.getTaskCost(std::min<double>(best.rows, rowCounts.front()),
-                        static_cast<double>(best.panels))));
-  int64_t pitch = best.panels * product.panel;
-  int64_t interleave = chooseInterleave(kernel, pitch, product.lanes);
-  if (pitch % (interleave * product.lanes) != 0)
+static double getBytes(const std::optional<Read> &read) {
+  return read ? getElementBytes(getElementTypeOrSelf(read->tensor)) : 1;
+}
+
+kernel::TiledAttr cpu::selectTiles(const ContractionKernel &product,
+                                   CPUAttr target) {
+  const Kernel &kernel = *product.kernel;
+  const Instruction &instruction = product.getBestInstruction();
+  int64_t lanes = instruction.getColumns(target, product.op.getSumType());
+  // A tile is as wide as a panel, which pack-operands has chosen for that.
+  bool isPacked = product.panel % lanes == 0 &&
+                  product.panel / lanes <= target.getVectorRegisters() / 2;
+  RegisterTile tile =
+      isPacked ? chooseTileRows(target, product.rows, product.panel / lanes)
+               : chooseTile(target, product.rows, product.columns, lanes);
+  int64_t panel = tile.vectors * lanes;
+
+  KTile kTile = chooseKTile(product, instruction.terms, target);
+  double terms = aten_aot::product(kernel.getReducedSizes()).estimate();
+  bool isMasked = !product.op.getMask().empty();
+  if (isMasked) {
+    terms *= kMaskedShare;
+    kTile.unroll = instruction.terms;
+  }
+  CostModel model{.product = product,
+                  .instruction = instruction,
+                  .target = target,
+                  .tile = tile,
+                  .panel = panel,
+                  .terms = terms,
+                  .kTiles = std::ceil(terms / static_cast<double>(kTile.terms)),
+                  .lhsBytes = getBytes(product.lhsRead),
+                  .rhsBytes = getBytes(product.rhsRead)};
+
+  SmallVector<double> rowCounts = {product.rows.estimate()};
+  if (!product.rows.getConstant()) {
+    auto least = std::max<double>(product.rows.getTerms().front().coefficient,
+                                  kLeastDynamicRows);
+    rowCounts = {least, 4 * least, 16 * least};
+  }
+  TaskBlock block = chooseBlock(model, rowCounts, kTile.terms);
+
+  int64_t columns = block.panels * panel;
+  int64_t interleave = chooseInterleave(kernel, columns, lanes);
+  if (columns % (interleave * lanes) != 0)
     interleave = 1;
+  double taskCost =
+      model.getTaskCost(std::min<double>(block.rows, rowCounts.front()),
+                        static_cast<double>(block.panels));
+  double rhsRowBytes = product.columns.estimate() * model.rhsBytes;
+  bool mayPrefetch = !kernel.isBlocked() && !isMasked;
   Builder builder(target.getContext());
-  StringRef fma = product.stage->getType().isF32() ? "fma.f32" : "fma.f64";
   return kernel::TiledAttr::get(
-      builder.getContext(),
-      builder.getStringAttr(product.pairs ? "vdpbf16ps" : fma),
-      builder.getDenseI64ArrayAttr({best.rows, pitch, best.depth * best.outer}),
-      builder.getDenseI64ArrayAttr({tile.rows, product.panel}), best.unroll,
-      rowsFirst, /*stages=*/1,
-      mayPrefetch && getFarRowStride(kernel, product, target) != 0,
-      mayPrefetch && right * terms * product.batches.estimate() > (32 << 10),
-      mayPrefetch && !getFarAccesses(kernel, product, target).empty(),
-      interleave, grain);
+      builder.getContext(), builder.getStringAttr(instruction.name),
+      builder.getDenseI64ArrayAttr({block.rows, columns, kTile.terms}),
+      builder.getDenseI64ArrayAttr({tile.rows, panel}), kTile.unroll,
+      /*rows_first=*/rhsRowBytes > rowCounts.front() * model.lhsBytes,
+      /*stages=*/1, mayPrefetch && paysToPrefetchLhs(product),
+      mayPrefetch && rhsRowBytes * terms * product.batches.estimate() >
+                         kMinPrefetchedBytes,
+      mayPrefetch && !getFarEpilogueAccesses(product).empty(), interleave,
+      static_cast<int64_t>(std::ceil(kThreadCost / taskCost)));
 }

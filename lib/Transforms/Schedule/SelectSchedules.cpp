@@ -1,6 +1,8 @@
 //===- SelectSchedules.cpp - Write a schedule on each kernel --------------===//
 
 #include "Select.h"
+#include "aten-aot/Dialect/Kernel/Remarks.h"
+#include "aten-aot/Dialect/Kernel/TileOps.h"
 #include "aten-aot/Dialect/Kernel/Verify.h"
 #include "aten-aot/Transforms/Passes.h"
 
@@ -12,15 +14,18 @@ namespace aten_aot {
 using namespace aten_aot;
 using namespace mlir;
 
-static Attribute select(Kernel &kernel, kernel::CPUAttr target) {
-  if (std::optional<TiledProduct> product = TiledProduct::match(kernel, target))
-    return cpu::selectTiles(kernel, *product, target);
-  return cpu::selectLoops(kernel, target);
-}
-
-static Attribute select(Kernel &kernel, kernel::CUDAAttr target) {
-  return kernel.reduces() ? cuda::selectReduction(kernel, target)
-                          : cuda::selectLoops(kernel, target);
+static Attribute select(Kernel &kernel, Target target) {
+  StringRef whyNot;
+  if (auto product = ContractionKernel::match(kernel, target, &whyNot))
+    return target.getCPU() ? cpu::selectTiles(*product, target.getCPU())
+                           : cuda::selectTiles(*product, target.getCUDA());
+  for (const Stage &stage : kernel.getStages())
+    if (isContraction(stage.op))
+      declined(stage.op, "tiles") << whyNot;
+  if (target.getCPU())
+    return cpu::selectLoops(kernel, target.getCPU());
+  return kernel.reduces() ? cuda::selectReduction(kernel, target.getCUDA())
+                          : cuda::selectLoops(kernel, target.getCUDA());
 }
 
 namespace {
@@ -31,15 +36,15 @@ class SelectSchedulesPass
       return signalPassFailure();
     Target target = Target::of(getOperation());
     for (func::FuncOp function : getKernels(getOperation())) {
+      if (getGrid(function))
+        continue;
       Kernel kernel(function);
       if (Attribute given = function->getAttr(kScheduleAttr)) {
         if (failed(verifySchedule(kernel, target, given)))
           signalPassFailure();
         continue;
       }
-      function->setAttr(kScheduleAttr, target.getCPU()
-                                           ? select(kernel, target.getCPU())
-                                           : select(kernel, target.getCUDA()));
+      function->setAttr(kScheduleAttr, select(kernel, target));
       ++numSelected;
     }
   }

@@ -3,6 +3,7 @@
 #include "Utils/Copies.h"
 #include "Utils/HostFunctions.h"
 #include "aten-aot/Dialect/Kernel/Contraction.h"
+#include "aten-aot/Dialect/Kernel/Target.h"
 #include "aten-aot/Transforms/Passes.h"
 
 namespace aten_aot {
@@ -12,7 +13,7 @@ namespace aten_aot {
 
 using namespace aten_aot;
 using namespace mlir;
-using linalg::GenericOp;
+using kernel::ContractOp;
 
 /// Terms that lie further apart crowd into a few sets of the caches, unless
 /// there are few of them and their stride is not a round number.
@@ -27,10 +28,10 @@ static constexpr double kMaxGroupStride = 16;
 namespace {
 class Stager {
 public:
-  Stager(GenericOp op, IndexContext &context)
+  Stager(ContractOp op, IndexContext &context)
       : op(op), context(context),
         loops(context.createLoops(getLoopSizes(context, op))),
-        pairs(op->hasAttr(kPairsAttr)) {
+        loadsTermsTogether(op.getPanelTerms() > 1) {
     for (const IndexExpr &loop : IndexRange(loops).drop_front(kFirstReduced))
       if (loop.getAtom())
         lastTerm = loop.getAtom();
@@ -40,37 +41,37 @@ public:
 
 private:
   Type getWantedType() {
-    return pairs ? BFloat16Type::get(op.getContext())
-                 : getElementTypeOrSelf(op.getResult(0));
+    // An instruction that reads the terms itself takes them as they are.
+    return loadsTermsTogether ? getFactorType(op.getLhs()) : op.getSumType();
   }
-  bool suitsTiles(const Read &read, IndexRange margins);
+  bool suitsTiles(const Read &read, IndexRange bounds);
   Value copy(const Factor &left);
 
-  GenericOp op;
+  ContractOp op;
   IndexContext &context;
   Indices loops;
-  bool pairs;
+  bool loadsTermsTogether;
   const Atom *lastTerm = nullptr;
 };
 } // namespace
 
-bool Stager::suitsTiles(const Read &read, IndexRange margins) {
+bool Stager::suitsTiles(const Read &read, IndexRange bounds) {
   IndexExpr offset = getOffset(context, read);
   if (getElementTypeOrSelf(read.tensor) != getWantedType() ||
-      !RowAccess::split(offset, margins, loops[kRow], loops[kColumn],
+      !RowAccess::split(offset, bounds, loops[kRow], loops[kColumn],
                         IndexRange(loops).drop_front(kFirstReduced)))
     return false;
   bool isAdjacent = offset.getCoefficient(lastTerm) == IndexExpr(1);
   if (variesAlong(offset, loops[kColumn]))
     return estimateStride(offset, loops[kColumn].getAtom()) <=
            (isAdjacent ? kMaxGroupStride : kNearStride);
-  if (isAdjacent || pairs)
+  if (isAdjacent || loadsTermsTogether)
     return isAdjacent;
   double stride = estimateStride(offset, lastTerm);
   if (stride <= kNearStride)
     return true;
   // Neighbouring rows must then share the cache lines.
-  if (!margins.empty() || !variesAlong(offset, loops[kRow]) ||
+  if (!bounds.empty() || !variesAlong(offset, loops[kRow]) ||
       estimateStride(offset, loops[kRow].getAtom()) > 1)
     return false;
   return stride <= kMaxTermStride ||
@@ -90,7 +91,7 @@ Value Stager::copy(const Factor &left) {
                     Read source =
                         lookThroughCopies(context, {left.tensor, Indices(at)});
                     Value element = body.read(source.tensor, source.indices);
-                    return widen(body, element, type);
+                    return body.widen(element, type);
                   });
   IndexExpr fastest = variesAlong(left.indices, loops[kColumn])
                           ? loops[kColumn]
@@ -105,21 +106,19 @@ Value Stager::copy(const Factor &left) {
 }
 
 void Stager::run() {
-  std::optional<Factors> factors = getFactors(context, op, loops);
-  if (!factors || !lastTerm)
-    return unmarkContraction(op);
-  const Factor &left = factors->left;
-  Read source = lookThroughCopies(context, {left.tensor, left.indices});
-  Value staged = suitsTiles(source, left.margins) ? Value() : copy(left);
-  if (!staged && source.tensor == left.tensor)
+  // Any other factor is computed where the tiles need it.
+  std::optional<Factor> left = getFactor(context, op.getLhs(), loops);
+  if (!left || !lastTerm)
     return;
-  rebuildContraction(context, op, [&](IndexRange at) {
-    Factors changed = *getFactors(context, op, at);
-    Read read{staged, changed.left.indices};
-    if (!staged)
-      read = lookThroughCopies(context, {left.tensor, read.indices});
-    changed.left = {read.tensor, read.indices, changed.left.margins};
-    return changed;
+  Read source = lookThroughCopies(context, {left->tensor, left->indices});
+  Value staged = suitsTiles(source, left->bounds) ? Value() : copy(*left);
+  if (!staged && source.tensor == left->tensor)
+    return;
+  replaceLhs(context, op, [&](IndexRange at) {
+    Factor old = *getFactor(context, op.getLhs(), at);
+    Read read = staged ? Read{staged, old.indices}
+                       : lookThroughCopies(context, {old.tensor, old.indices});
+    return Factor{read.tensor, read.indices, old.bounds};
   });
 }
 
@@ -128,10 +127,12 @@ class StageOperandsPass
     : public HostFunctionPass<
           aten_aot::impl::StageOperandsBase<StageOperandsPass>> {
   void runOnHost(func::FuncOp function) override {
+    // A GPU stages its factors in shared memory.
+    if (!Target::of(function).getCPU())
+      return;
     IndexContext context;
-    for (GenericOp op : llvm::to_vector(function.getOps<GenericOp>()))
-      if (isContraction(op))
-        Stager(op, context).run();
+    for (ContractOp op : llvm::to_vector(function.getOps<ContractOp>()))
+      Stager(op, context).run();
     eraseDeadOps(function.front());
   }
 };

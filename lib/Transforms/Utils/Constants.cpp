@@ -15,7 +15,39 @@ using namespace mlir;
 Constants::Constants(Block &block, const SymbolTable &symbols) {
   for (Operation &op : block)
     if (isConstant(&op, symbols))
-      ops.insert(&op);
+      ops.try_emplace(&op, findSources(&op));
+}
+
+double aten_aot::countBytes(Value tensor) {
+  auto type = cast<RankedTensorType>(tensor.getType());
+  return static_cast<double>(type.getNumElements()) *
+         getElementBytes(type.getElementType());
+}
+
+Constants::Sources Constants::findSources(Operation *op) const {
+  if (auto load = dyn_cast<aten::LoadOp>(op))
+    return {countBytes(load),
+            {countBytes(load),
+             getElementBytes(getElementTypeOrSelf(load.getType()))}};
+  auto compute = dyn_cast<ComputeOp>(op);
+  Sources sources;
+  sources.bytes = isa<aten::CallOp, plan::ScatterOp>(op) ||
+                  (compute && getCombiner(compute));
+  for (Value used : getUsedValues(op)) {
+    Sources more = ops.lookup(used.getDefiningOp());
+    sources.bytes += more.bytes;
+    sources.largest = std::max(sources.largest, more.largest);
+  }
+  return sources;
+}
+
+bool Constants::isWidened(Value value) const {
+  // The factors of a norm and the like are too small to matter.
+  constexpr double kSmallBytes = 64 << 10;
+  auto [bytes, elementBytes] = ops.lookup(value.getDefiningOp()).largest;
+  return bytes > 0 && isa<RankedTensorType>(value.getType()) &&
+         getElementBytes(getElementTypeOrSelf(value)) > elementBytes &&
+         countBytes(value) > std::max(bytes, kSmallBytes);
 }
 
 /// A branch or loop may never run its body, which must not fail at load then.
@@ -36,9 +68,8 @@ bool Constants::isConstant(Operation *op, const SymbolTable &symbols) const {
   if (auto call = dyn_cast<aten::CallOp>(op)) {
     if (call.getEffectful() || !call.getCallee().starts_with("aten."))
       return false;
-  } else if (!isa<linalg::GenericOp, linalg::FillOp, tensor::EmptyOp,
-                  arith::ConstantOp, plan::ViewOp, plan::ConformOp,
-                  plan::ScatterOp>(op)) {
+  } else if (!isa<ComputeOp, linalg::FillOp, tensor::EmptyOp, arith::ConstantOp,
+                  plan::ViewOp, plan::ConformOp, plan::ScatterOp>(op)) {
     return false;
   }
   auto isDynamic = [](Type type) {

@@ -18,11 +18,34 @@ public:
     return contains(value.getDefiningOp());
   }
 
+  /// The bytes of the weights that a constant comes from, plus one for any work
+  /// that no kernel would repeat for free.
+  double getSourceBytes(mlir::Operation *op) const {
+    return ops.lookup(op).bytes;
+  }
+  /// Whether a constant holds a weight in a wider type. To keep it would undo
+  /// what the narrow type saves, in memory and in the time to read it.
+  bool isWidened(mlir::Value value) const;
+  /// Whether `value`, or a copy of it, can be computed once at load.
+  bool isHoistable(mlir::Value value) const {
+    return contains(value) && !isWidened(value);
+  }
+
 private:
+  struct Sources {
+    double bytes = 0;
+    /// The bytes of the largest weight, and of one of its elements.
+    std::pair<double, unsigned> largest = {0, 0};
+  };
+
+  Sources findSources(mlir::Operation *op) const;
   bool isConstant(mlir::Operation *op, const mlir::SymbolTable &symbols) const;
 
-  llvm::DenseSet<mlir::Operation *> ops;
+  llvm::DenseMap<mlir::Operation *, Sources> ops;
 };
+
+/// Of a tensor with static sizes.
+double countBytes(mlir::Value tensor);
 
 } // namespace aten_aot
 

@@ -15,7 +15,7 @@ namespace aten_aot {
 /// replacement for its result, or null.
 inline mlir::LogicalResult rewriteContractions(
     mlir::ModuleOp module,
-    llvm::function_ref<mlir::Value(mlir::linalg::GenericOp, IndexContext &,
+    llvm::function_ref<mlir::Value(kernel::ContractOp, IndexContext &,
                                    const Constants &)>
         rewrite) {
   auto functions = getHostFunctions(module);
@@ -24,16 +24,15 @@ inline mlir::LogicalResult rewriteContractions(
   mlir::SymbolTable symbols(module);
   for (mlir::func::FuncOp function : *functions) {
     auto ops = llvm::filter_to_vector(
-        function.getOps<mlir::linalg::GenericOp>(), [](mlir::Operation *op) {
-          return isContraction(op) && !op->hasAttr(kPanelAttr);
-        });
+        function.getOps<kernel::ContractOp>(),
+        [](kernel::ContractOp op) { return !op.getPanel(); });
     if (ops.empty())
       continue;
     IndexContext context;
     Constants constants(function.front(), symbols);
-    for (mlir::linalg::GenericOp op : ops)
+    for (kernel::ContractOp op : ops)
       if (mlir::Value replacement = rewrite(op, context, constants))
-        op.getResult(0).replaceAllUsesWith(replacement);
+        op.getResult().replaceAllUsesWith(replacement);
     eraseDeadOps(function.front());
   }
   return mlir::success();

@@ -9,7 +9,7 @@ func.func @not_fused(%x: tensor<4xf32>) -> tensor<4xf32> {
 // -----
 
 func.func private @computes_nothing(%x: tensor<4xf32>) -> tensor<4xf32> attributes {plan.kernel} {
-  // expected-error @below {{expected a kernel to return the results of generics}}
+  // expected-error @below {{expected a kernel to return the results of its stages}}
   return %x : tensor<4xf32>
 }
 
@@ -30,7 +30,7 @@ func.func private @different_loops(%x: f64) -> (tensor<4xf64>, tensor<8xf64>) at
     linalg.yield %x : f64
   } -> tensor<4xf64>
   %long = tensor.empty() : tensor<8xf64>
-  // expected-error @below {{expected a kernel's generics to share their loops}}
+  // expected-error @below {{expected a kernel's stages to share their loops}}
   %1 = linalg.generic #fill outs(%long : tensor<8xf64>) {
   ^bb0(%out: f64):
     linalg.yield %x : f64

@@ -1,6 +1,11 @@
 // RUN: aten-opt %s --convert-aten-to-linalg --place-boundaries --apply-winograd | FileCheck %s
 // RUN: aten-aot-compile %s --emit=linalg | FileCheck %s --check-prefix=INEXACT
 // RUN: aten-aot-compile %s --emit=linalg --no-inexact-rewrites | FileCheck %s --check-prefix=EXACT
+// RUN: aten-opt %s --convert-aten-to-linalg --place-boundaries --apply-winograd --remarks-filter-missed=aten-aot \
+// RUN:   -o /dev/null 2>&1 | FileCheck %s --check-prefix=REMARKS
+// REMARKS: Winograd's convolution{{.*}}the weights cannot be transformed at load
+// REMARKS: Winograd's convolution{{.*}}the convolution has strides, dilation or groups
+// REMARKS: Winograd's convolution{{.*}}the direct convolution should be as fast
 // INEXACT:   math.fma
 // EXACT-NOT: math.fma
 
@@ -14,13 +19,14 @@ aten.global @few = dense<0.5> : tensor<4x8x3x3xf32>
 // CHECK-LABEL: @large_image_takes_tiles_of_4
 // CHECK:         outs(%{{.+}} : tensor<128x3x3x128xf32>){{.*}}kernel.stored
 // CHECK:         %[[DIRECT:.+]] = linalg.generic {{.*}} outs(%{{.+}} : tensor<1x14x14xi1>)
-// CHECK:         kernel.contraction
-// CHECK:         -> tensor<36x196x128xf32>
-// CHECK:         kernel.contraction
+// CHECK:         kernel.contract
+// CHECK:         sum tensor<36x196x128xf32>
+// CHECK:         kernel.contract
+// CHECK:         } mask {
 // CHECK:           %[[MASK:.+]] = tensor.extract %[[DIRECT]]
-// CHECK:           arith.select %[[MASK]]
-// CHECK:         -> tensor<1x3136x128xf32>
-// CHECK-NOT:     kernel.contraction
+// CHECK:           kernel.yield %[[MASK]]
+// CHECK:         sum tensor<1x3136x128xf32>
+// CHECK-NOT:     kernel.contract
 func.func @large_image_takes_tiles_of_4(%x: !image) -> !image {
   %w = aten.load @w : !filters
   %0 = aten.convolution %x, %w, none, [1, 1], [1, 1], [1, 1], false, [0, 0], 1 : (!image, !filters) -> !image

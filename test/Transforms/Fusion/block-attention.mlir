@@ -1,5 +1,9 @@
 // RUN: aten-opt %s --convert-aten-to-linalg --place-boundaries --block-attention | FileCheck %s
 // RUN: aten-opt %s --fuse-elementwise | FileCheck %s --check-prefix=FUSED
+// RUN: aten-opt %s --fuse-elementwise --remarks-filter-missed=aten-aot -o /dev/null 2>&1 \
+// RUN:   | FileCheck %s --check-prefix=REMARKS
+// REMARKS: attention by blocks of queries{{.*}}something else uses the scores or the weights
+// REMARKS: attention by blocks of queries{{.*}}there are fewer than 4 queries
 
 !heads = tensor<8x200x16xf32>
 !columns = tensor<8x16x200xf32>
@@ -7,9 +11,9 @@
 
 // CHECK-LABEL: @scores_exist_only_in_blocks
 // CHECK-NOT:     tensor<8x200x200xf32>
-// CHECK:         kernel.chain = [[CHAIN:[0-9]+]] : i64, kernel.contraction
+// CHECK:         sum tensor<{{.*}}> {kernel.chain = [[CHAIN:[0-9]+]] : i64
 // CHECK-NOT:     tensor<8x200x200xf32>
-// CHECK:         kernel.chain = [[CHAIN]] : i64, kernel.contraction
+// CHECK:         sum tensor<{{.*}}> {kernel.chain = [[CHAIN]] : i64
 // FUSED-LABEL: @scores_exist_only_in_blocks
 // FUSED:         plan.alloc {{.*}}plan.scratch
 // FUSED:         plan.launch {{.*}}chained
@@ -33,7 +37,7 @@ func.func @written_out(%q: !heads, %k: !columns, %v: !heads) -> !heads {
 }
 
 // CHECK-LABEL: @returned_weights_stay_whole
-// CHECK-NOT:     kernel.panel
+// CHECK-NOT:     panel =
 func.func @returned_weights_stay_whole(%q: !heads, %k: !columns, %v: !heads) -> (!heads, !scores) {
   %0 = aten.bmm %q, %k : (!heads, !columns) -> !scores
   %1 = aten.softmax %0, -1 : !scores
@@ -42,7 +46,7 @@ func.func @returned_weights_stay_whole(%q: !heads, %k: !columns, %v: !heads) -> 
 }
 
 // CHECK-LABEL: @softmax_over_the_queries_crosses_blocks
-// CHECK-NOT:     kernel.panel
+// CHECK-NOT:     panel =
 func.func @softmax_over_the_queries_crosses_blocks(%q: !heads, %k: !columns, %v: !heads) -> !heads {
   %0 = aten.bmm %q, %k : (!heads, !columns) -> !scores
   %1 = aten.softmax %0, 1 : !scores
@@ -51,7 +55,7 @@ func.func @softmax_over_the_queries_crosses_blocks(%q: !heads, %k: !columns, %v:
 }
 
 // CHECK-LABEL: @one_query_would_leave_lanes_idle
-// CHECK-NOT:     kernel.panel
+// CHECK-NOT:     panel =
 func.func @one_query_would_leave_lanes_idle(%q: tensor<8x1x16xf32>, %k: !heads) -> tensor<8x1x16xf32> {
   %0 = aten.scaled_dot_product_attention %q, %k, %k : (tensor<8x1x16xf32>, !heads, !heads) -> tensor<8x1x16xf32>
   return %0 : tensor<8x1x16xf32>

@@ -26,7 +26,7 @@ func.func @loops_are_split_to_remove_divisions(%x: tensor<4x8xf32>) -> tensor<32
 
 // CHECK-LABEL: @softmax_is_one_kernel
 // CHECK:         plan.launch @kernel_0
-// CHECK:       @kernel_0(%{{.+}}: tensor<?x?xf32>, %{{.+}}: index, %{{.+}}: index) -> tensor<?x?xf32>
+// CHECK:       @kernel_0(%{{.+}}: tensor<?x?xf32>, %{{.+}}: index {{.+}}, %{{.+}}: index {{.+}}) -> tensor<?x?xf32>
 // CHECK:         arith.maximumf
 // CHECK:         math.exp
 // CHECK:         arith.addf

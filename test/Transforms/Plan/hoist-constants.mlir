@@ -18,6 +18,24 @@ func.func @work_on_weights_moves_to_init(%x: tensor<8xf32>) -> tensor<8xf32> {
 
 // -----
 
+// CHECK-LABEL: @only_a_small_weight_is_widened
+// CHECK:         arith.extf
+// CHECK:         -> tensor<512x512xf32>
+// CHECK:         plan.load {{.*}} : tensor<512xf32>
+aten.global @table names ["table"] : tensor<512x512xbf16>
+aten.global @bias names ["bias"] : tensor<512xbf16>
+func.func @only_a_small_weight_is_widened(%x: tensor<512x512xf32>) -> tensor<512x512xf32> {
+  %table = aten.load @table : tensor<512x512xbf16>
+  %bias = aten.load @bias : tensor<512xbf16>
+  %0 = aten._to_copy %table, dtype = f32 : (tensor<512x512xbf16>) -> tensor<512x512xf32>
+  %1 = aten._to_copy %bias, dtype = f32 : (tensor<512xbf16>) -> tensor<512xf32>
+  %2 = aten.mul %x, %0 : tensor<512x512xf32>
+  %3 = aten.add %2, %1 : (tensor<512x512xf32>, tensor<512xf32>) -> tensor<512x512xf32>
+  return %3 : tensor<512x512xf32>
+}
+
+// -----
+
 aten.global @w names ["w"] : tensor<1024xf32>
 aten.global mutable @state names ["state"] : tensor<8xf32>
 

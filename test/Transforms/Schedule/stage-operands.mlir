@@ -8,7 +8,7 @@ aten.global @filters names ["filters"] : tensor<64x16x3x3xf32>
 // CHECK-LABEL: @a_slice_is_read_in_place
 // CHECK:         %[[X:.+]] = aten.input
 // CHECK-NOT:     linalg.yield
-// CHECK:         linalg.generic {{.*}}kernel.contraction
+// CHECK:         kernel.contract
 // CHECK:           tensor.extract %[[X]]
 func.func @a_slice_is_read_in_place(%x: tensor<64x128xf32>) -> tensor<64x64xf32> {
   %w = aten.load @w : tensor<64x64xf32>
@@ -20,7 +20,7 @@ func.func @a_slice_is_read_in_place(%x: tensor<64x128xf32>) -> tensor<64x64xf32>
 // CHECK-LABEL: @halves_are_widened_once
 // CHECK:         arith.extf
 // CHECK:         -> tensor<64x64xf32>
-// CHECK:         linalg.generic {{.*}}kernel.contraction
+// CHECK:         kernel.contract
 func.func @halves_are_widened_once(%x: tensor<64x64xf16>) -> tensor<64x64xf16> {
   %w = aten.load @halves : tensor<64x64xf16>
   %0 = aten.mm %x, %w : tensor<64x64xf16>
@@ -29,7 +29,7 @@ func.func @halves_are_widened_once(%x: tensor<64x64xf16>) -> tensor<64x64xf16> {
 
 // CHECK-LABEL: @an_image_goes_channels_last
 // CHECK:         %[[COPY:.+]] = linalg.generic {{.*}}kernel.dim_order = array<i64: 0, 2, 3, 1>
-// CHECK:         linalg.generic {{.*}}kernel.contraction
+// CHECK:         kernel.contract
 // CHECK:           tensor.extract %[[COPY]]
 func.func @an_image_goes_channels_last(%x: tensor<2x16x32x32xf32>) -> tensor<2x64x32x32xf32> {
   %w = aten.load @filters : tensor<64x16x3x3xf32>

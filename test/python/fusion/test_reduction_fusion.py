@@ -1,5 +1,6 @@
 """Reductions of each shape class, with what fuses around them."""
 
+import re
 import subprocess
 from pathlib import Path
 
@@ -44,6 +45,22 @@ def test_variance_far_from_zero(check):
     check(
         over_shapes(lambda x, dims: torch.var_mean(x, dims, correction=0)), inputs, or_f64=True, normwise=True
     )
+
+
+@pytest.mark.parametrize("value", [1234567.1, -7.7e11, 3.3e18])
+def test_a_constant_row_has_no_variance(check, value):
+    inputs = tuple(torch.full(shape, value) for shape, _, _ in SHAPES.values())
+
+    def run(x, dims):
+        variance, mean = torch.var_mean(x, dims, correction=0)
+        return variance.sqrt() < 1e-9 * abs(value), mean, F.layer_norm(x, x.shape[-1:])
+
+    check(over_shapes(run), inputs, exact=True)
+
+
+def test_variance_whose_sum_of_squares_overflows(check):
+    inputs = tuple(torch.randn(shape) * 2e18 for shape, _, _ in SHAPES.values())
+    check(over_shapes(lambda x, dims: x.var(dims, correction=0)), inputs, or_f64=True)
 
 
 def test_results_are_broadcast_back(check):
@@ -140,5 +157,7 @@ def test_splits_for_a_gpu_give_the_same_answers(tmp_path):
         "--split-reductions",
     ]
     subprocess.run([tools / "aten-opt", "model.mlir", *passes, "-o", "split.mlir"], cwd=tmp_path, check=True)
+    split = tmp_path / "split.mlir"
+    split.write_text(re.sub(r", kernel.target = #kernel.cuda<.*?>", "", split.read_text()))
     subprocess.run([tools / "aten-aot-compile", "split.mlir"], cwd=tmp_path, check=True)
     torch.testing.assert_close(aten_aot.load(tmp_path / "split.aot")(*inputs), model(*inputs))

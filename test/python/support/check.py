@@ -27,6 +27,7 @@ def check(
     or_f64=False,
     may_fall_back=False,
     force_fallback=(),
+    libraries="auto",
     kernels=None,
     max_kernels=None,
     **tolerance,
@@ -49,7 +50,7 @@ def check(
 
     with torch.no_grad():
         program = torch.export.export(*copy.deepcopy((model, args, kwargs)), dynamic_shapes=dynamic_shapes)
-        compiled = runnable(program, target=target, force_fallback=force_fallback)
+        compiled = runnable(program, target=target, force_fallback=force_fallback, libraries=libraries)
 
         # Finish every call first, so that a reused result buffer shows.
         calls = [(a, _call(model, a, kwargs), _call(compiled, a, kwargs)) for a in (args, *more_args)]

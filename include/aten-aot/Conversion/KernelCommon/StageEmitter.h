@@ -11,6 +11,7 @@
 
 #include "aten-aot/Conversion/KernelCommon/LaneBuilder.h"
 #include "aten-aot/Dialect/Kernel/Kernel.h"
+#include "aten-aot/Dialect/Kernel/TensorBuilder.h"
 #include "mlir/IR/IRMapping.h"
 
 namespace aten_aot {
@@ -42,6 +43,17 @@ public:
   mlir::Value accumulate(const Stage &stage, mlir::Value accumulator,
                          const Point &point, StageValues &known);
 
+  /// One factor of a contraction at `point`, in the type of the sums. It is
+  /// zero where its term is left out.
+  mlir::Value emitFactor(const Stage &contraction, mlir::Region &factor,
+                         const Point &point);
+  /// Whether the contraction's mask, if it has one, keeps the row at `loops`.
+  mlir::Value keepsRow(const Stage &contraction, IndexRange loops);
+  /// Computes and stores the kernel's results at a point of its parallel loops,
+  /// given the sum of the products of `emitFactor` there.
+  void emitEpilogue(const Stage &contraction, mlir::Value sum,
+                    const Point &point);
+
   void storeResult(const Stage &stage, mlir::Value value, const Point &point);
   mlir::Value loadResult(const Stage &stage, const Point &point);
 
@@ -65,6 +77,8 @@ public:
   /// Conversions between a float and the i16 that holds an f16 or a bf16.
   mlir::Value widen(mlir::Value bits, mlir::Type half);
   virtual mlir::Value narrow(mlir::Value value, mlir::Type half);
+  /// Widens a float of type `from`, as a register holds it.
+  mlir::Value widenTo(mlir::Value value, mlir::Type from, mlir::Type to);
 
 protected:
   /// Emits what happens when a check fails. Code goes on after it.
@@ -86,6 +100,13 @@ private:
   class BodyEmitter;
 
   mlir::Value getChecksPassed();
+  /// The value of a contraction's region, and whether its term is present.
+  FactorValue emitRegion(const Stage &contraction, mlir::Region &region,
+                         const Point &point);
+  mlir::Value emitTerm(const Stage &contraction, const Point &point);
+  /// Adds the terms of the loops that `point` lacks, one at a time.
+  mlir::Value addTerms(const Stage &contraction, const Point &point,
+                       mlir::Value sum);
 
   llvm::SmallVector<Buffer> inputs, results;
   std::function<mlir::Value(mlir::Value)> updateFilter;

@@ -6,9 +6,9 @@
 include "mlir/Pass/PassBase.td"
 
 def ConvertKernelToGPU : Pass<"convert-kernel-to-gpu", "::mlir::ModuleOp"> {
-  let summary = "Spread each kernel's loops over blocks and threads";
+  let summary = "Lower each kernel's grid to the gpu dialect";
   let description = [{
-    Expects the output of `--fuse-elementwise=gpu`. Each kernel becomes a
+    Expects the output of `--tile-kernels`, for a GPU. Each kernel becomes a
     `gpu.func` of the same name in a `gpu.module` of its own, and leaves a
     declaration that records its schedule and its threads per block. Each launch
     gets its number of blocks.
@@ -30,9 +30,11 @@ def ConvertKernelToGPU : Pass<"convert-kernel-to-gpu", "::mlir::ModuleOp"> {
           llvm.store %1, ...
   }];
   let dependentDialects = [
+    "::aten_aot::kernel::KernelDialect",
     "::mlir::LLVM::LLVMDialect", "::mlir::arith::ArithDialect",
     "::mlir::cf::ControlFlowDialect", "::mlir::gpu::GPUDialect",
-    "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"];
+    "::mlir::math::MathDialect", "::mlir::scf::SCFDialect",
+    "::mlir::vector::VectorDialect"];
 }
 
 #endif // ATEN_AOT_CONVERSION_KERNELTOGPU_PASSES_TD

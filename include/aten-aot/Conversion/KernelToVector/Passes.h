@@ -1,8 +1,9 @@
-//===- Passes.h - Schedule kernels for a CPU --------------------*- C++ -*-===//
+//===- Passes.h - From kernels to vector code -------------------*- C++ -*-===//
 
 #ifndef ATEN_AOT_CONVERSION_KERNELTOVECTOR_PASSES_H
 #define ATEN_AOT_CONVERSION_KERNELTOVECTOR_PASSES_H
 
+#include "aten-aot/Dialect/Kernel/KernelDialect.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"

@@ -1,4 +1,4 @@
-//===- Passes.td - Schedule kernels for a CPU --------------*- tablegen -*-===//
+//===- Passes.td - From kernels to vector code -------------*- tablegen -*-===//
 
 #ifndef ATEN_AOT_CONVERSION_KERNELTOVECTOR_PASSES_TD
 #define ATEN_AOT_CONVERSION_KERNELTOVECTOR_PASSES_TD
@@ -14,14 +14,14 @@ defvar vectorDialects = [
 
 def ConvertKernelToVector
     : Pass<"convert-kernel-to-vector", "::mlir::ModuleOp"> {
-  let summary = "Tile each kernel into tasks, and vectorise one of its loops";
+  let summary = "Lower each kernel's grid to loops over vectors";
   let description = [{
-    Each kernel becomes a function that runs a range of tasks, in a module of its
-    own so that kernels compile in parallel. Its launches get their numbers of
-    tasks. The vector loop is the one whose accesses cost least: a reduced loop
-    makes a row reduction, and a parallel one a column reduction.
+    Expects the output of `--tile-kernels`, for a CPU. Each kernel becomes a
+    function that runs a range of tasks, in a module of its own so that kernels
+    compile in parallel, and leaves a declaration. Its launches get their numbers
+    of tasks. A `kernel.product` becomes the instruction that it names.
   }];
-  let dependentDialects = vectorDialects;
+  let dependentDialects = vectorDialects # ["::aten_aot::kernel::KernelDialect"];
 }
 
 def ExpandVectorMath : Pass<"expand-vector-math", "::mlir::ModuleOp"> {

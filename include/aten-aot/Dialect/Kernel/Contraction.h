@@ -1,13 +1,12 @@
-//===- Contraction.h - Sums of products, in one form ------------*- C++ -*-===//
+//===- Contraction.h - Build and read kernel.contract -----------*- C++ -*-===//
 //
-// Matmul, convolution and both halves of attention are one kind of generic. Its
-// loops are a batch, a row and a column, and then the reduced ones:
+// A factor's region may compute anything. Most are *plain*: one element of a
+// tensor, or zero in its padding. Rewrites that need to know where the elements
+// lie work on that form, and the others copy the regions as they are.
 //
-//   result[b][m][n] = sum over k of left(b, m, k) * right(b, n, k)
-//
-// For a convolution, a row is a pixel, a column is an output channel, and k
-// covers the taps and then the input channels. Where groups are small, the left
-// factor depends on the column too.
+// For a convolution, a row is a pixel, a column is an output channel, and the
+// terms are the taps and then the input channels. Where groups are small, the
+// left factor depends on the column too.
 //
 //===----------------------------------------------------------------------===//
 
@@ -18,20 +17,13 @@
 
 namespace aten_aot {
 
-inline constexpr llvm::StringLiteral kContractionAttr = "kernel.contraction";
-/// The right factor is stored in panels of this many columns, the last of them
-/// padded. Within a panel, it is in the order of the reduced loops.
-inline constexpr llvm::StringLiteral kPanelAttr = "kernel.panel";
-/// Both factors are bf16, and hold the terms of the last loop two by two.
-inline constexpr llvm::StringLiteral kPairsAttr = "kernel.pairs";
-
-enum ContractionLoop : uint8_t { kBatch, kRow, kColumn, kFirstReduced };
-
-/// An element of a tensor, or zero if any of the margins is negative.
+/// An element of a tensor, or zero in its padding.
 struct Factor {
   mlir::Value tensor;
   Indices indices;
-  Indices margins = {};
+  /// The element is padding if any of these is negative. For an index `i` into
+  /// a dimension of size `n`, they are `i` and `n - 1 - i`.
+  Indices bounds = {};
 
   mlir::Type getType() const { return getElementTypeOrSelf(tensor); }
   mlir::Value read(Body &body) const;
@@ -39,54 +31,76 @@ struct Factor {
 
 struct Factors {
   Factor left, right;
-  /// Whether a term in the left factor's margins is left out. Otherwise it is
+  /// Whether a term in the left factor's padding is left out. Otherwise it is
   /// zero times the right factor, which is a NaN if that is not finite.
   bool omitsPadding = false;
-  /// A bool for each row. Where it is false the sums are zero, and register
-  /// tiles spend no time on them.
+  /// A bool for each row. Where it is false the sums are zero.
   std::optional<Factor> rowMask = std::nullopt;
 };
 
-/// Widens a float to `type`, unless it has that type.
-mlir::Value widen(Body &body, mlir::Value element, mlir::Type type);
-
-/// The result is f64 for factors of f64, and otherwise f32. It is dense in
-/// `order`. With a single term it is elementwise, and not a contraction.
-mlir::linalg::GenericOp
+/// Gives sums of `type`, dense in `order`. With a single term they come from an
+/// elementwise generic, and otherwise from a `kernel.contract`.
+mlir::Value
 buildContraction(TensorBuilder &builder, IndexRange sizes, mlir::Type type,
                  llvm::function_ref<Factors(IndexRange loops)> factors,
                  llvm::ArrayRef<int64_t> order = {});
-/// The same op, with other factors.
-mlir::linalg::GenericOp
-rebuildContraction(IndexContext &context, mlir::linalg::GenericOp op,
-                   llvm::function_ref<Factors(IndexRange loops)> factors);
 
-inline bool isContraction(mlir::Operation *op) {
-  return op && op->hasAttr(kContractionAttr);
-}
-/// Makes an ordinary reduction of `op`.
-void unmarkContraction(mlir::Operation *op);
+/// A factor at the given values of the loops, if it is plain.
+std::optional<Factor> getFactor(IndexContext &context, mlir::Region &region,
+                                IndexRange loops);
+/// All of them, if all are plain.
+std::optional<Factors> getFactors(IndexContext &context, kernel::ContractOp op,
+                                  IndexRange loops);
 
-/// The factors at the given values of the loops, unless `op` has lost the form.
-std::optional<Factors> getFactors(IndexContext &context,
-                                  mlir::linalg::GenericOp op, IndexRange loops);
+/// Supplies an element that the region `source` reads, in a copy of it whose
+/// own loops are `loops`.
+using FactorReader = llvm::function_ref<mlir::Value(
+    Body &, mlir::Region &source, IndexRange loops, const Read &)>;
 
-/// The offset of a left factor, as register tiles need it: each row has a place
-/// for each tap, or a row of zeros, and all rows take the same steps from
-/// there.
-struct RowAccess {
-  /// How many of the reduced loops, from the first, the margins depend on.
-  unsigned tapLoops = 0;
-  IndexExpr place, step;
-  /// How many zeros stand in for a row.
-  int64_t zeros = 0;
-
-  static std::optional<RowAccess>
-  split(const IndexExpr &offset, IndexRange margins, const IndexExpr &row,
-        const IndexExpr &column, IndexRange reduced);
+/// How `copyContraction` changes the op.
+struct ContractionChange {
+  Shape sizes;
+  /// The old op's loops, from the new one's.
+  llvm::function_ref<Indices(IndexRange)> getOldLoops;
+  llvm::SmallVector<unsigned> resultLoops = {kBatch, kRow, kColumn};
+  /// Whether the factors trade places.
+  bool swaps = false;
+  /// If not null, this takes the place of the left factor.
+  TensorBuilder::FactorFn lhs = nullptr;
 };
 
-/// The places of a task's rows wait on the stack, one for each of these.
+/// Builds a contraction with the regions and the panels of `op`.
+kernel::ContractOp copyContraction(TensorBuilder &builder,
+                                   kernel::ContractOp op,
+                                   const ContractionChange &change,
+                                   FactorReader read);
+/// Replaces the uses of `op` by those of a copy that reads other tensors.
+void replaceReads(IndexContext &context, kernel::ContractOp op,
+                  FactorReader read);
+/// The same, with another plain left factor.
+void replaceLhs(IndexContext &context, kernel::ContractOp op,
+                llvm::function_ref<Factor(IndexRange loops)> lhs);
+
+/// Builds the same sums as a generic, which fuses as any reduction does.
+mlir::Value buildPlainReduction(IndexContext &context, kernel::ContractOp op);
+
+/// The offset of a plain left factor, in the two parts that an indirection
+/// buffer needs: where a row starts for a tap, and the steps from there, which
+/// are the same for all rows.
+struct RowAccess {
+  /// How many of the reduced loops, from the first, the padding depends on.
+  unsigned tapLoops = 0;
+  IndexExpr start, step;
+  /// How many zeros stand in for a row in the padding.
+  int64_t zeros = 0;
+
+  static std::optional<RowAccess> split(const IndexExpr &offset,
+                                        IndexRange bounds, const IndexExpr &row,
+                                        const IndexExpr &column,
+                                        IndexRange reduced);
+};
+
+/// An indirection buffer is on the stack, and has an entry for each tap.
 inline constexpr int64_t kMaxTaps = 256;
 
 /// Whether `index` changes along `loop`, which may have the size 1.
@@ -97,6 +111,12 @@ inline bool variesAlong(IndexRange indices, const IndexExpr &loop) {
   return llvm::any_of(indices, [&](const IndexExpr &index) {
     return variesAlong(index, loop);
   });
+}
+inline bool variesAlong(const IndexUses &uses, const IndexExpr &loop) {
+  return variesAlong(uses.others, loop) ||
+         llvm::any_of(uses.reads, [&](const Read &read) {
+           return variesAlong(read.indices, loop);
+         });
 }
 
 } // namespace aten_aot

@@ -4,55 +4,76 @@
 #define ATEN_AOT_DIALECT_KERNEL_CONTRACTIONKERNEL_H
 
 #include "aten-aot/Dialect/Kernel/Contraction.h"
+#include "aten-aot/Dialect/Kernel/Instructions.h"
 #include "aten-aot/Dialect/Kernel/Kernel.h"
 #include "aten-aot/Dialect/Kernel/Schedules.h"
 
 namespace aten_aot {
 
-/// A kernel's contraction, in terms of the kernel's loops.
-struct TiledProduct {
-  /// Nothing unless the kernel is a contraction that register tiles can run.
-  static std::optional<TiledProduct> match(Kernel &kernel,
-                                           kernel::CPUAttr target);
+/// A point of a contraction. `inner` runs along the innermost reduced loop, and
+/// `outer` over all the others.
+struct ContractionPoint {
+  IndexExpr batch = 0, row = 0, column = 0, outer = 0, inner = 0;
+};
 
-  const Stage *stage;
-  /// A loop of size 1 is absent from the kernel, and 0 here.
-  IndexExpr batch, row, column;
-  IndexExpr batches = 1, rows = 1, columns;
-  /// The reduced loops are the outer ones, of which the taps come first, and
-  /// then one along which tiles step, unless that is a tap too.
-  Shape outer;
-  IndexExpr depth = 1;
-  bool hasDepthLoop = false;
-  int64_t taps = 1;
+/// What selection, tiling and the lowerings know of a kernel that is a
+/// contraction followed by elementwise stages, its *epilogue*.
+struct ContractionKernel {
+  /// Nothing unless the kernel has that form. `whyNot` gets the reason.
+  static std::optional<ContractionKernel>
+  match(Kernel &kernel, Target target, llvm::StringRef *whyNot = nullptr);
 
-  /// Each has one index, into a flat tensor.
-  Factors factors;
-  RowAccess access;
-  bool pairs = false;
-  /// Whether each lane has a left factor of its own.
-  bool isGrouped = false;
+  /// The values of the kernel's loops.
+  Indices getLoops(const ContractionPoint &point) const;
+  /// The same, without the reduced ones.
+  Indices getParallelLoops(const ContractionPoint &point) const;
 
-  /// Whether a vector holds several groups, of several channels each.
-  bool sharesLoads() const {
-    int64_t size = depth.getConstant().value_or(0);
+  /// Whether the instruction exists, and can read the factors as they lie.
+  bool canUse(const Instruction &instruction) const;
+  /// The first in the table that it can use.
+  const Instruction &getBestInstruction() const;
+
+  /// The outer and the inner terms of a K tile of at most `terms`.
+  std::pair<int64_t, int64_t> splitTerms(int64_t terms) const;
+
+  /// Whether a vector of `lanes` holds several groups, of several channels
+  /// each.
+  bool sharesLoads(int64_t lanes) const {
+    int64_t size = innerSize.getConstant().value_or(0);
     return isGrouped && size > 1 && size < lanes;
   }
 
-  int64_t lanes, panel;
+  Kernel *kernel;
+  Target target;
+  const Stage *stage;
+  mutable kernel::ContractOp op;
+
+  /// The kernel's loops by role. One of size 1 is absent there, and 0 here.
+  IndexExpr batch = 0, row = 0, column = 0, inner = 0;
+  IndexExpr batches = 1, rows = 1, columns = 1, innerSize = 1;
+  /// The taps come first.
+  Shape outerSizes = {};
+
+  /// The largest read of each factor, if it has any. They have one index.
+  std::optional<Read> lhsRead = std::nullopt, rhsRead = std::nullopt;
+  /// Whether each column has a left factor of its own, as with small groups.
+  bool isGrouped = false;
+
+  /// On a CPU, if the left factor can be read through an indirection buffer.
+  std::optional<Factor> lhs = std::nullopt;
+  RowAccess access = {};
+  int64_t taps = 1;
+  /// The right factor may be read up to the next multiple of so many columns.
+  int64_t panel = 1;
 };
 
+/// Fails, with a diagnostic, if the schedule does not fit.
 mlir::LogicalResult verifyTiled(Kernel &kernel, Target target,
                                 kernel::TiledAttr schedule);
 
-/// How far apart rows of the left factor are, if they come from beyond the
-/// caches. Otherwise 0.
-int64_t getFarRowStride(const Kernel &kernel, const TiledProduct &product,
-                        kernel::CPUAttr target);
-/// The accesses of the other stages that come from beyond the caches.
-llvm::SmallVector<const MemoryAccess *>
-getFarAccesses(const Kernel &kernel, const TiledProduct &product,
-               kernel::CPUAttr target);
+/// In shared memory, a K tile has its terms outermost. Their rows are padded by
+/// this many elements, which keeps them aligned and spreads the banks.
+inline constexpr int64_t kSharedPadding = 4;
 
 } // namespace aten_aot
 

@@ -10,6 +10,7 @@ namespace aten_aot::cuda {
 
 /// One variant of a `#kernel.gpu_loops`, with what follows from the kernel.
 struct Variant {
+  /// Null for a grid of tile ops, which is its own only variant.
   mlir::Attribute attribute;
   int64_t threads;
   /// Each is the work of one block.

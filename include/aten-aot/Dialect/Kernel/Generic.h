@@ -1,6 +1,7 @@
 //===- Generic.h - The form of linalg.generic that we use -------*- C++ -*-===//
 //
-// All computation between lowering and the back ends is linalg.generic with:
+// Between lowering and the back ends, all computation is kernel.contract, or
+// linalg.generic with:
 //
 //  - one result, whose indexing map picks loops, in any order;
 //  - reads through `ins` where each index is a loop or 0, and through
@@ -15,9 +16,8 @@
 #define ATEN_AOT_DIALECT_KERNEL_GENERIC_H
 
 #include "aten-aot/Dialect/Kernel/IndexExpr.h"
-#include "aten-aot/Dialect/Kernel/KernelDialect.h"
+#include "aten-aot/Dialect/Kernel/KernelOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 namespace aten_aot {
 
@@ -28,24 +28,24 @@ using IndexRange = llvm::ArrayRef<IndexExpr>;
 using Combiner = mlir::arith::AtomicRMWKind;
 
 /// The combiner of a reduction, or nothing if `op` is not one.
-std::optional<Combiner> getCombiner(mlir::linalg::GenericOp op);
+std::optional<Combiner> getCombiner(ComputeOp op);
 /// The value that one iteration gives: an element, or a term of the reduction.
 mlir::Value getElement(mlir::linalg::GenericOp op);
 /// The op in the body before which the element is complete.
 mlir::Operation *getElementEnd(mlir::linalg::GenericOp op);
 /// The loop behind each dimension of the result.
-llvm::SmallVector<unsigned> getResultLoops(mlir::linalg::GenericOp op);
+llvm::SmallVector<unsigned> getResultLoops(ComputeOp op);
 /// The values of the loops at which a non-reduction computes one element.
-Indices getLoopsAt(mlir::linalg::GenericOp op, IndexRange resultIndices);
-Shape getLoopSizes(IndexContext &context, mlir::linalg::GenericOp op);
+Indices getLoopsAt(ComputeOp op, IndexRange resultIndices);
+Shape getLoopSizes(IndexContext &context, ComputeOp op);
 /// For heuristics: the work of one iteration, in simple arithmetic ops.
-double getBodyCost(mlir::linalg::GenericOp op);
+double getBodyCost(ComputeOp op);
 /// The tensors whose elements `op` uses, each once.
-llvm::SmallVector<mlir::Value> getReadTensors(mlir::linalg::GenericOp op);
+llvm::SmallVector<mlir::Value> getReadTensors(ComputeOp op);
 /// Whether `op` is a `<` or `==` of indices, which ranges may decide.
 bool isIndexComparison(mlir::Operation *op);
 
-/// Records the layout that eager gives `tensor`, the result of a generic: its
+/// Records the layout that eager gives `tensor`, the result of a ComputeOp: its
 /// dimensions from the outermost to the innermost. Empty means contiguous.
 void setDimOrder(mlir::Value tensor, llvm::ArrayRef<int64_t> order);
 std::optional<llvm::SmallVector<int64_t>> getDimOrder(mlir::Operation *op);
@@ -63,12 +63,11 @@ mlir::Type getSignless(mlir::Type elementType);
 /// The bytes that an element takes in memory.
 unsigned getElementBytes(mlir::Type elementType);
 
-/// Evaluates the indices in a generic's body for given values of its loops.
+/// Evaluates the indices in an op's regions for given values of its loops.
 class IndexEvaluator {
 public:
   /// `dataDependent` supplies each index that is computed from elements.
-  IndexEvaluator(IndexContext &context, mlir::linalg::GenericOp op,
-                 IndexRange loops,
+  IndexEvaluator(IndexContext &context, ComputeOp op, IndexRange loops,
                  std::function<IndexExpr(mlir::Value)> dataDependent);
 
   IndexExpr evaluate(mlir::Value index);
@@ -78,7 +77,7 @@ public:
 
 private:
   IndexContext &context;
-  mlir::linalg::GenericOp op;
+  ComputeOp op;
   Indices loops;
   std::function<IndexExpr(mlir::Value)> dataDependent;
   llvm::DenseMap<mlir::Value, IndexExpr> replacements;
@@ -90,14 +89,16 @@ struct Read {
   bool conditional = false;
 };
 
-/// Everything in a generic's body that depends on the values of its loops.
+/// Everything in an op's regions that depends on the values of its loops.
 struct IndexUses {
   llvm::SmallVector<Read> reads;
   /// Indices that become data, and the difference behind each comparison.
   Indices others;
 };
 
-IndexUses getIndexUses(IndexContext &context, mlir::linalg::GenericOp op,
+IndexUses getIndexUses(IndexContext &context, ComputeOp op, IndexRange loops);
+/// The same for one region of a contraction.
+IndexUses getIndexUses(IndexContext &context, mlir::Region &factor,
                        IndexRange loops);
 
 } // namespace aten_aot

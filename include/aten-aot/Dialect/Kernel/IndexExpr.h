@@ -58,7 +58,7 @@ public:
   void walk(llvm::function_ref<void(const Atom *)> visit) const;
   IndexExpr substitute(const Substitution &replacements) const;
 
-  /// For heuristics: the value with each dynamic size at a middling guess.
+  /// For heuristics: the value with each symbol at its own estimate.
   double estimate() const;
 
   /// Equality of form. Expressions that differ may still be equal at run time.
@@ -104,7 +104,24 @@ IndexExpr linearize(llvm::ArrayRef<IndexExpr> indices,
                     llvm::ArrayRef<IndexExpr> shape);
 Indices delinearize(const IndexExpr &position, llvm::ArrayRef<IndexExpr> shape);
 
+/// A part of a loop.
+struct Piece {
+  IndexExpr begin, count;
+};
+
+/// Piece number `piece` of a loop that is cut into pieces of `tile`. Its count
+/// is a visible multiple of `step` if the loop's size is. `makeVariable` gives
+/// a variable that holds a value below a limit.
+Piece getPiece(const IndexExpr &size, const IndexExpr &tile,
+               const IndexExpr &piece, int64_t step,
+               llvm::function_ref<IndexExpr(const IndexExpr &value,
+                                            const IndexExpr &limit)>
+                   makeVariable);
+
 llvm::raw_ostream &operator<<(llvm::raw_ostream &os, const IndexExpr &expr);
+
+/// The estimate of a size that has neither an example nor a range.
+inline constexpr double kUnknownSize = 64;
 
 /// What polynomials are made of.
 struct Atom {
@@ -125,6 +142,8 @@ struct Atom {
   bool nonNegative = false;
   /// Inclusive bounds of a varying atom, where known.
   std::optional<IndexExpr> lower, upper;
+  /// For heuristics: a likely value of a symbol.
+  double estimate = kUnknownSize;
   unsigned id = 0;
   IndexContext *context = nullptr;
 };
@@ -140,7 +159,8 @@ public:
   IndexExpr createLoop(const IndexExpr &size);
   Indices createLoops(llvm::ArrayRef<IndexExpr> sizes);
 
-  IndexExpr getSymbol(mlir::Value value, bool nonNegative);
+  IndexExpr getSymbol(mlir::Value value, bool nonNegative,
+                      double estimate = kUnknownSize);
   /// An index that is computed from tensor elements.
   IndexExpr getDataDependent(mlir::Value value);
 

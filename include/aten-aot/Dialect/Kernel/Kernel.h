@@ -30,7 +30,7 @@ struct Stage {
     Reduction,
   };
 
-  mlir::linalg::GenericOp op;
+  ComputeOp op;
   Kind kind;
   unsigned phase = 0;
   /// The last phase in which another stage reads it.
@@ -101,8 +101,14 @@ public:
   /// Tensor arguments precede scalar ones.
   unsigned getNumInputs() const { return numInputs; }
   llvm::ArrayRef<MemoryAccess> getAccesses() const { return accesses; }
-  /// Where an `ins` or `outs` operand of a stage is accessed at `point`.
+  /// Where an `ins` operand of a stage is read at `point`.
   IndexExpr getOffset(mlir::OpOperand &operand, IndexRange point) const;
+  /// Where the result of a stage is written at `point`.
+  IndexExpr getResultOffset(const Stage &stage, IndexRange point) const;
+  /// The values of a stage's own loops at `point`. Unlike the kernel, a
+  /// contraction keeps those of size 1.
+  Indices getOwnLoops(const Stage &stage, IndexRange point) const;
+  IndexUses getIndexUses(const Stage &stage);
   /// An expression of the kernel's own loops, at `point`.
   IndexExpr getValueAt(const IndexExpr &expr, IndexRange point) const;
 
@@ -131,15 +137,21 @@ private:
   llvm::SmallVector<MemoryAccess, 4> accesses;
 };
 
+/// The static sizes of the kernel's loops that a stage runs over, and how many
+/// of them are parallel.
+std::pair<llvm::SmallVector<int64_t>, unsigned> getKernelLoops(ComputeOp stage);
+/// The kernel's loop behind each dimension of a stage's result.
+llvm::SmallVector<unsigned> getKernelResultLoops(ComputeOp stage);
+
 /// The kernels that have not been lowered yet.
 llvm::SmallVector<mlir::func::FuncOp> getKernels(mlir::ModuleOp module);
 /// The launches of each of those.
 llvm::MapVector<mlir::func::FuncOp, llvm::SmallVector<plan::LaunchOp>>
 collectLaunches(mlir::ModuleOp module);
 
-/// Leaves of a scheduled kernel a declaration, with what the artifact records.
-void markScheduled(mlir::func::FuncOp kernel, llvm::StringRef schedule,
-                   llvm::ArrayRef<llvm::StringRef> errors);
+/// Leaves of a lowered kernel a declaration, with what the artifact records.
+void markLowered(mlir::func::FuncOp kernel,
+                 llvm::ArrayRef<llvm::StringRef> errors);
 
 } // namespace aten_aot
 

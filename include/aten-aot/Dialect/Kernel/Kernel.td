@@ -3,7 +3,8 @@
 #ifndef ATEN_AOT_DIALECT_KERNEL_KERNEL_TD
 #define ATEN_AOT_DIALECT_KERNEL_KERNEL_TD
 
+include "aten-aot/Dialect/Kernel/KernelOps.td"
 include "aten-aot/Dialect/Kernel/Target.td"
-include "aten-aot/Dialect/Kernel/Schedules.td"
+include "aten-aot/Dialect/Kernel/TileOps.td"
 
 #endif // ATEN_AOT_DIALECT_KERNEL_KERNEL_TD

@@ -40,9 +40,6 @@ def Kernel_Dialect : Dialect {
     "::mlir::UnitAttr":$stored,
     "::mlir::UnitAttr":$deviations,
     "::mlir::IntegerAttr":$chain,
-    "::mlir::UnitAttr":$contraction,
-    "::mlir::IntegerAttr":$panel,
-    "::mlir::UnitAttr":$pairs,
     "::mlir::IntegerAttr":$hash);
   let useDefaultAttributePrinterParser = 1;
   let hasOperationAttrVerify = 1;
@@ -51,8 +48,13 @@ def Kernel_Dialect : Dialect {
   let extraClassDeclaration = [{
   private:
     void addDeclaredAttributes();
+    void addContractionOps();
+    void addTileOps();
   }];
 }
+
+class Kernel_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Kernel_Dialect, mnemonic, traits>;
 
 class Kernel_Attr<string name, string attrMnemonic>
     : AttrDef<Kernel_Dialect, name> {

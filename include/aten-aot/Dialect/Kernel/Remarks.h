@@ -1,4 +1,4 @@
-//===- Remarks.h - Say why a fast path was declined -------------*- C++ -*-===//
+//===- Remarks.h - Say why a fast path was not taken ------------*- C++ -*-===//
 
 #ifndef ATEN_AOT_DIALECT_KERNEL_REMARKS_H
 #define ATEN_AOT_DIALECT_KERNEL_REMARKS_H
@@ -8,7 +8,8 @@
 
 namespace aten_aot {
 
-/// Begins a remark for the report. Stream a clause into it that says why.
+/// Starts a remark, which the report shows. Stream the reason into it, as a
+/// clause.
 inline auto declined(mlir::Operation *op, llvm::StringRef fastPath) {
   return mlir::remark::missed(
       op->getLoc(),

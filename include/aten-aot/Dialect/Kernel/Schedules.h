@@ -12,6 +12,8 @@ namespace aten_aot {
 
 class Kernel;
 
+/// In bytes. PyTorch's allocator and the arena align every result to it.
+inline constexpr int64_t kCacheLine = 64;
 /// What a task of a CPU may keep on its thread's stack, in one buffer.
 inline constexpr int64_t kMaxStackBytes = 256 << 10;
 
@@ -19,6 +21,10 @@ inline constexpr int64_t kMaxStackBytes = 256 << 10;
 /// schedule that passes gives right code.
 mlir::LogicalResult verifySchedule(Kernel &kernel, Target target,
                                    mlir::Attribute schedule);
+
+/// The same for the `kernel.grid` of a tiled kernel: any that passes can be
+/// lowered.
+mlir::LogicalResult verifyGrid(Kernel &kernel, Target target);
 
 /// What the artifact and the report call a verified schedule.
 llvm::StringRef getScheduleName(Kernel &kernel, mlir::Attribute schedule);

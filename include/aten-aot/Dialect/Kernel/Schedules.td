@@ -34,6 +34,26 @@ def Kernel_TiledAttr : Kernel_Attr<"Tiled", "tiled"> {
     Kernel_CountOr<1, "CPU: the fewest tasks that are worth a thread">:$grain);
 }
 
+def Kernel_PipelineAttr : Kernel_Attr<"Pipeline", "pipeline"> {
+  let summary = "The part of a `#kernel.tiled` that is left for `pipeline-stages`";
+  let parameters = (ins
+    Kernel_CountOr<1, "GPU: the K tiles in shared memory, 1 or 2">:$stages,
+    Kernel_Flag<"CPU: prefetch the rows of the left factor">:$prefetch_lhs,
+    Kernel_Flag<"CPU: prefetch the next panel of the right factor">:$prefetch_rhs,
+    Kernel_Flag<"CPU: prefetch what the other stages read and write">:$prefetch_epilogue);
+}
+
+def Kernel_PerThreadAttr : Kernel_Attr<"PerThread", "per_thread"> {
+  let summary = "In a tile's type: each thread of a GPU's block holds a part of this size";
+  let description = [{
+    Consecutive threads hold consecutive parts along the columns.
+
+        tensor<64x64xf32, #kernel.per_thread<rows = 4, columns = 4>>
+  }];
+  let parameters = (ins Kernel_Count<"Adjacent rows">:$rows,
+                        Kernel_Count<"Adjacent columns">:$columns);
+}
+
 //===----------------------------------------------------------------------===//
 // Loops and reductions on a CPU
 //===----------------------------------------------------------------------===//

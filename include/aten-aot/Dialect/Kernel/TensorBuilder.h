@@ -19,6 +19,13 @@
 
 namespace aten_aot {
 
+/// What a region of a contraction yields.
+struct FactorValue {
+  mlir::Value value;
+  /// Null if the term is never left out.
+  mlir::Value present = nullptr;
+};
+
 /// Builds the computation of one element. Integers are signless here, whatever
 /// the tensors hold.
 class Body : public mlir::ImplicitLocOpBuilder {
@@ -65,8 +72,12 @@ public:
 
   /// Repeats here what `op` computes at the given values of its loops: an
   /// element, or for a reduction one term.
-  mlir::Value inlineElement(mlir::linalg::GenericOp op, IndexRange loops,
-                            Reader reader);
+  mlir::Value inlineElement(ComputeOp op, IndexRange loops, Reader reader);
+  /// The same for one region of a contraction.
+  FactorValue inlineFactor(mlir::Region &factor, IndexRange loops,
+                           Reader reader);
+  /// Widens a float to `type`, unless it has that type.
+  mlir::Value widen(mlir::Value element, mlir::Type type);
 
   /// Calls `compute` unless it has already run for this element, in a place
   /// that dominates this one.
@@ -79,7 +90,10 @@ public:
 private:
   class Inliner;
   friend class TensorBuilder;
-  Body(mlir::Location loc, IndexContext &context, IndexRange sizes);
+  /// The body of a generic, or with `isFactor` a region of a contraction, which
+  /// has the loops as its arguments and no operands to read.
+  Body(mlir::Location loc, IndexContext &context, IndexRange sizes,
+       bool isFactor = false);
 
   struct Element {
     Indices indices;
@@ -92,6 +106,7 @@ private:
   IndexContext &context;
   Shape sizes;
   Indices loops;
+  bool isFactor;
   std::unique_ptr<mlir::Block> block;
   llvm::SmallVector<mlir::Value> inputs;
   llvm::SmallVector<mlir::AffineMap> inputMaps;
@@ -133,15 +148,19 @@ public:
                      mlir::Type type, TermFn term);
 
   struct Moments {
-    mlir::Value sum;
-    /// The sum of squared differences from the mean. Its generic is marked
-    /// `kernel.deviations`, and its element ends in `d = x - mean; d * d`.
+    /// 0 where there are no terms.
+    mlir::Value mean;
+    /// The sum of squared differences from the mean, times `scale`.
     mlir::Value squaredDeviations;
   };
 
-  /// What a stable variance needs. `term` is called twice.
+  /// What a stable variance needs. A `scale` that is a power of two changes no
+  /// rounding, and can keep the sum from overflowing. `term` is called thrice.
+  ///
+  /// Two of the generics are marked `kernel.deviations`. With `d = x - m`,
+  /// their elements end in `d` and in `d * (d * scale)`.
   Moments moments(IndexRange kept, IndexRange reduced, mlir::Type type,
-                  TermFn term);
+                  TermFn term, double scale);
 
   /// The general form of map and reduce: the result's dimensions are the loops
   /// `resultLoops`, and the other loops are reduced with `combiner`.
@@ -149,6 +168,15 @@ public:
                                   llvm::ArrayRef<unsigned> resultLoops,
                                   std::optional<Combiner> combiner,
                                   mlir::Type elementType, ElementFn element);
+
+  using FactorFn = llvm::function_ref<FactorValue(Body &, IndexRange)>;
+
+  /// The sums of products over all but the first three loops, of which there
+  /// must be more than one. `mask` may be null, and gets only two loops.
+  kernel::ContractOp contract(IndexRange sizes,
+                              llvm::ArrayRef<unsigned> resultLoops,
+                              mlir::Type sumType, FactorFn lhs, FactorFn rhs,
+                              FactorFn mask);
 
   mlir::Value empty(IndexRange shape, mlir::Type elementType);
 

@@ -90,7 +90,7 @@ Factor Convolution::readPadded(Value input, const IndexExpr &image,
     IndexExpr index = position - axis.padding;
     factor.indices.push_back(index);
     if (hasMargins(axis))
-      factor.margins.append({index, axis.input - 1 - index});
+      factor.bounds.append({index, axis.input - 1 - index});
   }
   return factor;
 }

@@ -152,15 +152,18 @@ Value Lowering::reduce(IndexRange kept, IndexRange reduced, Fold fold,
 }
 
 TensorBuilder::Moments Lowering::moments(IndexRange kept, IndexRange reduced,
-                                         Type dtype, TermFn term) {
+                                         Type dtype, TermFn term,
+                                         double scale) {
   if (isEmpty(kept) || isEmpty(reduced)) {
     Value zeros = reduce(kept, reduced, Fold::Sum, dtype, term);
     return {zeros, zeros};
   }
-  return builder.moments(kept, reduced, dtype,
-                         [&](Body &body, IndexRange row, IndexRange column) {
-                           return term(body, row, column).to(dtype).getValue();
-                         });
+  return builder.moments(
+      kept, reduced, dtype,
+      [&](Body &body, IndexRange row, IndexRange column) {
+        return term(body, row, column).to(dtype).getValue();
+      },
+      scale);
 }
 
 Value Lowering::contract(IndexRange loops, Type dtype,
@@ -168,7 +171,7 @@ Value Lowering::contract(IndexRange loops, Type dtype,
                          ArrayRef<int64_t> order) {
   Type wide = getAccumulator(dtype);
   if (aten::isFloat(dtype) && !isEmpty(loops))
-    return buildContraction(builder, loops, wide, factors, order).getResult(0);
+    return buildContraction(builder, loops, wide, factors, order);
   return reduce(loops.take_front(kFirstReduced),
                 loops.drop_front(kFirstReduced), Fold::Sum, wide,
                 [&](Body &body, IndexRange kept, IndexRange reduced) {

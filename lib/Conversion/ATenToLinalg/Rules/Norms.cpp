@@ -44,11 +44,7 @@ struct Statistics {
     Type dtype = getComputeType(op);
     TensorBuilder::Moments moments = rows.moments(op, dtype, element);
     deviations = moments.squaredDeviations;
-    mean = op.map(rows.kept, dtype, [&](Body &body, IndexRange row) {
-      Element sum = read(body, moments.sum, row);
-      // Eager's mean of an empty row is 0.
-      return sum / maximum(rows.getLength(body, dtype), 1);
-    });
+    mean = moments.mean;
     rstd = op.map(rows.kept, dtype, [&](Body &body, IndexRange row) {
       Element sum = read(body, deviations, row);
       return getInverseDeviation(op, sum / rows.getLength(body, dtype));

@@ -112,21 +112,32 @@ static void lowerVariance(Lowering &op) {
   bool takesRoot = op.getName().starts_with("std");
   if (takesRoot && rows.dtype.isF32())
     rows.accumulator = Float64Type::get(op.getContext());
-  TensorBuilder::Moments moments =
-      rows.moments(op, rows.accumulator, [&](Body &body, IndexRange at) {
-        return rows.readSelf(body, at);
-      });
+  // Eager sums in f64, so its variance overflows only if it does not fit.
+  // Scaled by about the number of terms, neither does our sum.
+  constexpr int64_t kLongRow = 1 << 24;
+  int64_t length = product(rows.reduced).getConstant().value_or(kLongRow);
+  double scale = rows.accumulator.isF32()
+                     ? 1 / static_cast<double>(
+                               llvm::PowerOf2Ceil(std::max<int64_t>(length, 1)))
+                     : 1;
+  TensorBuilder::Moments moments = rows.moments(
+      op, rows.accumulator,
+      [&](Body &body, IndexRange at) { return rows.readSelf(body, at); },
+      scale);
   rows.result(moments.squaredDeviations, [&](Element deviations) {
     Body &body = deviations.getBody();
     Element correction = op["correction"]
                              ? read(body, op["correction"]).to(rows.accumulator)
                              : 1;
     Element freedom = rows.getLength(body, rows.accumulator) - correction;
-    Element variance = deviations / maximum(freedom, 0);
+    Element variance = deviations / (maximum(freedom, 0) * scale);
     return takesRoot ? sqrt(variance) : variance;
   });
   if (op.needsMoreResults())
-    rows.result(moments.sum, [&](Element sum) { return rows.average(sum); });
+    rows.result(moments.mean, [&](Element mean) {
+      return select(rows.getLength(mean.getBody(), rows.accumulator) > 0, mean,
+                    NAN);
+    });
 }
 
 static void lowerLogsumexp(Lowering &op) {

@@ -30,11 +30,14 @@ Value Rows::reduce(Lowering &op, Fold fold, Type dtype,
 }
 
 TensorBuilder::Moments Rows::moments(Lowering &op, Type dtype,
-                                     Lowering::ElementFn term) const {
-  return op.moments(kept, reduced, dtype,
-                    [&](Body &body, IndexRange row, IndexRange column) {
-                      return term(body, join(row, column));
-                    });
+                                     Lowering::ElementFn term,
+                                     double scale) const {
+  return op.moments(
+      kept, reduced, dtype,
+      [&](Body &body, IndexRange row, IndexRange column) {
+        return term(body, join(row, column));
+      },
+      scale);
 }
 
 } // namespace aten_aot::lowering

@@ -29,7 +29,8 @@ public:
   mlir::Value reduce(Lowering &op, Fold fold, mlir::Type dtype,
                      Lowering::ElementFn term) const;
   TensorBuilder::Moments moments(Lowering &op, mlir::Type dtype,
-                                 Lowering::ElementFn term) const;
+                                 Lowering::ElementFn term,
+                                 double scale = 1) const;
 
   const Shape shape;
   const llvm::SmallVector<bool> isReduced;

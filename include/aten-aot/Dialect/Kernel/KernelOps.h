@@ -1,0 +1,55 @@
+//===- KernelOps.h - Sums of products ---------------------------*- C++ -*-===//
+
+#ifndef ATEN_AOT_DIALECT_KERNEL_KERNELOPS_H
+#define ATEN_AOT_DIALECT_KERNEL_KERNELOPS_H
+
+#include "aten-aot/Dialect/Kernel/KernelDialect.h"
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+#define GET_OP_CLASSES
+#include "aten-aot/Dialect/Kernel/KernelOps.h.inc"
+
+namespace aten_aot {
+
+enum ContractionLoop : uint8_t { kBatch, kRow, kColumn, kFirstReduced };
+
+/// An op that gives one tensor by its elements over some loops: a
+/// `linalg.generic` or a `kernel.contract`. Fusion treats the two alike.
+class ComputeOp : public mlir::Op<ComputeOp> {
+public:
+  using Op::Op;
+  ComputeOp(mlir::linalg::GenericOp op) : Op(op.getOperation()) {}
+  ComputeOp(kernel::ContractOp op) : Op(op.getOperation()) {}
+
+  static bool classof(mlir::Operation *op) {
+    return llvm::isa<mlir::linalg::GenericOp, kernel::ContractOp>(op);
+  }
+
+  /// One of these is null.
+  mlir::linalg::GenericOp getGeneric() const {
+    return llvm::dyn_cast<mlir::linalg::GenericOp>(operator->());
+  }
+  kernel::ContractOp getContraction() const {
+    return llvm::dyn_cast<kernel::ContractOp>(operator->());
+  }
+  mlir::Value getResult() const { return (*this)->getResult(0); }
+};
+
+inline bool isContraction(mlir::Operation *op) {
+  return llvm::isa_and_present<kernel::ContractOp>(op);
+}
+
+inline kernel::YieldOp getYield(mlir::Region &factor) {
+  return llvm::cast<kernel::YieldOp>(factor.front().getTerminator());
+}
+inline mlir::Type getFactorType(mlir::Region &factor) {
+  return getYield(factor).getValue().getType();
+}
+
+} // namespace aten_aot
+
+#endif // ATEN_AOT_DIALECT_KERNEL_KERNELOPS_H

@@ -1,0 +1,181 @@
+//===- TileEmitter.cpp - The tile ops of a contraction on a CPU -----------===//
+
+#include "TileEmitter.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace aten_aot;
+using namespace aten_aot::cpu;
+using namespace aten_aot::kernel;
+using namespace mlir;
+
+/// The rows whose offsets are computed at once.
+static constexpr int64_t kOffsetLanes = 8;
+
+TileEmitter::TileEmitter(Kernel &kernel, LaneBuilder &builder, GridOp grid)
+    : TaskEmitter(kernel, builder, grid),
+      product(ContractionKernel::match(kernel, Target::of(grid))) {}
+
+void TileEmitter::lowerTileOp(Operation *op) {
+  // A kernel.factor is read by the product that uses it.
+  llvm::TypeSwitch<Operation *>(op)
+      .Case<AllocOp, IndexRowsOp, AnyRowOp, LoadOp, ProductOp, StoreOp,
+            PrefetchOp, EpilogueOp>([&](auto known) { lower(known); });
+}
+
+//===----------------------------------------------------------------------===//
+// Buffers
+//===----------------------------------------------------------------------===//
+
+void TileEmitter::lower(AllocOp op) {
+  MemRefType type = op.getType();
+  scratch[op] = {allocateScratch(type.getElementType(), type.getNumElements()),
+                 type.getDimSize(1)};
+}
+
+IndexExpr TileEmitter::getOffset(Value buffer, ValueRange offsets) {
+  return getIndex(offsets[0]) * scratch.at(buffer).pitch + getIndex(offsets[1]);
+}
+
+void TileEmitter::lower(LoadOp op) {
+  if (op.getType().isIndex())
+    bindIndex(op, builder.load(scratch.at(op.getBuffer()).buffer,
+                               getOffset(op.getBuffer(), op.getOffsets()), {}));
+}
+
+void TileEmitter::lower(StoreOp op) {
+  auto [buffer, pitch] = scratch.at(op.getBuffer());
+  Values sums = registers.at(op.getTile());
+  Lanes lanes = builder.createLanes(getWidth(sums.front()));
+  int64_t vectors = op.getTile().getType().getDimSize(1) / lanes.getWidth();
+  IndexExpr first =
+      getOffset(op.getBuffer(), op.getOffsets()) + lanes.getIndex();
+  Indices offsets;
+  for (int64_t number : llvm::seq(std::ssize(sums)))
+    offsets.push_back(first + number / vectors * pitch +
+                      number % vectors * lanes.getWidth());
+  if (op.getAddIf())
+    sums = builder.when(getCondition(op.getAddIf()), sums, [&] {
+      Values totals;
+      for (auto [sum, offset] : llvm::zip_equal(sums, offsets))
+        totals.push_back(arith::AddFOp::create(
+            builder, sum, builder.load(buffer, offset, lanes)));
+      return totals;
+    });
+  for (auto [sum, offset] : llvm::zip_equal(sums, offsets))
+    builder.store(sum, buffer, offset, lanes);
+}
+
+void TileEmitter::lower(PrefetchOp op) {
+  const Stage *stage = kernel.getStage(op.getTensor());
+  const Buffer &buffer = stage ? getResult(*stage) : getInput(op.getTensor());
+  IndexExpr start = getIndex(op.getOffset());
+  int64_t line = kCacheLine / getElementBytes(buffer.elementType);
+  for (int64_t offset = 0; std::cmp_less(offset, op.getCount()); offset += line)
+    prefetch(buffer, start + offset);
+}
+
+//===----------------------------------------------------------------------===//
+// Rows
+//===----------------------------------------------------------------------===//
+
+Value TileEmitter::getOffsetOfZeros() {
+  // A vector of grouped channels may start at the last one.
+  constexpr int64_t kSlack = 64;
+  const Buffer &left = getInput(product->lhs->tensor);
+  int64_t bytes = getElementBytes(left.elementType);
+  Value zeros = createZeros((product->access.zeros + kSlack) * bytes);
+  auto getAddress = [&](Value pointer) -> Value {
+    return LLVM::PtrToIntOp::create(builder, builder.getI64Type(), pointer);
+  };
+  Value address = getAddress(zeros);
+  Value distance =
+      arith::SubIOp::create(builder, address, getAddress(left.pointer));
+  return arith::ShRSIOp::create(
+      builder, distance,
+      builder.constant(builder.getI64Type(), llvm::Log2_64(bytes)));
+}
+
+void TileEmitter::lower(IndexRowsOp op) {
+  auto pitch = static_cast<int64_t>(
+      llvm::alignTo(op.getType().getDimSize(1), kOffsetLanes));
+  Buffer offsets = allocateScratch(builder.getI64Type(), product->taps * pitch);
+  scratch[op] = {offsets, pitch};
+  IndexRange bounds = product->lhs->bounds;
+  Value zeros = bounds.empty() ? Value() : getOffsetOfZeros();
+  IndexExpr outerPerTap = aten_aot::product(
+      IndexRange(product->outerSizes).drop_front(product->access.tapLoops));
+  IndexExpr batch = getIndex(op.getBatch()), first = getIndex(op.getRow());
+
+  auto fill = [&](const IndexExpr &vector) {
+    Lanes lanes = builder.createLanes(kOffsetLanes);
+    IndexExpr position = vector * kOffsetLanes + lanes.getIndex();
+    IndexExpr row = minOf(first + position, product->rows - 1);
+    builder.forEach(product->taps, [&](const IndexExpr &tap) {
+      Indices point = product->getLoops({batch, row, 0, tap * outerPerTap});
+      Value offset =
+          builder.index(kernel.getValueAt(product->access.start, point), lanes);
+      Value isOutside = builder.constant(builder.getI1Type(), 0);
+      for (const IndexExpr &bound : bounds)
+        isOutside = builder.combine(
+            Combiner::ori, isOutside,
+            builder.isNegative(kernel.getValueAt(bound, point), lanes));
+      if (zeros)
+        offset = arith::SelectOp::create(builder, isOutside,
+                                         builder.spread(zeros, kOffsetLanes),
+                                         builder.spread(offset, kOffsetLanes));
+      builder.store(offset, offsets, tap * pitch + position, lanes);
+    });
+  };
+  builder.forEach(ceilDiv(getIndex(op.getCount()), kOffsetLanes), fill);
+}
+
+void TileEmitter::lower(AnyRowOp op) {
+  IndexExpr batch = getIndex(op.getBatch()), first = getIndex(op.getRow());
+  auto addRow = [&](const IndexExpr &index, const Values &any) {
+    // A tile may be taller than the rows that are left.
+    IndexExpr row = minOf(first + index, product->rows - 1);
+    Value isKept = keepsRow(*product->stage, product->getLoops({batch, row}));
+    return Values{builder.combine(Combiner::ori, any[0], isKept)};
+  };
+  Values any =
+      builder.forEach(getIndex(op.getCount()),
+                      {builder.constant(builder.getI1Type(), 0)}, addRow);
+  registers[op] = any;
+}
+
+//===----------------------------------------------------------------------===//
+// The epilogue
+//===----------------------------------------------------------------------===//
+
+void TileEmitter::lower(EpilogueOp op) {
+  auto load = op.getSums().getDefiningOp<LoadOp>();
+  Scratch sums = scratch.at(load.getBuffer());
+  IndexExpr start = getOffset(load.getBuffer(), load.getOffsets());
+  Indices at = getIndices({op.getBatch(), op.getRow(), op.getColumn()});
+  const Stage &contraction = *product->stage;
+  Type type = contraction.getType();
+  int64_t step = product->target.getCPU().getLanes(type) *
+                 static_cast<int64_t>(op.getInterleave());
+
+  builder.forEach(getIndex(op.getRows()), [&](const IndexExpr &row) {
+    // No product has run for a masked row, so its sums were never written.
+    Value isKept =
+        keepsRow(contraction, product->getLoops({at[0], at[1] + row}));
+    auto finish = [&](const IndexExpr &column, const Lanes &lanes,
+                      const Values &) {
+      Point point{
+          product->getParallelLoops({at[0], at[1] + row, at[2] + column}),
+          lanes};
+      Value zeros = builder.identity(Combiner::addf, type, lanes.getWidth());
+      Values sum = builder.when(isKept, {zeros}, [&] {
+        // The rows of the buffer are whole steps, so this needs no mask.
+        return Values{builder.load(
+            sums.buffer, start + row * sums.pitch + column, {lanes.lane, {}})};
+      });
+      emitEpilogue(contraction, sum.front(), point);
+      return Values();
+    };
+    forEachVector(getIndex(op.getColumns()), step, {}, finish);
+  });
+}

@@ -1,0 +1,85 @@
+//===- KernelOps.cpp - Sums of products -----------------------------------===//
+
+#include "aten-aot/Dialect/Kernel/KernelOps.h"
+
+#include "mlir/Interfaces/ViewLikeInterface.h"
+
+using namespace aten_aot;
+using namespace aten_aot::kernel;
+using namespace mlir;
+
+#define GET_OP_CLASSES
+#include "aten-aot/Dialect/Kernel/KernelOps.cpp.inc"
+
+void KernelDialect::addContractionOps() {
+  addOperations<
+#define GET_OP_LIST
+#include "aten-aot/Dialect/Kernel/KernelOps.cpp.inc"
+      >();
+}
+
+static LogicalResult verifyShape(ContractOp op) {
+  ArrayRef<int64_t> sizes = op.getStaticSizes();
+  if (failed(verifyListOfOperandsOrIntegers(op, "size", sizes.size(), sizes,
+                                            op.getSizes())))
+    return failure();
+  auto isOne = [](int64_t size) { return size == 1; };
+  if (sizes.size() <= kFirstReduced ||
+      llvm::all_of(sizes.drop_front(kFirstReduced), isOne) ||
+      llvm::any_of(sizes, [](int64_t size) {
+        return size <= 0 && ShapedType::isStatic(size);
+      }))
+    return op.emitOpError("expected positive sizes of a batch, a row, a column "
+                          "and then more than one term");
+
+  SmallVector<int64_t> shape, others(sizes.take_front(kFirstReduced));
+  llvm::SmallDenseSet<int64_t> seen;
+  for (int64_t loop : op.getResultLoops()) {
+    if (loop < 0 || loop >= kFirstReduced || !seen.insert(loop).second)
+      return op.emitOpError("expected result_loops to be some of 0, 1 and 2");
+    shape.push_back(std::exchange(others[loop], 1));
+  }
+  if (!llvm::all_of(others, isOne) ||
+      op.getType().getShape() != ArrayRef(shape))
+    return op.emitOpError("expected a result with the sizes of the parallel "
+                          "loops, got ")
+           << op.getType();
+  return success();
+}
+
+static LogicalResult verifyRegion(ContractOp op, Region &region, StringRef name,
+                                  size_t loops) {
+  if (region.getNumArguments() != loops ||
+      !llvm::all_of(region.getArgumentTypes(), llvm::IsaPred<IndexType>))
+    return op.emitOpError("expected the ")
+           << name << " to take " << loops << " indices";
+  auto yield = dyn_cast<YieldOp>(region.front().back());
+  if (!yield)
+    return op.emitOpError("expected the ") << name << " to end in kernel.yield";
+  if (yield.getPresent() && &region != &op.getLhs())
+    return yield.emitOpError("expected a condition only in the lhs");
+  for (Operation &nested : region.front())
+    if (!isMemoryEffectFree(&nested))
+      return nested.emitError("expected no effect in a contraction, got ")
+             << nested.getName();
+
+  Type type = yield.getValue().getType();
+  if (&region == &op.getMask())
+    return type.isInteger(1)
+               ? success()
+               : yield.emitOpError("expected the mask to be an i1");
+  if (type != op.getSumType() && !type.isF32() && !type.isF16() &&
+      !type.isBF16())
+    return yield.emitOpError("expected a factor that widens to ")
+           << op.getSumType() << ", got " << type;
+  return success();
+}
+
+LogicalResult ContractOp::verifyRegions() {
+  size_t loops = getStaticSizes().size();
+  return success(succeeded(verifyShape(*this)) &&
+                 succeeded(verifyRegion(*this, getLhs(), "lhs", loops)) &&
+                 succeeded(verifyRegion(*this, getRhs(), "rhs", loops)) &&
+                 (getMask().empty() ||
+                  succeeded(verifyRegion(*this, getMask(), "mask", kColumn))));
+}

@@ -1,0 +1,305 @@
+//===- VerifyGrid.cpp - Refuse a grid that cannot be lowered --------------===//
+//
+// The ops' own verifiers check their types. This checks what depends on the
+// kernel and the target, so that the lowerings cannot fail. A grid is code: one
+// that was edited to visit the wrong tiles is lowered as it stands.
+//
+//===----------------------------------------------------------------------===//
+
+#include "aten-aot/Dialect/Kernel/CPULoops.h"
+#include "aten-aot/Dialect/Kernel/ContractionKernel.h"
+#include "aten-aot/Dialect/Kernel/TileOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Matchers.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace aten_aot;
+using namespace aten_aot::kernel;
+using namespace mlir;
+
+/// What the code of one product may keep in registers, or unroll.
+static constexpr int64_t kMaxTileValues = 256;
+
+static LogicalResult require(Operation *op, bool holds, const Twine &what) {
+  return holds ? success() : op->emitOpError("expected ") << what;
+}
+
+static bool isCondition(Value value) {
+  Operation *op = value.getDefiningOp();
+  if (auto compare = dyn_cast_if_present<arith::CmpIOp>(op))
+    return compare.getLhs().getType().isIndex() &&
+           compare.getPredicate() <= arith::CmpIPredicate::sge;
+  if (isa_and_present<arith::AndIOp, arith::OrIOp, arith::XOrIOp>(op))
+    return llvm::all_of(op->getOperands(), isCondition);
+  return isa_and_present<arith::ConstantOp, AnyRowOp>(op);
+}
+
+static bool isFactor(Value tile, Side side) {
+  auto factor = tile.getDefiningOp<FactorOp>();
+  return factor && factor.getSide() == side;
+}
+
+namespace {
+class GridVerifier {
+public:
+  GridVerifier(Kernel &kernel, Target target, GridOp grid)
+      : kernel(kernel), target(target), grid(grid),
+        product(ContractionKernel::match(kernel, target)) {}
+
+  LogicalResult verify(Operation *op);
+
+private:
+  LogicalResult verifyControl(Operation *op);
+  LogicalResult verifyOnCPU(Operation *op);
+  LogicalResult verifyOnGPU(Operation *op);
+  LogicalResult verifyLoops(LoopsOp op);
+  LogicalResult verifyProduct(ProductOp op);
+  /// Whether `type` is a tile of sums that the block's threads share out.
+  bool isDistributed(Type type);
+  bool isSums(Type type) {
+    return getElementTypeOrSelf(type) == product->op.getSumType();
+  }
+
+  Kernel &kernel;
+  Target target;
+  GridOp grid;
+  std::optional<ContractionKernel> product;
+};
+} // namespace
+
+bool GridVerifier::isDistributed(Type type) {
+  auto tile = dyn_cast<RankedTensorType>(type);
+  auto part =
+      tile ? dyn_cast_if_present<PerThreadAttr>(tile.getEncoding()) : nullptr;
+  return product && part && isSums(tile) && tile.getRank() == 2 &&
+         tile.getDimSize(0) % part.getRows() == 0 &&
+         tile.getDimSize(1) % part.getColumns() == 0 &&
+         part.getRows() * part.getColumns() <= kMaxTileValues &&
+         grid.getThreads() ==
+             tile.getNumElements() / (part.getRows() * part.getColumns());
+}
+
+LogicalResult GridVerifier::verifyControl(Operation *op) {
+  if (auto loop = dyn_cast<scf::ForOp>(op))
+    return require(
+        op,
+        loop.getInductionVar().getType().isIndex() &&
+            matchPattern(loop.getLowerBound(), m_Zero()) &&
+            matchPattern(loop.getStep(), m_One()) &&
+            llvm::all_of(loop.getResultTypes(),
+                         [&](Type type) { return isDistributed(type); }),
+        "a loop over indices from 0 in steps of 1, which carries "
+        "only sums");
+  if (auto branch = dyn_cast<scf::IfOp>(op))
+    return require(op,
+                   branch.getElseRegion().empty() &&
+                       isCondition(branch.getCondition()),
+                   "a condition on indices, and no else");
+  if (auto choice = dyn_cast<arith::SelectOp>(op))
+    return require(
+        op, choice.getType().isIndex() && isCondition(choice.getCondition()),
+        "a choice between indices, by a condition on indices");
+  if (isIndexArithmetic(op) || isa<scf::YieldOp>(op) ||
+      (op->getNumResults() == 1 && op->getResultTypes()[0].isInteger(1) &&
+       isCondition(op->getResult(0))))
+    return success();
+  return op->emitOpError("cannot be lowered in a grid");
+}
+
+LogicalResult GridVerifier::verifyLoops(LoopsOp op) {
+  if (failed(cpu::verifyLoops(kernel, op.getSchedule())))
+    return failure();
+  if (failed(require(op,
+                     op.getOffsets().size() == kernel.getNumParallel() &&
+                         op->getParentOp() == grid && !op->getNextNode(),
+                     "an offset for each parallel loop, and to end its grid")))
+    return failure();
+  // The tile of a transpose gives the size of its buffers.
+  IndexContext &context = kernel.getContext();
+  std::function<IndexExpr(Value)> getRange = [&](Value leaf) {
+    if (auto bound = leaf.getDefiningOp<BoundOp>())
+      return context.createLoop(parseIndex(bound.getLimit(), getRange));
+    return parseIndex(context, leaf);
+  };
+  for (auto [size, tile] : llvm::zip_equal(
+           op.getSizes(), cpu::getTaskTile(kernel, op.getSchedule())))
+    if (op.getSchedule().getTransposeLoop() &&
+        !isKnownLess(parseIndex(size, getRange), tile + 1))
+      return op.emitOpError("expected sizes within the tile of its schedule");
+  return success();
+}
+
+LogicalResult GridVerifier::verifyProduct(ProductOp op) {
+  const Instruction &instruction = *findInstruction(op.getInstruction());
+  if (failed(require(op, product->canUse(instruction),
+                     "an instruction that the target has, and that takes the "
+                     "factors as they lie")))
+    return failure();
+  if (target.getCUDA())
+    return require(op,
+                   op.getLhs().getDefiningOp<LoadOp>() &&
+                       op.getRhs().getDefiningOp<LoadOp>() && !op.getNext() &&
+                       isDistributed(op.getType()),
+                   "tiles from shared memory, and sums that fill the block");
+  int64_t lanes = instruction.getColumns(target, product->op.getSumType());
+  auto lhs = op.getLhs().getDefiningOp<FactorOp>();
+  return require(
+      op,
+      isFactor(op.getLhs(), Side::Lhs) && isFactor(op.getRhs(), Side::Rhs) &&
+          (!op.getNext() || isFactor(op.getNext(), Side::Rhs)) &&
+          !op.getAddend() && op.getType().getDimSize(1) % lanes == 0 &&
+          op.getType().getNumElements() / lanes <= kMaxTileValues &&
+          (lhs.getRowOffsets() ||
+           instruction.layout == Instruction::Layout::Registers),
+      "tiles of the two factors, and sums that fill whole registers");
+}
+
+LogicalResult GridVerifier::verifyOnCPU(Operation *op) {
+  auto isSmall = [](MemRefType type) {
+    return type.getRank() == 2 &&
+           static_cast<double>(type.getDimSize(0)) *
+                   static_cast<double>(type.getDimSize(1)) <=
+               kMaxStackBytes / sizeof(float);
+  };
+  return llvm::TypeSwitch<Operation *, LogicalResult>(op)
+      .Case([&](AllocOp alloc) {
+        return require(op, isSmall(alloc.getType()) && isSums(alloc.getType()),
+                       "rows x columns of sums that fit on the stack");
+      })
+      .Case([&](IndexRowsOp rows) {
+        return require(op,
+                       product->lhs && isSmall(rows.getType()) &&
+                           rows.getType().getDimSize(0) == product->taps,
+                       "a plain left factor, and a row of the buffer for each "
+                       "of its " +
+                           Twine(product->taps) + " taps");
+      })
+      .Case([&](FactorOp factor) {
+        Value rows = factor.getRowOffsets();
+        return require(op, !rows || rows.getDefiningOp<IndexRowsOp>(),
+                       "an indirection buffer from kernel.index_rows");
+      })
+      .Case([&](StoreOp store) {
+        return require(op,
+                       store.getTile().getDefiningOp<ProductOp>() &&
+                           (!store.getAddIf() || isCondition(store.getAddIf())),
+                       "a product, and a condition on indices");
+      })
+      .Case([&](EpilogueOp epilogue) {
+        auto sums = epilogue.getSums().getDefiningOp<LoadOp>();
+        int64_t lanes = target.getCPU().getLanes(product->op.getSumType());
+        return require(op,
+                       sums && llvm::isPowerOf2_64(epilogue.getInterleave()) &&
+                           sums.getBuffer().getType().getDimSize(1) %
+                                   (lanes * epilogue.getInterleave()) ==
+                               0,
+                       "sums from a buffer whose rows are whole steps");
+      })
+      .Case([&](PrefetchOp prefetch) {
+        const Stage *stage = kernel.getStage(prefetch.getTensor());
+        return require(op,
+                       stage ? stage->result.has_value()
+                             : isa<BlockArgument>(prefetch.getTensor()),
+                       "an argument or a result of the kernel");
+      })
+      .Case<LoadOp, AnyRowOp>([](auto) { return success(); })
+      .Default([](Operation *other) {
+        return other->emitOpError("cannot be lowered for a CPU");
+      });
+}
+
+LogicalResult GridVerifier::verifyOnGPU(Operation *op) {
+  auto isSlot = [](MemRefType buffer, Type tile, ValueRange offsets) {
+    return isa<ShapedType>(tile) &&
+           buffer.getShape().drop_front() ==
+               cast<ShapedType>(tile).getShape() &&
+           llvm::all_of(offsets.drop_front(), [](Value offset) {
+             return matchPattern(offset, m_Zero());
+           });
+  };
+  return llvm::TypeSwitch<Operation *, LogicalResult>(op)
+      .Case([&](AllocOp alloc) {
+        MemRefType type = alloc.getType();
+        return require(op,
+                       type.getRank() == 4 && isSums(type) &&
+                           llvm::all_of(type.getShape(),
+                                        [](int64_t size) {
+                                          return size > 0 && size < 1 << 14;
+                                        }),
+                       "a buffer for some tiles of a factor");
+      })
+      .Case([&](FactorOp factor) {
+        return require(
+            op,
+            !factor.getRowOffsets() && isSums(factor.getType()) &&
+                std::cmp_less_equal(factor.getType().getNumElements(),
+                                    kMaxTileValues * *grid.getThreads()),
+            "a tile that the block's registers hold");
+      })
+      .Case([&](StoreOp store) {
+        return require(
+            op,
+            store.getTile().getDefiningOp<FactorOp>() && !store.getAddIf() &&
+                isSlot(store.getBuffer().getType(), store.getTile().getType(),
+                       store.getOffsets()),
+            "a tile of a factor, into a whole slot of the buffer");
+      })
+      .Case([&](LoadOp load) {
+        return require(op,
+                       isSlot(load.getBuffer().getType(), load.getType(),
+                              load.getOffsets()),
+                       "a whole slot of the buffer");
+      })
+      .Case([&](ZerosOp zeros) {
+        return require(op, isDistributed(zeros.getType()),
+                       "sums that fill the block");
+      })
+      .Case([&](EpilogueOp epilogue) {
+        return require(op, isDistributed(epilogue.getSums().getType()),
+                       "sums that fill the block");
+      })
+      .Case([](BarrierOp) { return success(); })
+      .Default([](Operation *other) {
+        return other->emitOpError("cannot be lowered for a GPU");
+      });
+}
+
+LogicalResult GridVerifier::verify(Operation *op) {
+  if (!isa_and_present<KernelDialect>(op->getDialect()))
+    return verifyControl(op);
+  if (isa<BoundOp>(op))
+    return success();
+  if (auto loops = dyn_cast<LoopsOp>(op); loops && target.getCPU())
+    return verifyLoops(loops);
+  if (auto share = dyn_cast<DistributeOp>(op); share && target.getCUDA())
+    return success(
+        succeeded(verifySchedule(kernel, target, share.getSchedule())) &&
+        succeeded(
+            require(op,
+                    llvm::hasSingleElement(*grid.getBody()) &&
+                        grid.getSizes().size() == 1 &&
+                        grid.getThreads() == share.getSchedule().getThreads(),
+                    "to be alone in a grid of one dimension, with its "
+                    "number of threads")));
+  if (!product || !grid.getOps<LoopsOp>().empty())
+    return op->emitOpError("cannot be lowered in this kernel, for this target");
+  if (auto multiplied = dyn_cast<ProductOp>(op))
+    return verifyProduct(multiplied);
+  return target.getCPU() ? verifyOnCPU(op) : verifyOnGPU(op);
+}
+
+LogicalResult aten_aot::verifyGrid(Kernel &kernel, Target target) {
+  GridOp grid = getGrid(kernel.getFunction());
+  if (!grid)
+    return kernel.getFunction().emitError(
+        "expected a kernel.grid; run --select-schedules --tile-kernels first");
+  if (failed(require(grid, grid.getThreads().has_value() == !target.getCPU(),
+                     "a number of threads on a GPU, and none on a CPU")))
+    return failure();
+  GridVerifier verifier(kernel, target, grid);
+  return failure(
+      grid.getBody()
+          ->walk<WalkOrder::PreOrder>(
+              [&](Operation *op) -> WalkResult { return verifier.verify(op); })
+          .wasInterrupted());
+}

@@ -1,0 +1,35 @@
+//===- Panels.h - Copy what a right factor reads into panels ----*- C++ -*-===//
+//
+// A panel holds as many columns as a register tile, for all terms, so the tile
+// reads it from start to end. The copy's dimensions are
+//
+//   [batch, panel, reduced loops..., column of the panel, adjacent term]
+//
+// It keeps the element type, so a narrow weight stays narrow.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ATEN_AOT_LIB_TRANSFORMS_SCHEDULE_PANELS_H
+#define ATEN_AOT_LIB_TRANSFORMS_SCHEDULE_PANELS_H
+
+#include "aten-aot/Dialect/Kernel/Contraction.h"
+
+namespace aten_aot {
+
+struct PanelLayout {
+  int64_t columns;
+  /// How many terms of a column are adjacent.
+  int64_t terms;
+  /// Whether the read is the whole factor, rather than an operand of its
+  /// arithmetic.
+  bool isPlain;
+};
+
+/// Builds the copy that serves `read`, which is in terms of a contraction's
+/// `loops`, and gives the same element in that.
+Read packInPanels(TensorBuilder &builder, const PanelLayout &layout,
+                  IndexRange sizes, IndexRange loops, const Read &read);
+
+} // namespace aten_aot
+
+#endif // ATEN_AOT_LIB_TRANSFORMS_SCHEDULE_PANELS_H

@@ -1,0 +1,326 @@
+//===- TileContraction.cpp - The loops around tile products ---------------===//
+//
+// On both targets, a task computes one block of the result, a K tile at a time.
+// A CPU keeps the block's sums on the stack, and reads the factors in place:
+//
+//   fill the indirection buffer
+//   for each K tile
+//     for each panel
+//       for each register tile of rows
+//         sums[rows][panel] += lhs[rows][K tile] * rhs[panel][K tile]
+//   the epilogue
+//
+// A GPU keeps them in the registers of its threads, and stages the factors:
+//
+//   for each K tile
+//     copy both factors to shared memory; barrier
+//     sums += lhs * rhs; barrier
+//   the epilogue
+//
+//===----------------------------------------------------------------------===//
+
+#include "TileContraction.h"
+
+using namespace aten_aot;
+using namespace aten_aot::kernel;
+using namespace mlir;
+
+namespace {
+struct KTile {
+  Piece outer, inner;
+};
+
+class Tiler {
+public:
+  Tiler(TileBuilder &builder, const ContractionKernel &product,
+        TiledAttr schedule);
+  void run();
+
+private:
+  void enterTask();
+  Piece getRows(const IndexExpr &block);
+  IndexExpr countKTiles() const;
+  KTile getKTile(const IndexExpr &number);
+  /// `size` rows or columns, from the given ones.
+  FactorOp buildFactor(Side side, int64_t size, const IndexExpr &row,
+                       const IndexExpr &column, const KTile &terms);
+  Value buildProduct(Value lhs, Value rhs, Type type, Value addend = nullptr);
+
+  Value buildSumsOnGPU();
+  Value buildSumsOnCPU();
+  /// Null if the contraction has no mask.
+  Value keepsAnyRow(const IndexExpr &first, const IndexExpr &count);
+  /// Covers the task's rows with register tiles. `body` gets the height of one,
+  /// and its first row within the task.
+  void forEachRowTile(function_ref<void(int64_t, const IndexExpr &)> body);
+
+  TileBuilder &builder;
+  const ContractionKernel &product;
+  TiledAttr schedule;
+  const Instruction &instruction;
+  Type sumType;
+  int64_t blockRows, blockColumns, tileRows, tileColumns;
+  int64_t outerTerms, innerTerms;
+
+  /// The task.
+  IndexExpr batch, columnBlock;
+  Piece rows, columns;
+};
+} // namespace
+
+Tiler::Tiler(TileBuilder &builder, const ContractionKernel &product,
+             TiledAttr schedule)
+    : builder(builder), product(product), schedule(schedule),
+      instruction(*findInstruction(schedule.getInstruction())),
+      sumType(product.op.getSumType()), blockRows(schedule.getBlock()[0]),
+      blockColumns(schedule.getBlock()[1]), tileRows(schedule.getTile()[0]),
+      tileColumns(schedule.getTile()[1]) {
+  std::tie(outerTerms, innerTerms) = product.splitTerms(schedule.getBlock()[2]);
+}
+
+//===----------------------------------------------------------------------===//
+// What both targets share
+//===----------------------------------------------------------------------===//
+
+Piece Tiler::getRows(const IndexExpr &block) {
+  if (product.rows.getConstant())
+    return builder.getPiece(product.rows, minOf(product.rows, blockRows),
+                            block);
+  if (product.target.getCUDA())
+    return builder.getPiece(product.rows, blockRows, block);
+  // A CPU's few threads wait for the longest task, so blocks are as equal as
+  // whole tiles allow.
+  IndexExpr tiles = ceilDiv(product.rows, tileRows);
+  IndexExpr blocks = asSize(ceilDiv(product.rows, blockRows));
+  auto getStart = [&](const IndexExpr &number) {
+    return builder.bound(floorDiv(number * tiles, blocks), tiles + 1) *
+           tileRows;
+  };
+  IndexExpr begin = getStart(block);
+  return {begin, builder.bound(minOf(getStart(block + 1), product.rows) - begin,
+                               blockRows + 1)};
+}
+
+void Tiler::enterTask() {
+  Shape grid = {product.batches, asSize(ceilDiv(product.rows, blockRows)),
+                asSize(ceilDiv(product.columns, blockColumns))};
+  if (schedule.getRowsFirst())
+    std::swap(grid[1], grid[2]);
+  std::optional<int64_t> threads;
+  int64_t step = tileColumns;
+  if (product.target.getCUDA())
+    threads = blockRows / tileRows * (blockColumns / tileColumns);
+  else
+    step = instruction.getColumns(product.target, sumType);
+  auto pipeline = PipelineAttr::get(
+      builder.getContext(), schedule.getStages(), schedule.getPrefetchLhs(),
+      schedule.getPrefetchRhs(), schedule.getPrefetchEpilogue());
+  if (pipeline ==
+      PipelineAttr::get(builder.getContext(), 1, false, false, false))
+    pipeline = nullptr;
+
+  Indices task =
+      builder.enterGrid(grid, schedule.getGrain(), threads, pipeline);
+  if (schedule.getRowsFirst())
+    std::swap(task[1], task[2]);
+  batch = task[0];
+  rows = getRows(task[1]);
+  columnBlock = task[2];
+  columns = builder.getPiece(product.columns, blockColumns, columnBlock, step);
+}
+
+/// A sum of no terms has a K tile too, which gives its zeros.
+IndexExpr Tiler::countKTiles() const {
+  IndexExpr outer = aten_aot::product(product.outerSizes);
+  if (product.innerSize == innerTerms)
+    return asSize(maxOf(ceilDiv(outer, outerTerms), 1));
+  return asSize(maxOf(outer * ceilDiv(product.innerSize, innerTerms), 1));
+}
+
+KTile Tiler::getKTile(const IndexExpr &number) {
+  // Where a tile divides the size, only the size tells that a piece is empty.
+  auto getTerms = [&](const IndexExpr &size, int64_t tile,
+                      const IndexExpr &piece, int64_t step) {
+    Piece terms = builder.getPiece(size, tile, piece, step);
+    if (exactDiv(size, tile))
+      terms.count = terms.count * minOf(*exactDiv(size, tile), 1);
+    return terms;
+  };
+  IndexExpr outer = aten_aot::product(product.outerSizes);
+  if (product.innerSize == innerTerms)
+    return {getTerms(outer, outerTerms, number, 1), {0, innerTerms}};
+  IndexExpr pieces = asSize(maxOf(ceilDiv(product.innerSize, innerTerms), 1));
+  IndexExpr first =
+      outer == 1 ? 0 : builder.bound(floorDiv(number, pieces), outer);
+  int64_t step = exactDiv(product.innerSize, schedule.getUnroll())
+                     ? schedule.getUnroll()
+                     : instruction.terms;
+  IndexExpr piece = builder.bound(number - first * pieces, pieces);
+  return {{first, minOf(outer, 1)},
+          getTerms(product.innerSize, innerTerms, piece, step)};
+}
+
+FactorOp Tiler::buildFactor(Side side, int64_t size, const IndexExpr &row,
+                            const IndexExpr &column, const KTile &terms) {
+  Type element = instruction.layout == Instruction::Layout::Registers
+                     ? sumType
+                     : getFactorType(getFactorRegion(product.op, side));
+  SmallVector<Value> at =
+      builder.indices({batch, row, column, terms.outer.begin, terms.inner.begin,
+                       terms.outer.count, terms.inner.count});
+  return FactorOp::create(
+      builder, RankedTensorType::get({size, outerTerms, innerTerms}, element),
+      side, at[0], at[1], at[2], at[3], at[4], at[5], at[6],
+      /*row_offsets=*/nullptr, /*first_row=*/nullptr);
+}
+
+Value Tiler::buildProduct(Value lhs, Value rhs, Type type, Value addend) {
+  return ProductOp::create(builder, type, lhs, rhs, addend, /*next=*/nullptr,
+                           /*share=*/nullptr, /*shares=*/nullptr,
+                           instruction.name, schedule.getUnroll(),
+                           /*lines=*/nullptr);
+}
+
+void Tiler::run() {
+  enterTask();
+  Value sums = product.target.getCPU() ? buildSumsOnCPU() : buildSumsOnGPU();
+  SmallVector<Value> at = builder.indices(
+      {batch, rows.begin, columns.begin, rows.count, columns.count});
+  EpilogueOp::create(builder, sums, at[0], at[1], at[2], at[3], at[4],
+                     schedule.getInterleave());
+}
+
+//===----------------------------------------------------------------------===//
+// A GPU's block
+//===----------------------------------------------------------------------===//
+
+Value Tiler::buildSumsOnGPU() {
+  std::array sizes = {blockRows, blockColumns};
+  auto buffers = llvm::map_to_vector(sizes, [&](int64_t size) -> Value {
+    return AllocOp::create(
+        builder, MemRefType::get({1, size, outerTerms, innerTerms}, sumType));
+  });
+  auto type = RankedTensorType::get(
+      sizes, sumType,
+      PerThreadAttr::get(builder.getContext(), tileRows, tileColumns));
+  Value zeros = ZerosOp::create(builder, type);
+  SmallVector<Value> slot = builder.indices({0, 0, 0, 0});
+
+  auto addKTile = [&](const IndexExpr &number, Value sums) {
+    KTile terms = getKTile(number);
+    std::array<Value, 2> tiles = {
+        buildFactor(Side::Lhs, blockRows, rows.begin, columns.begin, terms),
+        buildFactor(Side::Rhs, blockColumns, rows.begin, columns.begin, terms)};
+    for (auto [tile, buffer] : llvm::zip_equal(tiles, buffers))
+      StoreOp::create(builder, tile, buffer, slot, /*add_if=*/nullptr);
+    BarrierOp::create(builder);
+    for (auto [tile, buffer] : llvm::zip_equal(tiles, buffers))
+      tile = LoadOp::create(builder, tile.getType(), buffer, slot);
+    sums = buildProduct(tiles[0], tiles[1], type, sums);
+    BarrierOp::create(builder);
+    return sums;
+  };
+  return builder.forEach(countKTiles(), zeros, addKTile);
+}
+
+//===----------------------------------------------------------------------===//
+// A CPU's task
+//===----------------------------------------------------------------------===//
+
+Value Tiler::keepsAnyRow(const IndexExpr &first, const IndexExpr &count) {
+  if (product.op.getMask().empty())
+    return nullptr;
+  SmallVector<Value> at = builder.indices({batch, rows.begin + first, count});
+  return AnyRowOp::create(builder, builder.getI1Type(), at[0], at[1], at[2]);
+}
+
+void Tiler::forEachRowTile(
+    function_ref<void(int64_t, const IndexExpr &)> body) {
+  // What a static size leaves has a tile of its own height. Otherwise it takes
+  // the lowest of a few that covers it. Masked rows are not worth that code.
+  std::optional<int64_t> count = product.rows.getConstant();
+  SmallVector<int64_t> lower;
+  if (product.op.getMask().empty() && count)
+    lower = {*count % tileRows};
+  else if (product.op.getMask().empty())
+    lower = {tileRows / 2, tileRows > 3};
+  llvm::erase(lower, 0);
+
+  IndexExpr whole = ceilDiv(rows.count, tileRows);
+  if (!lower.empty())
+    whole =
+        builder.bound(floorDiv(rows.count + tileRows - 1 - lower[0], tileRows),
+                      blockRows / tileRows + 1);
+  builder.forEach(whole, [&](const IndexExpr &number) {
+    body(tileRows, number * tileRows);
+  });
+
+  IndexExpr left = rows.count - whole * tileRows;
+  for (auto [position, height] : llvm::enumerate(lower)) {
+    int64_t above = position + 1 < lower.size() ? lower[position + 1] : 0;
+    Value applies = builder.isLess(above, left);
+    if (position > 0)
+      applies = builder.createOrFold<arith::AndIOp>(
+          applies, builder.isLess(left, height + 1));
+    builder.when(applies,
+                 [&, height = height] { body(height, whole * tileRows); });
+  }
+}
+
+Value Tiler::buildSumsOnCPU() {
+  Value sums = AllocOp::create(
+      builder, MemRefType::get({blockRows, blockColumns}, sumType));
+  IndexExpr panels =
+      builder
+          .getPiece(asSize(ceilDiv(product.columns, tileColumns)),
+                    blockColumns / tileColumns, columnBlock)
+          .count;
+
+  Value rowOffsets;
+  auto addPanel = [&](const IndexExpr &kTile, const KTile &terms,
+                      const IndexExpr &panel) {
+    IndexExpr column = columns.begin + panel * tileColumns;
+    Value rhs = buildFactor(Side::Rhs, tileColumns, rows.begin, column, terms);
+    forEachRowTile([&](int64_t height, const IndexExpr &first) {
+      builder.when(keepsAnyRow(first, height), [&] {
+        SmallVector<Value> place =
+            builder.indices({first, panel * tileColumns});
+        FactorOp lhs =
+            buildFactor(Side::Lhs, height, rows.begin + first, column, terms);
+        if (rowOffsets) {
+          lhs.getRowOffsetsMutable().assign(rowOffsets);
+          lhs.getFirstRowMutable().assign(place[0]);
+        }
+        Value tile = buildProduct(
+            lhs, rhs, RankedTensorType::get({height, tileColumns}, sumType));
+        StoreOp::create(builder, tile, sums, place,
+                        kTile == 0 ? nullptr : builder.isLess(0, kTile));
+      });
+    });
+  };
+  builder.when(keepsAnyRow(0, rows.count), [&] {
+    if (product.lhs) {
+      SmallVector<Value> at = builder.indices(
+          {batch, rows.begin, ceilDiv(rows.count, tileRows) * tileRows});
+      rowOffsets = IndexRowsOp::create(
+          builder,
+          MemRefType::get({product.taps, blockRows}, builder.getIndexType()),
+          at[0], at[1], at[2]);
+    }
+    builder.forEach(countKTiles(), [&](const IndexExpr &kTile) {
+      KTile terms = getKTile(kTile);
+      builder.forEach(panels, [&](const IndexExpr &panel) {
+        addPanel(kTile, terms, panel);
+      });
+    });
+  });
+  return LoadOp::create(
+      builder, RankedTensorType::get({blockRows, blockColumns}, sumType), sums,
+      builder.indices({0, 0}));
+}
+
+void aten_aot::tileContraction(TileBuilder &builder,
+                               const ContractionKernel &product,
+                               TiledAttr schedule) {
+  Tiler(builder, product, schedule).run();
+}
