@@ -1,7 +1,7 @@
 """Compare the code that two builds of aten-aot-compile generate for the benchmark's workloads, byte for byte.
 
-A refactoring should change none of it. Both builds compile the same exported models, which are kept in the work folder
-with each build's code, so that a second comparison compiles only with a build that has changed.
+A refactoring should change none of it. Both builds compile the same exported models, which are kept in the
+work folder with each build's code, so that a second comparison compiles only with a build that has changed.
 """
 
 import argparse

@@ -135,9 +135,15 @@ static LogicalResult setTarget(ModuleOp module, Target target) {
 
 /// Whether fusion has already made a plan of the module.
 static bool isFused(ModuleOp module) {
-  return llvm::any_of(module.getOps<func::FuncOp>(), [](func::FuncOp function) {
-    return function->hasAttr(plan::kKernelAttr);
-  });
+  // The mark lasts from the first pass until the kernels are formed.
+  return !module->hasAttr(aten::kCheckedAttr) &&
+         module
+             .walk([](Operation *op) {
+               return isa_and_present<plan::PlanDialect>(op->getDialect())
+                          ? WalkResult::interrupt()
+                          : WalkResult::advance();
+             })
+             .wasInterrupted();
 }
 
 LogicalResult Compilation::runPasses(ModuleOp module, size_t number) {

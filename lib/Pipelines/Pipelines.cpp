@@ -54,7 +54,7 @@ void aten_aot::buildFusionPipeline(OpPassManager &pm,
   if (options.inexactRewrites)
     pm.addPass(createApplyWinograd());
   // What packing does to weights is hoisted next.
-  pm.addPass(createPackOperands());
+  pm.addPass(createPackContractions());
   // Layers share their masks and tables.
   pm.addNestedPass<func::FuncOp>(createMergeEqualOps());
   // Inlining would mix work on weights with work on inputs.

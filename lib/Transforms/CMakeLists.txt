@@ -17,7 +17,7 @@ aten_aot_compiler_library(AtenAOTTransforms
   Plan/PlaceBoundaries.cpp
   Plan/PlanArena.cpp
   Plan/UpdateBuffers.cpp
-  Schedule/PackOperands.cpp
+  Schedule/PackContractions.cpp
   Schedule/Panels.cpp
   Schedule/PipelineStages.cpp
   Schedule/Prefetches.cpp

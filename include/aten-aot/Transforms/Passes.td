@@ -84,7 +84,7 @@ def ApplyWinograd : Pass<"apply-winograd", "::mlir::ModuleOp"> {
     Statistic<"numRewritten", "rewritten", "Convolutions rewritten">];
 }
 
-def PackOperands : Pass<"pack-operands", "::mlir::ModuleOp"> {
+def PackContractions : Pass<"pack-contractions", "::mlir::ModuleOp"> {
   let summary = "Lay each contraction's right factor out for its instruction";
   let description = [{
     On a CPU, what one factor reads is copied into panels as wide as a register

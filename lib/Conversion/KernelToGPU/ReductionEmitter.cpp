@@ -69,10 +69,7 @@ ReductionEmitter::ReductionEmitter(const ThreadGroups &groups,
     : groups(groups), emitter(emitter), builder(emitter.getBuilder()),
       kernel(emitter.getKernel()), large(getLargeAccesses(kernel)),
       groupCount(groups.threads / groups.size),
-      sizeInWarp(std::clamp<int64_t>(groups.adjacent ? kWarpSize
-                                                     : kWarpSize / groupCount,
-                                     1, groups.size)),
-      warps(groups.size / sizeInWarp),
+      sizeInWarp(groups.getSizeInWarp()), warps(groups.size / sizeInWarp),
       lanes(builder.createLanes(groups.rows.width * groups.terms.width)) {
   if (groups.adjacent)
     std::tie(group, rank) = emitter.splitThread(groups.size);

@@ -1,4 +1,4 @@
-//===- ScatterEmitter.cpp - Updates at places that data decides -----------===//
+//===- ScatterEmitter.cpp - Updates at indices from data ------------------===//
 //
 // Updates that may land on one element must come in eager's order, and give the
 // same bits on every run, which rules out atomics. So each element has an
@@ -13,11 +13,11 @@ using namespace aten_aot;
 using namespace aten_aot::cuda;
 using namespace mlir;
 
-/// Whether `owner` has the place, by a hash that spreads regular strides.
+/// Whether `owner` has the destination, by a hash that spreads regular strides.
 static Value owns(LaneBuilder &builder, const IndexExpr &owner, int64_t owners,
-                  Value place) {
+                  Value destination) {
   constexpr int64_t kGoldenRatio = 0x9E3779B1;
-  Value low = builder.resize(place, 32);
+  Value low = builder.resize(destination, 32);
   Value mixed = arith::MulIOp::create(
       builder, low, builder.constant(low.getType(), kGoldenRatio));
   Value hash = arith::ShRUIOp::create(
@@ -46,8 +46,9 @@ void cuda::emitScatter(BlockEmitter &emitter, const Variant &variant,
     Indices own = axis.getLoops(name(vectors, thread - owner * vectors),
                                 lanes.getIndex());
     if (owners > 1)
-      emitter.filterUpdates(
-          [&](Value place) { return owns(builder, owner, owners, place); });
+      emitter.filterUpdates([&](Value destination) {
+        return owns(builder, owner, owners, destination);
+      });
 
     builder.forEach(product(ordered), [&](const IndexExpr &update) {
       Indices others = delinearize(update, ordered);

@@ -75,12 +75,6 @@ void TileEmitter::lowerTileOp(Operation *op) {
 // Staging
 //===----------------------------------------------------------------------===//
 
-/// The elements from one term to the next.
-static int64_t getPitch(MemRefType buffer) {
-  return llvm::alignToPowerOf2(buffer.getDimSize(1), kSharedPadding) +
-         kSharedPadding;
-}
-
 static int64_t countTerms(ShapedType type) {
   return type.getShape().end()[-2] * type.getShape().back();
 }
@@ -89,14 +83,16 @@ void TileEmitter::lower(AllocOp op) {
   MemRefType type = op.getType();
   buffers[op] = emitter.allocateBuffer(type.getElementType(),
                                        type.getDimSize(0) * countTerms(type) *
-                                           getPitch(type));
+                                           getSharedPitch(type.getDimSize(1)));
 }
 
 IndexExpr TileEmitter::getSharedOffset(TypedValue<MemRefType> buffer,
                                        Value slot, const IndexExpr &line,
                                        const IndexExpr &term) {
   MemRefType type = buffer.getType();
-  return (getIndex(slot) * countTerms(type) + term) * getPitch(type) + line;
+  return (getIndex(slot) * countTerms(type) + term) *
+             getSharedPitch(type.getDimSize(1)) +
+         line;
 }
 
 SmallVector<TileElement> TileEmitter::getElements(FactorOp op) {

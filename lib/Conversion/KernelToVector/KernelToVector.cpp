@@ -14,9 +14,6 @@ using namespace aten_aot;
 using namespace aten_aot::cpu;
 using namespace mlir;
 
-/// A load with a stride of up to this is cheaper by shuffles than by a gather.
-static constexpr int64_t kMaxShuffleSpan = 4;
-
 static LogicalResult convertKernel(func::FuncOp function,
                                    ArrayRef<plan::LaunchOp> launches) {
   Kernel kernel(function);

@@ -136,12 +136,14 @@ double cuda::estimateTraffic(const Kernel &kernel, const MemoryAccess &access) {
 }
 
 SmallVector<MemoryAccess> cuda::getLargeAccesses(const Kernel &kernel) {
+  // Large is more than a quarter of the largest.
+  constexpr double kShare = 0.25;
   double largest = 0;
   for (const MemoryAccess &access : kernel.getAccesses())
     largest = std::max(largest, estimateTraffic(kernel, access));
   return llvm::filter_to_vector(
       kernel.getAccesses(), [&](const MemoryAccess &access) {
-        return 4 * estimateTraffic(kernel, access) > largest;
+        return estimateTraffic(kernel, access) > kShare * largest;
       });
 }
 

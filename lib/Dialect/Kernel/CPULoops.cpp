@@ -27,7 +27,8 @@ SmallVector<const MemoryAccess *> cpu::getTransposedReads(const Kernel &kernel,
   SmallVector<const MemoryAccess *> reads;
   for (const MemoryAccess &access : kernel.getAccesses())
     if (isPlainRead(access) && reads.size() < kMaxTransposed &&
-        estimateStride(access.offset, kernel.getLoops().back().getAtom()) > 4 &&
+        estimateStride(access.offset, kernel.getLoops().back().getAtom()) >
+            kMaxShuffleSpan &&
         access.offset.getCoefficient(kernel.getLoops()[loop].getAtom()) ==
             IndexExpr(1))
       reads.push_back(&access);
@@ -104,9 +105,10 @@ LogicalResult cpu::verifyLoops(const Kernel &kernel, CPULoopsAttr schedule) {
     return emitMisfit(kernel)
            << "the kernel is in a chain, so a task covers one iteration of "
               "loop 0, and its results stay in the cache";
-  if (schedule.getPrefetch() && schedule.getVectorLoop() != loops - 1)
+  if (schedule.getPrefetch() &&
+      (schedule.getVectorLoop() != loops - 1 || kernel.getNumParallel() == 0))
     return emitMisfit(kernel)
-           << "prefetch needs the innermost loop as its vector_loop";
+           << "prefetch needs rows, and the innermost loop as its vector_loop";
   if (schedule.getTransposeLoop())
     return verifyTranspose(kernel, schedule);
   return kernel.isScatter() ? verifyScatter(kernel, schedule) : success();

@@ -213,8 +213,7 @@ static LogicalResult verifyOnGPU(const ContractionKernel &product,
            << " elements of a factor, and the limit is " << kMaxStaged;
   int64_t bytes = 0;
   for (int64_t side : block.take_front(2))
-    bytes += schedule.getStages() * outer * inner *
-             (llvm::alignToPowerOf2(side, kSharedPadding) + kSharedPadding) *
+    bytes += schedule.getStages() * outer * inner * getSharedPitch(side) *
              getElementBytes(product.op.getSumType());
   if (int64_t limit = product.target.getCUDA().getSharedBytes(); bytes > limit)
     return emitMisfit(kernel)

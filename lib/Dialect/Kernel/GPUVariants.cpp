@@ -124,10 +124,9 @@ LogicalResult Resolver::resolve(FlatAttr flat) {
     return success();
   }
   int64_t length = kernel.getSizes().back().getConstant().value_or(INT64_MAX);
-  if (*rowThreads * elements < length ||
-      *rowThreads > llvm::divideCeilSigned(length, kWarpSize) * kWarpSize)
+  if (*rowThreads * elements < length || *rowThreads > length)
     return misfit() << "needs rows of a static length that row_threads * steps "
-                       "* width covers, with no warp to spare";
+                       "* width covers, and that is at least row_threads";
   variant.tasks = ceilDiv(product(kernel.getSizes().drop_back()) * *rowThreads,
                           variant.threads);
   return success();
@@ -170,6 +169,11 @@ LogicalResult Resolver::setGroups(const ThreadGroups &groups) {
   if (groups.size > groups.threads)
     return misfit() << "has a group that is larger than the block of "
                     << groups.threads << " threads";
+  if (int64_t bytes = groups.countSharedBytes(kernel);
+      bytes > target.getSharedBytes())
+    return misfit() << "needs " << bytes
+                    << " bytes of shared memory, and the target has "
+                    << target.getSharedBytes();
   variant.groups = groups;
   variant.axes = {groups.rows, groups.terms};
   variant.tasks =

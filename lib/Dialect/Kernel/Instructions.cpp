@@ -10,15 +10,14 @@ using namespace mlir;
 ArrayRef<Instruction> aten_aot::getInstructions() {
   using enum Instruction::Opcode;
   using enum Instruction::Layout;
+  using enum Instruction::Element;
   constexpr int64_t kVector = Instruction::kVector;
-  TypeID bf16 = TypeID::get<BFloat16Type>(), f32 = TypeID::get<Float32Type>(),
-         f64 = TypeID::get<Float64Type>();
   // clang-format off
-  static const Instruction kTable[] = {
-    // name       opcode     types      shape          layout         cycles feature
-    {"vdpbf16ps", VDPBF16PS, bf16, f32, 1, 16,      2, AdjacentTerms, 0.5,   "avx512bf16"},
-    {"fma.f32",   FMA,       f32,  f32, 1, kVector, 1, Registers,     0.5,   ""},
-    {"fma.f64",   FMA,       f64,  f64, 1, kVector, 1, Registers,     0.5,   ""},
+  static constexpr Instruction kTable[] = {
+    // name       opcode     lhs   rhs   sum  shape          layout         cycles CPU          GPU
+    {"vdpbf16ps", VDPBF16PS, BF16, BF16, F32, 1, 16,      2, AdjacentTerms, 0.5,   "avx512bf16", {}},
+    {"fma.f32",   FMA,       F32,  F32,  F32, 1, kVector, 1, Registers,     0.5,   "",           75},
+    {"fma.f64",   FMA,       F64,  F64,  F64, 1, kVector, 1, Registers,     0.5,   "",           75},
   };
   // clang-format on
   return kTable;
@@ -37,17 +36,33 @@ int64_t Instruction::getColumns(Target target, Type sumType) const {
 }
 
 bool Instruction::isAvailable(Target target) const {
-  // Only the conversion to vectors lowers those that read memory themselves.
-  if (layout == Layout::AdjacentTerms && !target.getCPU())
-    return false;
-  return feature.empty() || llvm::is_contained(target.getFeatures(), feature);
+  if (kernel::CUDAAttr gpu = target.getCUDA())
+    return sm && gpu.getSm() >= *sm;
+  ArrayAttr features = target.getCPU().getFeatures();
+  return cpuFeature && (cpuFeature->empty() ||
+                        (features && llvm::is_contained(
+                                         features.getAsValueRange<StringAttr>(),
+                                         *cpuFeature)));
 }
 
-bool Instruction::takes(Type lhs, Type rhs, Type sumType) const {
-  auto isOperand = [&](Type type) {
-    return type.getTypeID() == operand ||
-           (layout == Layout::Registers && isa<FloatType>(type) &&
-            type.getIntOrFloatBitWidth() < sumType.getIntOrFloatBitWidth());
-  };
-  return sumType.getTypeID() == sum && isOperand(lhs) && isOperand(rhs);
+static bool is(Type type, Instruction::Element element) {
+  switch (element) {
+  case Instruction::Element::BF16:
+    return type.isBF16();
+  case Instruction::Element::F32:
+    return type.isF32();
+  case Instruction::Element::F64:
+    return type.isF64();
+  }
+  llvm_unreachable("unknown element");
+}
+
+bool Instruction::has(Type lhsType, Type rhsType, Type sumType) const {
+  return is(lhsType, lhs) && is(rhsType, rhs) && is(sumType, sum);
+}
+
+bool Instruction::takes(Type lhsType, Type rhsType, Type sumType) const {
+  // A contraction's factors all widen to its sums.
+  return layout == Layout::Registers ? has(sumType, sumType, sumType)
+                                     : has(lhsType, rhsType, sumType);
 }

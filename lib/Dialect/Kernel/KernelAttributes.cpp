@@ -63,11 +63,6 @@ public:
     return *this;
   }
 
-  Checker &features(ArrayAttr names) {
-    return require(!names || llvm::all_of(names, llvm::IsaPred<StringAttr>),
-                   "features to be strings");
-  }
-
   operator LogicalResult() const { return success(isValid); }
 
 private:
@@ -96,17 +91,16 @@ LogicalResult CPUAttr::verify(EmitError emitError, int64_t vectorBits,
       .range("l2_bytes", l2Bytes, 1, kMaxCount)
       .range("l3_bytes", l3Bytes, 1, kMaxCount)
       .range("threads", threads, 1, 4096)
-      .features(features);
+      .require(!features || llvm::all_of(features, llvm::IsaPred<StringAttr>),
+               "features to be strings");
 }
 
 LogicalResult CUDAAttr::verify(EmitError emitError, int64_t sm,
-                               int64_t multiprocessors, int64_t sharedBytes,
-                               ArrayAttr features) {
+                               int64_t multiprocessors, int64_t sharedBytes) {
   return Checker(emitError)
       .range("sm", sm, 75, 999)
       .range("multiprocessors", multiprocessors, 1, 4096)
-      .range("shared_bytes", sharedBytes, 16 << 10, 1 << 20)
-      .features(features);
+      .range("shared_bytes", sharedBytes, 16 << 10, 1 << 20);
 }
 
 //===----------------------------------------------------------------------===//
@@ -171,6 +165,9 @@ LogicalResult CPULoopsAttr::verify(EmitError emitError, DenseI64ArrayAttr tile,
       .powerOfTwo("lanes", lanes, vectorLoop ? 2 : 1, 64)
       .powerOfTwo("unroll", unroll, 1, 16)
       .powerOfTwo("interleave", interleave, 1, 8)
+      .require(lanes <=
+                   kMaxStepLanes / std::max<int64_t>({unroll, interleave, 1}),
+               "at most " + Twine(kMaxStepLanes) + " lanes in one iteration")
       .range("transpose_loop", transposeLoop, 0, kMaxLoop)
       .range("grain", grain, 0, kMaxCount);
 }

@@ -2,6 +2,7 @@
 
 #include "aten-aot/Dialect/Kernel/Target.h"
 
+#include "aten-aot/Dialect/Kernel/Instructions.h"
 #include "mlir/IR/Builders.h"
 
 using namespace aten_aot;
@@ -25,7 +26,7 @@ CUDAAttr CUDAAttr::get(MLIRContext *context, int64_t sm) {
   constexpr int64_t kMultiprocessors = 132;
   // The limit for a block's static arrays, on every architecture.
   constexpr int64_t kSharedBytes = 48 << 10;
-  return get(context, sm, kMultiprocessors, kSharedBytes, nullptr);
+  return get(context, sm, kMultiprocessors, kSharedBytes);
 }
 
 Target Target::of(Operation *op) {
@@ -36,19 +37,12 @@ Target Target::of(Operation *op) {
                       /*vectorRegisters=*/32);
 }
 
-SmallVector<StringRef> Target::getFeatures() const {
-  ArrayAttr names = getCPU() ? getCPU().getFeatures() : getCUDA().getFeatures();
-  if (!names)
-    return {};
-  return llvm::to_vector(names.getAsValueRange<StringAttr>());
-}
-
 bool Target::runs(Target other) const {
   if (!getCPU() != !other.getCPU() ||
       (getCUDA() &&
        getCUDA().getSharedBytes() < other.getCUDA().getSharedBytes()))
     return false;
-  return llvm::all_of(other.getFeatures(), [&](StringRef feature) {
-    return llvm::is_contained(getFeatures(), feature);
+  return llvm::all_of(getInstructions(), [&](const Instruction &row) {
+    return row.isAvailable(*this) || !row.isAvailable(other);
   });
 }

@@ -53,3 +53,13 @@ ThreadGroups::getStepsInRegisters(const Kernel &kernel) const {
     return std::nullopt;
   return steps;
 }
+
+int64_t ThreadGroups::countSharedBytes(const Kernel &kernel) const {
+  if (getSizeInWarp() == size)
+    return 0;
+  int64_t words = 0;
+  for (const Stage &stage : kernel.getStages())
+    if (stage.kind == Stage::Reduction)
+      words += countWords(stage.getType());
+  return words * kWordBytes * rows.width * threads / getSizeInWarp();
+}

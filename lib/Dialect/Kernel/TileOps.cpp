@@ -93,9 +93,8 @@ LogicalResult ProductOp::verify() {
     return emitOpError("expected tiles with the same terms, and sums of "
                        "rows x columns");
   const Instruction *row = findInstruction(getInstruction());
-  if (!row || row->operand != lhs.getElementType().getTypeID() ||
-      row->operand != rhs.getElementType().getTypeID() ||
-      row->sum != getType().getElementType().getTypeID())
+  if (!row || !row->has(lhs.getElementType(), rhs.getElementType(),
+                        getType().getElementType()))
     return emitOpError("expected an instruction for these types, got ")
            << getInstructionAttr();
   if (getUnroll() % row->terms != 0 || lhs.getDimSize(2) % row->terms != 0)

@@ -19,6 +19,8 @@ using linalg::GenericOp;
 /// A register tile repeats this work for each of its few rows. It is enough to
 /// unpack an integer, subtract a zero point and scale it.
 static constexpr double kMaxCost = 12;
+/// A view computes nothing, but this bounds the length of a chain of them.
+static constexpr double kReadCost = 0.25;
 
 namespace {
 class FactorInliner {
@@ -50,9 +52,8 @@ bool FactorInliner::isCheap(Value tensor, double &cost) {
       llvm::any_of(*op.getBody(), llvm::IsaPred<scf::IfOp, cf::AssertOp>))
     return false;
   Indices loops = context.createLoops(getLoopSizes(context, op));
-  // A view is free, but a long chain of reshapes may not cancel.
   IndexUses uses = getIndexUses(context, op, loops);
-  cost += getBodyCost(op) + static_cast<double>(uses.reads.size()) / 4;
+  cost += getBodyCost(op) + kReadCost * static_cast<double>(uses.reads.size());
   return cost <= kMaxCost && llvm::all_of(uses.reads, [&](const Read &source) {
            return llvm::none_of(source.indices, dependsOnData) &&
                   isCheap(source.tensor, cost);

@@ -154,8 +154,10 @@ bool Splitter::choose() {
     }
   }
   // A single result of a dynamic length would leave all but one task idle.
+  // So it is split as if it were far longer than its estimate.
+  constexpr double kGrowth = 1024;
   if (!termCount.getConstant() && results <= 1)
-    terms *= 1024;
+    terms *= kGrowth;
 
   const Limits &limit = isRow ? limits.row : limits.column;
   double tasks = std::ceil(results / limit.resultsPerTask);
@@ -336,8 +338,15 @@ Value Splitter::splitDeviations(TypedAttr scale) {
         if (scale) {
           Value between = scaledProduct(
               body, shift, arith::AddFOp::create(body, total, drift));
-          total =
-              arith::AddFOp::create(body, body.read(squares, part), between);
+          // Only where the squares have overflowed can this be minus infinity.
+          Value lowest = arith::ConstantOp::create(
+              body, body.getFloatAttr(
+                        type, APFloat::getLargest(
+                                  cast<FloatType>(type).getFloatSemantics(),
+                                  /*Negative=*/true)));
+          total = arith::AddFOp::create(
+              body, body.read(squares, part),
+              arith::MaximumFOp::create(body, between, lowest));
         }
         // An empty chunk adds nothing, even if the square overflows.
         Value zero = body.real(0, type);

@@ -13,6 +13,9 @@ static constexpr int64_t kMaxVectors = 4;
 /// Two units, each with a latency of four cycles.
 static constexpr double kSumsInFlight = 8;
 
+/// With this many rows, threads share those out rather than the panels.
+static constexpr double kManyRows = 256;
+
 /// A load costs nothing until loads outnumber multiply-adds, but in practice
 /// fewer are always a little faster.
 static double getStepCost(int64_t rows, int64_t vectors) {
@@ -59,7 +62,8 @@ RegisterTile aten_aot::chooseTile(kernel::CPUAttr target, const IndexExpr &rows,
     RegisterTile tile = chooseTileRows(target, rows, vectors);
     // Threads share out panels, so an odd few would leave one waiting.
     int64_t panels = llvm::divideCeil(needed, vectors);
-    bool isUneven = panels > 1 && panels % 2 == 1 && rows.estimate() < 256;
+    bool isUneven =
+        panels > 1 && panels % 2 == 1 && rows.estimate() < kManyRows;
     tile.cost *= static_cast<double>(panels) + (isUneven ? 0.5 : 0);
     if (!best || tile.cost < best->cost)
       best = tile;

@@ -24,6 +24,21 @@ static constexpr int64_t kCrossTile = 64;
 /// What a kernel spends on each access, beside the access's own arithmetic.
 static constexpr double kAccessCost = 3;
 
+/// A write to each lane, and a read from a cache line of each lane's own,
+/// relative to a read of each lane.
+static constexpr double kScatterCost = 2, kFarGatherCost = 1.5;
+/// Elements this far apart are in different cache lines.
+static constexpr double kLineElements = 16;
+/// To combine a row's lanes, or to run an outer stage on a scalar.
+static constexpr double kRowEndCost = 8;
+/// Four sums hide the latency of an addition. A wide column also reads longer
+/// runs of each row.
+static constexpr int64_t kMaxRowUnroll = 4, kMaxColumnUnroll = 16;
+/// An iteration that costs this much hides the latency of its sums.
+static constexpr double kMaxUnrolledCost = 64;
+/// A loop of this many iterations does not feel its tail.
+static constexpr int64_t kManyIterations = 16;
+
 namespace {
 /// The parameters of a `#kernel.cpu_loops`, while they are being chosen.
 struct Schedule {
@@ -56,12 +71,12 @@ static double getAccessCost(const MemoryAccess &access, const Atom *loop,
   if (stride == IndexExpr(1))
     return 1;
   if (access.isWrite)
-    return 2 * static_cast<double>(width);
+    return kScatterCost * static_cast<double>(width);
   double distance = estimateStride(access.offset, loop);
-  if (distance <= 4)
+  if (distance <= kMaxShuffleSpan)
     return 1 + std::max(1.0, distance);
-  // Far apart, each lane also takes a cache line of its own.
-  return static_cast<double>(width) * (distance < 16 ? 1 : 1.5);
+  return static_cast<double>(width) *
+         (distance < kLineElements ? 1 : kFarGatherCost);
 }
 
 /// The cost of one element, with `position` as the vector loop.
@@ -85,7 +100,7 @@ static double getVectorCost(const Kernel &kernel, unsigned position,
   if (position >= kernel.getNumParallel())
     for (const Stage &stage : kernel.getStages())
       if (stage.kind != Stage::Inner)
-        cost += 8 / terms;
+        cost += kRowEndCost / terms;
   return cost;
 }
 
@@ -134,7 +149,8 @@ int64_t cpu::chooseInterleave(const Kernel &kernel, const IndexExpr &size,
   if (!size.getConstant())
     count = std::min<int64_t>(count, 2);
   auto leavesLongTail = [&](int64_t known) {
-    return known % (count * lanes) != 0 && known < 16 * count * lanes;
+    return known % (count * lanes) != 0 &&
+           known < kManyIterations * count * lanes;
   };
   while (count > 1 && size.getConstant() && leavesLongTail(*size.getConstant()))
     count /= 2;
@@ -148,18 +164,20 @@ static int64_t chooseUnroll(const Kernel &kernel, const Schedule &schedule,
   for (unsigned phase : llvm::seq(kernel.getNumPhases()))
     reductions = std::max<int64_t>(reductions, kernel.getSweep(phase).size());
   bool isColumn = *schedule.vectorLoop < kernel.getNumParallel();
-  // A wide column also reads longer runs of each row.
-  int64_t unroll = isColumn ? 16 : 4;
+  int64_t unroll = isColumn ? kMaxColumnUnroll : kMaxRowUnroll;
   double size = kernel.getSizes()[*schedule.vectorLoop].estimate();
   double cost = kernel.estimateCost() / (isColumn ? 1 : kernel.getNumPhases());
   while (unroll > 1 && (unroll * reductions * 2 > target.getVectorRegisters() ||
                         static_cast<double>(unroll * schedule.width) > size ||
-                        static_cast<double>(unroll) * cost > 64))
+                        static_cast<double>(unroll) * cost > kMaxUnrolledCost ||
+                        unroll * schedule.width > kMaxStepLanes))
     unroll /= 2;
   // A block is one step.
-  if (kernel.isBlocked() && isColumn &&
-      llvm::isPowerOf2_64(static_cast<int64_t>(size) / schedule.width))
-    return static_cast<int64_t>(size) / schedule.width;
+  if (auto lanes = static_cast<int64_t>(size);
+      kernel.isBlocked() && isColumn &&
+      lanes <= kMaxColumnUnroll * schedule.width && lanes <= kMaxStepLanes &&
+      llvm::isPowerOf2_64(lanes / schedule.width))
+    return lanes / schedule.width;
   return std::max(
       unroll, chooseInterleave(kernel, kernel.getSizes()[*schedule.vectorLoop],
                                schedule.width));
@@ -185,7 +203,8 @@ static Shape chooseTaskShape(const Kernel &kernel, const Schedule &schedule) {
     if (kernel.isOrdered(loop)) {
       tile[loop] = sizes[loop];
       // Tasks that share out a row should still take whole cache lines.
-      elements *= std::min(sizes[loop].estimate(), kTaskElements / 128);
+      constexpr double kMinColumns = 128;
+      elements *= std::min(sizes[loop].estimate(), kTaskElements / kMinColumns);
     }
   }
   for (size_t loop : llvm::reverse(llvm::seq(sizes.size()))) {

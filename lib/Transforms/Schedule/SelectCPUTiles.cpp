@@ -9,6 +9,7 @@
 #include "Prefetches.h"
 #include "RegisterTiles.h"
 #include "Select.h"
+#include "aten-aot/Dialect/Kernel/Remarks.h"
 
 #include <cmath>
 
@@ -31,8 +32,9 @@ static constexpr int64_t kMaxPanels = 64;
 static constexpr double kMaskedShare = 1.0 / 64;
 /// Less work than this is done before another thread would start.
 static constexpr double kThreadCost = 8000;
-/// Dynamic rows are judged at this many, and at 4 and 16 times as many.
-static constexpr double kLeastDynamicRows = 32;
+/// Dynamic rows are judged at three sizes: from the least that is likely, which
+/// is this many or those of one image, to a few times their estimate.
+static constexpr double kLeastDynamicRows = 32, kRowGrowth = 4;
 /// A smaller right factor stays in the nearest caches from call to call.
 static constexpr double kMinPrefetchedBytes = 32 << 10;
 
@@ -116,7 +118,7 @@ double CostModel::getTaskCost(double rows, double panels) const {
   if (!product.isGrouped)
     cost += rows * terms * lhsBytes / kLhsRate;
   // Each K tile then fetches the sums again.
-  if (rows * columns * sizeof(float) > l1)
+  if (rows * columns * getElementBytes(product.op.getSumType()) > l1)
     cost += vectors * kTiles;
   return cost +
          rows * (kRowCost + kRowOffsetCost * static_cast<double>(product.taps));
@@ -135,10 +137,13 @@ double CostModel::evaluate(double allRows, TaskBlock block) const {
       static_cast<double>(product.batches.getTerms().front().coefficient);
   double tasks = batches * blocks * std::ceil(allPanels / panels);
   // One thread takes all tasks of a chain's block.
-  size_t counts = product.kernel->isBlocked() ? 1 : kThreadWeights.size();
+  double most = product.kernel->isBlocked()
+                    ? 1
+                    : static_cast<double>(target.getThreads());
   double total = 0;
-  for (auto [threads, weight] : ArrayRef(kThreadWeights).take_front(counts))
-    total += weight * threads * std::ceil(tasks / threads);
+  for (auto [threads, weight] : kThreadWeights)
+    if (threads <= most)
+      total += weight * threads * std::ceil(tasks / threads);
   return total * getTaskCost(rows, panels) / (batches * allRows);
 }
 
@@ -183,7 +188,10 @@ kernel::TiledAttr cpu::selectTiles(const ContractionKernel &product,
   const Kernel &kernel = *product.kernel;
   const Instruction &instruction = product.getBestInstruction();
   int64_t lanes = instruction.getColumns(target, product.op.getSumType());
-  // A tile is as wide as a panel, which pack-operands has chosen for that.
+  if (std::cmp_not_equal(instruction.terms, product.op.getPanelTerms()))
+    declined(product.op, "the instruction that its panels are packed for")
+        << "the factors no longer lie as it needs them";
+  // A tile is as wide as a panel, which pack-contractions has chosen for that.
   bool isPacked = product.panel % lanes == 0 &&
                   product.panel / lanes <= target.getVectorRegisters() / 2;
   RegisterTile tile =
@@ -212,7 +220,9 @@ kernel::TiledAttr cpu::selectTiles(const ContractionKernel &product,
   if (!product.rows.getConstant()) {
     auto least = std::max<double>(product.rows.getTerms().front().coefficient,
                                   kLeastDynamicRows);
-    rowCounts = {least, 4 * least, 16 * least};
+    least = std::min(least, product.rows.estimate());
+    double most = kRowGrowth * product.rows.estimate();
+    rowCounts = {least, std::round(std::sqrt(least * most)), most};
   }
   TaskBlock block = chooseBlock(model, rowCounts, kTile.terms);
 

@@ -127,12 +127,14 @@ static SmallVector<Axis, 2> planTerms(Kernel &kernel) {
 static constexpr int64_t kMaxColumnThreads = 256;
 /// The registers that a thread may spend on running totals.
 static constexpr int64_t kMaxTotalWords = 32;
-/// The length to plan for where it is dynamic.
-static constexpr int64_t kTypicalTerms = 1024;
+/// A dynamic length is planned for at this many times its estimate, since a
+/// group that is too small costs far more than one that is too large.
+static constexpr double kTermGrowth = 16;
 
 static int64_t chooseGroupSize(const Kernel &kernel, ThreadGroups groups,
                                CUDAAttr target) {
-  int64_t terms = groups.maxTerms.value_or(kTypicalTerms);
+  int64_t terms = groups.maxTerms.value_or(static_cast<int64_t>(
+      std::min(kTermGrowth * product(groups.terms.sizes).estimate(), 0x1p40)));
   double vectors = groups.rows.getVectors().estimate();
   // The groups of a block should cover a cache line, if rows are adjacent so
   // far.

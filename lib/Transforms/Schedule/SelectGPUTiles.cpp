@@ -52,7 +52,8 @@ kernel::TiledAttr cuda::selectTiles(const ContractionKernel &product,
   int64_t bytes = getElementBytes(product.op.getSumType());
   int64_t terms = kTileBytes / bytes;
   int64_t stageBytes =
-      (best.blockRows + best.blockColumns + 2 * kSharedPadding) * kTileBytes;
+      (getSharedPitch(best.blockRows) + getSharedPitch(best.blockColumns)) *
+      kTileBytes;
   // With a single K tile there is nothing to overlap.
   bool overlaps =
       2 * stageBytes <= target.getSharedBytes() &&

@@ -283,17 +283,17 @@ Value Tiler::buildSumsOnCPU() {
     Value rhs = buildFactor(Side::Rhs, tileColumns, rows.begin, column, terms);
     forEachRowTile([&](int64_t height, const IndexExpr &first) {
       builder.when(keepsAnyRow(first, height), [&] {
-        SmallVector<Value> place =
+        SmallVector<Value> corner =
             builder.indices({first, panel * tileColumns});
         FactorOp lhs =
             buildFactor(Side::Lhs, height, rows.begin + first, column, terms);
         if (rowOffsets) {
           lhs.getRowOffsetsMutable().assign(rowOffsets);
-          lhs.getFirstRowMutable().assign(place[0]);
+          lhs.getFirstRowMutable().assign(corner[0]);
         }
         Value tile = buildProduct(
             lhs, rhs, RankedTensorType::get({height, tileColumns}, sumType));
-        StoreOp::create(builder, tile, sums, place,
+        StoreOp::create(builder, tile, sums, corner,
                         kTile == 0 ? nullptr : builder.isLess(0, kTile));
       });
     });

@@ -29,25 +29,42 @@ Constants::Sources Constants::findSources(Operation *op) const {
     return {countBytes(load),
             {countBytes(load),
              getElementBytes(getElementTypeOrSelf(load.getType()))}};
-  auto compute = dyn_cast<ComputeOp>(op);
   Sources sources;
-  sources.bytes = isa<aten::CallOp, plan::ScatterOp>(op) ||
-                  (compute && getCombiner(compute));
+  unsigned widestOperand = 0;
   for (Value used : getUsedValues(op)) {
     Sources more = ops.lookup(used.getDefiningOp());
     sources.bytes += more.bytes;
     sources.largest = std::max(sources.largest, more.largest);
+    if (auto type = dyn_cast<RankedTensorType>(used.getType()))
+      widestOperand =
+          std::max(widestOperand, getElementBytes(type.getElementType()));
+  }
+  auto compute = dyn_cast<ComputeOp>(op);
+  bool reduces = compute && getCombiner(compute);
+  if (!reduces && !isa<aten::CallOp, plan::ScatterOp>(op))
+    return sources;
+
+  // No kernel would repeat such work for free, so even without weights it
+  // counts as a byte of one. And its result is a new weight rather than an old
+  // one in another type, unless it is a call that does the widening.
+  sources.bytes += 1;
+  for (Value result : op->getResults()) {
+    if (!isa<RankedTensorType>(result.getType()))
+      continue;
+    unsigned bytes = getElementBytes(getElementTypeOrSelf(result));
+    if (reduces || bytes <= widestOperand)
+      sources.largest = std::max(sources.largest, {countBytes(result), bytes});
   }
   return sources;
 }
 
 bool Constants::isWidened(Value value) const {
   // The factors of a norm and the like are too small to matter.
-  constexpr double kSmallBytes = 64 << 10;
+  constexpr double kMaxWidenedBytes = 64 << 10;
   auto [bytes, elementBytes] = ops.lookup(value.getDefiningOp()).largest;
   return bytes > 0 && isa<RankedTensorType>(value.getType()) &&
          getElementBytes(getElementTypeOrSelf(value)) > elementBytes &&
-         countBytes(value) > std::max(bytes, kSmallBytes);
+         countBytes(value) > std::max(bytes, kMaxWidenedBytes);
 }
 
 /// A branch or loop may never run its body, which must not fail at load then.

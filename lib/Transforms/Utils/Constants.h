@@ -18,8 +18,8 @@ public:
     return contains(value.getDefiningOp());
   }
 
-  /// The bytes of the weights that a constant comes from, plus one for any work
-  /// that no kernel would repeat for free.
+  /// The bytes of the weights that a constant comes from. Only a fill, a range
+  /// and the like have none.
   double getSourceBytes(mlir::Operation *op) const {
     return ops.lookup(op).bytes;
   }

@@ -55,6 +55,11 @@ func.func private @k() attributes {plan.kernel, kernel.schedule = #kernel.cpu_lo
 
 // -----
 
+// expected-error @below {{expected at most 256 lanes in one iteration}}
+func.func private @k() attributes {plan.kernel, kernel.schedule = #kernel.cpu_loops<tile = [8], vector_loop = 0, lanes = 64, unroll = 16>}
+
+// -----
+
 // expected-error @below {{expected threads to be a power of two from 32 to 1024, got 100}}
 func.func private @k() attributes {plan.kernel, kernel.schedule = #kernel.gpu_loops<threads = 100, variants = [#kernel.flat<width = 1>]>}
 

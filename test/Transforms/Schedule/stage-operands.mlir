@@ -1,4 +1,4 @@
-// RUN: aten-opt %s --convert-aten-to-linalg --place-boundaries --pack-operands --hoist-constants \
+// RUN: aten-opt %s --convert-aten-to-linalg --place-boundaries --pack-contractions --hoist-constants \
 // RUN:   --inline-producers --assign-layouts --stage-operands | FileCheck %s
 
 aten.global @w names ["w"] : tensor<64x64xf32>

@@ -63,6 +63,11 @@ def test_variance_whose_sum_of_squares_overflows(check):
     check(over_shapes(lambda x, dims: x.var(dims, correction=0)), inputs, or_f64=True)
 
 
+def test_variance_that_does_not_fit(check):
+    inputs = tuple(1e30 + torch.randn(shape) * 1e26 for shape, _, _ in SHAPES.values())
+    check(over_shapes(lambda x, dims: x.var(dims, correction=0)), inputs)
+
+
 def test_results_are_broadcast_back(check):
     inputs = tuple(torch.randn(shape) for shape, _, _ in SHAPES.values())
     check(over_shapes(lambda x, dims: x - x.logsumexp(dims, keepdim=True)), inputs, normwise=True)

@@ -70,6 +70,14 @@ def test_other_products(check, name):
     check(Product(WIDENINGS["by column"], multiply), (torch.randn(shape),), normwise=True, libraries="none")
 
 
+def test_a_product_of_weights_is_a_new_weight_and_is_computed_at_load():
+    def adapt(w):
+        wide = w.half_weight.float()
+        return wide + wide[:, :64] @ wide[:64]
+
+    assert aten_aot.compile(Product(adapt), (torch.randn(19, TERMS),)).report().kernel_count == 1
+
+
 @pytest.mark.parametrize("name", ["cast", "by column", "by group", "bf16", "nibbles"])
 def test_a_call_is_one_kernel_and_nothing_wide_is_kept(name):
     report = aten_aot.compile(Product(WIDENINGS[name]), (torch.randn(19, TERMS),)).report()

@@ -39,8 +39,7 @@ class Scheduled:
 
     def find_misfits(self, schedules):
         self.write(schedules)
-        passes = ["--convert-linalg-to-gpu" if self.target.startswith("cuda") else "--tile-kernels"]
-        run = self._run("aten-opt", "edited.mlir", *passes)
+        run = self._run("aten-opt", "edited.mlir", "--select-schedules")
         misfits = set(re.findall(r"error: the schedule of @(\w+) does not fit", run.stderr))
         assert run.returncode == bool(misfits), run.stderr
         return misfits
@@ -173,6 +172,7 @@ def every_kind_of_kernel(x, y, rows, weight):
         x.softmax(-1),
         F.layer_norm(y, y.shape[-1:]),
         x.sum((0, 1)),
+        x[2, 3].softmax(0),
         y.amax(1),
         x.half() * x[..., :1].half(),
         F.avg_pool2d(x, 3, 2),

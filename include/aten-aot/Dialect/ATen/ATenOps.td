@@ -98,6 +98,7 @@ def ATen_SymSizeOp : ATen_Op<"sym_size", [
     DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
   let summary = "Read a size, and check its range if it has one";
   let description = [{
+    `min` and `max` are checked on each call.
     `example` is the size in the example inputs. It only guides the cost models.
   }];
   let arguments = (ins AnyRankedTensor:$source, I64Attr:$dim,
@@ -111,6 +112,7 @@ def ATen_SymSizeOp : ATen_Op<"sym_size", [
 def ATen_BindSizesOp : ATen_Op<"bind_sizes", [
     Pure, AllTypesMatch<["source", "result"]>]> {
   let summary = "Name the dynamic sizes of a tensor";
+  let description = "Takes one size for each `?`, in order, and returns the same tensor.";
   let arguments = (ins AnyRankedTensor:$source, Variadic<Index>:$sizes);
   let results = (outs AnyRankedTensor:$result);
   let assemblyFormat = "$source ` ` `[` $sizes `]` attr-dict `:` type($source)";
@@ -134,6 +136,7 @@ def ATen_SymKind : I32EnumAttr<"SymKind", "an operation on symbolic scalars",
 
 def ATen_SymOp : ATen_Op<"sym", [Pure]> {
   let summary = "Compute on symbolic scalars, as Python does";
+  let description = "The operands have one type. `truediv`, `sqrt` and `log2` are for floats.";
   let arguments = (ins ATen_SymKind:$kind, Variadic<ATen_Scalar>:$inputs);
   let results = (outs ATen_Scalar:$result);
   let assemblyFormat = [{
@@ -154,6 +157,7 @@ def ATen_CheckOp : ATen_Op<"check", [MemoryEffects<[MemWrite]>]> {
 
 def ATen_GlobalOp : ATen_Op<"global", [Symbol]> {
   let summary = "A parameter, buffer or constant";
+  let description = "It is contiguous. Without a value here, it is in the weights file under its first name.";
   let arguments = (ins SymbolNameAttr:$sym_name,
                        TypeAttrOf<AnyStaticShapeTensor>:$type,
                        UnitAttr:$is_mutable,
@@ -208,6 +212,7 @@ def ATen_InputOp : ATen_Op<"input", [
 def ATen_WriteOp : ATen_Op<"write", [
     AllTypesMatch<["destination", "value"]>, MemoryEffects<[MemWrite]>]> {
   let summary = "Store into an input or a mutable global, on return";
+  let description = "Every read sees the old content.";
   let arguments = (ins AnyRankedTensor:$destination, AnyRankedTensor:$value);
   let assemblyFormat = "$destination `,` $value attr-dict `:` type($value)";
   let hasVerifier = 1;
@@ -215,6 +220,7 @@ def ATen_WriteOp : ATen_Op<"write", [
 
 def ATen_AllocateOp : ATen_Op<"allocate", [AllTypesMatch<["source", "result"]>]> {
   let summary = "New storage that holds a value";
+  let description = "`dim_order` lists the dimensions in memory, outermost first.";
   let arguments = (ins AnyRankedTensor:$source, DenseI64ArrayAttr:$dim_order);
   let results = (outs Res<AnyRankedTensor, "", [MemAlloc]>:$result);
   let assemblyFormat = "$source `dim_order` $dim_order attr-dict `:` type($source)";
@@ -223,6 +229,7 @@ def ATen_AllocateOp : ATen_Op<"allocate", [AllTypesMatch<["source", "result"]>]>
 
 def ATen_ShareOp : ATen_Op<"share", [Pure, AttrSizedOperandSegments]> {
   let summary = "A result that is a window on another tensor's storage";
+  let description = "The base is an input, a global or an `aten.allocate`. The offset counts from its first element.";
   let arguments = (ins AnyRankedTensor:$base, Variadic<Index>:$offset,
                        Variadic<Index>:$sizes, Variadic<Index>:$strides,
                        DenseI64ArrayAttr:$static_offset,

@@ -71,9 +71,13 @@ struct ContractionKernel {
 mlir::LogicalResult verifyTiled(Kernel &kernel, Target target,
                                 kernel::TiledAttr schedule);
 
-/// In shared memory, a K tile has its terms outermost. Their rows are padded by
-/// this many elements, which keeps them aligned and spreads the banks.
-inline constexpr int64_t kSharedPadding = 4;
+/// In shared memory, a K tile has its terms outermost. This gives the elements
+/// from one term to the next, for so many rows or columns. The padding keeps
+/// them aligned, and spreads the banks.
+inline int64_t getSharedPitch(int64_t lines) {
+  constexpr int64_t kPadding = 4;
+  return llvm::alignToPowerOf2(lines, kPadding) + kPadding;
+}
 
 } // namespace aten_aot
 

@@ -18,6 +18,8 @@ struct Instruction {
   /// Which lowering builds it.
   enum class Opcode : uint8_t { FMA, VDPBF16PS };
 
+  enum class Element : uint8_t { BF16, F32, F64 };
+
   enum class Layout : uint8_t {
     /// Each operand is a value in a register, however it was computed. A
     /// narrower float is widened there.
@@ -32,18 +34,24 @@ struct Instruction {
 
   llvm::StringLiteral name;
   Opcode opcode;
-  mlir::TypeID operand, sum;
+  Element lhs, rhs, sum;
   int64_t rows, columns, terms;
   Layout layout;
   /// The cycles between two of them on one core of a CPU.
   double cycles;
-  /// What the target must have, or empty.
-  llvm::StringLiteral feature;
+  /// The feature that a CPU needs: empty if all have it, and nothing if none
+  /// do.
+  std::optional<llvm::StringRef> cpuFeature;
+  /// The first GPU that has it, if any does.
+  std::optional<int64_t> sm;
 
   /// The columns on this target: 1 for a GPU's thread.
   int64_t getColumns(Target target, mlir::Type sumType) const;
   bool isAvailable(Target target) const;
-  bool takes(mlir::Type lhs, mlir::Type rhs, mlir::Type sumType) const;
+  /// Whether these are its types.
+  bool has(mlir::Type lhsType, mlir::Type rhsType, mlir::Type sumType) const;
+  /// Whether it has them, or factors of these types can be widened to its own.
+  bool takes(mlir::Type lhsType, mlir::Type rhsType, mlir::Type sumType) const;
 };
 
 /// The fastest first.

@@ -35,7 +35,7 @@ def Kernel_ContractOp : Kernel_Op<"contract", [NoMemoryEffect]> {
     `result_loops` gives the loop behind each dimension of the result. It may
     leave out those of size 1.
 
-    `panel` says that `pack-operands` has laid the right factor's tensors out in
+    `panel` says that `pack-contractions` has laid the right factor's tensors out in
     panels of so many columns, the last of them padded. With `panel_terms`, that
     many terms of a column are adjacent.
   }];

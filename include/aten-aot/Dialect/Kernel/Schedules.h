@@ -14,6 +14,12 @@ class Kernel;
 
 /// In bytes. PyTorch's allocator and the arena align every result to it.
 inline constexpr int64_t kCacheLine = 64;
+/// On a CPU, a load with a stride of up to this is cheaper by shuffles than by
+/// a gather.
+inline constexpr int64_t kMaxShuffleSpan = 4;
+/// The most elements of one iteration of a CPU's loop. LLVM takes very long
+/// over wider vectors.
+inline constexpr int64_t kMaxStepLanes = 256;
 /// What a task of a CPU may keep on its thread's stack, in one buffer.
 inline constexpr int64_t kMaxStackBytes = 256 << 10;
 

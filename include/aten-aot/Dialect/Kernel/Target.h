@@ -31,7 +31,6 @@ public:
     return llvm::dyn_cast<kernel::CUDAAttr>(*this);
   }
 
-  llvm::SmallVector<llvm::StringRef> getFeatures() const;
   /// Whether code that is tiled for `other` can run here.
   bool runs(Target other) const;
 };

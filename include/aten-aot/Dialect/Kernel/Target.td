@@ -5,9 +5,6 @@
 
 include "aten-aot/Dialect/Kernel/KernelDialect.td"
 
-defvar features = OptionalParameter<"::mlir::ArrayAttr",
-    "What rows of the instruction table need, as strings">;
-
 def Kernel_CPUAttr : Kernel_Attr<"CPU", "cpu"> {
   let summary = "A CPU to tile for";
   let description = [{
@@ -25,7 +22,7 @@ def Kernel_CPUAttr : Kernel_Attr<"CPU", "cpu"> {
     Kernel_Count<"The second cache">:$l2_bytes,
     Kernel_Count<"The cache that the cores share">:$l3_bytes,
     Kernel_Count<"The threads that a kernel should have work for">:$threads,
-    features:$features);
+    OptionalParameter<"::mlir::ArrayAttr", "What rows of the instruction table need, as strings">:$features);
   let builders = [
     AttrBuilder<(ins "int64_t":$vectorBits, "int64_t":$vectorRegisters,
                      CArg<"llvm::ArrayRef<llvm::StringRef>", "{}">:$features)>];
@@ -44,10 +41,9 @@ def Kernel_CUDAAttr : Kernel_Attr<"CUDA", "cuda"> {
         #kernel.cuda<sm = 90, multiprocessors = 132, shared_bytes = 49152>
   }];
   let parameters = (ins
-    Kernel_Count<"The compute capability: 90 for sm_90">:$sm,
+    Kernel_Count<"The compute capability, which decides the instructions: 90 for sm_90">:$sm,
     Kernel_Count<"The multiprocessors that a kernel should fill">:$multiprocessors,
-    Kernel_Count<"The shared memory that a block may declare">:$shared_bytes,
-    features:$features);
+    Kernel_Count<"The shared memory that a block may declare">:$shared_bytes);
   let builders = [AttrBuilder<(ins "int64_t":$sm)>];
   let extraClassDeclaration = [{
     /// Two blocks for each multiprocessor hide each other's barriers.

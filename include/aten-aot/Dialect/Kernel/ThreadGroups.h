@@ -30,6 +30,13 @@ struct ThreadGroups {
   /// A bound on the length of a row, where there is one.
   std::optional<int64_t> maxTerms = product(terms.sizes).getConstant();
 
+  /// How many threads of a group are in one warp.
+  int64_t getSizeInWarp() const {
+    return std::clamp<int64_t>(
+        adjacent ? kWarpSize : kWarpSize * size / threads, 1, size);
+  }
+  /// The shared memory through which the warps of each group combine.
+  int64_t countSharedBytes(const Kernel &kernel) const;
   /// The steps that each thread takes, if it can hold the values of them all in
   /// registers. Operands are then read once, however many sweeps there are.
   std::optional<int64_t> getStepsInRegisters(const Kernel &kernel) const;

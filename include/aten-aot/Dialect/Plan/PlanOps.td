@@ -191,6 +191,7 @@ def Plan_LaunchOp : Plan_Op<"launch", [
 
 def Plan_SlotOp : Plan_Op<"slot", [Symbol]> {
   let summary = "A tensor that the init function computes at load";
+  let description = "The init function fills it with `plan.store`, and entry points read it with `plan.load`.";
   let arguments = (ins SymbolNameAttr:$sym_name, TypeAttr:$type);
   let assemblyFormat = "$sym_name attr-dict `:` $type";
 }

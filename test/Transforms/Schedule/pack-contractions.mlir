@@ -1,11 +1,11 @@
 // DEFINE: %{pack} = aten-opt %s --split-input-file --convert-aten-to-linalg --place-boundaries
-// RUN: %{pack} --pack-operands | FileCheck %s --implicit-check-not=panel_terms
+// RUN: %{pack} --pack-contractions | FileCheck %s --implicit-check-not=panel_terms
 // RUN: %{pack} --set-target | sed 's/bits = 512, vector_registers = 32/bits = 256, vector_registers = 16/' \
-// RUN:   | aten-opt --split-input-file --pack-operands | FileCheck %s --check-prefix=NARROW
+// RUN:   | aten-opt --split-input-file --pack-contractions | FileCheck %s --check-prefix=NARROW
 // RUN: %{pack} --set-target | sed 's/threads = 16/&, features = ["avx512bf16"]/' \
-// RUN:   | aten-opt --split-input-file --pack-operands | FileCheck %s --check-prefix=PAIRS
-// RUN: %{pack} --set-target=device=cuda --pack-operands | FileCheck %s --check-prefix=GPU --implicit-check-not='panel ='
-// RUN: %{pack} --pack-operands --remarks-filter-missed=aten-aot -o /dev/null 2>&1 | FileCheck %s --check-prefix=REMARKS
+// RUN:   | aten-opt --split-input-file --pack-contractions | FileCheck %s --check-prefix=PAIRS
+// RUN: %{pack} --set-target=device=cuda --pack-contractions | FileCheck %s --check-prefix=GPU --implicit-check-not='panel ='
+// RUN: %{pack} --pack-contractions --remarks-filter-missed=aten-aot -o /dev/null 2>&1 | FileCheck %s --check-prefix=REMARKS
 // RUN: aten-opt %s --split-input-file --fuse-elementwise | FileCheck %s --check-prefix=FUSED
 
 // CHECK-LABEL:  @weights_are_packed_at_load

@@ -1,4 +1,4 @@
-//===- PackOperands.cpp - Lay one factor out for register tiles -----------===//
+//===- PackContractions.cpp - Lay one factor out for register tiles -------===//
 //
 // Costs are in multiply-adds of a vector.
 //
@@ -13,7 +13,7 @@
 #include "aten-aot/Transforms/Passes.h"
 
 namespace aten_aot {
-#define GEN_PASS_DEF_PACKOPERANDS
+#define GEN_PASS_DEF_PACKCONTRACTIONS
 #include "aten-aot/Transforms/Passes.h.inc"
 } // namespace aten_aot
 
@@ -326,8 +326,8 @@ static LogicalResult packForCPU(ModuleOp module, kernel::CPUAttr target) {
 }
 
 namespace {
-class PackOperandsPass
-    : public aten_aot::impl::PackOperandsBase<PackOperandsPass> {
+class PackContractionsPass
+    : public aten_aot::impl::PackContractionsBase<PackContractionsPass> {
   void runOnOperation() override {
     kernel::CPUAttr cpu = Target::of(getOperation()).getCPU();
     if (failed(cpu ? packForCPU(getOperation(), cpu)
