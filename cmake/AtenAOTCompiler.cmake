@@ -9,6 +9,8 @@ if(NOT MLIR_FOUND OR NOT LLD_FOUND)
                       "ATEN_AOT_LLVM_ROOT to their folder, or build only the runtime with ATEN_AOT_BUILD_COMPILER=OFF.")
 endif()
 
+# Our assertions are on, and those of a packaged MLIR are off. That changes the layout of mlir::Pass::Statistic, so no pass
+# may declare one.
 add_library(AtenAOTMLIR INTERFACE)
 target_include_directories(AtenAOTMLIR SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
 if(NOT SKBUILD) # a wheel links their archives, in AtenAOTEmbedLLVM.cmake

@@ -23,7 +23,7 @@ INDEX = f"""# Reference
 | [The aten dialect](aten.md) | Calls, sizes, control flow and the boundary of a program |
 | [The kernel dialect](kernel.md) | Targets, schedules and tiles |
 | [The plan dialect](plan.md) | What the runtime does around kernels |
-| [Passes](passes.md) | Each pass, with its options and statistics |
+| [Passes](passes.md) | Each pass, with its options |
 | [Pipelines](pipelines.md) | The flags of `aten-opt` that run several passes |
 
 [dialect.md](../dialect.md) introduces the aten dialect, and [operators.md](../operators.md) lists its
@@ -86,14 +86,14 @@ def passes_page(root: Path) -> str:
     for source in sorted(folder.rglob("Passes.td")):
         body += f"\n## {source.parent.relative_to(folder)}\n{tablegen(root, source, '-gen-pass-doc')}"
     body = re.sub(r"^### `-", "### `", body, flags=re.MULTILINE)
-    body = re.sub(r"^#### (Option|Statistic)s\n+```\n(.*?)\n```", _listing_table, body, flags=re.M | re.S)
+    body = re.sub(r"^#### Options\n+```\n(.*?)\n```", _option_table, body, flags=re.M | re.S)
     usage = "`aten-opt --NAME` runs a pass, and `--NAME='OPTION=VALUE ...'` sets its options."
-    return f"# Passes\n\n{usage} `--mlir-pass-statistics` prints the statistics.\n\n{contents(body)}\n{body}"
+    return f"# Passes\n\n{usage}\n\n{contents(body)}\n{body}"
 
 
-def _listing_table(match: re.Match[str]) -> str:
-    rows = re.findall(r"^-?([\w-]+) *: (.*)", match[2], re.MULTILINE)
-    return table([match[1], "Meaning"], [[f"`{name}`", text] for name, text in rows])
+def _option_table(match: re.Match[str]) -> str:
+    rows = re.findall(r"^-?([\w-]+) *: (.*)", match[1], re.MULTILINE)
+    return table(["Option", "Meaning"], [[f"`{name}`", text] for name, text in rows])
 
 
 def pipelines_page(root: Path) -> str:

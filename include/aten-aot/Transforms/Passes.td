@@ -55,8 +55,6 @@ def InlineFactors : Pass<"inline-factors", "::mlir::ModuleOp"> {
         %y = kernel.contract ... rhs { tensor.extract %w[%j, %k]; arith.sitofp }
   }];
   let dependentDialects = kernelDialects;
-  let statistics = [
-    Statistic<"numRewritten", "rewritten", "Contractions rewritten">];
 }
 
 def BlockAttention : Pass<"block-attention", "::mlir::ModuleOp"> {
@@ -68,7 +66,6 @@ def BlockAttention : Pass<"block-attention", "::mlir::ModuleOp"> {
     `kernel.chain`.
   }];
   let dependentDialects = kernelDialects;
-  let statistics = [Statistic<"numBlocked", "blocked", "Attentions found">];
 }
 
 def ApplyWinograd : Pass<"apply-winograd", "::mlir::ModuleOp"> {
@@ -80,8 +77,6 @@ def ApplyWinograd : Pass<"apply-winograd", "::mlir::ModuleOp"> {
     huge value, or one that is not finite, would spoil other results.
   }];
   let dependentDialects = kernelDialects # ["::mlir::math::MathDialect"];
-  let statistics = [
-    Statistic<"numRewritten", "rewritten", "Convolutions rewritten">];
 }
 
 def PackContractions : Pass<"pack-contractions", "::mlir::ModuleOp"> {
@@ -134,7 +129,6 @@ def HoistConstants : Pass<"hoist-constants", "::mlir::ModuleOp"> {
     does anything that reads a mutable global.
   }];
   let dependentDialects = kernelDialects;
-  let statistics = [Statistic<"numHoisted", "hoisted", "Tensors hoisted">];
 }
 
 def InlineProducers : Pass<"inline-producers", "::mlir::func::FuncOp"> {
@@ -153,7 +147,6 @@ def InlineProducers : Pass<"inline-producers", "::mlir::func::FuncOp"> {
         %1 = linalg.generic ins(%x, transposed) { math.exp; arith.negf }
   }];
   let dependentDialects = kernelDialects;
-  let statistics = [Statistic<"numInlined", "inlined", "Generics inlined">];
 }
 
 def AssignLayouts : Pass<"assign-layouts", "::mlir::func::FuncOp"> {
@@ -173,7 +166,6 @@ def SplitReductions : Pass<"split-reductions", "::mlir::func::FuncOp"> {
     chunk, so that its input is still read by a single kernel.
   }];
   let dependentDialects = kernelDialects;
-  let statistics = [Statistic<"numSplit", "split", "Reductions split">];
 }
 
 def FormKernels : Pass<"form-kernels", "::mlir::ModuleOp"> {
@@ -199,7 +191,6 @@ def FormKernels : Pass<"form-kernels", "::mlir::ModuleOp"> {
 
 def DeduplicateKernels : Pass<"deduplicate-kernels", "::mlir::ModuleOp"> {
   let summary = "Keep one of each set of identical kernels";
-  let statistics = [Statistic<"numErased", "erased", "Kernels erased">];
 }
 
 def PlanArena : Pass<"plan-arena", "::mlir::func::FuncOp"> {
@@ -229,7 +220,6 @@ def SelectSchedules : Pass<"select-schedules", "::mlir::ModuleOp"> {
                 #kernel.cpu_loops<tile = [4096], vector_loop = 0, lanes = 16>}
   }];
   let dependentDialects = ["::aten_aot::kernel::KernelDialect"];
-  let statistics = [Statistic<"numSelected", "selected", "Schedules selected">];
 }
 
 def TileKernels : Pass<"tile-kernels", "::mlir::ModuleOp"> {

@@ -50,7 +50,6 @@ struct ChooseATenFallbacksPass
         continue;
       aten::CallOp call = makeCall(&op);
       call.setReason(*reason);
-      ++fallbackCount;
       if (!allowFallback) {
         emitError(call.getLoc())
             << call.getCallee() << " would fall back: " << *reason;

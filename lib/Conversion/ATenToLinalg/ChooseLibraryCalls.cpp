@@ -213,11 +213,9 @@ struct ChooseATenLibraryCallsPass
     if (bias) {
       call = removeBias(call);
       addBias(call, bias);
-      ++movedCount;
     }
     call.removeReasonAttr();
     call->setAttr(aten::kLibraryAttr, UnitAttr::get(&getContext()));
-    ++libraryCount;
   }
 };
 } // namespace

@@ -27,8 +27,6 @@ public:
   /// Inlines what it can, and gives the other decomposed calls a reason.
   void inlineCalls(func::FuncOp function, unsigned depth = 0);
 
-  unsigned inlinedCount = 0;
-
 private:
   aten::Objection judge(func::FuncOp decomposition, unsigned depth);
   aten::Objection judgeOp(Operation *op);
@@ -128,7 +126,6 @@ void Inliner::inlineCalls(func::FuncOp function, unsigned depth) {
       continue;
     }
     inlineCall(call, decomposition);
-    ++inlinedCount;
   }
 }
 
@@ -149,7 +146,6 @@ struct InlineATenDecompositionsPass
     for (func::FuncOp function : functions)
       if (stays(function))
         inliner.inlineCalls(function);
-    inlinedCount += inliner.inlinedCount;
     for (func::FuncOp function : functions)
       if (!stays(function))
         function.erase();

@@ -168,7 +168,6 @@ struct LowerATenOperatorsPass
       } else if (isa<aten::Operator>(op)) {
         if (failed(lowerOperator(op, sizes, updates)))
           return failure();
-        ++loweredCount;
       }
     }
     updates.pinReaders();

@@ -306,7 +306,6 @@ void MergeATenProjectionsPass::runOnOperation() {
       continue;
     }
     merge(group);
-    mergedCount += group.size();
   }
 }
 

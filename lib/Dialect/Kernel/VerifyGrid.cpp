@@ -159,7 +159,7 @@ LogicalResult GridVerifier::verifyOnCPU(Operation *op) {
     return type.getRank() == 2 &&
            static_cast<double>(type.getDimSize(0)) *
                    static_cast<double>(type.getDimSize(1)) <=
-               kMaxStackBytes / sizeof(float);
+               static_cast<double>(kMaxStackBytes) / sizeof(float);
   };
   return llvm::TypeSwitch<Operation *, LogicalResult>(op)
       .Case([&](AllocOp alloc) {

@@ -340,7 +340,6 @@ public:
                          : 0;
       if (tile == 0)
         return {};
-      ++numRewritten;
       return winograd.rewrite(tile);
     };
     if (failed(rewriteContractions(getOperation(), rewrite)))

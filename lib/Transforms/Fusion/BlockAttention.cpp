@@ -352,7 +352,6 @@ public:
       AttentionBlocker blocker(op, context, chains++);
       if (!blocker.match(constants))
         return {};
-      ++numBlocked;
       return blocker.rewrite(target);
     };
     if (failed(rewriteContractions(getOperation(), rewrite)))

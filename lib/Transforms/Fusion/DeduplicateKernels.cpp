@@ -62,7 +62,6 @@ class DeduplicateKernelsPass
       replacements[kernel.getSymNameAttr()] = (*equal).getSymNameAttr();
       keepLargerEstimates(*equal, kernel);
       kernel.erase();
-      ++numErased;
     }
     getOperation().walk([&](plan::LaunchOp launch) {
       if (StringAttr name =

@@ -29,8 +29,7 @@ public:
                 Target target)
       : context(context), constants(constants), target(target) {}
 
-  /// Whether it has changed the op.
-  bool run(ContractOp op);
+  void run(ContractOp op);
 
 private:
   /// Adds up the work that makes a widened `tensor` of narrow ones. Fails if
@@ -78,7 +77,7 @@ Value FactorInliner::read(Body &body, const Read &element, bool inlines) {
   return body.read(source.tensor, source.indices);
 }
 
-bool FactorInliner::run(ContractOp op) {
+void FactorInliner::run(ContractOp op) {
   llvm::SmallDenseSet<Value> inlined;
   bool readsCopy = false;
   for (Value tensor : getReadTensors(op)) {
@@ -92,12 +91,11 @@ bool FactorInliner::run(ContractOp op) {
           << "it takes more than a few elementwise operations";
   }
   if (inlined.empty() && !readsCopy)
-    return false;
+    return;
   replaceReads(context, op,
                [&](Body &body, Region &, IndexRange, const Read &element) {
                  return read(body, element, inlined.contains(element.tensor));
                });
-  return true;
 }
 
 namespace {
@@ -107,7 +105,7 @@ class InlineFactorsPass
     Target target = Target::of(getOperation());
     auto rewrite = [&](ContractOp op, IndexContext &context,
                        const Constants &constants) {
-      numRewritten += FactorInliner(context, constants, target).run(op);
+      FactorInliner(context, constants, target).run(op);
       return Value();
     };
     if (failed(rewriteContractions(getOperation(), rewrite)))

@@ -51,7 +51,7 @@ struct Node {
 class Inliner {
 public:
   explicit Inliner(Block &block);
-  unsigned run();
+  void run();
 
 private:
   Node *lookup(Value tensor) {
@@ -211,7 +211,7 @@ void Inliner::rebuild(Node &node) {
   replacements.emplace_back(result, rebuilt.getResult());
 }
 
-unsigned Inliner::run() {
+void Inliner::run() {
   for (Node &node : llvm::reverse(llvm::make_second_range(nodes)))
     countEvaluations(node);
   for (Node &node : llvm::make_second_range(nodes)) {
@@ -223,8 +223,6 @@ unsigned Inliner::run() {
     rebuild(*pending.pop_back_val());
   for (auto [before, after] : replacements)
     before.replaceAllUsesWith(after);
-  return llvm::count_if(nodes,
-                        [](auto &entry) { return entry.second.inlined; });
 }
 
 namespace {
@@ -233,7 +231,7 @@ class InlineProducersPass
           aten_aot::impl::InlineProducersBase<InlineProducersPass>,
           Needs::Sizes> {
   void runOnHost(func::FuncOp function) override {
-    numInlined += Inliner(function.front()).run();
+    Inliner(function.front()).run();
     eraseDeadOps(function.front());
   }
 };

@@ -389,10 +389,8 @@ public:
       if (!getCombiner(op) || op->hasAttr(kChainAttr))
         continue;
       Splitter splitter(op, context, limits);
-      if (Value result = splitter.run()) {
+      if (Value result = splitter.run())
         op.getResult(0).replaceAllUsesWith(result);
-        ++numSplit;
-      }
     }
     eraseDeadOps(function.front());
   }

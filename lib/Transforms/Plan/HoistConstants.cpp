@@ -196,7 +196,6 @@ void HoistConstantsPass::runOnOperation() {
     eraseDeadOps(entry.front());
   }
 
-  numHoisted += slots.size();
   func::ReturnOp::create(initBuilder, module.getLoc());
   eraseDeadOps(init.front());
   if (slots.empty())

@@ -45,7 +45,6 @@ class SelectSchedulesPass
         continue;
       }
       function->setAttr(kScheduleAttr, select(kernel, target));
-      ++numSelected;
     }
   }
 };

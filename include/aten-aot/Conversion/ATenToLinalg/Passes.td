@@ -49,7 +49,6 @@ def InlineATenDecompositionsPass
     private functions, leaves only the bodies of branches and loops.
   }];
   let options = [forceFallback];
-  let statistics = [Statistic<"inlinedCount", "inlined", "Calls inlined">];
 }
 
 def SpecializeATenBodiesPass : Pass<"specialize-aten-bodies", "::mlir::ModuleOp"> {
@@ -93,7 +92,6 @@ def MergeATenProjectionsPass : Pass<"merge-aten-projections", "::mlir::ModuleOp"
   }];
   let options = [forceFallback, libraries];
   let dependentDialects = ["::aten_aot::kernel::KernelDialect"];
-  let statistics = [Statistic<"mergedCount", "merged", "Matmuls merged">];
 }
 
 def ChooseATenLibraryCallsPass
@@ -117,8 +115,6 @@ def ChooseATenLibraryCallsPass
   }];
   let options = [forceFallback, libraries];
   let dependentDialects = ["::aten_aot::kernel::KernelDialect"];
-  let statistics = [Statistic<"libraryCount", "library", "Library calls">,
-                    Statistic<"movedCount", "moved", "Biases moved into kernels">];
 }
 
 def ChooseATenFallbacksPass : Pass<"choose-aten-fallbacks", "::mlir::ModuleOp"> {
@@ -140,7 +136,6 @@ def ChooseATenFallbacksPass : Pass<"choose-aten-fallbacks", "::mlir::ModuleOp"> 
     forceFallback,
     Option<"allowFallback", "allow-fallback", "bool", "true",
            "If false, report each fallback as an error">];
-  let statistics = [Statistic<"fallbackCount", "fallbacks", "Calls left to eager">];
 }
 
 def LowerATenScalarsPass : Pass<"lower-aten-scalars", "::mlir::func::FuncOp"> {
@@ -180,7 +175,6 @@ def LowerATenOperatorsPass : Pass<"lower-aten-operators", "::mlir::func::FuncOp"
     "::mlir::cf::ControlFlowDialect", "::mlir::linalg::LinalgDialect",
     "::mlir::math::MathDialect", "::mlir::scf::SCFDialect",
     "::mlir::tensor::TensorDialect"];
-  let statistics = [Statistic<"loweredCount", "lowered", "Operators lowered">];
 }
 
 #endif // ATEN_AOT_CONVERSION_ATENTOLINALG_PASSES_TD
