@@ -64,7 +64,10 @@ void aten_aot::buildFusionPipeline(OpPassManager &pm,
   functions.addPass(createInlineProducers());
   // How a reduction is split depends on the strides that it reads.
   functions.addPass(createAssignLayouts());
+  // A norm must be found before its sums are split.
+  functions.addPass(createStreamProducts());
   functions.addPass(createStageOperands());
+  functions.addPass(createSplitContractions());
   functions.addPass(createSplitReductions());
   // A mean and its variance have the same first stage.
   functions.addPass(createMergeEqualOps());

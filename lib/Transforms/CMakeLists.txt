@@ -10,13 +10,16 @@ aten_aot_compiler_library(AtenAOTTransforms
   Fusion/MergeEqualOps.cpp
   Fusion/OutlineKernel.cpp
   Fusion/Partition.cpp
+  Fusion/SplitContractions.cpp
   Fusion/SplitReductions.cpp
+  Fusion/StreamProducts.cpp
   Fusion/WinogradGuard.cpp
   Plan/Allocations.cpp
   Plan/HoistConstants.cpp
   Plan/PlaceBoundaries.cpp
   Plan/PlanArena.cpp
   Plan/UpdateBuffers.cpp
+  Schedule/GPULayouts.cpp
   Schedule/PackContractions.cpp
   Schedule/Panels.cpp
   Schedule/PipelineStages.cpp
@@ -24,6 +27,7 @@ aten_aot_compiler_library(AtenAOTTransforms
   Schedule/RegisterTiles.cpp
   Schedule/SelectCPULoops.cpp
   Schedule/SelectCPUTiles.cpp
+  Schedule/SelectGPUFewRows.cpp
   Schedule/SelectGPULoops.cpp
   Schedule/SelectGPUReductions.cpp
   Schedule/SelectGPUTiles.cpp

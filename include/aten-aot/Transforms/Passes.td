@@ -85,7 +85,8 @@ def PackContractions : Pass<"pack-contractions", "::mlir::ModuleOp"> {
     On a CPU, what one factor reads is copied into panels as wide as a register
     tile, with as many terms adjacent as the best instruction takes at once. The
     factor is the one that costs less to copy, and a constant one costs nothing,
-    since its copy is hoisted. A GPU's FMA needs no layout.
+    since its copy is hoisted. On a GPU, a constant factor is copied so that the
+    terms of each row or column are adjacent and aligned, unless they are already.
 
     On either, a contraction that would gain nothing from tiles becomes a plain
     reduction.
@@ -107,8 +108,9 @@ def PackContractions : Pass<"pack-contractions", "::mlir::ModuleOp"> {
 def StageOperands : Pass<"stage-operands", "::mlir::func::FuncOp"> {
   let summary = "Let each contraction read its left factor in place, or a copy";
   let description = [{
-    It reads through views where register tiles can follow them. Otherwise it
-    gets a copy in the dtype and the order that they need.
+    On a CPU, it reads through views where register tiles can follow them.
+    Otherwise it gets a copy in the dtype and the order that they need. On a GPU,
+    a convolution for tensor cores gets copies with their channels innermost.
   }];
   let dependentDialects = kernelDialects;
 }
@@ -164,6 +166,46 @@ def SplitReductions : Pass<"split-reductions", "::mlir::func::FuncOp"> {
     The first stage reduces fixed chunks, so the result does not depend on the
     number of threads. A variance is split into the mean and variance of each
     chunk, so that its input is still read by a single kernel.
+  }];
+  let dependentDialects = kernelDialects;
+}
+
+def StreamProducts : Pass<"stream-products", "::mlir::func::FuncOp"> {
+  let summary = "GPU: turn products of up to 16 rows into reductions that take in their norms";
+  let description = [{
+    Applies where the right factor's terms are adjacent. If only such products
+    read a normalized row, they compute it themselves, and its statistics are
+    repeated for each column. So `form-kernels` puts the norm, the products that
+    a gate combines, and that gate into one kernel.
+
+    Before:
+
+        %s = linalg.generic ins(%x) { sum of squares } -> tensor<4xf32>
+        %n = linalg.generic ins(%x, %s) { normalize }
+        %y = kernel.contract sizes [1, 4, 256, 512] lhs { tensor.extract %n[%i, %k] } ...
+
+    After:
+
+        %s = linalg.generic ins(%x) { sum of squares } -> tensor<1x4x256xf32>
+        %y = linalg.generic ins(%x, %s, %w) { normalize; arith.mulf; arith.addf }
+  }];
+  let dependentDialects = kernelDialects;
+}
+
+def SplitContractions : Pass<"split-contractions", "::mlir::func::FuncOp"> {
+  let summary = "GPU: cut a long sum into parts where the results are too few to fill it";
+  let description = [{
+    The parts become a batch. A second op adds them in a fixed order, so every
+    run gives the same bits, and it usually joins the kernel of its reader.
+
+    Before:
+
+        %y = kernel.contract sizes [1, 128, 768, 3072] ...
+
+    After:
+
+        %p = kernel.contract sizes [4, 128, 768, 768] ...
+        %y = linalg.generic { %p[0] + %p[1] + %p[2] + %p[3] }
   }];
   let dependentDialects = kernelDialects;
 }
@@ -255,9 +297,10 @@ def TileKernels : Pass<"tile-kernels", "::mlir::ModuleOp"> {
 def PipelineStages : Pass<"pipeline-stages", "::mlir::ModuleOp"> {
   let summary = "Overlap the fetching of the next tile with the products";
   let description = [{
-    Does what a grid's `pipeline` asks for. On a GPU, shared memory gets a second
-    slot, and the loads of the next K tile go before the product of this one,
-    which leaves one barrier in each iteration. On a CPU, the products prefetch
+    Does what a grid's `pipeline` asks for. On a GPU, shared memory becomes a
+    ring of `stages` slots, and the copies or loads of a later K tile go before the
+    product of this one, which leaves one barrier in each iteration.
+    On a CPU, the products prefetch
     the next panel, the next rows and the epilogue's operands.
 
     Without this pass, a grid is lowered as it is, and gives the same results.

@@ -7,6 +7,7 @@ aten_aot_compiler_library(AtenAOTATenToLinalg
   DeclareCalls.cpp
   Fallbacks.cpp
   InlineDecompositions.cpp
+  Libraries.cpp
   LowerOperators.cpp
   LowerScalars.cpp
   MergeProjections.cpp

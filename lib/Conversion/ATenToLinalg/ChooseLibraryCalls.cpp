@@ -2,8 +2,10 @@
 
 #include "Calls.h"
 #include "Fallbacks.h"
+#include "Libraries.h"
 #include "Rules/Rule.h"
 #include "aten-aot/Conversion/ATenToLinalg/Passes.h"
+#include "aten-aot/Dialect/Kernel/Remarks.h"
 #include "aten-aot/Dialect/Kernel/Target.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -14,32 +16,6 @@ namespace aten_aot {
 
 #define GEN_PASS_DEF_CHOOSEATENLIBRARYCALLSPASS
 #include "aten-aot/Conversion/ATenToLinalg/Passes.h.inc"
-
-/// Operators without a declaration that end in cuBLAS, cuDNN or fused
-/// attention.
-static constexpr StringLiteral kUndeclared =
-    " matmul mv addmv dot vdot addbmm _addmm_activation _int_mm _scaled_mm"
-    " conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d"
-    " _convolution cudnn_convolution"
-    " _scaled_dot_product_flash_attention"
-    " _scaled_dot_product_flash_attention_backward"
-    " _scaled_dot_product_efficient_attention"
-    " _scaled_dot_product_efficient_attention_backward"
-    " _scaled_dot_product_cudnn_attention"
-    " _scaled_dot_product_cudnn_attention_backward"
-    " lstm gru rnn_tanh rnn_relu _cudnn_rnn _cudnn_rnn_backward ";
-
-static bool belongsToLibrary(Operation *op) {
-  if (isa<aten::Operator>(op))
-    return getRule(aten::Invocation(op)).isContraction;
-  auto call = dyn_cast<aten::CallOp>(op);
-  if (!call)
-    return false;
-  if (std::optional<aten::Invocation> invocation = aten::Invocation::get(call))
-    return getRule(*invocation).isContraction;
-  auto [space, name] = call.getCallee().rsplit('.').first.split('.');
-  return space == "aten" && kUndeclared.contains((" " + name + " ").str());
-}
 
 /// Replaces `call` by one with other arguments, which refer to its operands,
 /// and with its first result alone.
@@ -196,14 +172,35 @@ struct ChooseATenLibraryCallsPass
     for (Block &block : getOperation().getBody()) {
       eraseDeadOps(block);
       for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block)))
-        if (isa<aten::Operator, aten::CallOp>(op) &&
+        if (isa<aten::Operator, aten::CallOp>(op) && checkRunnable(op) &&
             !isForced(op, forceFallback))
           choose(neutralizeAttention(op));
     }
   }
 
+  /// Eager would fail on the GPU, and only once the model is called there.
+  bool checkRunnable(Operation *op) {
+    aten::Objection reason = isBeyondLibraries(op)
+                                 ? findFallbackReason(op, forceFallback)
+                                 : std::nullopt;
+    if (!reason)
+      return true;
+    emitError(op->getLoc())
+        << getCallee(op) << " of " << getElementTypeOrSelf(op->getResult(0))
+        << " cannot run on CUDA: PyTorch has no kernel for it there, and none "
+           "is generated because "
+        << *reason;
+    signalPassFailure();
+    return false;
+  }
+
   void choose(Operation *op) {
-    if (libraries == Libraries::None || !belongsToLibrary(op))
+    if (!belongsToLibrary(op))
+      return;
+    LibraryChoice choice = chooseLibrary(op, libraries);
+    declined(op, choice.usesLibrary ? "generated kernel" : "library call")
+        << choice.reason;
+    if (!choice.usesLibrary)
       return;
     Value bias;
     if (isa<aten::Operator>(op) && op->getNumResults() == 1 &&

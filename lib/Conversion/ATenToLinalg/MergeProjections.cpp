@@ -2,6 +2,7 @@
 
 #include "Calls.h"
 #include "Fallbacks.h"
+#include "Libraries.h"
 #include "Rules/Rule.h"
 #include "aten-aot/Conversion/ATenToLinalg/Passes.h"
 #include "aten-aot/Dialect/Kernel/Remarks.h"
@@ -155,9 +156,10 @@ struct MergeATenProjectionsPass
   void runOnOperation() override;
 
 private:
+  bool isLibraryCall(Operation *op) const;
   bool isCompiled(Operation *op) const;
   bool isOwnConstant(Value tensor) const;
-  bool isReadInPlace(Value tensor, bool isTransposed) const;
+  bool isReadInPlace(Value tensor, bool hasNoEpilogue) const;
   aten::Objection findObjection(const Projection &projection) const;
   SmallVector<Group> findGroups(func::FuncOp function) const;
 
@@ -166,13 +168,16 @@ private:
 };
 } // namespace
 
+bool MergeATenProjectionsPass::isLibraryCall(Operation *op) const {
+  return Target::of(op).getCUDA() && belongsToLibrary(op) &&
+         chooseLibrary(op, libraries).usesLibrary;
+}
+
 bool MergeATenProjectionsPass::isCompiled(Operation *op) const {
   if (!isa<aten::Operator>(op))
     return false;
-  aten::Invocation invocation(op);
-  if (getRule(invocation).isContraction && libraries != Libraries::None &&
-      Target::of(op).getCUDA())
-    return !isForced(op, forceFallback) && !invocation.findOddity();
+  if (isLibraryCall(op))
+    return !isForced(op, forceFallback) && !aten::Invocation(op).findOddity();
   return !findFallbackReason(op, forceFallback);
 }
 
@@ -190,9 +195,10 @@ bool MergeATenProjectionsPass::isOwnConstant(Value tensor) const {
 }
 
 /// Whether each reader takes a slice as readily as a whole tensor. One that
-/// follows the product directly is better off as its epilogue.
+/// follows the product directly is better off as its epilogue, which a library
+/// call does not have, nor a result that is transposed first.
 bool MergeATenProjectionsPass::isReadInPlace(Value tensor,
-                                             bool isTransposed) const {
+                                             bool hasNoEpilogue) const {
   return llvm::all_of(tensor.getUsers(), [&](Operation *user) {
     if (isa<aten::SymSizeOp>(user))
       return true;
@@ -202,12 +208,12 @@ bool MergeATenProjectionsPass::isReadInPlace(Value tensor,
         return false;
       aten::Invocation reader(user);
       if (!getRule(reader).isView)
-        return isTransposed || getRule(reader).isContraction;
+        return hasNoEpilogue || getRule(reader).isContraction;
       transposes = llvm::is_contained<ArrayRef<StringRef>>(
           {"t", "transpose", "permute"}, reader.getName());
     }
     return llvm::all_of(user->getResults(), [&](Value view) {
-      return isReadInPlace(view, isTransposed || transposes);
+      return isReadInPlace(view, hasNoEpilogue || transposes);
     });
   });
 }
@@ -235,7 +241,7 @@ MergeATenProjectionsPass::findObjection(const Projection &projection) const {
       bias && (bias.getType() != RankedTensorType::get(width, dtype) ||
                !isOwnConstant(bias)))
     return "its bias is not a constant vector that only it reads";
-  if (!isReadInPlace(projection.op->getResult(0), /*isTransposed=*/false))
+  if (!isReadInPlace(projection.op->getResult(0), isLibraryCall(projection.op)))
     return "a reader of its result needs a whole tensor, or can be its "
            "epilogue";
   return std::nullopt;

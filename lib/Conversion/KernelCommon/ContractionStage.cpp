@@ -14,12 +14,16 @@ static Value keepWhere(LaneBuilder &builder, Value condition, Value value) {
       condition, value, builder.constant(value.getType(), 0));
 }
 
+Value StageEmitter::emitNarrowFactor(const Stage &contraction, Region &factor,
+                                     const Point &point) {
+  auto [value, present] = emitRegion(contraction, factor, point);
+  return keepWhere(builder, present, value);
+}
+
 Value StageEmitter::emitFactor(const Stage &contraction, Region &factor,
                                const Point &point) {
-  auto [value, present] = emitRegion(contraction, factor, point);
-  return keepWhere(
-      builder, present,
-      widenTo(value, getFactorType(factor), contraction.getType()));
+  return widenTo(emitNarrowFactor(contraction, factor, point),
+                 getFactorType(factor), contraction.getType());
 }
 
 Value StageEmitter::keepsRow(const Stage &contraction, IndexRange loops) {

@@ -91,7 +91,7 @@ public:
                   owner.kernel.getOwnLoops(stage, point.loops),
                   [this](Value index) { return bindDataIndex(index); }) {}
 
-  Value run(GenericOp op, StageValues &known) {
+  Value run(GenericOp op, Value wanted, StageValues &known) {
     for (OpOperand *input : op.getDpsInputOperands()) {
       if (!op.payloadUsesValueFromOperand(input))
         continue;
@@ -104,7 +104,7 @@ public:
                                   lanes));
     }
     emitUpTo(getElementEnd(op));
-    return lookup(getElement(op));
+    return lookup(wanted);
   }
 
   FactorValue run(kernel::YieldOp yield) {
@@ -336,6 +336,12 @@ FactorValue StageEmitter::emitRegion(const Stage &contraction, Region &region,
   return BodyEmitter(*this, contraction, point).run(getYield(region));
 }
 
+Value StageEmitter::emitValue(const Stage &stage, Value value,
+                              const Point &point, StageValues &known) {
+  return BodyEmitter(*this, stage, point)
+      .run(stage.op.getGeneric(), value, known);
+}
+
 Value StageEmitter::emit(const Stage &stage, const Point &point,
                          StageValues &known) {
   if (Value value = known.lookup(&stage))
@@ -343,7 +349,7 @@ Value StageEmitter::emit(const Stage &stage, const Point &point,
   if (isContraction(stage.op))
     return emitTerm(stage, point);
   Value value =
-      BodyEmitter(*this, stage, point).run(stage.op.getGeneric(), known);
+      emitValue(stage, getElement(stage.op.getGeneric()), point, known);
   if (stage.kind != Stage::Reduction)
     known[&stage] = value;
   return value;

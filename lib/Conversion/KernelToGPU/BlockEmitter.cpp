@@ -91,7 +91,7 @@ void BlockEmitter::load(Step &step, ArrayRef<MemoryAccess> accesses) {
       IndexExpr offset = kernel.getValueAt(access.offset, step.point.loops);
       step.operands.push_back({access.tensor, offset, {}});
       loaded.push_back(
-          builder.load(getInput(access.tensor), offset, step.point.lanes));
+          loadVector(getInput(access.tensor), offset, step.point.lanes));
     }
     return loaded;
   });
@@ -105,13 +105,29 @@ Value BlockEmitter::compute(const Stage &stage, Step &step) {
   return emit(stage, step.point, step.known);
 }
 
+Value BlockEmitter::compute(const Stage &stage, Value value, Step &step) {
+  llvm::SaveAndRestore<ArrayRef<Step::Operand>> scope(operands, step.operands);
+  return emitValue(stage, value, step.point, step.known);
+}
+
+Value BlockEmitter::zeroMasked(Value value, const Lanes &lanes) {
+  value = builder.spread(value, lanes.getWidth());
+  if (!lanes.mask)
+    return value;
+  return arith::SelectOp::create(builder, lanes.mask, value,
+                                 builder.constant(value.getType(), 0));
+}
+
 Value BlockEmitter::readInput(Value argument, const IndexExpr &offset,
                               const Lanes &lanes) {
   for (const Step::Operand &operand : operands)
     if (operand.tensor == argument && operand.offset == offset)
       return operand.value;
+  return loadVector(getInput(argument), offset, lanes);
+}
 
-  const Buffer &input = getInput(argument);
+Value BlockEmitter::loadVector(const Buffer &input, const IndexExpr &offset,
+                               const Lanes &lanes) {
   if (!lanes.mask || offset.getCoefficient(lanes.lane) != IndexExpr(1))
     return builder.load(input, offset, lanes);
   // A masked load goes element by element, which only the edges need.

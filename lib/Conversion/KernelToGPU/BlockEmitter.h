@@ -69,6 +69,10 @@ public:
   void load(Step &step, llvm::ArrayRef<MemoryAccess> accesses);
   /// The stage's value at the step, which must be active here.
   mlir::Value compute(const Stage &stage, Step &step);
+  /// The same for any value in its body.
+  mlir::Value compute(const Stage &stage, mlir::Value value, Step &step);
+  /// `value` in all of the lanes, and zero in those that are masked.
+  mlir::Value zeroMasked(mlir::Value value, const Lanes &lanes);
 
   //===--- Exchanges between threads --------------------------------------===//
 
@@ -96,6 +100,8 @@ protected:
                         const Lanes &lanes) override;
 
 private:
+  mlir::Value loadVector(const Buffer &input, const IndexExpr &offset,
+                         const Lanes &lanes);
   Values toWords(mlir::Value scalar);
   mlir::Value fromWords(mlir::ValueRange words, mlir::Type type);
   Values toLanes(mlir::Value value);

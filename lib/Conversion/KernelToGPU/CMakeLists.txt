@@ -1,5 +1,6 @@
 aten_aot_compiler_library(AtenAOTKernelToGPU
   BlockEmitter.cpp
+  FewRowsEmitter.cpp
   FunctionEmitter.cpp
   IndexWidth.cpp
   KernelToGPU.cpp
@@ -7,6 +8,9 @@ aten_aot_compiler_library(AtenAOTKernelToGPU
   OnlineSoftmax.cpp
   ReductionEmitter.cpp
   ScatterEmitter.cpp
+  TensorCores.cpp
+  ThreadTiles.cpp
   TileEmitter.cpp
   TransposeEmitter.cpp
+  WarpTiles.cpp
   LINK AtenAOTKernelCommon)

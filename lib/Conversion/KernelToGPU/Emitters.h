@@ -18,9 +18,13 @@ void emitScatter(BlockEmitter &emitter, const Variant &variant,
                  const IndexExpr &task);
 void emitReduction(BlockEmitter &emitter, const Variant &variant,
                    const IndexExpr &task);
-/// For a grid of tile ops.
-void emitTiles(BlockEmitter &emitter, kernel::GridOp grid,
-               const IndexExpr &task);
+void emitFewRows(BlockEmitter &emitter, const Variant &variant,
+                 const IndexExpr &task);
+/// For a grid of tile ops, whose products are those of threads or of warps.
+void emitThreadTiles(BlockEmitter &emitter, kernel::GridOp grid,
+                     const IndexExpr &task);
+void emitWarpTiles(BlockEmitter &emitter, kernel::GridOp grid,
+                   const IndexExpr &task);
 
 } // namespace aten_aot::cuda
 

@@ -81,8 +81,13 @@ static void bindArguments(BlockEmitter &emitter, gpu::GPUFuncOp function,
 
 static void emitTask(BlockEmitter &emitter, const Variant &variant,
                      const IndexExpr &task) {
-  if (!variant.attribute)
-    emitTiles(emitter, getGrid(emitter.getKernel().getFunction()), task);
+  kernel::GridOp grid = getGrid(emitter.getKernel().getFunction());
+  if (!variant.attribute && usesFragments(grid))
+    emitWarpTiles(emitter, grid, task);
+  else if (!variant.attribute)
+    emitThreadTiles(emitter, grid, task);
+  else if (isa<kernel::FewRowsAttr>(variant.attribute))
+    emitFewRows(emitter, variant, task);
   else if (variant.groups)
     emitReduction(emitter, variant, task);
   else if (isa<kernel::TransposeAttr>(variant.attribute))
@@ -221,6 +226,36 @@ void FunctionEmitter::emitBody(const std::optional<Indices> &tests) {
                }));
 }
 
+static LogicalResult declareShared(const Kernel &kernel,
+                                   gpu::GPUFuncOp function, StringAttr name,
+                                   int64_t words) {
+  kernel::CUDAAttr target = Target::of(kernel.getFunction()).getCUDA();
+  int64_t bytes = words * kWordBytes;
+  if (bytes > target.getSharedBytes())
+    return emitMisfit(kernel) << "it needs " << bytes
+                              << " bytes of shared memory, and the target has "
+                              << target.getSharedBytes();
+  if (words == 0)
+    return success();
+
+  ImplicitLocOpBuilder builder(function.getLoc(), function);
+  bool isDynamic = bytes > target.getStaticSharedBytes();
+  if (isDynamic) {
+    kernel.getFunction()->setAttr(plan::kSharedBytesAttr,
+                                  builder.getI64IntegerAttr(bytes));
+    // All kernels end up in one text, where an external name stays as it is.
+    name = builder.getStringAttr(function.getName() + "_" + name.getValue());
+    function.walk([&](LLVM::AddressOfOp op) { op.setGlobalName(name); });
+  }
+  LLVM::GlobalOp::create(
+      builder,
+      LLVM::LLVMArrayType::get(builder.getI32Type(), isDynamic ? 0 : words),
+      /*isConstant=*/false,
+      isDynamic ? LLVM::Linkage::External : LLVM::Linkage::Internal, name,
+      Attribute(), kVectorBytes, kSharedSpace);
+  return success();
+}
+
 FailureOr<llvm::SetVector<StringRef>>
 cuda::emitFunction(ImplicitLocOpBuilder &builder, Kernel &kernel,
                    ArrayRef<Variant> variants, const IndexExpr &blocks,
@@ -242,18 +277,7 @@ cuda::emitFunction(ImplicitLocOpBuilder &builder, Kernel &kernel,
   builder.setInsertionPointToEnd(&function.front());
   gpu::ReturnOp::create(builder);
 
-  int64_t limit = Target::of(kernel.getFunction()).getCUDA().getSharedBytes();
-  if (emitter.sharedWords * kWordBytes > limit)
-    return LogicalResult(emitMisfit(kernel)
-                         << "it needs " << emitter.sharedWords * kWordBytes
-                         << " bytes of shared memory, and the target has "
-                         << limit);
-  if (int64_t words = emitter.sharedWords) {
-    builder.setInsertionPoint(function);
-    LLVM::GlobalOp::create(
-        builder, LLVM::LLVMArrayType::get(builder.getI32Type(), words),
-        /*isConstant=*/false, LLVM::Linkage::Internal, sharedName, Attribute(),
-        kVectorBytes, kSharedSpace);
-  }
+  if (failed(declareShared(kernel, function, sharedName, emitter.sharedWords)))
+    return failure();
   return std::move(emitter.errors);
 }

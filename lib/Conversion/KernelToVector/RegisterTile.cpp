@@ -208,6 +208,8 @@ Value TileEmitter::RegisterTile::readLhs(const Row &row, ContractionPoint point,
 Value TileEmitter::RegisterTile::multiplyAdd(Value left, Value right,
                                              Value sum) {
   switch (instruction.opcode) {
+  case Instruction::Opcode::MMA:
+    llvm_unreachable("no CPU has it");
   case Instruction::Opcode::FMA:
     return math::FmaOp::create(builder, left, right, sum);
   case Instruction::Opcode::VDPBF16PS:

@@ -4,6 +4,8 @@ aten_aot_compiler_library(AtenAOTKernel
   CPULoops.cpp
   Contraction.cpp
   ContractionKernel.cpp
+  FewRowsKernel.cpp
+  GPUTiles.cpp
   GPUVariants.cpp
   Generic.cpp
   IndexContext.cpp

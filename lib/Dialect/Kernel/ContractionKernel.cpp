@@ -2,7 +2,8 @@
 
 #include "aten-aot/Dialect/Kernel/ContractionKernel.h"
 
-#include "aten-aot/Dialect/Kernel/Axis.h"
+#include "aten-aot/Dialect/Kernel/GPUTiles.h"
+#include "aten-aot/Dialect/Kernel/Layout.h"
 
 using namespace aten_aot;
 using namespace mlir;
@@ -76,10 +77,16 @@ ContractionKernel::match(Kernel &kernel, Target target, StringRef *whyNot) {
     product.panel = product.op.getPanelAttr().getInt();
 
   IndexRange reduced = kernel.getLoops().drop_front(kernel.getNumParallel());
+  if (target.getCUDA()) {
+    product.inner = reduced.back();
+    product.innerSizes = Shape(kernel.getReducedSizes());
+    product.innerSize = aten_aot::product(product.innerSizes);
+    return product;
+  }
+
   product.outerSizes = Shape(kernel.getReducedSizes());
   if (std::optional<Factor> plain =
-          getFactor(context, product.op.getLhs(), loops);
-      plain && target.getCPU()) {
+          getFactor(context, product.op.getLhs(), loops)) {
     if (std::optional<RowAccess> access =
             RowAccess::split(plain->indices.front(), plain->bounds, product.row,
                              product.column, reduced)) {
@@ -94,6 +101,7 @@ ContractionKernel::match(Kernel &kernel, Target target, StringRef *whyNot) {
   if (product.access.tapLoops < reduced.size()) {
     product.inner = reduced.back();
     product.innerSize = product.outerSizes.pop_back_val();
+    product.innerSizes = {product.innerSize};
   }
   return product;
 }
@@ -112,8 +120,7 @@ ContractionKernel::getParallelLoops(const ContractionPoint &point) const {
 Indices ContractionKernel::getLoops(const ContractionPoint &point) const {
   Indices loops = getParallelLoops(point);
   loops.append(delinearize(point.outer, outerSizes));
-  if (inner != 0)
-    loops.push_back(point.inner);
+  loops.append(delinearize(point.inner, innerSizes));
   return loops;
 }
 
@@ -122,7 +129,7 @@ bool ContractionKernel::canUse(const Instruction &instruction) const {
       !instruction.takes(getFactorType(op.getLhs()), getFactorType(op.getRhs()),
                          op.getSumType()))
     return false;
-  if (instruction.layout == Instruction::Layout::Registers)
+  if (instruction.layout != Instruction::Layout::AdjacentTerms)
     return true;
   IndexContext &context = kernel->getContext();
   std::optional<Factor> rhs = getFactor(
@@ -150,9 +157,13 @@ const Instruction &ContractionKernel::getBestInstruction() const {
                         [&](const Instruction &row) { return canUse(row); });
 }
 
-std::pair<int64_t, int64_t> ContractionKernel::splitTerms(int64_t terms) const {
+std::pair<int64_t, int64_t>
+ContractionKernel::splitTerms(TiledAttr schedule) const {
+  int64_t terms = schedule.getBlock()[2];
+  if (findInstruction(schedule.getInstruction())->isByWarp())
+    return {1, terms};
   int64_t innerTerms = std::min(terms, innerSize.getConstant().value_or(terms));
-  return {terms / innerTerms, innerTerms};
+  return {target.getCUDA() ? 1 : terms / innerTerms, innerTerms};
 }
 
 //===----------------------------------------------------------------------===//
@@ -185,43 +196,6 @@ static LogicalResult verifyOnCPU(const ContractionKernel &product,
   return success();
 }
 
-static LogicalResult verifyOnGPU(const ContractionKernel &product,
-                                 TiledAttr schedule) {
-  // Each is a register of the thread, and a copy of the factor's code.
-  constexpr int64_t kMaxStaged = 32, kMaxSums = 64;
-  const Kernel &kernel = *product.kernel;
-  ArrayRef<int64_t> block = schedule.getBlock(), tile = schedule.getTile();
-  if (schedule.getPrefetchLhs() || schedule.getPrefetchRhs() ||
-      schedule.getPrefetchEpilogue() || schedule.getInterleave() != 1 ||
-      schedule.getGrain() != 1)
-    return emitMisfit(kernel) << "prefetches, interleave and grain are a CPU's";
-  if (!llvm::all_of(tile, llvm::isPowerOf2_64) || tile[0] * tile[1] > kMaxSums)
-    return emitMisfit(kernel) << "a thread's tile must be powers of two, with "
-                                 "at most "
-                              << kMaxSums << " sums";
-  int64_t threads = block[0] / tile[0] * (block[1] / tile[1]);
-  if (threads % cuda::kWarpSize != 0 || threads > 1024)
-    return emitMisfit(kernel) << "its block has " << threads
-                              << " tiles, and needs whole warps of at most "
-                                 "1024 threads";
-  auto [outer, inner] = product.splitTerms(block[2]);
-  int64_t staged = llvm::divideCeilSigned(
-      std::max(block[0], block[1]) * outer * inner, threads);
-  if (staged > kMaxStaged)
-    return emitMisfit(kernel)
-           << "each thread would stage " << staged
-           << " elements of a factor, and the limit is " << kMaxStaged;
-  int64_t bytes = 0;
-  for (int64_t side : block.take_front(2))
-    bytes += schedule.getStages() * outer * inner * getSharedPitch(side) *
-             getElementBytes(product.op.getSumType());
-  if (int64_t limit = product.target.getCUDA().getSharedBytes(); bytes > limit)
-    return emitMisfit(kernel)
-           << "it needs " << bytes
-           << " bytes of shared memory, and the target has " << limit;
-  return success();
-}
-
 LogicalResult aten_aot::verifyTiled(Kernel &kernel, Target target,
                                     TiledAttr schedule) {
   StringRef whyNot;
@@ -240,12 +214,13 @@ LogicalResult aten_aot::verifyTiled(Kernel &kernel, Target target,
   if (schedule.getTile()[0] % instruction.rows != 0 ||
       schedule.getTile()[1] % columns != 0 ||
       schedule.getBlock()[2] % instruction.terms != 0 ||
-      schedule.getUnroll() % instruction.terms != 0)
+      !instruction.unrolls(schedule.getUnroll()))
     return emitMisfit(kernel)
            << instruction.name << " computes " << instruction.rows << "x"
            << columns << " sums of " << instruction.terms
            << " terms, so the tile, the block's terms and unroll must be "
-              "multiples of those";
+              "multiples of those"
+           << (instruction.isByWarp() ? ", except that its unroll is 1" : "");
   return target.getCPU() ? verifyOnCPU(*product, schedule, columns)
-                         : verifyOnGPU(*product, schedule);
+                         : cuda::verifyTiles(*product, schedule);
 }

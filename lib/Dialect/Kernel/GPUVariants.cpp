@@ -2,6 +2,8 @@
 
 #include "aten-aot/Dialect/Kernel/GPUVariants.h"
 
+#include "aten-aot/Dialect/Kernel/FewRowsKernel.h"
+#include "aten-aot/Dialect/Kernel/GPUTiles.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace aten_aot;
@@ -37,7 +39,7 @@ TransposedAccesses::TransposedAccesses(const Kernel &kernel, CUDAAttr target,
     }
     words += countWords(getElementTypeOrSelf(access.tensor)) * kTransposeTile *
              kTransposePitch;
-    if (words * kWordBytes <= target.getSharedBytes())
+    if (words * kWordBytes <= target.getStaticSharedBytes())
       staged.push_back(access);
   }
 }
@@ -77,6 +79,7 @@ public:
   LogicalResult resolve(TransposeAttr transpose);
   LogicalResult resolve(ScatterAttr scatter);
   LogicalResult resolve(RowsAttr rows);
+  LogicalResult resolve(FewRowsAttr tile);
   LogicalResult resolve(ColumnsAttr columns) {
     return resolveColumns(columns.getWidth(), columns.getWithinRows(),
                           columns.getGroupSize());
@@ -207,6 +210,44 @@ LogicalResult Resolver::resolve(RowsAttr rows) {
   return setGroups(groups);
 }
 
+LogicalResult Resolver::resolve(FewRowsAttr tile) {
+  std::optional<FewRowsKernel> form = FewRowsKernel::match(kernel);
+  if (!form)
+    return misfit() << "is for the kernels of stream-products";
+  const Instruction &instruction = *findInstruction(tile.getInstruction());
+  if (!instruction.isAvailable(target))
+    return misfit() << "needs " << instruction.name
+                    << ", which the target lacks";
+  if (!form->canUse(instruction, target))
+    return misfit() << "has an instruction that does not take these factors";
+
+  // A thread keeps its sums, and the weights that it has loaded.
+  int64_t slots = kWarpSize / tile.getLanes();
+  int64_t columns = llvm::divideCeilSigned(tile.getColumns(), slots) *
+                    std::ssize(form->products);
+  int64_t words = countWords(form->products.front().stage->getType());
+  int64_t sums =
+      columns * words * (instruction.isByWarp() ? 4 : tile.getRows());
+  int64_t registers =
+      sums + columns * tile.getSteps() * kVectorBytes / kWordBytes;
+  if (int64_t limit = getRegisterLimit(variant.threads); registers > limit)
+    return misfit() << "needs over " << registers
+                    << " registers for each thread, and a block of "
+                    << variant.threads << " threads has " << limit;
+  // Each warp puts its sums there.
+  if (int64_t bytes = sums * kWordBytes * variant.threads /
+                      (instruction.isByWarp() ? 1 : tile.getLanes());
+      bytes > target.getSharedBytes())
+    return misfit() << "needs " << bytes
+                    << " bytes of shared memory, and the target has "
+                    << target.getSharedBytes();
+  variant.tasks =
+      form->count(FewRowsKernel::Batch) *
+      asSize(ceilDiv(form->count(FewRowsKernel::Column), tile.getColumns())) *
+      asSize(ceilDiv(form->count(FewRowsKernel::Row), tile.getRows()));
+  return success();
+}
+
 LogicalResult Resolver::resolveColumns(int64_t width, bool withinRows,
                                        int64_t groupSize) {
   if (!kernel.reduces())
@@ -227,7 +268,7 @@ FailureOr<Variants> cuda::resolveVariants(Kernel &kernel, CUDAAttr target,
     Resolver resolver(kernel, target, variants.back());
     if (failed(llvm::TypeSwitch<Attribute, LogicalResult>(attribute)
                    .Case<FlatAttr, TransposeAttr, ScatterAttr, RowsAttr,
-                         ColumnsAttr, WindowsAttr>(
+                         ColumnsAttr, WindowsAttr, FewRowsAttr>(
                        [&](auto known) { return resolver.resolve(known); })))
       return failure();
   }

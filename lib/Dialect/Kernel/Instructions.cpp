@@ -15,6 +15,8 @@ ArrayRef<Instruction> aten_aot::getInstructions() {
   // clang-format off
   static constexpr Instruction kTable[] = {
     // name       opcode     lhs   rhs   sum  shape          layout         cycles CPU          GPU
+    {"mma.bf16",  MMA,       BF16, BF16, F32, 16, 8,     16, Fragments,     2,     {},           80},
+    {"mma.f16",   MMA,       F16,  F16,  F32, 16, 8,     16, Fragments,     2,     {},           80},
     {"vdpbf16ps", VDPBF16PS, BF16, BF16, F32, 1, 16,      2, AdjacentTerms, 0.5,   "avx512bf16", {}},
     {"fma.f32",   FMA,       F32,  F32,  F32, 1, kVector, 1, Registers,     0.5,   "",           75},
     {"fma.f64",   FMA,       F64,  F64,  F64, 1, kVector, 1, Registers,     0.5,   "",           75},
@@ -47,6 +49,8 @@ bool Instruction::isAvailable(Target target) const {
 
 static bool is(Type type, Instruction::Element element) {
   switch (element) {
+  case Instruction::Element::F16:
+    return type.isF16();
   case Instruction::Element::BF16:
     return type.isBF16();
   case Instruction::Element::F32:

@@ -32,6 +32,7 @@ using EmitError = function_ref<InFlightDiagnostic()>;
 static constexpr int64_t kMaxCount = int64_t{1} << 40;
 static constexpr int64_t kMaxLoop = 1 << 16;
 static constexpr int64_t kMaxThreads = 1024;
+static constexpr int64_t kMaxStages = 8;
 /// Sixteen elements of one byte fill the widest access of a GPU.
 static constexpr int64_t kMaxWidth = 16;
 
@@ -107,16 +108,21 @@ LogicalResult CUDAAttr::verify(EmitError emitError, int64_t sm,
 // Schedules
 //===----------------------------------------------------------------------===//
 
+static LogicalResult verifyInstruction(EmitError emitError, StringAttr name) {
+  if (findInstruction(name))
+    return success();
+  auto names = llvm::map_range(getInstructions(),
+                               [](const Instruction &row) { return row.name; });
+  return emitError() << "expected one of the instructions "
+                     << llvm::join(names, ", ") << ", got " << name;
+}
+
 LogicalResult TiledAttr::verify(EmitError emitError, StringAttr instruction,
                                 DenseI64ArrayAttr block, DenseI64ArrayAttr tile,
                                 int64_t unroll, bool, int64_t stages, bool,
                                 bool, bool, int64_t interleave, int64_t grain) {
-  if (!findInstruction(instruction)) {
-    auto names = llvm::map_range(
-        getInstructions(), [](const Instruction &row) { return row.name; });
-    return emitError() << "expected one of the instructions "
-                       << llvm::join(names, ", ") << ", got " << instruction;
-  }
+  if (failed(verifyInstruction(emitError, instruction)))
+    return failure();
   if (block.size() != 3 || tile.size() != 2)
     return emitError() << "expected a block of [rows, columns, terms] and a "
                           "tile of [rows, columns]";
@@ -124,7 +130,8 @@ LogicalResult TiledAttr::verify(EmitError emitError, StringAttr instruction,
                  .range("a block's rows", block[0], 1, 1 << 16)
                  .range("a block's columns", block[1], 1, 1 << 16)
                  .range("a block's terms", block[2], 1, 1 << 16)
-                 .range("a tile's rows", tile[0], 1, 16)
+                 .range("a tile's rows", tile[0], 1,
+                        findInstruction(instruction)->isByWarp() ? 256 : 16)
                  .range("a tile's columns", tile[1], 1, 256)))
     return failure();
   return Checker(emitError)
@@ -133,14 +140,14 @@ LogicalResult TiledAttr::verify(EmitError emitError, StringAttr instruction,
                    Twine(block[1]) + " is no multiple of " + Twine(tile[0]) +
                    "x" + Twine(tile[1]))
       .range("unroll", unroll, 1, 32)
-      .range("stages", stages, 1, 2)
+      .range("stages", stages, 1, kMaxStages)
       .powerOfTwo("interleave", interleave, 1, 8)
       .range("grain", grain, 1, kMaxCount);
 }
 
 LogicalResult PipelineAttr::verify(EmitError emitError, int64_t stages, bool,
                                    bool, bool) {
-  return Checker(emitError).range("stages", stages, 1, 2);
+  return Checker(emitError).range("stages", stages, 1, kMaxStages);
 }
 
 LogicalResult PerThreadAttr::verify(EmitError emitError, int64_t rows,
@@ -148,6 +155,19 @@ LogicalResult PerThreadAttr::verify(EmitError emitError, int64_t rows,
   return Checker(emitError)
       .powerOfTwo("rows", rows, 1, 64)
       .powerOfTwo("columns", columns, 1, 64);
+}
+
+LogicalResult PerWarpAttr::verify(EmitError emitError, int64_t rows,
+                                  int64_t columns, int64_t run) {
+  return Checker(emitError)
+      .powerOfTwo("rows", rows, 16, 256)
+      .powerOfTwo("columns", columns, 16, 256)
+      .powerOfTwo("run", run, 2, std::min<int64_t>(columns / 4, 8));
+}
+
+LogicalResult SwizzledAttr::verify(EmitError emitError, bool transposed,
+                                   int64_t run) {
+  return Checker(emitError).powerOfTwo("run", run, 2, transposed ? 2 : 8);
 }
 
 LogicalResult CPULoopsAttr::verify(EmitError emitError, DenseI64ArrayAttr tile,
@@ -177,11 +197,12 @@ LogicalResult GPULoopsAttr::verify(EmitError emitError, int64_t threads,
   return Checker(emitError)
       .powerOfTwo("threads", threads, 32, kMaxThreads)
       .range("a number of variants", variants.size(), 1, 8)
-      .require(llvm::all_of(variants,
-                            llvm::IsaPred<FlatAttr, TransposeAttr, ScatterAttr,
-                                          RowsAttr, ColumnsAttr, WindowsAttr>),
+      .require(llvm::all_of(
+                   variants,
+                   llvm::IsaPred<FlatAttr, TransposeAttr, ScatterAttr, RowsAttr,
+                                 ColumnsAttr, WindowsAttr, FewRowsAttr>),
                "each variant to be a #kernel.flat, transpose, scatter, rows, "
-               "columns or windows");
+               "columns, windows or few_rows");
 }
 
 LogicalResult FlatAttr::verify(EmitError emitError, int64_t width,
@@ -231,4 +252,20 @@ LogicalResult ColumnsAttr::verify(EmitError emitError, int64_t width, bool,
 
 LogicalResult WindowsAttr::verify(EmitError emitError, int64_t width, bool) {
   return Checker(emitError).powerOfTwo("width", width, 1, kMaxWidth);
+}
+
+LogicalResult FewRowsAttr::verify(EmitError emitError, StringAttr instruction,
+                                  int64_t rows, int64_t columns, int64_t width,
+                                  int64_t lanes, int64_t steps) {
+  if (failed(verifyInstruction(emitError, instruction)))
+    return failure();
+  return Checker(emitError)
+      .range("rows", rows, 1, 16)
+      .powerOfTwo("columns", columns, 1, 128)
+      .powerOfTwo("width", width, 1, kMaxWidth)
+      .powerOfTwo("lanes", lanes, 1, 32)
+      .range("steps", steps, 1, 8)
+      .require(!findInstruction(instruction)->isByWarp() ||
+                   (rows % 8 == 0 && lanes == 4 && width >= 4),
+               "8 or 16 rows, 4 lanes and a width of at least 4, for mma");
 }

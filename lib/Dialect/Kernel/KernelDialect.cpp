@@ -55,6 +55,7 @@ KernelDialect::verifyOperationAttribute(Operation *op,
       .allow<ViewAttrHelper>(isGeneric, kGeneric)
       .allow<StoredAttrHelper>(isGeneric, kGeneric)
       .allow<DeviationsAttrHelper>(isGeneric, kGeneric)
+      .allow<StreamedAttrHelper>(isGeneric, kGeneric)
       .allow<ChainAttrHelper>(isStage, kStage, "an integer")
       .allow<HashAttrHelper>(isStage, kStage, "an integer")
       .finish();

@@ -60,6 +60,7 @@ static StringRef getName(Kernel &kernel, GPULoopsAttr schedule) {
       .Case([](ScatterAttr) { return "scatter"; })
       .Case([](ColumnsAttr) { return "column reduction"; })
       .Case([](WindowsAttr) { return "window reduction"; })
+      .Case([](FewRowsAttr) { return "few rows"; })
       .Case(nameRows);
 }
 

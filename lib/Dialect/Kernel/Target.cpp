@@ -21,12 +21,19 @@ CPUAttr CPUAttr::get(MLIRContext *context, int64_t vectorBits,
                               : Builder(context).getStrArrayAttr(features));
 }
 
+/// From the table of compute capabilities in CUDA's programming guide.
+static int64_t getSharedLimit(int64_t sm) {
+  if (sm < 80)
+    return 64 << 10;
+  if (sm == 80 || sm == 87)
+    return 163 << 10;
+  return sm >= 90 && sm < 120 ? 227 << 10 : 99 << 10;
+}
+
 CUDAAttr CUDAAttr::get(MLIRContext *context, int64_t sm) {
   // An H100's. A smaller GPU loses nothing by having more blocks than it needs.
   constexpr int64_t kMultiprocessors = 132;
-  // The limit for a block's static arrays, on every architecture.
-  constexpr int64_t kSharedBytes = 48 << 10;
-  return get(context, sm, kMultiprocessors, kSharedBytes);
+  return get(context, sm, kMultiprocessors, getSharedLimit(sm));
 }
 
 Target Target::of(Operation *op) {

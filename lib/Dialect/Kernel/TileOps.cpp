@@ -22,6 +22,14 @@ void KernelDialect::addTileOps() {
       >();
 }
 
+bool aten_aot::usesFragments(GridOp grid) {
+  bool found = false;
+  grid.walk([&](ProductOp op) {
+    found |= findInstruction(op.getInstruction())->isByWarp();
+  });
+  return found;
+}
+
 LogicalResult GridOp::verify() {
   Operation *function = (*this)->getParentOp();
   if (!function->hasAttr(plan::kKernelAttr) || getGrid(function) != *this)
@@ -68,6 +76,11 @@ LogicalResult StoreOp::verify() {
                       getTile().getType());
 }
 
+LogicalResult CopyOp::verify() {
+  return verifyAccess(*this, getBuffer().getType(), getOffsets().size(),
+                      getTile().getType());
+}
+
 LogicalResult LoadOp::verify() {
   return verifyAccess(*this, getBuffer().getType(), getOffsets().size(),
                       getType());
@@ -97,9 +110,10 @@ LogicalResult ProductOp::verify() {
                         getType().getElementType()))
     return emitOpError("expected an instruction for these types, got ")
            << getInstructionAttr();
-  if (getUnroll() % row->terms != 0 || lhs.getDimSize(2) % row->terms != 0)
+  if (!row->unrolls(getUnrollAttr().getInt()) ||
+      lhs.getDimSize(2) % row->terms != 0)
     return emitOpError("expected the inner terms and unroll in multiples of ")
-           << row->terms;
+           << row->terms << ", or for mma an unroll of 1";
   if (!getNext() != !getShare() || !getNext() != !getShares() ||
       !getNext() != !getLines())
     return emitOpError("expected a prefetch to have a share and lines");

@@ -7,8 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "aten-aot/Dialect/Kernel/CPULoops.h"
-#include "aten-aot/Dialect/Kernel/ContractionKernel.h"
-#include "aten-aot/Dialect/Kernel/TileOps.h"
+#include "aten-aot/Dialect/Kernel/GPUTiles.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -44,7 +43,8 @@ class GridVerifier {
 public:
   GridVerifier(Kernel &kernel, Target target, GridOp grid)
       : kernel(kernel), target(target), grid(grid),
-        product(ContractionKernel::match(kernel, target)) {}
+        product(ContractionKernel::match(kernel, target)),
+        isByWarp(usesFragments(grid)) {}
 
   LogicalResult verify(Operation *op);
 
@@ -54,8 +54,13 @@ private:
   LogicalResult verifyOnGPU(Operation *op);
   LogicalResult verifyLoops(LoopsOp op);
   LogicalResult verifyProduct(ProductOp op);
+  LogicalResult verifyStaging(Operation *op, Value tile, Value buffer,
+                              ValueRange offsets);
   /// Whether `type` is a tile of sums that the block's threads share out.
   bool isDistributed(Type type);
+  /// Whether a GPU's instruction takes tiles of a factor that end in this
+  /// shape.
+  bool isOperand(ShapedType type);
   bool isSums(Type type) {
     return getElementTypeOrSelf(type) == product->op.getSumType();
   }
@@ -64,19 +69,39 @@ private:
   Target target;
   GridOp grid;
   std::optional<ContractionKernel> product;
+  bool isByWarp;
 };
 } // namespace
 
 bool GridVerifier::isDistributed(Type type) {
   auto tile = dyn_cast<RankedTensorType>(type);
-  auto part =
-      tile ? dyn_cast_if_present<PerThreadAttr>(tile.getEncoding()) : nullptr;
-  return product && part && isSums(tile) && tile.getRank() == 2 &&
-         tile.getDimSize(0) % part.getRows() == 0 &&
-         tile.getDimSize(1) % part.getColumns() == 0 &&
-         part.getRows() * part.getColumns() <= kMaxTileValues &&
-         grid.getThreads() ==
-             tile.getNumElements() / (part.getRows() * part.getColumns());
+  if (!product || !tile || !isSums(tile) || tile.getRank() != 2)
+    return false;
+  auto fills = [&](auto part, int64_t holders) {
+    if (!part)
+      return false;
+    int64_t size = part.getRows() * part.getColumns();
+    return tile.getDimSize(0) % part.getRows() == 0 &&
+           tile.getDimSize(1) % part.getColumns() == 0 &&
+           size <= kMaxTileValues * holders &&
+           grid.getThreads() == tile.getNumElements() / size * holders;
+  };
+  return isByWarp
+             ? fills(dyn_cast_if_present<PerWarpAttr>(tile.getEncoding()),
+                     cuda::kWarpSize)
+             : fills(dyn_cast_if_present<PerThreadAttr>(tile.getEncoding()), 1);
+}
+
+bool GridVerifier::isOperand(ShapedType type) {
+  if (!isByWarp)
+    return isSums(type);
+  auto fits = [](int64_t size) {
+    return llvm::isPowerOf2_64(size) && size >= 16 && size <= 256;
+  };
+  ArrayRef<int64_t> shape = type.getShape().take_back(3);
+  return type.getElementTypeBitWidth() == 16 && fits(shape[0]) &&
+         shape[1] == 1 && fits(shape[2]) &&
+         *grid.getThreads() % cuda::kWarpSize == 0;
 }
 
 LogicalResult GridVerifier::verifyControl(Operation *op) {
@@ -135,12 +160,21 @@ LogicalResult GridVerifier::verifyProduct(ProductOp op) {
                      "an instruction that the target has, and that takes the "
                      "factors as they lie")))
     return failure();
-  if (target.getCUDA())
-    return require(op,
-                   op.getLhs().getDefiningOp<LoadOp>() &&
-                       op.getRhs().getDefiningOp<LoadOp>() && !op.getNext() &&
-                       isDistributed(op.getType()),
-                   "tiles from shared memory, and sums that fill the block");
+  if (target.getCUDA()) {
+    auto rhs = op.getRhs().getDefiningOp<LoadOp>();
+    if (failed(
+            require(op,
+                    op.getLhs().getDefiningOp<LoadOp>() && rhs &&
+                        !op.getNext() && instruction.isByWarp() == isByWarp &&
+                        isDistributed(op.getType()),
+                    "tiles from shared memory, and sums that fill the block")))
+      return failure();
+    return require(
+        op,
+        !isByWarp || getLayout(rhs.getBuffer()).getRun() ==
+                         cast<PerWarpAttr>(op.getType().getEncoding()).getRun(),
+        "sums with the run of the right factor's layout");
+  }
   int64_t lanes = instruction.getColumns(target, product->op.getSumType());
   auto lhs = op.getLhs().getDefiningOp<FactorOp>();
   return require(
@@ -163,7 +197,9 @@ LogicalResult GridVerifier::verifyOnCPU(Operation *op) {
   };
   return llvm::TypeSwitch<Operation *, LogicalResult>(op)
       .Case([&](AllocOp alloc) {
-        return require(op, isSmall(alloc.getType()) && isSums(alloc.getType()),
+        return require(op,
+                       isSmall(alloc.getType()) && isSums(alloc.getType()) &&
+                           !alloc.getLayout(),
                        "rows x columns of sums that fit on the stack");
       })
       .Case([&](IndexRowsOp rows) {
@@ -208,47 +244,74 @@ LogicalResult GridVerifier::verifyOnCPU(Operation *op) {
       });
 }
 
+static bool isSlot(Value buffer, Type tile, ValueRange offsets) {
+  return isa<ShapedType>(tile) &&
+         cast<MemRefType>(buffer.getType()).getShape().drop_front() ==
+             cast<ShapedType>(tile).getShape() &&
+         llvm::all_of(offsets.drop_front(), [](Value offset) {
+           return matchPattern(offset, m_Zero());
+         });
+}
+
+LogicalResult GridVerifier::verifyStaging(Operation *op, Value tile,
+                                          Value buffer, ValueRange offsets) {
+  auto factor = tile.getDefiningOp<FactorOp>();
+  if (failed(require(op, factor && isSlot(buffer, tile.getType(), offsets),
+                     "a tile of a factor, into a whole slot of the buffer")))
+    return failure();
+  if (isa<CopyOp>(op) &&
+      !(isByWarp && cuda::isCopyable(*product, factor.getSide())))
+    return op->emitOpError("expected a factor of an mma that is a plain read, "
+                           "in aligned runs of 16 bytes");
+  return require(op,
+                 !isByWarp ||
+                     getLayout(buffer).getTransposed() !=
+                         cuda::runsAlongTerms(*product, factor.getSide()),
+                 "a buffer that is transposed exactly if the factor's terms "
+                 "are not adjacent");
+}
+
 LogicalResult GridVerifier::verifyOnGPU(Operation *op) {
-  auto isSlot = [](MemRefType buffer, Type tile, ValueRange offsets) {
-    return isa<ShapedType>(tile) &&
-           buffer.getShape().drop_front() ==
-               cast<ShapedType>(tile).getShape() &&
-           llvm::all_of(offsets.drop_front(), [](Value offset) {
-             return matchPattern(offset, m_Zero());
-           });
-  };
   return llvm::TypeSwitch<Operation *, LogicalResult>(op)
       .Case([&](AllocOp alloc) {
         MemRefType type = alloc.getType();
-        return require(op,
-                       type.getRank() == 4 && isSums(type) &&
-                           llvm::all_of(type.getShape(),
-                                        [](int64_t size) {
-                                          return size > 0 && size < 1 << 14;
-                                        }),
-                       "a buffer for some tiles of a factor");
+        return require(
+            op,
+            type.getRank() == 4 && !type.getElementType().isIndex() &&
+                isOperand(type) && alloc.getLayout().has_value() == isByWarp &&
+                llvm::all_of(
+                    type.getShape(),
+                    [](int64_t size) { return size > 0 && size < 1 << 14; }),
+            "a buffer for some tiles of a factor, which is swizzled exactly "
+            "for mma");
       })
       .Case([&](FactorOp factor) {
         return require(
             op,
-            !factor.getRowOffsets() && isSums(factor.getType()) &&
+            !factor.getRowOffsets() && isOperand(factor.getType()) &&
+                (!isByWarp || factor.getType().getElementType() ==
+                                  getFactorType(getFactorRegion(
+                                      product->op, factor.getSide()))) &&
                 std::cmp_less_equal(factor.getType().getNumElements(),
-                                    kMaxTileValues * *grid.getThreads()),
+                                    kMaxTileValues *
+                                        (isByWarp ? cuda::kChunk : 1) *
+                                        *grid.getThreads()),
             "a tile that the block's registers hold");
       })
       .Case([&](StoreOp store) {
-        return require(
-            op,
-            store.getTile().getDefiningOp<FactorOp>() && !store.getAddIf() &&
-                isSlot(store.getBuffer().getType(), store.getTile().getType(),
-                       store.getOffsets()),
-            "a tile of a factor, into a whole slot of the buffer");
+        return success(
+            succeeded(require(op, !store.getAddIf(), "no add_if on a GPU")) &&
+            succeeded(verifyStaging(op, store.getTile(), store.getBuffer(),
+                                    store.getOffsets())));
+      })
+      .Case([&](CopyOp copy) {
+        return verifyStaging(op, copy.getTile(), copy.getBuffer(),
+                             copy.getOffsets());
       })
       .Case([&](LoadOp load) {
-        return require(op,
-                       isSlot(load.getBuffer().getType(), load.getType(),
-                              load.getOffsets()),
-                       "a whole slot of the buffer");
+        return require(
+            op, isSlot(load.getBuffer(), load.getType(), load.getOffsets()),
+            "a whole slot of the buffer");
       })
       .Case([&](ZerosOp zeros) {
         return require(op, isDistributed(zeros.getType()),
@@ -257,6 +320,9 @@ LogicalResult GridVerifier::verifyOnGPU(Operation *op) {
       .Case([&](EpilogueOp epilogue) {
         return require(op, isDistributed(epilogue.getSums().getType()),
                        "sums that fill the block");
+      })
+      .Case<CommitOp, WaitOp>([&](auto) {
+        return require(op, isByWarp, "copies only in a grid with mma");
       })
       .Case([](BarrierOp) { return success(); })
       .Default([](Operation *other) {

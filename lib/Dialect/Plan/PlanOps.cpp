@@ -46,6 +46,8 @@ LogicalResult PlanDialect::verifyOperationAttribute(Operation *op,
       .allow<ScheduleAttrHelper>(isKernel, "a kernel", "a string")
       .allow<ThreadsAttrHelper>(isKernel, "a kernel", "a positive i64",
                                 aten_aot::isI64AtLeast<1>)
+      .allow<SharedBytesAttrHelper>(isKernel, "a kernel", "a positive i64",
+                                    aten_aot::isI64AtLeast<1>)
       .allow<ErrorsAttrHelper>(isKernel, "a kernel", "strings", areStrings)
       .allow<IndexErrorAttrHelper>(isa<cf::AssertOp>(op), "a cf.assert")
       .allow<IndexErrorsAttrHelper>(

@@ -119,10 +119,9 @@ void Inliner::countEvaluations(Node &user) {
     Node *producer = lookup(read.tensor);
     if (!producer)
       continue;
-    if (isContraction(user.op) || (user.isFactor && isMereCopy(user.op))) {
+    if (isProduct(user.op) || (user.isFactor && isMereCopy(user.op))) {
       producer->isFactor = true;
-      producer->needsMemory |=
-          isContraction(user.op) || !isMereCopy(producer->op);
+      producer->needsMemory |= isProduct(user.op) || !isMereCopy(producer->op);
     }
     double count = isView ? user.evaluations : user.iterations;
     // Pad and cat read each element once, whatever their own size.
@@ -150,7 +149,7 @@ void Inliner::decide(Node &node) {
   for (const Read &read : node.reads) {
     Node *producer = lookup(read.tensor);
     node.followsContraction |=
-        producer && (isContraction(producer->op) ||
+        producer && (isProduct(producer->op) ||
                      (producer->inlined && producer->followsContraction));
     if (!producer || !producer->inlined) {
       node.tensorsRead.insert(read.tensor);

@@ -58,6 +58,12 @@ const KernelGroup::Member *KernelGroup::getContraction() const {
   return isContraction(members.front().op) ? &members.front() : nullptr;
 }
 
+bool KernelGroup::isStreamed() const {
+  return llvm::any_of(members, [](const Member &member) {
+    return member.op->hasAttr(kStreamedAttr);
+  });
+}
+
 Attribute KernelGroup::getChain() const {
   return members.front().op->getAttr(kChainAttr);
 }
@@ -382,7 +388,8 @@ KernelGroup::merge(KernelGroup first, KernelGroup second, Value tensor) {
     // One group would be walking across the rows of the other.
     const Atom *lhs = first.getFastestLoop();
     const Atom *rhs = second.getFastestLoop();
-    if (lhs && rhs && first.isReduced(lhs) != first.isReduced(rhs))
+    if (lhs && rhs && first.isReduced(lhs) != first.isReduced(rhs) &&
+        !(first.isStreamed() && second.isStreamed()))
       return std::nullopt;
   }
 

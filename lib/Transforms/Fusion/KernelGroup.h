@@ -85,6 +85,7 @@ private:
   IndexExpr
   getLargestAccess(llvm::function_ref<bool(const IndexExpr &)> filter) const;
   const Atom *getFastestLoop() const;
+  bool isStreamed() const;
   bool readsMembersInPlace() const;
   /// Takes in an elementwise group that reads all of `tensor`, once.
   bool addEpilogue(KernelGroup other, mlir::Value tensor);

@@ -172,6 +172,8 @@ void Outliner::buildMember(const KernelGroup::Member &member) {
   ComputeOp stage = isContraction(member.op) ? buildContraction(member)
                                              : buildGeneric(member);
   built[result] = stage;
+  if (member.op->hasAttr(kStreamedAttr))
+    stage->setAttr(kStreamedAttr, builder.getUnitAttr());
   // Without its number, so that the kernels of equal chains are equal.
   if (group.getChain())
     stage->setAttr(kChainAttr, builder.getI64IntegerAttr(0));

@@ -147,7 +147,7 @@ void Partitioner::mergeWithProducers(ComputeOp op) {
   SmallVector<Value> tensors = getReadTensors(op);
   // An epilogue costs nothing, so a contraction wins a tie.
   sortLargestFirst(tensors, [&](Value read) {
-    return countElements(read) + (isContraction(read.getDefiningOp()) ? 1 : 0);
+    return countElements(read) + (isProduct(read.getDefiningOp()) ? 1 : 0);
   });
   // A merge can open the way for one that would have made a cycle.
   for (bool changed = true; changed;) {

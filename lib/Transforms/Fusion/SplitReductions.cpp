@@ -386,7 +386,7 @@ public:
                                           : getLimits(target.getCUDA());
     IndexContext context;
     for (GenericOp op : llvm::to_vector(function.getOps<GenericOp>())) {
-      if (!getCombiner(op) || op->hasAttr(kChainAttr))
+      if (!getCombiner(op) || op->hasAttr(kChainAttr) || isProduct(op))
         continue;
       Splitter splitter(op, context, limits);
       if (Value result = splitter.run())

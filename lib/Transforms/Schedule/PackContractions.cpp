@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "GPULayouts.h"
 #include "Panels.h"
 #include "RegisterTiles.h"
 #include "Utils/RewriteContractions.h"
@@ -30,9 +31,6 @@ static constexpr double kPlainResultCost = 8;
 /// The factors trade places only for a clear gain, since the result's users
 /// then read it transposed.
 static constexpr double kSwapAdvantage = 0.9;
-/// With fewer rows or columns, a GPU's tile would be mostly padding.
-static constexpr double kMinGPUSide = 4;
-
 /// A weight that a constant comes from, or null.
 static Attribute findWeight(Value constant) {
   SetVector<Value> sources;
@@ -293,23 +291,6 @@ Value Packer::run() {
                       [&](IndexRange at) { return form.exchange(at); });
 }
 
-/// A GPU stages both factors through shared memory, from wherever they lie. So
-/// all there is to decide is whether tiles suit the contraction.
-static Value keepIfTilesSuit(ContractOp op, IndexContext &context,
-                             const Constants &) {
-  Orientation form(context, op, /*swaps=*/false);
-  if (form.isGrouped() || variesAlong(form.rhs, form.loops[kRow]))
-    declined(op, "tiles in shared memory")
-        << "the groups of channels are too small to share a factor";
-  else if (std::min(form.sizes[kRow].estimate(),
-                    form.sizes[kColumn].estimate()) < kMinGPUSide)
-    declined(op, "tiles in shared memory")
-        << "there are too few rows or columns to repay them";
-  else
-    return {};
-  return buildPlainReduction(context, op);
-}
-
 static LogicalResult packForCPU(ModuleOp module, kernel::CPUAttr target) {
   SharedPanels panels;
   auto propose = [&](ContractOp op, IndexContext &context,
@@ -331,7 +312,7 @@ class PackContractionsPass
   void runOnOperation() override {
     kernel::CPUAttr cpu = Target::of(getOperation()).getCPU();
     if (failed(cpu ? packForCPU(getOperation(), cpu)
-                   : rewriteContractions(getOperation(), keepIfTilesSuit)))
+                   : rewriteContractions(getOperation(), cuda::layOutFactors)))
       signalPassFailure();
   }
 };

@@ -4,6 +4,7 @@
 #include "TileBuilder.h"
 #include "aten-aot/Dialect/Kernel/Verify.h"
 #include "aten-aot/Transforms/Passes.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 namespace aten_aot {
 #define GEN_PASS_DEF_PIPELINESTAGES
@@ -14,76 +15,131 @@ using namespace aten_aot;
 using namespace aten_aot::kernel;
 using namespace mlir;
 
-/// Whether the loop only stages tiles, waits, multiplies them and waits again.
+/// Whether the loop only stages two tiles, waits, multiplies them and waits
+/// again.
 static bool isStagedLoop(scf::ForOp loop) {
-  SmallVector<Operation *> steps;
+  std::string steps;
   for (Operation &op : *loop.getBody()) {
     if (op.getNumRegions() > 0)
       return false;
-    if (isa<StoreOp, BarrierOp, LoadOp, ProductOp>(op))
-      steps.push_back(&op);
+    steps +=
+        llvm::TypeSwitch<Operation *, StringRef>(&op)
+            .Case<StoreOp, CopyOp>([&](auto staging) {
+              auto buffer = staging.getBuffer();
+              return buffer.hasNUses(2) &&
+                             buffer.getType().getDimSize(0) == 1 &&
+                             loop.isDefinedOutsideOfLoop(buffer) &&
+                             !loop.isDefinedOutsideOfLoop(staging.getTile())
+                         ? "stage "
+                         : "other ";
+            })
+            .Case([](CommitOp) { return "commit "; })
+            .Case([](WaitOp) { return "wait "; })
+            .Case([](BarrierOp) { return "barrier "; })
+            .Case([](LoadOp) { return "load "; })
+            .Case([](ProductOp) { return "product "; })
+            .Default(StringRef());
   }
-  auto getName = [](Operation *op) { return op->getName().getStringRef(); };
-  return llvm::equal(
-             llvm::map_range(steps, getName),
-             std::array{
-                 StoreOp::getOperationName(), StoreOp::getOperationName(),
-                 BarrierOp::getOperationName(), LoadOp::getOperationName(),
-                 LoadOp::getOperationName(), ProductOp::getOperationName(),
-                 BarrierOp::getOperationName()}) &&
-         llvm::all_of(loop.getOps<StoreOp>(), [&](StoreOp store) {
-           auto buffer = store.getBuffer().getDefiningOp<AllocOp>();
-           return buffer.getResult().hasNUses(2) &&
-                  buffer.getType().getDimSize(0) == 1 &&
-                  loop.isDefinedOutsideOfLoop(buffer) &&
-                  !loop.isDefinedOutsideOfLoop(store.getTile());
-         });
+  std::string waits = loop.getOps<CopyOp>().empty() ? "" : "commit wait ";
+  return steps == "stage stage " + waits + "barrier load load product barrier ";
 }
 
-/// Gives each buffer a second slot. While the threads multiply the tiles in
-/// one, their loads of the next K tile are in flight, and they store those in
-/// the other. One barrier then serves both ends:
+namespace {
+/// Turns each buffer into a ring of S slots, and fetches S - 1 tiles ahead. A
+/// tile goes into the slot that the last iteration has read, so one barrier
+/// serves both ends:
 ///
-///   stage K tile 0 in slot 0; barrier
+///   stage K tiles 0 to S - 2
 ///   for each K tile k
-///     load K tile k + 1
-///     sums += slot k % 2
-///     store into slot (k + 1) % 2; barrier
-static LogicalResult doubleBuffer(Kernel &kernel, GridOp grid) {
+///     wait for the copies of tile k; barrier
+///     start the copies, or the loads, of tile k + S - 1
+///     sums += slot k % S
+///     store what was loaded
+class RingBuilder {
+public:
+  RingBuilder(TileBuilder &builder, scf::ForOp loop, int64_t stages)
+      : builder(builder), loop(loop), stages(stages),
+        count(builder.parse(loop.getUpperBound())) {}
+
+  void run();
+
+private:
+  /// Stages another K tile, and gives the new stores.
+  SmallVector<Operation *> stage(const IndexExpr &tile);
+
+  TileBuilder &builder;
+  scf::ForOp loop;
+  int64_t stages;
+  IndexExpr count;
+  /// The loop's own stores and copies, and its commit.
+  SmallVector<Operation *> originals;
+};
+} // namespace
+
+SmallVector<Operation *> RingBuilder::stage(const IndexExpr &tile) {
+  // A tile beyond the last has no terms, so it reads nothing. That takes no
+  // branch, and every iteration commits a group.
+  IndexExpr clamped = builder.bound(minOf(tile, count - 1), count);
+  IndexExpr exists = minOf(maxOf(count - tile, 0), 1);
+  Value slot = builder.index(builder.bound(floorMod(tile, stages), stages));
+  SmallVector<Operation *> stores;
+  for (Operation *original : originals) {
+    Operation *copy = builder.cloneAt(original, loop, clamped);
+    llvm::TypeSwitch<Operation *>(copy).Case<StoreOp, CopyOp>([&](auto op) {
+      op.getOffsetsMutable()[0].assign(slot);
+      auto factor = cast<FactorOp>(op.getTile().getDefiningOp());
+      OpBuilder::InsertionGuard guard(builder);
+      builder.setInsertionPoint(factor);
+      factor.getOuterCountMutable().assign(
+          builder.index(builder.parse(factor.getOuterCount()) * exists));
+    });
+    if (isa<StoreOp>(copy))
+      stores.push_back(copy);
+  }
+  return stores;
+}
+
+void RingBuilder::run() {
+  for (Operation &op : *loop.getBody())
+    if (isa<StoreOp, CopyOp, CommitOp>(op))
+      originals.push_back(&op);
+  auto loads = llvm::to_vector(loop.getOps<LoadOp>());
+  for (LoadOp load : loads) {
+    MemRefType type = load.getBuffer().getType();
+    SmallVector<int64_t> shape(type.getShape());
+    shape.front() = stages;
+    load.getBuffer().setType(cast<MemRefType>(type.clone(shape)));
+  }
+  builder.setInsertionPoint(loop);
+  for (int64_t tile : llvm::seq(stages - 1))
+    stage(tile);
+
+  auto barriers = llvm::to_vector(loop.getOps<BarrierOp>());
+  builder.setInsertionPointAfter(barriers.front());
+  IndexExpr number = builder.parse(loop.getInductionVar());
+  for (Operation *store : stage(number + stages - 1))
+    store->moveBefore(barriers.back());
+  Value slot = builder.index(builder.bound(floorMod(number, stages), stages));
+  for (LoadOp load : loads)
+    load.getOffsetsMutable()[0].assign(slot);
+  barriers.back().erase();
+  for (Operation *original : originals)
+    original->erase();
+
+  for (WaitOp wait : loop.getOps<WaitOp>()) {
+    // No copy may outlast its task.
+    builder.setInsertionPointAfter(loop);
+    WaitOp::create(builder, 0);
+    wait.setPending(stages - 2);
+  }
+}
+
+static LogicalResult buildRing(Kernel &kernel, GridOp grid, int64_t stages) {
   auto loops = grid.getOps<scf::ForOp>();
   if (!llvm::hasSingleElement(loops) || !isStagedLoop(*loops.begin()))
     return failure();
-  scf::ForOp loop = *loops.begin();
-  auto stores = llvm::to_vector(loop.getOps<StoreOp>());
-  auto barriers = llvm::to_vector(loop.getOps<BarrierOp>());
   TileBuilder builder(grid, kernel.getContext());
-
-  builder.setInsertionPoint(loop);
-  for (StoreOp store : stores) {
-    MemRefType type = store.getBuffer().getType();
-    SmallVector<int64_t> shape(type.getShape());
-    shape.front() = 2;
-    store.getBuffer().setType(cast<MemRefType>(type.clone(shape)));
-    builder.cloneAt(store, loop, 0);
-  }
-  barriers.front()->moveBefore(loop);
-
-  builder.setInsertionPointToStart(loop.getBody());
-  IndexExpr count = builder.parse(loop.getUpperBound());
-  IndexExpr number = builder.parse(loop.getInductionVar());
-  // The last iteration loads its own tile again, which spares it a branch.
-  IndexExpr next = builder.bound(minOf(number + 1, count - 1), count);
-  IndexExpr slot = builder.bound(floorMod(number, 2), 2);
-  Value current = builder.index(slot), other = builder.index(1 - slot);
-  for (LoadOp load : loop.getOps<LoadOp>())
-    load.getOffsetsMutable()[0].assign(current);
-  for (StoreOp store : stores) {
-    Operation *tile =
-        builder.cloneAt(store.getTile().getDefiningOp(), loop, next);
-    store.getTileMutable().assign(tile->getResult(0));
-    store.getOffsetsMutable()[0].assign(other);
-    store->moveBefore(barriers.back());
-  }
+  RingBuilder(builder, *loops.begin(), stages).run();
   return success();
 }
 
@@ -105,8 +161,9 @@ static LogicalResult pipeline(func::FuncOp function, Target target) {
     return success();
   std::optional<ContractionKernel> product =
       ContractionKernel::match(kernel, target);
-  if (!product || failed(prefetches ? cpu::addPrefetches(*product, grid, asked)
-                                    : doubleBuffer(kernel, grid)))
+  if (!product ||
+      failed(prefetches ? cpu::addPrefetches(*product, grid, asked)
+                        : buildRing(kernel, grid, asked.getStages())))
     return grid.emitOpError("expected the loops that --tile-kernels makes of a "
                             "contraction, to pipeline them");
   return success();

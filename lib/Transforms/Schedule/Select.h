@@ -5,6 +5,7 @@
 
 #include "aten-aot/Dialect/Kernel/Axis.h"
 #include "aten-aot/Dialect/Kernel/ContractionKernel.h"
+#include "aten-aot/Dialect/Kernel/FewRowsKernel.h"
 #include "aten-aot/Dialect/Kernel/Schedules.h"
 
 namespace aten_aot::cpu {
@@ -24,6 +25,8 @@ namespace aten_aot::cuda {
 
 /// For elementwise kernels and scatters.
 kernel::GPULoopsAttr selectLoops(Kernel &kernel, kernel::CUDAAttr target);
+kernel::GPULoopsAttr selectFewRows(const FewRowsKernel &form,
+                                   kernel::CUDAAttr target);
 kernel::GPULoopsAttr selectReduction(Kernel &kernel, kernel::CUDAAttr target);
 kernel::TiledAttr selectTiles(const ContractionKernel &product,
                               kernel::CUDAAttr target);

@@ -165,8 +165,8 @@ static GPULoopsAttr selectColumns(Kernel &kernel, CUDAAttr target) {
 
   // Each thread may put all its totals into shared memory.
   int64_t threads = kMaxColumnThreads;
-  while (threads > kWarpSize &&
-         threads * words * maxWidth * kWordBytes > target.getSharedBytes())
+  while (threads > kWarpSize && threads * words * maxWidth * kWordBytes >
+                                    target.getStaticSharedBytes())
     threads /= 2;
 
   SmallVector<Attribute> variants;

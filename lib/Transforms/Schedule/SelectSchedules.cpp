@@ -24,6 +24,8 @@ static Attribute select(Kernel &kernel, Target target) {
       declined(stage.op, "tiles") << whyNot;
   if (target.getCPU())
     return cpu::selectLoops(kernel, target.getCPU());
+  if (auto products = cuda::FewRowsKernel::match(kernel))
+    return cuda::selectFewRows(*products, target.getCUDA());
   return kernel.reduces() ? cuda::selectReduction(kernel, target.getCUDA())
                           : cuda::selectLoops(kernel, target.getCUDA());
 }

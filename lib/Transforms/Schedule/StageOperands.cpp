@@ -1,5 +1,6 @@
 //===- StageOperands.cpp - Read each left factor in place, or copy it -----===//
 
+#include "GPULayouts.h"
 #include "Utils/Copies.h"
 #include "Utils/HostFunctions.h"
 #include "aten-aot/Dialect/Kernel/Contraction.h"
@@ -127,12 +128,13 @@ class StageOperandsPass
     : public HostFunctionPass<
           aten_aot::impl::StageOperandsBase<StageOperandsPass>> {
   void runOnHost(func::FuncOp function) override {
-    // A GPU stages its factors in shared memory.
-    if (!Target::of(function).getCPU())
-      return;
     IndexContext context;
-    for (ContractOp op : llvm::to_vector(function.getOps<ContractOp>()))
-      Stager(op, context).run();
+    for (ContractOp op : llvm::to_vector(function.getOps<ContractOp>())) {
+      if (Target::of(function).getCPU())
+        Stager(op, context).run();
+      else
+        cuda::putChannelsLast(op, context);
+    }
     eraseDeadOps(function.front());
   }
 };

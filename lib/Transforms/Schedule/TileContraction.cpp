@@ -21,6 +21,8 @@
 
 #include "TileContraction.h"
 
+#include "aten-aot/Dialect/Kernel/GPUTiles.h"
+
 using namespace aten_aot;
 using namespace aten_aot::kernel;
 using namespace mlir;
@@ -41,11 +43,15 @@ private:
   Piece getRows(const IndexExpr &block);
   IndexExpr countKTiles() const;
   KTile getKTile(const IndexExpr &number);
+  /// The type in which the instruction takes a factor.
+  Type getOperandType(Side side) const;
   /// `size` rows or columns, from the given ones.
   FactorOp buildFactor(Side side, int64_t size, const IndexExpr &row,
                        const IndexExpr &column, const KTile &terms);
   Value buildProduct(Value lhs, Value rhs, Type type, Value addend = nullptr);
 
+  /// Brings a K tile of both factors into their buffers, for all threads.
+  void stage(ArrayRef<Value> buffers, const KTile &terms);
   Value buildSumsOnGPU();
   Value buildSumsOnCPU();
   /// Null if the contraction has no mask.
@@ -75,7 +81,7 @@ Tiler::Tiler(TileBuilder &builder, const ContractionKernel &product,
       sumType(product.op.getSumType()), blockRows(schedule.getBlock()[0]),
       blockColumns(schedule.getBlock()[1]), tileRows(schedule.getTile()[0]),
       tileColumns(schedule.getTile()[1]) {
-  std::tie(outerTerms, innerTerms) = product.splitTerms(schedule.getBlock()[2]);
+  std::tie(outerTerms, innerTerms) = product.splitTerms(schedule);
 }
 
 //===----------------------------------------------------------------------===//
@@ -109,8 +115,8 @@ void Tiler::enterTask() {
   std::optional<int64_t> threads;
   int64_t step = tileColumns;
   if (product.target.getCUDA())
-    threads = blockRows / tileRows * (blockColumns / tileColumns);
-  else
+    threads = cuda::BlockResources(product, schedule).threads;
+  if (product.target.getCPU() || instruction.isByWarp())
     step = instruction.getColumns(product.target, sumType);
   auto pipeline = PipelineAttr::get(
       builder.getContext(), schedule.getStages(), schedule.getPrefetchLhs(),
@@ -155,16 +161,22 @@ KTile Tiler::getKTile(const IndexExpr &number) {
   int64_t step = exactDiv(product.innerSize, schedule.getUnroll())
                      ? schedule.getUnroll()
                      : instruction.terms;
+  if (instruction.isByWarp())
+    step = cuda::kChunk;
   IndexExpr piece = builder.bound(number - first * pieces, pieces);
   return {{first, minOf(outer, 1)},
           getTerms(product.innerSize, innerTerms, piece, step)};
 }
 
+Type Tiler::getOperandType(Side side) const {
+  return instruction.layout == Instruction::Layout::Registers
+             ? sumType
+             : getFactorType(getFactorRegion(product.op, side));
+}
+
 FactorOp Tiler::buildFactor(Side side, int64_t size, const IndexExpr &row,
                             const IndexExpr &column, const KTile &terms) {
-  Type element = instruction.layout == Instruction::Layout::Registers
-                     ? sumType
-                     : getFactorType(getFactorRegion(product.op, side));
+  Type element = getOperandType(side);
   SmallVector<Value> at =
       builder.indices({batch, row, column, terms.outer.begin, terms.inner.begin,
                        terms.outer.count, terms.inner.count});
@@ -194,29 +206,58 @@ void Tiler::run() {
 // A GPU's block
 //===----------------------------------------------------------------------===//
 
+void Tiler::stage(ArrayRef<Value> buffers, const KTile &terms) {
+  std::array tiles = {
+      buildFactor(Side::Lhs, blockRows, rows.begin, columns.begin, terms),
+      buildFactor(Side::Rhs, blockColumns, rows.begin, columns.begin, terms)};
+  SmallVector<Value> slot = builder.indices({0, 0, 0, 0});
+  bool copies = false;
+  for (auto [tile, buffer] : llvm::zip_equal(tiles, buffers)) {
+    if (instruction.isByWarp() && cuda::isCopyable(product, tile.getSide())) {
+      CopyOp::create(builder, tile, buffer, slot);
+      copies = true;
+    } else {
+      StoreOp::create(builder, tile, buffer, slot, /*add_if=*/nullptr);
+    }
+  }
+  if (copies) {
+    CommitOp::create(builder);
+    WaitOp::create(builder, 0);
+  }
+  BarrierOp::create(builder);
+}
+
 Value Tiler::buildSumsOnGPU() {
   std::array sizes = {blockRows, blockColumns};
-  auto buffers = llvm::map_to_vector(sizes, [&](int64_t size) -> Value {
-    return AllocOp::create(
-        builder, MemRefType::get({1, size, outerTerms, innerTerms}, sumType));
-  });
+  SmallVector<Value, 2> buffers;
+  for (auto [side, size] :
+       llvm::zip_equal(std::array{Side::Lhs, Side::Rhs}, sizes))
+    buffers.push_back(AllocOp::create(
+        builder,
+        MemRefType::get({1, size, outerTerms, innerTerms},
+                        getOperandType(side)),
+        instruction.isByWarp() ? cuda::getSwizzle(product, schedule, side)
+                               : nullptr));
+  MLIRContext *context = builder.getContext();
   auto type = RankedTensorType::get(
       sizes, sumType,
-      PerThreadAttr::get(builder.getContext(), tileRows, tileColumns));
+      instruction.isByWarp()
+          ? Attribute(PerWarpAttr::get(context, tileRows, tileColumns,
+                                       getLayout(buffers[1]).getRun()))
+          : PerThreadAttr::get(context, tileRows, tileColumns));
   Value zeros = ZerosOp::create(builder, type);
-  SmallVector<Value> slot = builder.indices({0, 0, 0, 0});
 
+  auto load = [&](Value buffer) {
+    auto slots = cast<MemRefType>(buffer.getType());
+    return LoadOp::create(builder,
+                          RankedTensorType::get(slots.getShape().drop_front(),
+                                                slots.getElementType()),
+                          buffer, builder.indices({0, 0, 0, 0}));
+  };
   auto addKTile = [&](const IndexExpr &number, Value sums) {
-    KTile terms = getKTile(number);
-    std::array<Value, 2> tiles = {
-        buildFactor(Side::Lhs, blockRows, rows.begin, columns.begin, terms),
-        buildFactor(Side::Rhs, blockColumns, rows.begin, columns.begin, terms)};
-    for (auto [tile, buffer] : llvm::zip_equal(tiles, buffers))
-      StoreOp::create(builder, tile, buffer, slot, /*add_if=*/nullptr);
-    BarrierOp::create(builder);
-    for (auto [tile, buffer] : llvm::zip_equal(tiles, buffers))
-      tile = LoadOp::create(builder, tile.getType(), buffer, slot);
-    sums = buildProduct(tiles[0], tiles[1], type, sums);
+    stage(buffers, getKTile(number));
+    Value lhs = load(buffers[0]), rhs = load(buffers[1]);
+    sums = buildProduct(lhs, rhs, type, sums);
     BarrierOp::create(builder);
     return sums;
   };
@@ -269,7 +310,8 @@ void Tiler::forEachRowTile(
 
 Value Tiler::buildSumsOnCPU() {
   Value sums = AllocOp::create(
-      builder, MemRefType::get({blockRows, blockColumns}, sumType));
+      builder, MemRefType::get({blockRows, blockColumns}, sumType),
+      /*layout=*/nullptr);
   IndexExpr panels =
       builder
           .getPiece(asSize(ceilDiv(product.columns, tileColumns)),

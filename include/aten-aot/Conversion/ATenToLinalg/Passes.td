@@ -75,7 +75,8 @@ def MergeATenProjectionsPass : Pass<"merge-aten-projections", "::mlir::ModuleOp"
   let description = [{
     Applies to `linear`, `mm` and `addmm` whose results go through views to
     another contraction or, once transposed, to any compiled op. Those read a
-    slice in place, and could not be an epilogue. Weights that have other readers
+    slice in place, and could not be an epilogue. A library call has no epilogue,
+    so there any compiled op will do, such as the gate of an MLP. Weights that have other readers
     stay apart, as do results whose rows are not a multiple of 16 bytes.
 
     Before:
@@ -100,7 +101,10 @@ def ChooseATenLibraryCallsPass
   let description = [{
     Each becomes an `aten.call` with the attribute `aten.library`. An f32 bias is
     added afterwards if only kernels read the result, since they add it for free.
-    For a CPU, or with `libraries=none`, they stay.
+    For a CPU, or with `libraries=none`, they stay. With `auto` those stay that
+    are bound by memory: products of up to 16 rows or of one column, and depthwise
+    convolutions. A remark gives the reason for each. A product of integers always
+    stays, and is an error if it cannot be lowered.
 
     Before:
 

@@ -39,6 +39,9 @@ public:
   /// The stage's element at `point`, or for a reduction its term. Other stages
   /// are taken from `known`, or else computed and added to it.
   mlir::Value emit(const Stage &stage, const Point &point, StageValues &known);
+  /// The same for any value in the body of a generic.
+  mlir::Value emitValue(const Stage &stage, mlir::Value value,
+                        const Point &point, StageValues &known);
   /// Adds the term of a reduction at `point` to `accumulator`, in active lanes.
   mlir::Value accumulate(const Stage &stage, mlir::Value accumulator,
                          const Point &point, StageValues &known);
@@ -47,6 +50,9 @@ public:
   /// zero where its term is left out.
   mlir::Value emitFactor(const Stage &contraction, mlir::Region &factor,
                          const Point &point);
+  /// The same, in the factor's own type.
+  mlir::Value emitNarrowFactor(const Stage &contraction, mlir::Region &factor,
+                               const Point &point);
   /// Whether the contraction's mask, if it has one, keeps the row at `loops`.
   mlir::Value keepsRow(const Stage &contraction, IndexRange loops);
   /// Computes and stores the kernel's results at a point of its parallel loops,

@@ -10,8 +10,8 @@ def ConvertKernelToGPU : Pass<"convert-kernel-to-gpu", "::mlir::ModuleOp"> {
   let description = [{
     Expects the output of `--tile-kernels`, for a GPU. Each kernel becomes a
     `gpu.func` of the same name in a `gpu.module` of its own, and leaves a
-    declaration that records its schedule and its threads per block. Each launch
-    gets its number of blocks.
+    declaration that records its schedule, its threads per block and any dynamic
+    shared memory. Each launch gets its number of blocks.
 
     The function takes pointers to its inputs and its results, and then its
     scalars, as i64 or f64. Every pointer is aligned to 16 bytes, and no result
@@ -31,7 +31,8 @@ def ConvertKernelToGPU : Pass<"convert-kernel-to-gpu", "::mlir::ModuleOp"> {
   }];
   let dependentDialects = [
     "::aten_aot::kernel::KernelDialect",
-    "::mlir::LLVM::LLVMDialect", "::mlir::arith::ArithDialect",
+    "::mlir::LLVM::LLVMDialect", "::mlir::NVVM::NVVMDialect",
+    "::mlir::arith::ArithDialect",
     "::mlir::cf::ControlFlowDialect", "::mlir::gpu::GPUDialect",
     "::mlir::math::MathDialect", "::mlir::scf::SCFDialect",
     "::mlir::vector::VectorDialect"];

@@ -11,7 +11,7 @@
 namespace aten_aot {
 
 /// A point of a contraction. `inner` runs along the innermost reduced loop, and
-/// `outer` over all the others.
+/// `outer` over all the others. On a GPU, `inner` runs over them all.
 struct ContractionPoint {
   IndexExpr batch = 0, row = 0, column = 0, outer = 0, inner = 0;
 };
@@ -33,8 +33,8 @@ struct ContractionKernel {
   /// The first in the table that it can use.
   const Instruction &getBestInstruction() const;
 
-  /// The outer and the inner terms of a K tile of at most `terms`.
-  std::pair<int64_t, int64_t> splitTerms(int64_t terms) const;
+  /// The outer and the inner terms of the schedule's K tile.
+  std::pair<int64_t, int64_t> splitTerms(kernel::TiledAttr schedule) const;
 
   /// Whether a vector of `lanes` holds several groups, of several channels
   /// each.
@@ -52,7 +52,7 @@ struct ContractionKernel {
   IndexExpr batch = 0, row = 0, column = 0, inner = 0;
   IndexExpr batches = 1, rows = 1, columns = 1, innerSize = 1;
   /// The taps come first.
-  Shape outerSizes = {};
+  Shape outerSizes = {}, innerSizes = {};
 
   /// The largest read of each factor, if it has any. They have one index.
   std::optional<Read> lhsRead = std::nullopt, rhsRead = std::nullopt;
@@ -70,14 +70,6 @@ struct ContractionKernel {
 /// Fails, with a diagnostic, if the schedule does not fit.
 mlir::LogicalResult verifyTiled(Kernel &kernel, Target target,
                                 kernel::TiledAttr schedule);
-
-/// In shared memory, a K tile has its terms outermost. This gives the elements
-/// from one term to the next, for so many rows or columns. The padding keeps
-/// them aligned, and spreads the banks.
-inline int64_t getSharedPitch(int64_t lines) {
-  constexpr int64_t kPadding = 4;
-  return llvm::alignToPowerOf2(lines, kPadding) + kPadding;
-}
 
 } // namespace aten_aot
 

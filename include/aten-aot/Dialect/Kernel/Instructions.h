@@ -16,9 +16,9 @@ namespace aten_aot {
 /// Adds to each of `rows` by `columns` sums the products of `terms` terms.
 struct Instruction {
   /// Which lowering builds it.
-  enum class Opcode : uint8_t { FMA, VDPBF16PS };
+  enum class Opcode : uint8_t { FMA, VDPBF16PS, MMA };
 
-  enum class Element : uint8_t { BF16, F32, F64 };
+  enum class Element : uint8_t { F16, BF16, F32, F64 };
 
   enum class Layout : uint8_t {
     /// Each operand is a value in a register, however it was computed. A
@@ -27,6 +27,8 @@ struct Instruction {
     /// A lane's terms are one load, so they must be adjacent in memory, in both
     /// factors.
     AdjacentTerms,
+    /// The threads of a warp hold the operands between them.
+    Fragments,
   };
 
   /// In place of a number of columns: those of one of the target's vectors.
@@ -37,7 +39,8 @@ struct Instruction {
   Element lhs, rhs, sum;
   int64_t rows, columns, terms;
   Layout layout;
-  /// The cycles between two of them on one core of a CPU.
+  /// The cycles between two of them on one core of a CPU, or if only GPUs
+  /// have it on one multiprocessor.
   double cycles;
   /// The feature that a CPU needs: empty if all have it, and nothing if none
   /// do.
@@ -48,6 +51,11 @@ struct Instruction {
   /// The columns on this target: 1 for a GPU's thread.
   int64_t getColumns(Target target, mlir::Type sumType) const;
   bool isAvailable(Target target) const;
+  bool isByWarp() const { return layout == Layout::Fragments; }
+  /// Whether an iteration may have so many terms. A warp has no such loop.
+  bool unrolls(int64_t count) const {
+    return isByWarp() ? count == 1 : count % terms == 0;
+  }
   /// Whether these are its types.
   bool has(mlir::Type lhsType, mlir::Type rhsType, mlir::Type sumType) const;
   /// Whether it has them, or factors of these types can be widened to its own.

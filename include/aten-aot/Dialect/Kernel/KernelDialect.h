@@ -21,6 +21,7 @@ inline constexpr llvm::StringLiteral
     kViewAttr = kernel::KernelDialect::ViewAttrHelper::getNameStr(),
     kStoredAttr = kernel::KernelDialect::StoredAttrHelper::getNameStr(),
     kDeviationsAttr = kernel::KernelDialect::DeviationsAttrHelper::getNameStr(),
+    kStreamedAttr = kernel::KernelDialect::StreamedAttrHelper::getNameStr(),
     kChainAttr = kernel::KernelDialect::ChainAttrHelper::getNameStr(),
     kHashAttr = kernel::KernelDialect::HashAttrHelper::getNameStr();
 

@@ -27,6 +27,7 @@ def Kernel_Dialect : Dialect {
     | `kernel.view` | A generic | It only moves elements, and gets no storage where strides can express it |
     | `kernel.stored` | A generic | It is never inlined into its readers |
     | `kernel.deviations` | A generic | It sums the squared deviations of a variance, which `split-reductions` treats apart |
+    | `kernel.streamed` | A generic | It is a product of a few rows, or a statistic of those rows, which `stream-products` has made to share a kernel |
     | `kernel.chain` | A stage | Stages with the same number share their first loop, and one thread takes each of its iterations through them all |
     | `kernel.hash` | A stage | What it computes, while `merge-equal-ops` runs |
   }];
@@ -39,6 +40,7 @@ def Kernel_Dialect : Dialect {
     "::mlir::UnitAttr":$view,
     "::mlir::UnitAttr":$stored,
     "::mlir::UnitAttr":$deviations,
+    "::mlir::UnitAttr":$streamed,
     "::mlir::IntegerAttr":$chain,
     "::mlir::IntegerAttr":$hash);
   let useDefaultAttributePrinterParser = 1;

@@ -43,6 +43,11 @@ inline bool isContraction(mlir::Operation *op) {
   return llvm::isa_and_present<kernel::ContractOp>(op);
 }
 
+/// A contraction, or a generic that stands for one.
+inline bool isProduct(mlir::Operation *op) {
+  return op && (isContraction(op) || op->hasAttr(kStreamedAttr));
+}
+
 inline kernel::YieldOp getYield(mlir::Region &factor) {
   return llvm::cast<kernel::YieldOp>(factor.front().getTerminator());
 }

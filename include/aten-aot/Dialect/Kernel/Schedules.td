@@ -15,10 +15,13 @@ def Kernel_TiledAttr : Kernel_Attr<"Tiled", "tiled"> {
     A task, which is a thread block on a GPU, computes `block[0]` rows by
     `block[1]` columns of the result. It takes `block[2]` terms at a time: a
     *K tile*. One thread keeps `tile[0]` rows by `tile[1]` columns of sums in
-    registers: a *register tile*. A block is a whole number of those.
+    registers: a *register tile*. A block is a whole number of those. With an
+    `mma` instruction, it is a warp that keeps such a tile.
 
         #kernel.tiled<instruction = "fma.f32", block = [48, 128, 384],
                       tile = [6, 16], unroll = 4, prefetch_rhs = true>
+        #kernel.tiled<instruction = "mma.bf16", block = [128, 256, 32],
+                      tile = [64, 64], stages = 4>
   }];
   let parameters = (ins
     AttrParameter<"::mlir::StringAttr", "A row of the instruction table">:$instruction,
@@ -26,7 +29,7 @@ def Kernel_TiledAttr : Kernel_Attr<"Tiled", "tiled"> {
     Kernel_Counts<"The rows and columns of a register tile">:$tile,
     Kernel_CountOr<1, "The terms in one iteration of the innermost loop">:$unroll,
     Kernel_Flag<"Consecutive tasks share their columns, rather than their rows">:$rows_first,
-    Kernel_CountOr<1, "GPU: the K tiles in shared memory, 1 or 2">:$stages,
+    Kernel_CountOr<1, "GPU: the K tiles in shared memory">:$stages,
     Kernel_Flag<"CPU: prefetch the rows of the left factor">:$prefetch_lhs,
     Kernel_Flag<"CPU: prefetch the next panel of the right factor">:$prefetch_rhs,
     Kernel_Flag<"CPU: prefetch what the other stages read and write">:$prefetch_epilogue,
@@ -37,7 +40,7 @@ def Kernel_TiledAttr : Kernel_Attr<"Tiled", "tiled"> {
 def Kernel_PipelineAttr : Kernel_Attr<"Pipeline", "pipeline"> {
   let summary = "The part of a `#kernel.tiled` that is left for `pipeline-stages`";
   let parameters = (ins
-    Kernel_CountOr<1, "GPU: the K tiles in shared memory, 1 or 2">:$stages,
+    Kernel_CountOr<1, "GPU: the K tiles in shared memory">:$stages,
     Kernel_Flag<"CPU: prefetch the rows of the left factor">:$prefetch_lhs,
     Kernel_Flag<"CPU: prefetch the next panel of the right factor">:$prefetch_rhs,
     Kernel_Flag<"CPU: prefetch what the other stages read and write">:$prefetch_epilogue);
@@ -52,6 +55,31 @@ def Kernel_PerThreadAttr : Kernel_Attr<"PerThread", "per_thread"> {
   }];
   let parameters = (ins Kernel_Count<"Adjacent rows">:$rows,
                         Kernel_Count<"Adjacent columns">:$columns);
+}
+
+def Kernel_PerWarpAttr : Kernel_Attr<"PerWarp", "per_warp"> {
+  let summary = "In a tile's type: each warp holds a part of this size, as fragments of `mma`";
+  let description = [{
+    A fragment gives a thread 2 adjacent columns. If `run` is more, the columns
+    are dealt out among neighbouring fragments so that a thread has that many,
+    and can store them at once.
+
+        tensor<128x256xf32, #kernel.per_warp<rows = 64, columns = 64, run = 8>>
+  }];
+  let parameters = (ins Kernel_Count<"Adjacent rows">:$rows,
+                        Kernel_Count<"Adjacent columns">:$columns,
+                        Kernel_CountOr<2, "A thread's adjacent columns: 2, 4 or 8">:$run);
+}
+
+def Kernel_SwizzledAttr : Kernel_Attr<"Swizzled", "swizzled"> {
+  let summary = "The layout of a factor's tiles in shared memory, for `ldmatrix`";
+  let description = [{
+    The 16-byte chunks of each row in memory are permuted by an XOR, so that the
+    8 rows of one `ldmatrix` lie in different banks.
+  }];
+  let parameters = (ins
+    Kernel_Flag<"A row in memory is one term, rather than one row or column of the factor">:$transposed,
+    Kernel_CountOr<2, "That of the sums, which decides the 8 rows that are read together">:$run);
 }
 
 //===----------------------------------------------------------------------===//
@@ -95,7 +123,7 @@ def Kernel_GPULoopsAttr : Kernel_Attr<"GPULoops", "gpu_loops"> {
   }];
   let parameters = (ins
     Kernel_Count<"The threads of a block: a power of two from 32 to 1,024">:$threads,
-    AttrParameter<"::mlir::ArrayAttr", "Each a `#kernel.flat`, `transpose`, `scatter`, `rows`, `columns` or `windows`">:$variants);
+    AttrParameter<"::mlir::ArrayAttr", "Each a `#kernel.flat`, `transpose`, `scatter`, `rows`, `columns`, `windows` or `few_rows`">:$variants);
 }
 
 defvar width = Kernel_Count<"The adjacent elements that a thread accesses at once">;
@@ -144,6 +172,25 @@ def Kernel_ColumnsAttr : Kernel_Attr<"Columns", "columns"> {
 def Kernel_WindowsAttr : Kernel_Attr<"Windows", "windows"> {
   let summary = "A GPU variant: a short reduction, with all terms in one thread";
   let parameters = (ins width:$width, withinRows:$within_rows);
+}
+
+def Kernel_FewRowsAttr : Kernel_Attr<"FewRows", "few_rows"> {
+  let summary = "A GPU variant: products of a few rows, which read each weight once";
+  let description = [{
+    A block computes `rows` by `columns` results of each product, and its warps
+    share out the terms. Weights go from memory straight into registers. Before
+    the products, the block computes the statistics of its rows, such as a
+    norm's. After them it runs the other stages, such as a gate.
+
+        #kernel.few_rows<instruction = "fma.f32", rows = 1, columns = 4, width = 8, lanes = 32>
+  }];
+  let parameters = (ins
+    AttrParameter<"::mlir::StringAttr", "A row of the instruction table">:$instruction,
+    Kernel_Count<"The rows of a block: 8 or 16 for `mma`">:$rows,
+    Kernel_Count<"The columns of a block">:$columns,
+    width:$width,
+    Kernel_Count<"The threads of a warp that share a column: 4 for `mma`">:$lanes,
+    Kernel_CountOr<1, "The vectors of each column that a thread loads before it computes any">:$steps);
 }
 
 #endif // ATEN_AOT_DIALECT_KERNEL_SCHEDULES_TD

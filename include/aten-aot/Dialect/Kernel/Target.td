@@ -36,20 +36,29 @@ def Kernel_CPUAttr : Kernel_Attr<"CPU", "cpu"> {
 def Kernel_CUDAAttr : Kernel_Attr<"CUDA", "cuda"> {
   let summary = "An NVIDIA GPU to tile for";
   let description = [{
-    For an artifact with several architectures, this describes the oldest.
+    For a plan that serves several architectures, this is what all of them have.
 
-        #kernel.cuda<sm = 90, multiprocessors = 132, shared_bytes = 49152>
+        #kernel.cuda<sm = 90, multiprocessors = 132, shared_bytes = 232448>
   }];
   let parameters = (ins
     Kernel_Count<"The compute capability, which decides the instructions: 90 for sm_90">:$sm,
     Kernel_Count<"The multiprocessors that a kernel should fill">:$multiprocessors,
-    Kernel_Count<"The shared memory that a block may declare">:$shared_bytes);
+    Kernel_Count<"The shared memory that a block may have">:$shared_bytes);
   let builders = [AttrBuilder<(ins "int64_t":$sm)>];
   let extraClassDeclaration = [{
     /// Two blocks for each multiprocessor hide each other's barriers.
     int64_t getBlocksToFill() const { return 2 * getMultiprocessors(); }
     /// The threads that keep all multiprocessors busy.
     int64_t getThreadsToFill() const { return 1024 * getMultiprocessors(); }
+    /// What a block may declare. A launch has to ask for any more.
+    int64_t getStaticSharedBytes() const {
+      return std::min<int64_t>(getSharedBytes(), 48 << 10);
+    }
+    /// What every GPU that can run this one's code has too: a cubin for sm_80
+    /// runs on sm_86, and PTX for sm_90 on sm_120.
+    int64_t getPortableSharedBytes() const {
+      return std::min<int64_t>(getSharedBytes(), 99 << 10);
+    }
   }];
 }
 

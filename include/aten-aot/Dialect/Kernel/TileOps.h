@@ -19,6 +19,14 @@ inline kernel::GridOp getGrid(mlir::Operation *function) {
   return grids.empty() ? nullptr : *grids.begin();
 }
 
+/// Whether a grid's products are those of warps.
+bool usesFragments(kernel::GridOp grid);
+
+/// Null unless the buffer is swizzled.
+inline kernel::SwizzledAttr getLayout(mlir::Value buffer) {
+  return buffer.getDefiningOp<kernel::AllocOp>().getLayoutAttr();
+}
+
 inline mlir::Region &getFactorRegion(kernel::ContractOp op, kernel::Side side) {
   return side == kernel::Side::Lhs ? op.getLhs() : op.getRhs();
 }

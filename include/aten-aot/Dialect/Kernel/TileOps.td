@@ -86,8 +86,9 @@ def Kernel_DistributeOp : Kernel_Op<"distribute", [HasParent<"GridOp">]> {
 
 def Kernel_AllocOp : Kernel_Op<"alloc"> {
   let summary = "A task's own memory: on a CPU's stack, or a GPU's shared memory";
+  let arguments = (ins OptionalAttr<Kernel_SwizzledAttr>:$layout);
   let results = (outs Res<Kernel_Buffer, "", [MemAlloc]>:$result);
-  let assemblyFormat = "attr-dict `:` type($result)";
+  let assemblyFormat = "(`swizzled` `` $layout^)? attr-dict `:` type($result)";
 }
 
 def Kernel_StoreOp : Kernel_Op<"store", [AttrSizedOperandSegments]> {
@@ -104,6 +105,33 @@ def Kernel_StoreOp : Kernel_Op<"store", [AttrSizedOperandSegments]> {
     type($tile) `,` type($buffer)
   }];
   let hasVerifier = 1;
+}
+
+def Kernel_CopyOp : Kernel_Op<"copy"> {
+  let summary = "GPU: start to copy a tile of a factor into a buffer";
+  let description = [{
+    The elements bypass the registers, so the factor must be a plain read, in
+    aligned runs of 16 bytes. A thread's share has arrived once it has committed
+    the copy and waited for it. The other threads see it after a barrier.
+  }];
+  let arguments = (ins Kernel_Tile:$tile,
+                       Arg<Kernel_Buffer, "", [MemWrite]>:$buffer,
+                       Variadic<Index>:$offsets);
+  let assemblyFormat = [{
+    $tile `,` $buffer `[` $offsets `]` attr-dict `:` type($tile) `,` type($buffer)
+  }];
+  let hasVerifier = 1;
+}
+
+def Kernel_CommitOp : Kernel_Op<"commit"> {
+  let summary = "GPU: make a group of the copies that have started since the last";
+  let assemblyFormat = "attr-dict";
+}
+
+def Kernel_WaitOp : Kernel_Op<"wait"> {
+  let summary = "GPU: wait for all but the newest `pending` groups of copies";
+  let arguments = (ins ConfinedAttr<I64Attr, [IntNonNegative, IntMaxValue<8>]>:$pending);
+  let assemblyFormat = "`pending` $pending attr-dict";
 }
 
 def Kernel_LoadOp : Kernel_Op<"load"> {
@@ -173,9 +201,10 @@ def Kernel_FactorOp : Kernel_Op<"factor", [
     the rest counts as zero. The elements have the type that the instruction
     takes.
 
-    A GPU loads the tile into the registers of a block. A CPU reads it in place,
-    where a product uses it: `through` an indirection buffer, if one is given
-    with the row's number in it.
+    A GPU has all terms in `inner`. It loads the tile into the registers of a
+    block, unless a `kernel.copy` takes it. A CPU reads it in place, where a
+    product uses it: `through` an indirection buffer, if one is given with the
+    row's number in it.
   }];
   let arguments = (ins Kernel_Side:$side, Index:$batch, Index:$row,
                        Index:$column, Index:$outer, Index:$inner,
@@ -203,7 +232,8 @@ def Kernel_ProductOp : Kernel_Op<"product", [
   let summary = "Multiply two tiles with one row of the instruction table";
   let description = [{
     The result is rows x columns, and includes `addend` if there is one. On a
-    GPU, its type says how it is spread over the threads.
+    GPU, its type says how it is spread over the threads or the warps. An `mma`
+    is always unrolled whole, so its `unroll` is 1.
 
     On a CPU, the product may prefetch the right tile that comes `next`. The
     products of one panel share that work: this is number `share` of `shares`,

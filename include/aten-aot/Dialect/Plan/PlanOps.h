@@ -27,6 +27,7 @@ inline constexpr llvm::StringLiteral
     kInitAttr = PlanDialect::InitAttrHelper::getNameStr(),
     kScratchAttr = PlanDialect::ScratchAttrHelper::getNameStr(),
     kScheduleAttr = PlanDialect::ScheduleAttrHelper::getNameStr(),
+    kSharedBytesAttr = PlanDialect::SharedBytesAttrHelper::getNameStr(),
     kThreadsAttr = PlanDialect::ThreadsAttrHelper::getNameStr(),
     kErrorsAttr = PlanDialect::ErrorsAttrHelper::getNameStr(),
     kIndexErrorAttr = PlanDialect::IndexErrorAttrHelper::getNameStr(),

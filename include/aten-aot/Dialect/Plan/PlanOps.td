@@ -24,6 +24,7 @@ def Plan_Dialect : Dialect {
     | `plan.scratch` | A `plan.alloc` | It is the buffer of a chained launch |
     | `plan.schedule` | A kernel | The name of its schedule, for reports |
     | `plan.threads` | A kernel | The threads of a block, on a GPU |
+    | `plan.shared_bytes` | A kernel | The dynamic shared memory that each launch must ask for, on a GPU |
     | `plan.errors` | A kernel | The messages of its checks, by the number that it returns |
     | `plan.index_error` | A `cf.assert` | Its failure is an IndexError, not a RuntimeError |
     | `plan.index_errors` | A kernel | Those of its `plan.errors` that are IndexErrors |
@@ -34,6 +35,7 @@ def Plan_Dialect : Dialect {
     "::mlir::UnitAttr":$scratch,
     "::mlir::StringAttr":$schedule,
     "::mlir::IntegerAttr":$threads,
+    "::mlir::IntegerAttr":$shared_bytes,
     "::mlir::ArrayAttr":$errors,
     "::mlir::UnitAttr":$index_error,
     "::mlir::ArrayAttr":$index_errors);

@@ -1,0 +1,129 @@
+//===- Libraries.cpp - Which products a GPU's libraries compute -----------===//
+//
+// By default we generate what is bound by memory or by launches, where fusion
+// is the gain. What is bound by arithmetic stays with the libraries.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Libraries.h"
+
+#include "Calls.h"
+#include "Rules/Rule.h"
+#include "aten-aot/Dialect/Kernel/FewRowsKernel.h"
+#include "mlir/IR/Matchers.h"
+
+#include <cmath>
+
+using namespace mlir;
+
+namespace aten_aot::lowering {
+
+/// Operators without a declaration that end in cuBLAS, cuDNN or fused
+/// attention.
+static constexpr StringLiteral kUndeclared =
+    " matmul mv addmv dot vdot addbmm _addmm_activation _int_mm _scaled_mm"
+    " conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d"
+    " _convolution cudnn_convolution"
+    " _scaled_dot_product_flash_attention"
+    " _scaled_dot_product_flash_attention_backward"
+    " _scaled_dot_product_efficient_attention"
+    " _scaled_dot_product_efficient_attention_backward"
+    " _scaled_dot_product_cudnn_attention"
+    " _scaled_dot_product_cudnn_attention_backward"
+    " lstm gru rnn_tanh rnn_relu _cudnn_rnn _cudnn_rnn_backward ";
+
+bool belongsToLibrary(Operation *op) {
+  if (isa<aten::Operator>(op))
+    return getRule(aten::Invocation(op)).isContraction;
+  auto call = dyn_cast<aten::CallOp>(op);
+  if (!call)
+    return false;
+  if (std::optional<aten::Invocation> invocation = aten::Invocation::get(call))
+    return getRule(*invocation).isContraction;
+  auto [space, name] = call.getCallee().rsplit('.').first.split('.');
+  return space == "aten" && kUndeclared.contains((" " + name + " ").str());
+}
+
+bool isBeyondLibraries(Operation *op) {
+  return belongsToLibrary(op) && op->getNumResults() > 0 &&
+         isa<IntegerType>(getElementTypeOrSelf(op->getResult(0))) &&
+         !StringRef(getCallee(op)).starts_with("aten._int_mm.");
+}
+
+/// The most that a size can be, as far as the ranges of the inputs tell.
+static double getLargest(Value size, unsigned depth = 0) {
+  constexpr unsigned kMaxDepth = 8;
+  if (APInt constant; matchPattern(size, m_ConstantInt(&constant)))
+    return constant.isNegative() ? INFINITY : constant.roundToDouble();
+  if (auto read = size.getDefiningOp<aten::SymSizeOp>(); read && read.getMax())
+    return static_cast<double>(*read.getMax());
+  auto op = size.getDefiningOp<aten::SymOp>();
+  if (!op || depth == kMaxDepth ||
+      !llvm::is_contained({aten::SymKind::Add, aten::SymKind::Mul},
+                          op.getKind()))
+    return INFINITY;
+  double lhs = getLargest(op.getInputs()[0], depth + 1);
+  double rhs = getLargest(op.getInputs()[1], depth + 1);
+  return op.getKind() == aten::SymKind::Add ? lhs + rhs : lhs * rhs;
+}
+
+static SmallVector<double> getLargestShape(Value tensor) {
+  SmallVector<OpFoldResult> sizes;
+  ArrayRef<int64_t> shape = cast<ShapedType>(tensor.getType()).getShape();
+  if (auto bind = tensor.getDefiningOp<aten::BindSizesOp>())
+    sizes = getMixedValues(shape, bind.getSizes(), tensor.getContext());
+  else if (auto input = tensor.getDefiningOp<aten::InputOp>())
+    sizes = input.getMixedSizes();
+  SmallVector<double> largest;
+  for (auto [dim, size] : llvm::enumerate(shape)) {
+    if (ShapedType::isStatic(size))
+      largest.push_back(static_cast<double>(size));
+    else
+      largest.push_back(sizes.empty() ? INFINITY
+                                      : getLargest(cast<Value>(sizes[dim])));
+  }
+  return largest;
+}
+
+static LibraryChoice chooseForMatmul(const aten::Invocation &op) {
+  bool isLinear = op.getName() == "linear";
+  size_t first = op.has("beta") ? 1 : 0;
+  SmallVector<double> lhs = getLargestShape(op[first].getValue());
+  ArrayRef<int64_t> rhs = op[first + 1].getShape();
+  double rows = isLinear ? llvm::product_of(ArrayRef(lhs).drop_back(), 1.0)
+                         : lhs.end()[-2];
+  if (rows <= cuda::kFewRows)
+    return {false, "it has at most 16 rows, so memory sets its time"};
+  if (isLinear ? rhs.size() == 1 || rhs.front() == 1 : rhs.back() == 1)
+    return {false, "it has one column, so memory sets its time"};
+  if (std::isinf(rows))
+    return {true, "its rows have no bound, so arithmetic may set its time"};
+  return {true, "it has more than 16 rows, so arithmetic sets its time"};
+}
+
+static LibraryChoice chooseByShape(const aten::Invocation &op) {
+  if (op.getName() == "scaled_dot_product_attention")
+    return {true, "the library's attention keeps the scores out of memory"};
+  if (op.getName() == "convolution_backward")
+    return {true, "it is the gradient of a convolution"};
+  if (op.getName() != "convolution")
+    return chooseForMatmul(op);
+  if (op["groups"].getInt() > 1 &&
+      op["groups"].getInt() == op["input"].getShape()[1])
+    return {false, "it is depthwise, so memory sets its time"};
+  return {true, "it is a dense convolution, so arithmetic sets its time"};
+}
+
+LibraryChoice chooseLibrary(Operation *op, Libraries libraries) {
+  if (isBeyondLibraries(op))
+    return {false, "no library multiplies integers"};
+  if (libraries != Libraries::Auto)
+    return {libraries == Libraries::All, libraries == Libraries::All
+                                             ? "libraries is set to all"
+                                             : "libraries is set to none"};
+  if (!isa<aten::Operator>(op) || findObjection(aten::Invocation(op)))
+    return {true, "the compiler has no lowering for it"};
+  return chooseByShape(aten::Invocation(op));
+}
+
+} // namespace aten_aot::lowering
