@@ -17,29 +17,35 @@ static size_t keepDistinct(Addresses &values, size_t count) {
 }
 
 void TrafficCounter::addRequest(const Addresses &addresses, Mask lanes,
-                                unsigned bytes) {
+                                unsigned bytes, const Row *sizes) {
   uint64_t firstSector = reinterpret_cast<uintptr_t>(range.data) / sectorBytes;
   touched.resize(range.bytes / sectorBytes + 2);
 
-  Addresses distinct;
+  // A sector's index above a bit for each byte, so that they sort by sector.
+  Addresses parts;
   size_t count = 0;
-  forEachLane(lanes,
-              [&](unsigned lane) { distinct[count++] = addresses[lane]; });
+  forEachLane(lanes, [&](unsigned lane) {
+    unsigned size = sizes ? sizes->lane[lane] : bytes;
+    uint32_t used = ~0u >> (sectorBytes - size)
+                               << addresses[lane] % sectorBytes;
+    parts[count++] = (addresses[lane] / sectorBytes - firstSector) << 32 | used;
+    traffic.bytes += size;
+  });
   ++traffic.requests;
-  traffic.bytes += count * bytes;
   traffic.accessesByWidth[std::countr_zero(bytes)] += count;
 
-  count = keepDistinct(distinct, count);
-  traffic.sectorBytesUsed += count * bytes;
-  for (size_t i = 0; i < count; ++i) {
-    uint64_t sector = distinct[i] / sectorBytes;
-    traffic.sectors += i == 0 || sector != distinct[i - 1] / sectorBytes;
-    uint32_t &seen = touched[sector - firstSector];
-    uint32_t fresh =
-        ~0u >> (sectorBytes - bytes) << distinct[i] % sectorBytes & ~seen;
+  std::sort(parts.begin(), parts.begin() + count);
+  for (size_t i = 0; i < count;) {
+    uint64_t sector = parts[i] >> 32;
+    uint32_t used = 0;
+    for (; i < count && parts[i] >> 32 == sector; ++i)
+      used |= uint32_t(parts[i]);
+    ++traffic.sectors;
+    traffic.sectorBytesUsed += std::popcount(used);
+    uint32_t &seen = touched[sector];
     traffic.distinctSectors += seen == 0;
-    traffic.distinctBytes += std::popcount(fresh);
-    seen |= fresh;
+    traffic.distinctBytes += std::popcount(used & ~seen);
+    seen |= used;
   }
 }
 

@@ -14,8 +14,10 @@ class TrafficCounter {
 public:
   explicit TrafficCounter(const MemoryRange &range) : range(range) {}
 
-  /// The accesses of `lanes` are aligned and within the range.
-  void addRequest(const Addresses &addresses, Mask lanes, unsigned bytes);
+  /// The accesses of `lanes` are aligned and within the range. With `sizes`,
+  /// each uses only that many of its `bytes`.
+  void addRequest(const Addresses &addresses, Mask lanes, unsigned bytes,
+                  const Row *sizes);
   const Traffic &total() const { return traffic; }
 
 private:

@@ -134,8 +134,12 @@ uint64_t Decoder::allocateLocal(size_t bytes, size_t alignment) {
 }
 
 Symbol Decoder::allocateShared(const Declaration &declaration) {
-  if (!declaration.bytes)
+  // All arrays without a size start at one address, after the static ones.
+  if (!declaration.bytes) {
+    kernel.dynamicSharedAlignment =
+        std::max(kernel.dynamicSharedAlignment, declaration.alignment);
     return {Space::Shared, declaration.type, DynamicSharedAddress};
+  }
   size_t address = alignUp(kernel.sharedBytes, declaration.alignment);
   kernel.sharedBytes = address + declaration.bytes;
   if (kernel.sharedBytes > defaultSharedLimit)
@@ -226,7 +230,8 @@ void Decoder::decodeStatement() {
     decodeIntegerPair(*this, *isSigned);
   } else if (!decodeMemory(*this) && !decodeBits(*this) &&
              !decodeComparison(*this) && !decodeConversion(*this) &&
-             !decodeSynchronization(*this)) {
+             !decodeSynchronization(*this) && !decodeMatrix(*this) &&
+             !decodeCopy(*this)) {
     Type type = takeType();
     type.isFloating() ? decodeFloat(*this, type) : decodeInteger(*this, type);
   }

@@ -38,17 +38,7 @@ Slot halfToFloat(Decoder &decoder, Slot value, Type type) {
   if (type.kind == Type::BFloat)
     return decoder.apply(vectorized([](uint32_t a) { return a << 16; }),
                          {value});
-  return decoder.apply(
-      vectorized([](uint32_t a) {
-        uint32_t magnitude = a & 0x7fff;
-        uint32_t subnormal =
-            std::bit_cast<uint32_t>(float(int32_t(magnitude)) * 0x1p-24f);
-        uint32_t normal =
-            (magnitude << 13) + (magnitude >= 0x7c00 ? 0x70000000 : 0x38000000);
-        return std::bit_cast<float>((a & 0x8000) << 16 |
-                                    (magnitude < 0x400 ? subnormal : normal));
-      }),
-      {value});
+  return decoder.apply(vectorized(f16ToFloat), {value});
 }
 
 Slot floatToHalf(Decoder &decoder, Slot value, Type type) {
@@ -227,9 +217,23 @@ static Slot floatToFloat(Decoder &decoder, Slot value, Type from, Type to,
              : value;
 }
 
+/// `cvt.rna.tf32.f32`, which rounds ties away from zero.
+static void decodeToTF32(Decoder &decoder) {
+  decoder.require(decoder.take("rna") && decoder.takeType() == f32);
+  decoder.requireArchitecture(80);
+  Operation round = vectorized([](uint32_t a) {
+    return ((a & 0x7fffffff) > 0x7f800000 ? 0x7fffffff : a + 0x1000) & tf32Bits;
+  });
+  decoder.write(b32, decoder.apply(round, {decoder.read(1, f32)}));
+}
+
 bool decodeConversion(Decoder &decoder) {
   if (decoder.opcode() != "cvt")
     return false;
+  if (decoder.take("tf32")) {
+    decodeToTF32(decoder);
+    return true;
+  }
   Type to = decoder.takeType(), from = decoder.takeType();
   decoder.require(to != predicateType && from != predicateType &&
                   !from.isPair() && (!to.isPair() || from == f32));

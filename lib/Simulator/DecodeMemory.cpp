@@ -20,15 +20,18 @@ static Space takeSpace(Decoder &decoder) {
              : Space::Generic;
 }
 
-/// Memory here is sequentially consistent and has no caches.
-static void dropOrderingAndHints(Decoder &decoder) {
-  decoder.takeOneOf(
-      {"weak", "volatile", "relaxed", "acquire", "release", "acq_rel"});
-  decoder.takeOneOf({"cta", "gpu", "sys"});
+/// Memory here is sequentially consistent and has no caches. Returns whether
+/// the access is strong: atomic for all threads of the GPU.
+static bool takeOrderingAndHints(Decoder &decoder) {
+  bool hasOrdering = !decoder.take("weak") &&
+                     decoder.takeOneOf({"volatile", "relaxed", "acquire",
+                                        "release", "acq_rel"});
+  bool withinBlock = decoder.takeOneOf({"cta", "gpu", "sys"}) == 0u;
   decoder.takeOneOf({"ca", "cg", "cs", "lu", "cv", "wb", "wt"});
   decoder.takeOneOf({"L1::evict_normal", "L1::evict_unchanged",
                      "L1::evict_first", "L1::evict_last", "L1::no_allocate"});
   decoder.takeOneOf({"L2::64B", "L2::128B", "L2::256B"});
+  return hasOrdering && !withinBlock;
 }
 
 static uint64_t windowOf(Space space) {
@@ -43,36 +46,43 @@ static Symbol lookupAddress(Decoder &decoder, const Operand &address) {
   return decoder.lookup(address.text);
 }
 
-static Instruction &emitAccess(Decoder &decoder, Opcode opcode, Space space,
-                               const Operand &address, Type type,
-                               size_t elements) {
-  decoder.require(type != predicateType && type.bytes() * elements <= 32);
+Slot readAddress(Decoder &decoder, const Operand &address, Space &space) {
   Symbol base = lookupAddress(decoder, address);
   if (space == Space::Parameter) {
     decoder.require(!base.space || base.space == Space::Local);
     space = Space::Local;
   }
-  Slot slot = base.slot;
   if (base.space) {
     if (space != Space::Generic && space != base.space)
       decoder.reject(concat("'", address.text, "' is in another state space"));
     space = *base.space;
-    slot = decoder.addressOf(base);
-  } else if (!base.type.isWide()) {
-    if (base.type.bits != 32 || !windowOf(space))
-      decoder.reject(
-          concat("'", address.text, "' is too narrow for an address"));
-    // Signed, since the offset may bring a negative base back into range.
-    slot = decoder.widen(slot, true);
+    return decoder.addressOf(base);
   }
+  if (base.type.isWide())
+    return base.slot;
+  if (base.type.bits != 32 || !windowOf(space))
+    decoder.reject(concat("'", address.text, "' is too narrow for an address"));
+  // Signed, since the offset may bring a negative base back into range.
+  return decoder.widen(base.slot, true);
+}
+
+Instruction &emitAccess(Decoder &decoder, Opcode opcode, Space space,
+                        const Operand &address, unsigned elementBytes,
+                        size_t elements) {
+  // The elements of a matrix instruction are rows at separate addresses.
+  size_t bytes = elementBytes * (needsWholeWarp(opcode) ? 1 : elements);
+  decoder.require(bytes && bytes <= 32);
+  Slot slot = readAddress(decoder, address, space);
   if (space == Space::Shared || space == Space::Generic)
-    decoder.noteSharedAccess(unsigned(type.bytes() * elements));
+    decoder.noteSharedAccess(unsigned(bytes));
+  else if (needsWholeWarp(opcode))
+    decoder.reject(concat("'", address.text, "' is not in shared memory"));
 
   Instruction &step = decoder.emit(opcode);
   step.space = space;
   step.address = slot;
   step.offset = address.offset;
-  step.elementBytes = uint8_t(type.bytes());
+  step.elementBytes = uint8_t(elementBytes);
   step.elements = uint8_t(elements);
   return step;
 }
@@ -97,7 +107,7 @@ static void decodeLoad(Decoder &decoder, Space space, Type type) {
   const Operand &address = decoder.operand(1);
   Symbol base = lookupAddress(decoder, address);
 
-  std::array<Slot, 8> values = {};
+  Operands values = {};
   if (space == Space::Parameter && base.space == Space::Parameter) {
     size_t bytes = type.bytes() * targets.size();
     if (!bytes || address.offset > base.bytes ||
@@ -109,7 +119,8 @@ static void decodeLoad(Decoder &decoder, Space space, Type type) {
   } else {
     for (size_t i = 0; i < targets.size(); ++i)
       values[i] = decoder.destination(targets[i], type).slot;
-    emitAccess(decoder, Opcode::Load, space, address, type, targets.size())
+    emitAccess(decoder, Opcode::Load, space, address, type.bytes(),
+               targets.size())
         .operands = values;
   }
   // Extends what is narrower than its register.
@@ -117,14 +128,17 @@ static void decodeLoad(Decoder &decoder, Space space, Type type) {
     decoder.write(targets[i], type, values[i]);
 }
 
-static void decodeStore(Decoder &decoder, Space space, Type type) {
+static void decodeStore(Decoder &decoder, Space space, Type type,
+                        bool isStrong) {
   std::span<const Operand> sources = takeElements(decoder, decoder.operand(1));
-  std::array<Slot, 8> values = {};
+  Operands values = {};
   for (size_t i = 0; i < sources.size(); ++i)
     values[i] = decoder.read(sources[i], type);
-  emitAccess(decoder, Opcode::Store, space, decoder.operand(0), type,
-             sources.size())
-      .operands = values;
+  Instruction &step =
+      emitAccess(decoder, Opcode::Store, space, decoder.operand(0),
+                 type.bytes(), sources.size());
+  step.operands = values;
+  step.isStrong = isStrong;
 }
 
 template <typename T>
@@ -193,7 +207,7 @@ static void decodeAtomic(Decoder &decoder, Space space, Type type) {
   Slot b = decoder.read(address + 1, type);
   Slot c = swaps ? decoder.read(address + 2, type) : b;
   Instruction &step = emitAccess(decoder, Opcode::Atomic, space,
-                                 decoder.operand(address), type, 1);
+                                 decoder.operand(address), type.bytes(), 1);
   step.combine = combine;
   step.result = result;
   step.operands = {b, c};
@@ -222,14 +236,14 @@ bool decodeMemory(Decoder &decoder) {
     return false;
   Space space = takeSpace(decoder);
   Type type = decoder.takeType();
-  dropOrderingAndHints(decoder);
+  bool isStrong = takeOrderingAndHints(decoder);
   if (isAtomic) {
     decodeAtomic(decoder, space, type);
     return true;
   }
   decoder.allowWiderRegisters();
   name == "ld" ? decodeLoad(decoder, space, type)
-               : decodeStore(decoder, space, type);
+               : decodeStore(decoder, space, type, isStrong);
   return true;
 }
 

@@ -25,7 +25,7 @@ static void decodeShuffle(Decoder &decoder) {
       decoder.takeOneOf({"up", "down", "bfly", "idx"});
   decoder.require(mode && decoder.take("sync") && decoder.takeType() == b32);
   std::optional<Operand> inRange = decoder.takeSecondResult();
-  std::array<Slot, 8> operands = {
+  Operands operands = {
       decoder.read(1, b32), decoder.read(2, b32), decoder.read(3, b32),
       inRange ? decoder.destination(*inRange, predicateType).slot : Slot(Sink)};
   Slot members = decoder.read(4, b32);

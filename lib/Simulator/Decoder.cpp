@@ -15,6 +15,12 @@ void Decoder::require(bool supported) const {
     reject(concat("unknown instruction '", statement.mnemonic, "'"));
 }
 
+void Decoder::requireArchitecture(int architecture) const {
+  if (module.architecture < architecture)
+    reject(concat("'", statement.mnemonic, "' needs sm_", architecture,
+                  ", and the target is sm_", module.architecture));
+}
+
 bool Decoder::take(std::string_view modifier) {
   auto found = std::ranges::find(statement.modifiers, modifier);
   if (found == statement.modifiers.end())
@@ -29,6 +35,17 @@ Decoder::takeOneOf(std::initializer_list<std::string_view> choices) {
     if (take(choices.begin()[i]))
       return i;
   return std::nullopt;
+}
+
+std::optional<unsigned>
+Decoder::takeNextOf(std::initializer_list<std::string_view> choices) {
+  auto found = std::ranges::find_first_of(statement.modifiers, choices);
+  if (found == statement.modifiers.end())
+    return std::nullopt;
+  auto position =
+      unsigned(std::ranges::find(choices, *found) - choices.begin());
+  statement.modifiers.erase(found);
+  return position;
 }
 
 Type Decoder::takeType() {

@@ -29,6 +29,7 @@ struct FunctionText {
 
 /// What a module declares outside its kernels.
 struct ModuleScope {
+  int architecture = 0;
   std::unordered_map<std::string_view, FunctionText> functions;
   std::unordered_map<std::string_view, Symbol> variables;
   /// Each kernel gives room to those that it uses.
@@ -52,12 +53,17 @@ public:
   /// The position in `choices` of the first that is present.
   std::optional<unsigned>
   takeOneOf(std::initializer_list<std::string_view> choices);
+  /// The same, for modifiers whose order matters: takes the earliest one.
+  std::optional<unsigned>
+  takeNextOf(std::initializer_list<std::string_view> choices);
   Type takeType();
   /// `.rn` and the like, as a mode of <cfenv>.
   std::optional<int> takeRounding();
   [[noreturn]] void reject(const std::string &message) const;
   /// Rejects the mnemonic as unknown unless `supported`.
   void require(bool supported) const;
+  /// Rejects the statement if the module's `.target` is older.
+  void requireArchitecture(int architecture) const;
 
   // Its operands. Every one must be used.
 
@@ -154,6 +160,8 @@ private:
 bool decodeBits(Decoder &decoder);
 bool decodeComparison(Decoder &decoder);
 bool decodeConversion(Decoder &decoder);
+bool decodeCopy(Decoder &decoder);
+bool decodeMatrix(Decoder &decoder);
 bool decodeMemory(Decoder &decoder);
 bool decodeSynchronization(Decoder &decoder);
 
@@ -164,6 +172,14 @@ void decodeInteger(Decoder &decoder, Type type);
 void decodeFloatPair(Decoder &decoder);
 /// `.u16x2` and `.s16x2`.
 void decodeIntegerPair(Decoder &decoder, bool isSigned);
+
+/// The 64-bit base of `[base+offset]`. A variable's name settles a generic
+/// `space`.
+Slot readAddress(Decoder &decoder, const Operand &address, Space &space);
+/// A step that uses memory at `address`. The caller gives it its operands.
+Instruction &emitAccess(Decoder &decoder, Opcode opcode, Space space,
+                        const Operand &address, unsigned elementBytes,
+                        size_t elements);
 
 /// `.ftz`: a subnormal becomes a zero of the same sign.
 Slot flushSubnormal(Decoder &decoder, Slot value, Type type);

@@ -37,6 +37,17 @@ void setLane(Row *row, unsigned lane, T value) {
   }
 }
 
+/// Converts the low 16 bits, in a way that vectorises.
+constexpr auto f16ToFloat = [](uint32_t a) {
+  uint32_t magnitude = a & 0x7fff;
+  uint32_t subnormal =
+      std::bit_cast<uint32_t>(float(int32_t(magnitude)) * 0x1p-24f);
+  uint32_t normal =
+      (magnitude << 13) + (magnitude >= 0x7c00 ? 0x70000000 : 0x38000000);
+  return std::bit_cast<float>((a & 0x8000) << 16 |
+                              (magnitude < 0x400 ? subnormal : normal));
+};
+
 template <typename Visit>
 void forEachLane(Mask mask, Visit visit) {
   for (; mask; mask &= mask - 1)

@@ -116,7 +116,7 @@ private:
   }
 
   void runBlock() {
-    memory.checker().startBlock();
+    memory.startBlock();
     for (size_t i = 0; i < warps.size(); ++i) {
       Row *rows = warps[i].registers().rows;
       for (unsigned axis = 0; axis < 3; ++axis) {
@@ -127,7 +127,7 @@ private:
       advance(warps[i]);
     }
     while (reachedBarrier()) {
-      memory.checker().passBarrier();
+      memory.ordering().passBarrier();
       for (Warp &warp : warps) {
         warp.passBarrier();
         advance(warp);

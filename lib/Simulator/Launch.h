@@ -19,7 +19,7 @@ struct LaunchRequest {
 
   unsigned threads() const { return block[0] * block[1] * block[2]; }
   size_t dynamicSharedAddress() const {
-    return alignUp(kernel.sharedBytes, 16);
+    return alignUp(kernel.sharedBytes, kernel.dynamicSharedAlignment);
   }
   size_t sharedBytes() const {
     return dynamicSharedBytes ? dynamicSharedAddress() + dynamicSharedBytes

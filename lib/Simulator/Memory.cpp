@@ -11,13 +11,6 @@ namespace aten_aot::simulator {
 
 using Kind = Finding::Kind;
 
-static uint64_t addressOf(const void *pointer) {
-  return reinterpret_cast<uintptr_t>(pointer);
-}
-static std::byte *pointerTo(uint64_t address) {
-  return reinterpret_cast<std::byte *>(address);
-}
-
 static bool fitsIn(uint64_t size, uint64_t offset, uint64_t bytes) {
   return bytes <= size && offset <= size - bytes;
 }
@@ -30,17 +23,28 @@ static bool contains(const MemoryRange &range, uint64_t address,
 Memory::Memory(const LaunchRequest &request)
     : launch(request), ranges(request.ranges),
       likelyRange(request.kernel.code.size()), shared(request.sharedBytes()),
-      sharedChecker(shared.size(), request.kernel.sharedGranule,
-                    request.threads()) {
+      launchOrder(request), sharedChecker(request, launchOrder),
+      globalChecker(launchOrder) {
   ranges.insert(ranges.end(), request.module.variables.begin(),
                 request.module.variables.end());
   // So that `likelyRange` is valid even if there is no other.
   ranges.emplace_back();
+  for (const MemoryRange &range : ranges)
+    mayChange.push_back(
+        std::ranges::any_of(ranges, [&](const MemoryRange &other) {
+          return other.writable && (contains(other, addressOf(range.data), 1) ||
+                                    contains(range, addressOf(other.data), 1));
+        }));
   if (request.counting)
     for (const MemoryRange &range : request.ranges) {
       reads.emplace_back(range);
       writes.emplace_back(range);
     }
+}
+
+void Memory::startBlock() {
+  launchOrder.startBlock();
+  sharedChecker.startBlock();
 }
 
 void Memory::addCounters(Counters &counters) const {
@@ -62,13 +66,22 @@ std::string Memory::readString(uint64_t address) const {
   return "an assertion failed";
 }
 
+Memory::Request::Request(const Instruction &step, const WarpState &warp,
+                         Opcode opcode, unsigned bytes, Slot base,
+                         uint64_t offset)
+    : step(step), warp(warp), opcode(opcode), bytes(bytes) {
+  for (unsigned lane = 0; lane < warpSize; ++lane)
+    addresses[lane] = getLane<uint64_t>(warp.rows + base, lane) + offset;
+}
+
 void Memory::Request::fail(Kind kind, unsigned lane,
                            const std::string &place) const {
   const char *fault = kind == Kind::Misaligned ? "misaligned "
                       : kind == Kind::ReadOnly ? "forbidden "
                                                : "out-of-bounds ";
   throw Fault{kind, warp.firstThread + lane,
-              concat(fault, writes() ? "write" : "read", " of ", bytes,
+              concat(fault, writes() ? "write" : "read", " of ",
+                     kind == Kind::Misaligned ? bytes : bytesOf(lane),
                      " bytes at ", place)};
 }
 
@@ -92,7 +105,7 @@ size_t Memory::findRange(const Request &request, unsigned lane) const {
   uint64_t address = request.addresses[lane];
   Kind kind = Kind::OutOfBounds;
   for (size_t i = 0; i < ranges.size(); ++i) {
-    if (!contains(ranges[i], address, request.bytes))
+    if (!contains(ranges[i], address, request.bytesOf(lane)))
       continue;
     if (address % request.bytes)
       kind = Kind::Misaligned;
@@ -115,14 +128,20 @@ void Memory::resolveGlobal(Request &request, Mask lanes) {
       anyBits |= request.addresses[lane];
     });
     if (farthest <= range.bytes - request.bytes &&
-        !(anyBits & (request.bytes - 1)))
+        !(anyBits & (request.bytes - 1))) {
+      if (mayChange[likely])
+        checkGlobalRaces(request, lanes);
       return;
+    }
   }
 
   std::array<size_t, warpSize> found;
+  Mask changing = 0;
   forEachLane(lanes, [&](unsigned lane) {
     likely = uint32_t(found[lane] = findRange(request, lane));
+    changing |= Mask(mayChange[likely]) << lane;
   });
+  checkGlobalRaces(request, changing);
   while (launch.counting && lanes) {
     size_t index = found[std::countr_zero(lanes)];
     Mask together = 0;
@@ -131,55 +150,27 @@ void Memory::resolveGlobal(Request &request, Mask lanes) {
     });
     lanes &= ~together;
     if (index < reads.size() && request.reads())
-      reads[index].addRequest(request.addresses, together, request.bytes);
+      reads[index].addRequest(request.addresses, together, request.bytes,
+                              request.sizes);
     if (index < writes.size() && request.writes())
-      writes[index].addRequest(request.addresses, together, request.bytes);
+      writes[index].addRequest(request.addresses, together, request.bytes,
+                               request.sizes);
   }
 }
 
-/// Whether a store gives `lane` other bytes than it gives the lower lane that
-/// has the same address.
-static bool differsFromLowerLane(const Instruction &step, const Row *rows,
-                                 const Addresses &addresses, Mask lanes,
-                                 unsigned lane) {
-  bool differs = false;
-  forEachLane(lanes & ((Mask(1) << lane) - 1), [&](unsigned other) {
-    for (unsigned i = 0;
-         addresses[other] == addresses[lane] && i < step.elements; ++i) {
-      const Row *row = rows + step.operands[i];
-      uint64_t difference =
-          step.elementBytes == 8
-              ? getLane<uint64_t>(row, lane) ^ getLane<uint64_t>(row, other)
-              : row->lane[lane] ^ row->lane[other];
-      differs |= difference << (64 - 8 * step.elementBytes) != 0;
-    }
-  });
-  return differs;
+void Memory::checkSharedBounds(const Request &request, unsigned lane) const {
+  uint64_t offset = request.addresses[lane];
+  bool inside = fitsIn(shared.size(), offset, request.bytes);
+  if (!inside || offset & (request.bytes - 1))
+    request.fail(inside ? Kind::Misaligned : Kind::OutOfBounds, lane,
+                 concat("offset ", int64_t(offset),
+                        " of shared memory, which has ", shared.size(),
+                        " bytes"));
 }
 
 void Memory::resolveShared(Request &request, Mask lanes) {
-  bool atomic = request.step.opcode == Opcode::Atomic;
-  sharedChecker.startRequest(request.step.line);
-  uint64_t end = 0;
-  forEachLane(lanes, [&](unsigned lane) {
-    uint64_t offset = request.addresses[lane];
-    bool inside = fitsIn(shared.size(), offset, request.bytes);
-    if (!inside || offset & (request.bytes - 1))
-      request.fail(inside ? Kind::Misaligned : Kind::OutOfBounds, lane,
-                   concat("offset ", int64_t(offset),
-                          " of shared memory, which has ", shared.size(),
-                          " bytes"));
-    unsigned thread = request.warp.firstThread + lane;
-    if (request.reads())
-      sharedChecker.read(thread, offset, request.bytes, atomic);
-    if (request.writes())
-      sharedChecker.write(
-          thread, offset, request.bytes, atomic,
-          !atomic && offset < end &&
-              differsFromLowerLane(request.step, request.warp.rows,
-                                   request.addresses, lanes, lane));
-    end = std::max(end, offset + 1);
-  });
+  forEachLane(lanes, [&](unsigned lane) { checkSharedBounds(request, lane); });
+  checkSharedRaces(request, lanes);
   if (launch.counting) {
     ++sharedRequests;
     bankConflicts +=
@@ -265,12 +256,8 @@ static void transfer(const Instruction &step, Row *rows,
 
 void Memory::access(const Instruction &step, const WarpState &warp,
                     Mask lanes) {
-  Request request = {
-      step, warp, unsigned(step.elementBytes * step.elements), {}};
-  for (unsigned lane = 0; lane < warpSize; ++lane)
-    request.addresses[lane] =
-        getLane<uint64_t>(warp.rows + step.address, lane) + step.offset;
-
+  Request request(step, warp, step.opcode, step.elementBytes * step.elements,
+                  step.address, step.offset);
   if (step.space == Space::Global)
     resolveGlobal(request, lanes);
   else if (step.space == Space::Shared)

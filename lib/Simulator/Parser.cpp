@@ -41,7 +41,7 @@ private:
                       : std::nullopt;
     if (!number || *number > 9999)
       cursor.expected("a target such as sm_90");
-    module->architecture = int(*number);
+    module->architecture = scope.architecture = int(*number);
     cursor.next();
     if (cursor.accept(","))
       cursor.expect("debug");

@@ -50,6 +50,13 @@ enum class Opcode : uint8_t {
   Load,
   Store,
   Atomic,
+  /// `cp.async`. The operands are the source's address and size.
+  Copy,
+  CommitCopies,
+  WaitForCopies,
+  ComputeMatrix,
+  LoadMatrix,
+  StoreMatrix,
   Branch,
   Exit,
   Barrier,
@@ -60,7 +67,21 @@ enum class Opcode : uint8_t {
   Assert,
 };
 
+inline bool needsWholeWarp(Opcode opcode) {
+  return opcode >= Opcode::ComputeMatrix && opcode <= Opcode::StoreMatrix;
+}
+
+/// The type of a factor of `mma`.
+enum class Factor : uint8_t { F16, BF16, TF32, S8, U8 };
+/// The bits of an f32 that a tf32 keeps.
+constexpr uint32_t tf32Bits = 0xffffe000;
+/// A row of `ldmatrix` and `stmatrix`.
+constexpr unsigned matrixRowBytes = 16;
+
 enum class ShuffleMode : uint8_t { Up, Down, Butterfly, Index };
+
+/// `mma` has the most.
+using Operands = std::array<Slot, 14>;
 
 struct Instruction;
 using Compute = void (*)(const Instruction &, Row *, Mask);
@@ -74,14 +95,20 @@ struct Instruction {
   ShuffleMode shuffle = ShuffleMode::Index;
   uint8_t elementBytes = 0, elements = 1;
   bool guardNegated = false, startsStatement = false;
+  /// A store that the memory model treats as atomic, such as `st.relaxed`.
+  bool isStrong = false;
+  /// Of `mma`.
+  bool saturates = false;
+  std::array<Factor, 2> factors = {};
   int rounding = FE_TONEAREST;
   uint32_t line = 0;
   Slot guard = Sink, result = Sink;
   /// The address of an access, or the member mask of a warp-wide instruction.
   Slot address = Sink;
   /// Sources, or the elements of a load.
-  std::array<Slot, 8> operands = {};
-  /// Added to the address. For a branch, the index of its target.
+  Operands operands = {};
+  /// Added to the address. For a branch, the index of its target. For a wait,
+  /// the groups of copies that may stay in flight.
   uint64_t offset = 0;
   Compute compute = nullptr;
   Combine combine = nullptr;
@@ -106,6 +133,7 @@ struct Kernel {
 
   std::vector<Parameter> parameters;
   size_t parameterBytes = 0, sharedBytes = 0, localBytes = 0;
+  size_t dynamicSharedAlignment = 16;
   /// The narrowest access that may reach shared memory.
   unsigned sharedGranule = 16;
   bool hasBarrier = false;

@@ -2,84 +2,129 @@
 
 #include "SharedChecker.h"
 
-#include "Lanes.h"
+#include <algorithm>
+#include <bit>
 
 namespace aten_aot::simulator {
 
-SharedChecker::SharedChecker(size_t bytes, unsigned granule, unsigned threads)
-    : histories(bytes / granule), granuleShift(std::countr_zero(granule)),
-      threads(threads) {}
+using Kind = Finding::Kind;
 
-void SharedChecker::passWarpBarrier(unsigned firstThread, Mask lanes) {
-  metAt.resize(size_t(threads) * warpSize);
-  ++now;
-  forEachLane(lanes, [&](unsigned a) {
-    forEachLane(lanes, [&](unsigned b) {
-      metAt[(firstThread + a) * warpSize + b] = now;
-    });
+SharedChecker::SharedChecker(const LaunchRequest &request,
+                             const Ordering &ordering)
+    : ordering(ordering),
+      granuleShift(std::countr_zero(request.kernel.sharedGranule)),
+      threads(request.threads()),
+      chunks(alignUp(request.sharedBytes(), chunkBytes) / chunkBytes),
+      isSplit(chunks.size()) {}
+
+template <typename Visit>
+void SharedChecker::forEachHistory(size_t address, unsigned bytes,
+                                   Visit visit) {
+  unsigned piece = std::min(bytes, chunkBytes);
+  for (size_t end = address + bytes; address < end; address += piece) {
+    size_t chunk = address / chunkBytes;
+    if (!isSplit[chunk]) {
+      if (piece == chunkBytes) {
+        visit(chunks[chunk], address);
+        continue;
+      }
+      size_t count = chunkBytes >> granuleShift;
+      granules.resize(chunks.size() * count);
+      std::fill_n(&granules[chunk * count], count, chunks[chunk]);
+      isSplit[chunk] = true;
+    }
+    for (size_t i = address >> granuleShift;
+         i < (address + piece) >> granuleShift; ++i)
+      visit(granules[i], i << granuleShift);
+  }
+}
+
+[[noreturn, gnu::cold]] static void fail(Kind kind, Access access,
+                                         const char *action, size_t address,
+                                         const std::string &conflict) {
+  throw Fault{kind, access.thread,
+              concat(kind == Kind::SharedRace ? "race: " : "", action,
+                     " shared memory at offset ", address, ", which ",
+                     conflict)};
+}
+
+void SharedChecker::failAfterWrite(Access access, const char *action,
+                                   size_t address,
+                                   const History &history) const {
+  if (history.writer == Writer::CopyInFlight)
+    fail(Kind::CopyInFlight, access, action, address,
+         ordering.describe(history.write, "began to fill") +
+             " and has not waited for");
+  fail(Kind::SharedRace, access, action, address,
+       history.writer == Writer::FinishedCopy
+           ? ordering.describe(history.write, "filled") +
+                 " with no barrier since its wait"
+           : ordering.describe(history.write, "wrote") +
+                 " with no barrier since");
+}
+
+void SharedChecker::read(Access access, size_t address, unsigned bytes,
+                         bool atomic) {
+  forEachHistory(address, bytes, [&](History &history, size_t place) {
+    if (!ordering.inThisBlock(history.write))
+      fail(Kind::UnwrittenShared, access, "reads", place,
+           "the block has not written");
+    if (history.writer == Writer::CopyInFlight ||
+        (ordering.concurrent(history.write, access) &&
+         !(atomic && history.writer == Writer::Atomic)))
+      failAfterWrite(access, "reads", place, history);
+    if (!atomic)
+      ordering.merge(history.read, access);
   });
 }
 
-void SharedChecker::startRequest(uint32_t line) {
-  ++now;
-  currentLine = line;
-}
-
-bool SharedChecker::races(const Access &earlier, unsigned thread,
-                          bool atomic) const {
-  if (earlier.time < lastBarrier || earlier.thread == thread ||
-      (atomic && earlier.atomic))
-    return false;
-  return earlier.thread / warpSize != thread / warpSize || metAt.empty() ||
-         metAt[thread * warpSize + earlier.thread % warpSize] < earlier.time;
-}
-
-[[noreturn, gnu::cold]] static void
-reportRace(unsigned thread, const char *action, size_t address, unsigned other,
-           const char *otherAction, uint32_t line) {
-  throw Fault{Finding::Kind::SharedRace, thread,
-              concat("race: ", action, " shared memory at offset ", address,
-                     ", which thread ", other, " ", otherAction, " at line ",
-                     line, " with no barrier since")};
-}
-
-void SharedChecker::read(unsigned thread, size_t address, size_t bytes,
-                         bool atomic) {
-  for (size_t i = address >> granuleShift;
-       i < (address + bytes) >> granuleShift; ++i) {
-    History &history = histories[i];
-    if (history.write.time < blockStart)
-      throw Fault{Finding::Kind::UnwrittenShared, thread,
-                  concat("reads shared memory at offset ", i << granuleShift,
-                         ", which the block has not written")};
-    if (races(history.write, thread, atomic))
-      reportRace(thread, "reads", i << granuleShift, history.write.thread,
-                 "wrote", history.write.line);
-    if (atomic)
-      continue;
-    if (history.read.thread != thread &&
-        (history.earlierRead.time < lastBarrier ||
-         history.read.thread / warpSize != thread / warpSize))
-      history.earlierRead = history.read;
-    history.read = {now, currentLine, uint16_t(thread), false};
+void SharedChecker::write(Access access, size_t address, unsigned bytes,
+                          Writer writer) {
+  const char *action =
+      writer == Writer::CopyInFlight ? "copies into" : "writes";
+  forEachHistory(address, bytes, [&](History &history, size_t place) {
+    if (history.writer == Writer::CopyInFlight
+            ? ordering.inThisBlock(history.write)
+            : ordering.concurrent(history.write, access) &&
+                  !(writer == Writer::Atomic && history.writer == writer))
+      failAfterWrite(access, action, place, history);
+    if (ordering.concurrent(history.read, access))
+      fail(Kind::SharedRace, access, action, place,
+           ordering.describe(history.read, "read") + " with no barrier since");
+    ordering.merge(history.write, access);
+    history.writer = writer;
+  });
+  // What is ordered after this write is ordered after all that came before it.
+  for (size_t i = 0; i < bytes / chunkBytes; ++i) {
+    chunks[address / chunkBytes + i] = {access, {}, writer};
+    isSplit[address / chunkBytes + i] = false;
+  }
+  if (writer == Writer::CopyInFlight) {
+    CopyQueue &queue = copiesOf(access.thread);
+    queue.inFlight.push_back({uint32_t(address), bytes, queue.committedGroups});
   }
 }
 
-void SharedChecker::write(unsigned thread, size_t address, size_t bytes,
-                          bool atomic, bool changes) {
-  for (size_t i = address >> granuleShift;
-       i < (address + bytes) >> granuleShift; ++i) {
-    History &history = histories[i];
-    if (races(history.write, thread, atomic) &&
-        (changes || history.write.time != now))
-      reportRace(thread, "writes", i << granuleShift, history.write.thread,
-                 "wrote", history.write.line);
-    for (const Access *read : {&history.read, &history.earlierRead})
-      if (races(*read, thread, atomic))
-        reportRace(thread, "writes", i << granuleShift, read->thread, "read",
-                   read->line);
-    history.write = {now, currentLine, uint16_t(thread), atomic};
-  }
+SharedChecker::CopyQueue &SharedChecker::copiesOf(unsigned thread) {
+  copies.resize(threads);
+  return copies[thread];
+}
+
+void SharedChecker::commitCopies(unsigned thread) {
+  ++copiesOf(thread).committedGroups;
+}
+
+void SharedChecker::waitForCopies(unsigned thread, uint64_t spared) {
+  CopyQueue &queue = copiesOf(thread);
+  auto copy = queue.inFlight.begin();
+  for (; copy != queue.inFlight.end() &&
+         queue.committedGroups - copy->group > spared;
+       ++copy)
+    forEachHistory(copy->address, copy->bytes, [&](History &history, size_t) {
+      history.write.time = ordering.time();
+      history.writer = Writer::FinishedCopy;
+    });
+  queue.inFlight.erase(queue.inFlight.begin(), copy);
 }
 
 } // namespace aten_aot::simulator

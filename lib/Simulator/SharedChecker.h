@@ -3,50 +3,61 @@
 #ifndef ATEN_AOT_LIB_SIMULATOR_SHAREDCHECKER_H
 #define ATEN_AOT_LIB_SIMULATOR_SHAREDCHECKER_H
 
-#include "Launch.h"
+#include "Ordering.h"
 
 namespace aten_aot::simulator {
 
 /// Two threads race if they touch the same place, one writes, and no barrier
 /// lies between. So a race is found whichever thread runs first.
+///
+/// An asynchronous copy owns its destination until its thread has waited for
+/// it. From then on it is a write that the thread made during that wait.
 class SharedChecker {
 public:
-  /// Every access is a whole number of aligned granules.
-  SharedChecker(size_t bytes, unsigned granule, unsigned threads);
+  enum class Writer : uint8_t { Store, Atomic, CopyInFlight, FinishedCopy };
 
-  void startBlock() { blockStart = lastBarrier = ++now; }
-  void passBarrier() { lastBarrier = ++now; }
-  void passWarpBarrier(unsigned firstThread, Mask lanes);
-  /// Precedes the accesses of each instruction.
-  void startRequest(uint32_t line);
+  SharedChecker(const LaunchRequest &request, const Ordering &ordering);
 
-  // These throw a Fault.
-  void read(unsigned thread, size_t address, size_t bytes, bool atomic);
-  /// Lanes of one request may write the same value, which `changes` denies.
-  void write(unsigned thread, size_t address, size_t bytes, bool atomic,
-             bool changes);
+  void startBlock() { copies.clear(); }
+
+  // These throw a Fault. Accesses are aligned to their size.
+  void read(Access access, size_t address, unsigned bytes, bool atomic);
+  void write(Access access, size_t address, unsigned bytes, Writer writer);
+
+  void commitCopies(unsigned thread);
+  /// Finishes all the groups that `thread` has committed but the last `spared`.
+  void waitForCopies(unsigned thread, uint64_t spared);
 
 private:
-  struct Access {
-    uint64_t time = 0;
-    uint32_t line = 0;
-    uint16_t thread = 0;
-    bool atomic = false;
-  };
   struct History {
     Access write, read;
-    /// By another thread than `read`, and if possible another warp.
-    Access earlierRead;
+    Writer writer = Writer::Store;
+  };
+  struct Copy {
+    uint32_t address, bytes;
+    uint64_t group;
+  };
+  struct CopyQueue {
+    std::vector<Copy> inFlight;
+    uint64_t committedGroups = 0;
   };
 
-  bool races(const Access &earlier, unsigned thread, bool atomic) const;
+  /// Calls `visit(history, address)` for each history of the bytes.
+  template <typename Visit>
+  void forEachHistory(size_t address, unsigned bytes, Visit visit);
+  [[noreturn, gnu::cold]] void failAfterWrite(Access access, const char *action,
+                                              size_t address,
+                                              const History &history) const;
+  CopyQueue &copiesOf(unsigned thread);
 
-  std::vector<History> histories;
-  /// For each thread and each lane of its warp, when the two last synchronised.
-  std::vector<uint64_t> metAt;
+  const Ordering &ordering;
   unsigned granuleShift, threads;
-  uint64_t now = 0, blockStart = 0, lastBarrier = 0;
-  uint32_t currentLine = 0;
+  /// Tiles move in chunks of 16 bytes, which have one history each. A narrower
+  /// access splits its chunk into granules until it is next written whole.
+  static constexpr unsigned chunkBytes = 16;
+  std::vector<History> chunks, granules;
+  std::vector<uint8_t> isSplit;
+  std::vector<CopyQueue> copies;
 };
 
 } // namespace aten_aot::simulator

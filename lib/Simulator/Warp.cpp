@@ -45,16 +45,28 @@ void Warp::run() {
     runGroup(group.lanes);
     wakeStalled();
   }
-  if (!stalled.empty()) {
-    auto [where, lanes] = stalled.back();
-    position = where;
+  if (!stalled.empty())
+    failStalled();
+}
+
+void Warp::failStalled() {
+  auto [where, lanes] = stalled.back();
+  position = where;
+  unsigned missing = std::countr_zero(awaited(code[where], lanes) & ~lanes);
+  if (!needsWholeWarp(code[where].opcode))
     fail(Kind::DivergentShuffle, lanes,
-         concat("lane ", std::countr_zero(awaited(code[where], lanes) & ~lanes),
+         concat("lane ", missing,
                 " is in the member mask but does not reach this instruction"));
-  }
+  fail(Kind::DivergentMatrix, lanes,
+       concat("this instruction needs the whole warp, but lane ", missing,
+              live >> missing & 1      ? " does not reach it"
+              : threads >> missing & 1 ? " has exited"
+                                       : " is not in the block"));
 }
 
 Mask Warp::awaited(const Instruction &step, Mask lanes) const {
+  if (needsWholeWarp(step.opcode))
+    return ~Mask(0);
   Mask members = 0;
   forEachLane(lanes, [&](unsigned lane) {
     members |= state.rows[step.address].lane[lane];
@@ -93,6 +105,12 @@ void Warp::runGroup(Mask lanes) {
       std::fesetround(FE_TONEAREST);
     } else if (step.opcode <= Opcode::Atomic) {
       memory.access(step, state, enabled);
+    } else if (step.opcode == Opcode::Copy) {
+      memory.copyAsync(step, state, enabled);
+    } else if (step.opcode <= Opcode::WaitForCopies) {
+      memory.synchronizeCopies(step, state, enabled);
+    } else if (needsWholeWarp(step.opcode) && enabled == ~Mask(0)) {
+      runMatrix(step);
     } else {
       if (Mask rest = runControl(step, lanes, enabled))
         join(ready, position + 1, rest);
@@ -119,6 +137,15 @@ Mask Warp::runControl(const Instruction &step, Mask lanes, Mask enabled) {
     fail(Kind::Assertion, enabled,
          memory.readString(getLane<uint64_t>(state.rows + step.address,
                                              std::countr_zero(enabled))));
+  case Opcode::ComputeMatrix:
+  case Opcode::LoadMatrix:
+  case Opcode::StoreMatrix:
+    if (enabled != lanes)
+      fail(Kind::DivergentMatrix, lanes & ~enabled,
+           "this instruction needs the whole warp, but its guard is false "
+           "for only some lanes");
+    join(stalled, position, enabled);
+    break;
   default:
     if (!(awaited(step, enabled) & ~enabled)) {
       runCollective(step, enabled);
@@ -127,6 +154,13 @@ Mask Warp::runControl(const Instruction &step, Mask lanes, Mask enabled) {
     join(stalled, position, enabled);
   }
   return lanes & ~enabled;
+}
+
+void Warp::runMatrix(const Instruction &step) {
+  if (step.opcode == Opcode::ComputeMatrix)
+    step.compute(step, state.rows, ~Mask(0));
+  else
+    memory.accessMatrices(step, state);
 }
 
 void Warp::runCollective(const Instruction &step, Mask lanes) {
@@ -146,7 +180,7 @@ void Warp::runCollective(const Instruction &step, Mask lanes) {
   }
   while (lanes) {
     Mask together = members.lane[std::countr_zero(lanes)] & lanes;
-    memory.checker().passWarpBarrier(state.firstThread, together);
+    memory.ordering().passWarpBarrier(state.firstThread, together);
     lanes &= ~together;
   }
 }

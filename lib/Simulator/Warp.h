@@ -36,11 +36,13 @@ private:
   void runGroup(Mask lanes);
   /// Returns the lanes that go on to the next instruction.
   Mask runControl(const Instruction &step, Mask lanes, Mask enabled);
+  void runMatrix(const Instruction &step);
   void runCollective(const Instruction &step, Mask lanes);
   void shuffle(const Instruction &step, Mask lanes);
   /// The live lanes that `lanes` must meet at a warp-wide instruction.
   Mask awaited(const Instruction &step, Mask lanes) const;
   void wakeStalled();
+  [[noreturn]] void failStalled();
   [[noreturn]] void fail(Finding::Kind kind, Mask lanes,
                          std::string message) const;
 

@@ -16,7 +16,9 @@ static bool isSound(const Kernel &kernel) {
            step.elements <= step.operands.size() &&
            (step.opcode != Opcode::Branch ||
             step.offset < kernel.code.size()) &&
-           (step.opcode != Opcode::Compute || step.compute) &&
+           ((step.opcode != Opcode::Compute &&
+             step.opcode != Opcode::ComputeMatrix) ||
+            step.compute) &&
            (step.opcode != Opcode::Atomic || step.combine);
   };
   auto isSoundLoad = [&](const Kernel::ParameterLoad &load) {

@@ -49,8 +49,13 @@ struct Finding {
     ReadOnly,
     UnwrittenShared,
     SharedRace,
+    /// Shared memory is used before its `cp.async` has been waited for.
+    CopyInFlight,
+    GlobalRace,
     DivergentBarrier,
     DivergentShuffle,
+    /// Only part of a warp runs `mma`, `ldmatrix` or the like.
+    DivergentMatrix,
     Trap,
     /// The kernel called `__assertfail`, and the launch returned
     /// CUDA_ERROR_ASSERT. Unlike on a GPU, later launches still work.

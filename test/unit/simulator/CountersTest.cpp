@@ -77,6 +77,50 @@ TEST_F(Counting, BankConflicts) {
   }
 }
 
+TEST_F(Counting, AsynchronousCopies) {
+  Buffer<int, 256> in;
+  // Lanes 0 to 15 read 16 bytes each, lane 16 reads 6, and the rest read none.
+  ASSERT_EQ(run(compile(R"((int4 *in) {
+    int i = threadIdx.x;
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+                 :: "r"(i * 32), "l"(in + i), "r"(i < 16 ? 16 : i == 16 ? 6 : 0)); })"),
+                shape(1, 32, 1024), {in.in()}),
+            "");
+  const Traffic &reads = lastCounters().ranges[0].reads;
+  EXPECT_EQ(totals(reads), (Six{262, 1, 9, 262, 9, 262}));
+  EXPECT_EQ(reads.accessesByWidth, (Six{0, 0, 0, 0, 17, 0}));
+  EXPECT_EQ(lastCounters().sharedRequests, 1u);
+  EXPECT_EQ(lastCounters().bankConflicts, 4u);
+}
+
+TEST_F(Counting, BankConflictsOfMatrixLoads) {
+  struct Case {
+    std::string load, address;
+    uint64_t conflicts;
+  };
+  const std::string one = "x1.shared.b16 {a}",
+                    four = "x4.trans.shared.b16 {a, b, c, d}";
+  const Case cases[] = {{four, "i * 16", 0},
+                        {four, "i * 64", 12},
+                        {four, "i * 128", 28},
+                        {four, "i * 128 + i % 8 * 16", 0},
+                        {one, "i * 128", 7}};
+  for (const auto &[load, address, conflicts] : cases) {
+    ASSERT_EQ(run(compile(R"(() {
+      extern __shared__ int4 s[];
+      int i = threadIdx.x;
+      for (int row = 0; row < 8; ++row) s[row * 32 + i] = {};
+      __syncthreads();
+      asm volatile("{ .reg .b32 a, b, c, d; ldmatrix.sync.aligned.m8n8.)" +
+                          load + R"(, [%0]; }" :: "r"()" + address +
+                          ") : \"memory\"); }"),
+                  shape(1, 32, 4096), {}),
+              "");
+    EXPECT_EQ(lastCounters().sharedRequests, 9u);
+    EXPECT_EQ(lastCounters().bankConflicts, conflicts) << address;
+  }
+}
+
 TEST_F(Counting, WarpInstructions) {
   // The kernel is a single `ret`.
   ASSERT_EQ(run(compile("() {}"), shape(3, 40), {}), "");

@@ -58,6 +58,23 @@ TEST(Reader, RefusesWhatItDoesNotKnow) {
       {"ld.global.v4.b32 {%r0, %r1}, [%rd0];", "expected 4 elements, found 2"},
       {"@%p0 setp.eq.b32 %p0|%p1, 1, 1;",
        "a guard that is also one of two results is not supported"},
+      {"cp.async.cg.shared.global [%r0], [%rd0], 8;",
+       "expected a copy of 16 bytes, found 8"},
+      {"cp.async.ca.global.shared [%rd0], [%rd0], 4;",
+       "unknown instruction 'cp.async.ca.global.shared'"},
+      {"cp.async.wait_group %r0;",
+       "operand 1 must be a constant that is not negative"},
+      {"ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%r0, %r1}, [%r0];",
+       "operand 1 must be a vector of 4 registers"},
+      {"mma.sync.aligned.m16n8k8.col.row.f32.f16.f16.f32;",
+       "unknown instruction "
+       "'mma.sync.aligned.m16n8k8.col.row.f32.f16.f16.f32'"},
+      {"mma.sync.aligned.m16n8k8.row.col.f32.f16.bf16.f32;",
+       "unknown instruction "
+       "'mma.sync.aligned.m16n8k8.row.col.f32.f16.bf16.f32'"},
+      {"mma.sync.aligned.m16n8k32.row.col.f32.f16.f16.f32;",
+       "unknown instruction "
+       "'mma.sync.aligned.m16n8k32.row.col.f32.f16.f16.f32'"},
       {"bra nowhere;", "unknown label 'nowhere'"},
       {"call missing;", "the function 'missing' is not defined"},
       {"call f; } .func f { call f;",
@@ -70,6 +87,18 @@ TEST(Reader, RefusesWhatItDoesNotKnow) {
                                   "memory, and the limit is 49152"}};
   for (const auto &[body, message] : cases)
     EXPECT_EQ(run(kernel(body), {}, {}), "PTX line 5: " + message);
+}
+
+TEST(Reader, RefusesWhatTheTargetLacks) {
+  for (std::string name :
+       {"cp.async.wait_all",
+        "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32",
+        "mma.sync.aligned.m16n8k8.row.col.f32.bf16.bf16.f32"}) {
+    std::string ptx = kernel(name + ";");
+    EXPECT_EQ(run(ptx.replace(ptx.find("sm_90"), 5, "sm_75"), {}, {}),
+              "PTX line 5: '" + name +
+                  "' needs sm_80, and the target is sm_75");
+  }
 }
 
 TEST(Reader, BoundsTheCopiesOfParameters) {

@@ -44,6 +44,10 @@ const Planted planted[] = {
      "s[i] = i; __syncthreads(); out[i] = s[0]; __syncwarp(); if (i == 63) "
      "s[0] = 1;",
      "thread (63,", "read at line"},
+    {Kind::SharedRace,
+     "if (!i) s[0] = 0; __syncthreads(); atomicAdd((int *)s, 1); if (i == 63) "
+     "out[0] = s[0];",
+     "thread (63,", "which several warps wrote"},
     {Kind::SharedRace, "s[i / 2] = i;", "thread (1,", "which thread 0 wrote"},
     {Kind::DivergentBarrier, "if (i < 40) __syncthreads();", "thread (40,",
      "has exited"},
@@ -70,15 +74,11 @@ TEST(Findings, NameEachPlantedFault) {
     SCOPED_TRACE(body);
     // A gap keeps one range's neighbours out of the other.
     Buffer<int, 256> memory;
-    std::string text = run(
-        compile(std::string("(int *in, int *out) { __shared__ volatile int "
+    run(compile(std::string("(int *in, int *out) { __shared__ volatile int "
                             "s[64]; int i = threadIdx.x;") +
                 body + "}"),
         shape(2, 64), {{&memory[0], 256, false}, {&memory[128], 256, true}});
-    ASSERT_TRUE(lastFinding());
-    EXPECT_EQ(lastFinding()->kind, kind) << text;
-    EXPECT_NE(text.find(place), text.npos) << text;
-    EXPECT_NE(text.find(message), text.npos) << text;
+    EXPECT_TRUE(found(kind, {place, message}));
     EXPECT_EQ(memory[0] | memory[127], 0);
   }
 }

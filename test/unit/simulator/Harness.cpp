@@ -53,4 +53,32 @@ std::string run(const std::string &ptx, Shape shape,
   return lastFinding() ? lastFinding()->text : "";
 }
 
+testing::AssertionResult found(Finding::Kind kind,
+                               std::initializer_list<std::string_view> parts) {
+  const std::optional<Finding> &finding = lastFinding();
+  if (!finding)
+    return testing::AssertionFailure() << "there is no finding";
+  bool matches = finding->kind == kind;
+  for (std::string_view part : parts)
+    matches &= finding->text.find(part) != std::string::npos;
+  return testing::AssertionResult(matches) << finding->text;
+}
+
+const char *const tilePrelude = R"(
+  __device__ unsigned shared(const volatile void *pointer) {
+    return __cvta_generic_to_shared((void *)pointer);
+  }
+  template <int bytes> __device__ void copy(volatile void *to, const void *from) {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" :: "r"(shared(to)), "l"(from), "n"(bytes) : "memory");
+  }
+  __device__ void commit() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+  template <int spared> __device__ void wait() {
+    asm volatile("cp.async.wait_group %0;" :: "n"(spared) : "memory");
+  }
+  __device__ int loadMatrix(volatile void *row) {
+    int held;
+    asm volatile("ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%0}, [%1];" : "=r"(held) : "r"(shared(row)) : "memory");
+    return held;
+  })";
+
 } // namespace aten_aot::simulator

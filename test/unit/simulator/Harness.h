@@ -45,6 +45,15 @@ inline Shape shape(unsigned blocks, unsigned threads,
 std::string run(const std::string &ptx, Shape shape,
                 const std::vector<MemoryRange> &ranges);
 
+/// Whether the last launch ended in a finding of this kind, with all of `parts`
+/// in its text.
+testing::AssertionResult found(Finding::Kind kind,
+                               std::initializer_list<std::string_view> parts);
+
+/// Device functions for a prelude: `shared(pointer)`, `copy<bytes>(to, from)`,
+/// `commit()`, `wait<spared>()` and `loadMatrix(row)`.
+extern const char *const tilePrelude;
+
 } // namespace aten_aot::simulator
 
 #endif // ATEN_AOT_TEST_UNIT_SIMULATOR_HARNESS_H

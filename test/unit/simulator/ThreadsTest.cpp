@@ -81,6 +81,25 @@ TEST(Threads, ReduceThroughSharedMemoryOnManyHostThreads) {
     });
 }
 
+TEST(Threads, ShareOneDynamicArrayUnderSeveralNames) {
+  Buffer<int, 32> out;
+  std::string ptx = compile(R"((int *out) {
+    __shared__ volatile char before[3];
+    extern __shared__ int words[];
+    extern __shared__ __align__(128) short halves[];
+    int i = threadIdx.x;
+    before[0] = 1;
+    words[i] = i << 16;
+    __syncthreads();
+    out[i] = halves[63 - 2 * i] + before[0] + shared(halves); })",
+                            tilePrelude);
+  ASSERT_EQ(run(ptx, shape(1, 32, 128), {out.out()}), "");
+  for (int i = 0; i < 32; ++i)
+    EXPECT_EQ(out[i], 31 - i + 1 + 128);
+  run(ptx, shape(1, 32, 124), {out.out()});
+  EXPECT_TRUE(found(Finding::Kind::OutOfBounds, {"thread (31,", "shared"}));
+}
+
 TEST(Threads, UpdateAtomically) {
   Buffer<int, 4> out;
   Buffer<float, 1> total;

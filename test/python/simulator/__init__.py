@@ -1,0 +1,1 @@
+"""The simulator, on PTX from a compiler that shares nothing with ours."""
