@@ -152,6 +152,9 @@ LogicalResult ProgramWriter::addPlan(ModuleOp module, StringRef target,
                                        : fb::ErrorKind::Runtime);
     if (auto threads = function->getAttrOfType<IntegerAttr>(plan::kThreadsAttr))
       kernel.threads = threads.getInt();
+    if (auto bytes =
+            function->getAttrOfType<IntegerAttr>(plan::kSharedBytesAttr))
+      kernel.shared_bytes = bytes.getInt();
   }
 
   SymbolTable symbols(module);

@@ -94,6 +94,11 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module,
   return simulate(__func__, function, module, name);
 }
 
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
+                            int value) {
+  return simulate(__func__, function, attribute, value);
+}
+
 CUresult cuLaunchKernel(CUfunction function, unsigned gridX, unsigned gridY,
                         unsigned gridZ, unsigned blockX, unsigned blockY,
                         unsigned blockZ, unsigned sharedBytes, CUstream stream,

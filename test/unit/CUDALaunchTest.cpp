@@ -36,7 +36,9 @@ protected:
     for (std::string name : {"sm_90", "sm_86", "sm_80"})
       addCode(builder, fb::CodeFormat::Cubin, name, "cubin " + name);
     addCode(builder, fb::CodeFormat::PTX, "sm_80", "ptx sm_80");
-    builder.program.kernels[builder.kernel("scale")]->threads = 128;
+    fb::KernelT &kernel = *builder.program.kernels[builder.kernel("scale")];
+    kernel.threads = 128;
+    kernel.shared_bytes = 100 << 10;
     builder.entryPoint();
     builder.write(folder / "model.aot");
     artifact = std::make_unique<Artifact>(folder / "model.aot");
@@ -109,6 +111,20 @@ TEST_F(CUDALaunch, LaunchesInItsOwnContextOnTheGivenStream) {
   EXPECT_THAT(seen.arguments, ElementsAre(4096, -3));
   EXPECT_THAT(mock.contexts, ElementsAre(1));
   EXPECT_ERROR(launch(kernels, int64_t{1} << 32), "a grid has at most");
+}
+
+TEST_F(CUDALaunch, AsksForSharedMemoryAtLoadAndAtLaunch) {
+  Kernels kernels = load();
+  EXPECT_EQ(mock.sharedBytes, 102400);
+  launch(kernels);
+  EXPECT_EQ(mock.launches.at(0).sharedBytes, 102400u);
+}
+
+TEST_F(CUDALaunch, RefusesAGPUWithTooLittleSharedMemory) {
+  mock.sharedLimit = 99 << 10;
+  EXPECT_ERROR(codeOn(89), "the kernel 'scale' needs 102400 bytes of shared "
+                           "memory, but this sm_89 GPU allows a block 101376");
+  EXPECT_THAT(mock.modules, IsEmpty());
 }
 
 TEST_F(CUDALaunch, OnlyUnloadingWaits) {

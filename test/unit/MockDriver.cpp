@@ -48,7 +48,9 @@ int cuDeviceGet(int *device, int ordinal) {
 int cuDeviceGetAttribute(int *value, int attribute, int device) {
   int architecture = state.architectures[device];
   return call(__func__, [&] {
-    *value = attribute == 75 ? architecture / 10 : architecture % 10;
+    *value = attribute == 97   ? state.sharedLimit
+             : attribute == 75 ? architecture / 10
+                               : architecture % 10;
   });
 }
 
@@ -103,13 +105,22 @@ int cuModuleGetFunction(void **function, void *module, const char *) {
   return call(__func__, [&] { *function = module; });
 }
 
+int cuFuncSetAttribute(void *, int attribute, int value) {
+  return attribute == 8 ? call(__func__, [&] { state.sharedBytes = value; })
+                        : 1;
+}
+
 int cuLaunchKernel(void *, unsigned blocks, unsigned, unsigned,
-                   unsigned threads, unsigned, unsigned, unsigned, void *stream,
-                   void **parameters, void **) {
+                   unsigned threads, unsigned, unsigned, unsigned sharedBytes,
+                   void *stream, void **parameters, void **) {
   auto argument = [&](int i) { return *static_cast<int64_t *>(parameters[i]); };
   return call(__func__, [&] {
-    state.launches.push_back(
-        {current(), stream, blocks, threads, {argument(0), argument(1)}});
+    state.launches.push_back({current(),
+                              stream,
+                              blocks,
+                              threads,
+                              sharedBytes,
+                              {argument(0), argument(1)}});
   });
 }
 }

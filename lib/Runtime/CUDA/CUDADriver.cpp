@@ -34,6 +34,7 @@ Driver::Driver(const Lookup &lookUp) {
   find(moduleLoad, "cuModuleLoadDataEx");
   find(moduleUnload, "cuModuleUnload");
   find(moduleGetFunction, "cuModuleGetFunction");
+  find(functionSetAttribute, "cuFuncSetAttribute");
   // Not the _ptsz form: PyTorch's default stream is the legacy one.
   find(launchKernel, "cuLaunchKernel");
 

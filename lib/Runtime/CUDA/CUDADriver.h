@@ -18,7 +18,8 @@ using Status = int;
 /// CUcontext, CUmodule, CUfunction or CUstream
 using Handle = void *;
 
-// Values of CUresult, CUdevice_attribute and CUjit_option.
+// Values of CUresult, CUdevice_attribute, CUfunction_attribute and
+// CUjit_option.
 constexpr Status success = 0;
 constexpr Status invalidImage = 200;
 constexpr Status noBinaryForGPU = 209;
@@ -26,6 +27,8 @@ constexpr Status unsupportedPTXVersion = 222;
 constexpr Status invalidSource = 300;
 constexpr int capabilityMajor = 75;
 constexpr int capabilityMinor = 76;
+constexpr int sharedBytesOnRequest = 97;
+constexpr int maxDynamicSharedBytes = 8;
 constexpr int errorLogBuffer = 5;
 constexpr int errorLogBytes = 6;
 
@@ -59,6 +62,7 @@ struct Driver {
   Status (*moduleUnload)(Handle module);
   Status (*moduleGetFunction)(Handle *function, Handle module,
                               const char *name);
+  Status (*functionSetAttribute)(Handle function, int attribute, int value);
   Status (*launchKernel)(Handle function, unsigned gridX, unsigned gridY,
                          unsigned gridZ, unsigned blockX, unsigned blockY,
                          unsigned blockZ, unsigned sharedBytes, Handle stream,

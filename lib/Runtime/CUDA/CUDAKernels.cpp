@@ -74,14 +74,16 @@ Kernels::Kernels(const Driver &driver, const Artifact &artifact, int ordinal,
   }
 }
 
+int Kernels::deviceAttribute(int attribute) const {
+  int value = 0;
+  driver.check(driver.deviceGetAttribute(&value, attribute, device),
+               "read the GPU's properties");
+  return value;
+}
+
 int Kernels::deviceArchitecture() const {
-  auto ask = [&](int attribute) {
-    int value = 0;
-    driver.check(driver.deviceGetAttribute(&value, attribute, device),
-                 "read the GPU's compute capability");
-    return value;
-  };
-  return 10 * ask(capabilityMajor) + ask(capabilityMinor);
+  return 10 * deviceAttribute(capabilityMajor) +
+         deviceAttribute(capabilityMinor);
 }
 
 void Kernels::load(const Artifact &artifact, Formats formats) {
@@ -104,9 +106,32 @@ void Kernels::load(const Artifact &artifact, Formats formats) {
 
   // A lazy driver loads each kernel here, and not during a graph's capture.
   for (const fb::Kernel *kernel : *program.kernels())
-    driver.check(driver.moduleGetFunction(&functions.emplace_back(), module,
-                                          kernel->name()->c_str()),
-                 concat("load the kernel '", textOf(kernel->name()), "'"));
+    functions.push_back(loadKernel(*kernel));
+}
+
+Handle Kernels::loadKernel(const fb::Kernel &kernel) const {
+  std::string subject = concat("the kernel '", textOf(kernel.name()), "'");
+  Handle function = nullptr;
+  driver.check(
+      driver.moduleGetFunction(&function, module, kernel.name()->c_str()),
+      "load " + subject);
+  int64_t bytes = kernel.shared_bytes();
+  if (bytes == 0)
+    return function;
+
+  int limit = deviceAttribute(sharedBytesOnRequest);
+  if (int architecture = deviceArchitecture(); bytes > limit)
+    fail(subject, " needs ", bytes, " bytes of shared memory, but this sm_",
+         architecture, " GPU allows a block ", limit,
+         "; compile the model for the target cuda:sm_", architecture);
+  // The kernel's static shared memory counts towards the limit too.
+  driver.check(driver.functionSetAttribute(function, maxDynamicSharedBytes,
+                                           static_cast<int>(bytes)),
+               concat("give ", subject, " ", bytes,
+                      " bytes of dynamic shared memory, where a block may "
+                      "have ",
+                      limit, " in all"));
+  return function;
 }
 
 std::string Kernels::tryToLoad(const Artifact &artifact, const fb::Code &code) {
@@ -144,9 +169,10 @@ void Kernels::launch(const KernelLaunch &launch, Handle stream) const {
     parameters.push_back(const_cast<int64_t *>(&argument));
 
   inContext(driver, context, [&] {
-    if (Status status = driver.launchKernel(
-            functions[launch.kernel], launch.tasks, 1, 1, kernel.threads(), 1,
-            1, /*sharedBytes=*/0, stream, parameters.data(), /*extra=*/nullptr))
+    if (Status status =
+            driver.launchKernel(functions[launch.kernel], launch.tasks, 1, 1,
+                                kernel.threads(), 1, 1, kernel.shared_bytes(),
+                                stream, parameters.data(), /*extra=*/nullptr))
       fail("cannot launch the kernel '", textOf(kernel.name()),
            "': ", driver.describe(status));
   });

@@ -36,6 +36,8 @@ private:
   void load(const Artifact &artifact, Formats formats);
   /// Returns why the driver cannot run this code, or "" once it is loaded.
   std::string tryToLoad(const Artifact &artifact, const fb::Code &code);
+  Handle loadKernel(const fb::Kernel &kernel) const;
+  int deviceAttribute(int attribute) const;
   int deviceArchitecture() const;
   void release() noexcept;
 
