@@ -365,6 +365,24 @@ storedBlobs(const fb::Program &program) {
   return stored;
 }
 
+/// For each entry point, the names of itself, its inputs and its outputs. A
+/// call may be matched to one program's before a device has chosen another.
+std::vector<std::vector<std::string_view>>
+interfaceOf(const fb::Program &program) {
+  std::vector<std::vector<std::string_view>> names;
+  auto add = [&](const auto &values) {
+    names.emplace_back();
+    for (const auto *value : values)
+      names.back().push_back(textOf(value->name()));
+  };
+  add(*program.entry_points());
+  for (const fb::Function *function : *program.entry_points()) {
+    add(*function->inputs());
+    add(*function->outputs());
+  }
+  return names;
+}
+
 void verifyOne(const fb::Program &program, Blobs blobs) {
   checkEnum("device", program.device());
   for (const fb::Slot *slot : *program.slots())
@@ -419,12 +437,13 @@ const fb::Program &verifyProgram(std::span<const std::byte> flatBuffer,
   for (const fb::Program *other : itemsOf(program.alternatives())) {
     if (itemsOf(other->alternatives()).size() != 0)
       fail("an alternative has alternatives of its own");
-    if (program.device() != fb::Device::CPU ||
-        other->device() != fb::Device::CPU)
-      fail("only a program for a CPU has alternatives");
+    if (other->device() != program.device())
+      fail("an alternative is for another device than the first program");
     verifyOne(*other, blobs);
     if (storedBlobs(*other) != storedBlobs(program))
       fail("an alternative has other weights than the first program");
+    if (interfaceOf(*other) != interfaceOf(program))
+      fail("an alternative has other entry points than the first program");
   }
   return program;
 }

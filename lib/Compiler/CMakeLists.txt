@@ -4,6 +4,7 @@ aten_aot_compiler_library(AtenAOTCompiler
   Dump.cpp
   FunctionBuilder.cpp
   Literals.cpp
+  MissedInstructions.cpp
   Origins.cpp
   Phases.cpp
   ProgramWriter.cpp

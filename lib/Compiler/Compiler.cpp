@@ -3,6 +3,7 @@
 #include "aten-aot/Compiler/Compiler.h"
 
 #include "Dump.h"
+#include "MissedInstructions.h"
 #include "Origins.h"
 #include "Phases.h"
 #include "ProgramWriter.h"
@@ -95,9 +96,15 @@ struct Compilation {
   /// input and the output.
   LogicalResult runWithDump(ModuleOp module);
 
-  LogicalResult runPasses(ModuleOp module, size_t number);
+  LogicalResult runPasses(ModuleOp module, const Backend &backend,
+                          MissedInstructions *missed = nullptr);
   FailureOr<std::vector<GeneratedCode>> generateCode(ModuleOp module,
-                                                     size_t number);
+                                                     const Backend &backend);
+  LogicalResult writePlan(ProgramWriter &writer, ModuleOp lowered,
+                          const Backend &backend, const Remarks &declined);
+  /// Adds all that the back end's processors need, with the best first.
+  LogicalResult addPlans(ProgramWriter &writer, ModuleOp module,
+                         const Backend &backend);
   LogicalResult writeArtifact(ModuleOp module, StringRef weights,
                               const llvm::StringMap<std::string> &graphs);
 
@@ -109,6 +116,7 @@ struct Compilation {
   RemarkCollector &remarks;
   std::string dumpFolder = {};
   std::vector<std::string> forcedOperators = {};
+  size_t plansBegun = 0;
 };
 } // namespace
 
@@ -146,8 +154,9 @@ static bool isFused(ModuleOp module) {
              .wasInterrupted();
 }
 
-LogicalResult Compilation::runPasses(ModuleOp module, size_t number) {
-  const Backend &backend = *backends[number];
+LogicalResult Compilation::runPasses(ModuleOp module, const Backend &backend,
+                                     MissedInstructions *missed) {
+  size_t number = plansBegun++;
   if (failed(setTarget(module, backend.getTarget(module.getContext()))))
     return failure();
   PassManager pm(module.getContext());
@@ -157,6 +166,8 @@ LogicalResult Compilation::runPasses(ModuleOp module, size_t number) {
   clock.follow(pm);
   reproducer.follow(pm);
   remarks.follow(pm);
+  if (missed)
+    missed->follow(pm);
   // The parser has verified the input. Tests also verify after each pass.
   pm.enableVerifier(std::getenv("ATEN_AOT_VERIFY") != nullptr);
   if (!dumpFolder.empty())
@@ -177,13 +188,49 @@ LogicalResult Compilation::runPasses(ModuleOp module, size_t number) {
   return failure();
 }
 
-FailureOr<std::vector<GeneratedCode>> Compilation::generateCode(ModuleOp module,
-                                                                size_t number) {
-  if (failed(runPasses(module, number)))
-    return failure();
+FailureOr<std::vector<GeneratedCode>>
+Compilation::generateCode(ModuleOp module, const Backend &backend) {
   clock.begin("generate code");
   TimingScope generating = timing.nest("Generate code");
-  return backends[number]->generate(module, options.form);
+  return backend.generate(module, options.form);
+}
+
+LogicalResult Compilation::writePlan(ProgramWriter &writer, ModuleOp lowered,
+                                     const Backend &backend,
+                                     const Remarks &declined) {
+  auto code = generateCode(lowered, backend);
+  if (failed(code) ||
+      failed(writer.addPlan(lowered, options.target, backend.getDevice())))
+    return failure();
+  for (GeneratedCode &piece : *code)
+    writer.addCode(std::move(piece));
+  writer.addRemarks(declined);
+  return success();
+}
+
+LogicalResult Compilation::addPlans(ProgramWriter &writer, ModuleOp module,
+                                    const Backend &backend) {
+  Backends parts = backend.split();
+  if (parts.empty() || module->hasAttr(kTargetAttr))
+    return failed(runPasses(module, backend))
+               ? failure()
+               : writePlan(writer, module, backend, remarks.take());
+
+  // The plan that runs everywhere is needed in any case, and making it shows
+  // whether the newer processors are worth plans of their own.
+  OwningOpRef<ModuleOp> original = module.clone();
+  MissedInstructions missed(parts.front()->getTarget(module.getContext()));
+  if (failed(runPasses(module, backend, &missed)))
+    return failure();
+  Remarks declined = remarks.take();
+  if (!missed.any())
+    return writePlan(writer, module, backend, declined);
+  for (const std::unique_ptr<Backend> &newer : llvm::drop_end(parts)) {
+    OwningOpRef<ModuleOp> copy = original->clone();
+    if (failed(addPlans(writer, *copy, *newer)))
+      return failure();
+  }
+  return writePlan(writer, module, *parts.back(), declined);
 }
 
 LogicalResult
@@ -192,17 +239,11 @@ Compilation::writeArtifact(ModuleOp module, StringRef weights,
   ProgramWriter writer;
   if (failed(writer.addWeights(module, weights)))
     return failure();
-  for (auto [number, backend] : llvm::enumerate(backends)) {
-    bool isLast = number + 1 == backends.size();
+  for (const std::unique_ptr<Backend> &backend : backends) {
+    bool isLast = backend == backends.back();
     OwningOpRef<ModuleOp> copy = isLast ? nullptr : module.clone();
-    ModuleOp own = isLast ? module : *copy;
-    auto code = generateCode(own, number);
-    if (failed(code) ||
-        failed(writer.addPlan(own, options.target, backend->getDevice())))
+    if (failed(addPlans(writer, isLast ? module : *copy, *backend)))
       return failure();
-    for (GeneratedCode &piece : *code)
-      writer.addCode(std::move(piece));
-    writer.addRemarks(remarks.take());
   }
   if (options.printsPhases)
     clock.print(llvm::outs());
@@ -222,13 +263,13 @@ LogicalResult Compilation::run(ModuleOp module) {
   if (options.form == Emit::Artifact)
     return writeArtifact(module, weights, graphs);
 
+  if (failed(runPasses(module, *backends.front())))
+    return failure();
   std::string text;
   if (isMLIR(options.form)) {
-    if (failed(runPasses(module, 0)))
-      return failure();
     llvm::raw_string_ostream(text) << module << "\n";
   } else {
-    auto code = generateCode(module, 0);
+    auto code = generateCode(module, *backends.front());
     if (failed(code))
       return failure();
     for (const GeneratedCode &piece : *code)

@@ -88,6 +88,9 @@ class Model:
         `simulate` it waits for the first use, so that a machine without a GPU can describe and save one.
         """
 
+    def choose_plan(self) -> None:
+        """Let the GPU choose the plan that is described, as `prepare` does, but run nothing."""
+
     def prepare(self) -> None:
         """Load the code, resolve the operators and run the init program, unless that has been done."""
 
@@ -102,6 +105,10 @@ class Model:
 
     @property
     def target(self) -> str: ...
+    @property
+    def architectures(self) -> list[str]:
+        """The GPUs of the plan that runs, oldest first. Until a GPU has chosen, that is the best plan."""
+
     @property
     def device_type(self) -> Literal["cpu", "cuda"]: ...
     @property

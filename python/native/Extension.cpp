@@ -67,7 +67,9 @@ const Signature &signatureOf(const Instance &instance, Entry entry) {
 }
 
 const fb::Function &functionOf(const Instance &instance, Entry name) {
-  return *instance.module().signatureOrVariant(name.value_or("")).function;
+  const Module &module = instance.module();
+  size_t index = module.signatureOrVariant(name.value_or("")).index;
+  return *module.program().entry_points()->Get(index);
 }
 
 std::shared_ptr<Instance> load(const std::filesystem::path &path,
@@ -216,6 +218,14 @@ py::list listForcedOperators(const Instance &instance) {
   return names;
 }
 
+std::vector<std::string_view> listArchitectures(const Instance &instance) {
+  std::vector<std::string_view> names;
+  for (const fb::Code *code : *instance.module().program().code())
+    if (code->format() == fb::CodeFormat::Cubin)
+      names.insert(names.begin(), textOf(code->architecture()));
+  return names;
+}
+
 py::list listRemarks(const Instance &instance) {
   py::list remarks;
   for (const auto *remark : itemsOf(instance.module().program().remarks())) {
@@ -244,6 +254,7 @@ void defineModel(py::module_ &module) {
                                                   py::module_local())
       .def_static("load", load, "path"_a, "device"_a = py::none(),
                   "simulate"_a = false, "defer"_a = false, WithoutGIL())
+      .def("choose_plan", &Instance::choosePlan, WithoutGIL())
       .def("prepare", &Instance::prepare, WithoutGIL())
       .def_property_readonly("is_prepared", &Instance::isPrepared)
       .def_property_readonly("load_options", describeOptions)
@@ -252,6 +263,7 @@ void defineModel(py::module_ &module) {
                                return decodeText(
                                    textOf(self.module().program().target()));
                              })
+      .def_property_readonly("architectures", listArchitectures)
       .def_property_readonly("device_type",
                              [](const Instance &self) {
                                return self.module().program().device() ==

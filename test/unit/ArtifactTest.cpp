@@ -148,6 +148,10 @@ TEST_F(Files, InvalidProgramsAreRefused) {
       std::make_unique<fb::ProgramT>(b.program));
                  b.slot(fb::SlotKind::Weight, {"w"}, at::ones({1})),
                  "an alternative has other weights");
+  EXPECT_INVALID(b.program.alternatives.push_back(
+      std::make_unique<fb::ProgramT>(b.program));
+                 b.entryPoint("third"),
+                 "an alternative has other entry points");
   EXPECT_INVALID(f.launch(1, {}, {}, 0), "kernel 1 is out of range");
   EXPECT_INVALID(f.output("out", list({tensor(3)})), "value register 3");
   EXPECT_INVALID(f.allocate(f.scalars({1, 2}), f.scalars({1})),

@@ -97,6 +97,27 @@ TEST_F(CUDALaunch, PassesOverCodeThatTheDriverIsTooOldFor) {
                            "update the driver");
 }
 
+TEST_F(CUDALaunch, TakesThePlanWhoseCodeTheGPURuns) {
+  ProgramBuilder builder;
+  builder.program.device = fb::Device::CUDA;
+  addCode(builder, fb::CodeFormat::Cubin, "sm_75", "cubin sm_75");
+  builder.program.kernels[builder.kernel("product")]->threads = 64;
+  builder.entryPoint();
+  builder.program.alternatives.push_back(
+      std::make_unique<fb::ProgramT>(builder.program));
+  builder.program.code.clear();
+  addCode(builder, fb::CodeFormat::PTX, "sm_80", "ptx sm_80");
+  builder.program.kernels[0]->threads = 256;
+  builder.write(folder / "model.aot");
+  artifact = std::make_unique<Artifact>(folder / "model.aot");
+
+  for (auto [architecture, threads] : {std::pair(75, 64u), {86, 256u}}) {
+    mock.architectures = {architecture};
+    launch(load());
+    EXPECT_EQ(mock.launches.back().threads, threads);
+  }
+}
+
 TEST_F(CUDALaunch, LaunchesInItsOwnContextOnTheGivenStream) {
   mock.architectures = {80, 90};
   mock.contexts = {1};
@@ -163,6 +184,7 @@ TEST_F(CUDALaunch, EachFailureIsReportedAndLeaksNothing) {
 TEST(CUDAInputs, ACPUTensorIsRefusedWithAdvice) {
   struct GPU : Device {
     GPU() : Device({c10::kCUDA, 1}, c10::DispatchKey::CUDA) {}
+    const fb::Program &plan() const override { std::abort(); }
     c10::Storage allocate(int64_t) const override { return {}; }
     void launch(const KernelLaunch &) const override {}
   };

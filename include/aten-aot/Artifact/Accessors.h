@@ -7,6 +7,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace aten_aot {
 
@@ -22,6 +23,14 @@ const flatbuffers::Vector<T> &itemsOf(const flatbuffers::Vector<T> *vector) {
   alignas(8) static constexpr flatbuffers::uoffset_t empty[2] = {};
   return vector ? *vector
                 : *reinterpret_cast<const flatbuffers::Vector<T> *>(empty);
+}
+
+/// The root and its alternatives, in order of preference.
+inline std::vector<const fb::Program *> plansOf(const fb::Program &root) {
+  std::vector<const fb::Program *> plans = {&root};
+  for (const fb::Program *other : itemsOf(root.alternatives()))
+    plans.push_back(other);
+  return plans;
 }
 
 /// As Python spells it: "aten.topk.default".

@@ -30,6 +30,9 @@ struct GeneratedCode {
   std::string bytes;
 };
 
+class Backend;
+using Backends = std::vector<std::unique_ptr<Backend>>;
+
 class Backend {
 public:
   virtual ~Backend() = default;
@@ -37,6 +40,10 @@ public:
   virtual fb::Device getDevice() const = 0;
   /// What kernels are tiled for.
   virtual Target getTarget(mlir::MLIRContext *context) const = 0;
+  /// A back end for each set of instructions among its processors, with the
+  /// best first, or none if they all have the same. The last can also generate
+  /// code from a plan that was made for this one.
+  virtual Backends split() const { return {}; }
   /// Whether this target has the given form, of those from `GPU` on.
   virtual bool canEmit(Emit form) const = 0;
 
@@ -48,8 +55,6 @@ public:
   virtual mlir::FailureOr<std::vector<GeneratedCode>>
   generate(mlir::ModuleOp module, Emit form) const = 0;
 };
-
-using Backends = std::vector<std::unique_ptr<Backend>>;
 
 /// `variants` is what follows the colon in `--target`, and may be empty. An
 /// error names the variant that is unknown, and lists the known ones.

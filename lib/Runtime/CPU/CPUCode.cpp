@@ -22,11 +22,8 @@ static std::vector<std::string_view> missingFeatures(const fb::Code &code) {
 }
 
 const fb::Program &chooseProgram(const fb::Program &root) {
-  std::vector<const fb::Program *> programs = {&root};
-  for (const fb::Program *other : itemsOf(root.alternatives()))
-    programs.push_back(other);
   const fb::Program *nearest = &root;
-  for (const fb::Program *program : programs)
+  for (const fb::Program *program : plansOf(root))
     for (const fb::Code *code : *program->code()) {
       if (!isForHost(*code))
         continue;

@@ -57,6 +57,8 @@ public:
           object->symbol(kernel->name()->str())));
   }
 
+  const fb::Program &plan() const override { return program; }
+
   c10::Storage allocate(int64_t bytes) const override {
     c10::Storage storage(c10::Storage::use_byte_size_t(), bytes,
                          c10::GetCPUAllocator(), /*resizable=*/true);

@@ -63,6 +63,8 @@ public:
         kernels(driver, artifact, device.index(),
                 cuda::Kernels::Formats::CubinOrPTX) {}
 
+  const fb::Program &plan() const override { return kernels.plan(); }
+
   /// The allocator serves the current device, and ties the memory to its
   /// current stream. So a buffer may be freed while its kernel is still queued.
   c10::Storage allocate(int64_t bytes) const override {

@@ -34,7 +34,7 @@ void inContext(const Driver &driver, Handle context, const Action &action) {
 
 /// A cubin runs within its generation, and PTX on every later one too.
 bool canRun(const fb::Code &code, int device) {
-  int architecture = architectureOf(code);
+  int architecture = architectureOf(textOf(code.architecture()));
   if (architecture == 0 || architecture > device)
     return false;
   return code.format() == fb::CodeFormat::PTX ||
@@ -49,8 +49,7 @@ std::string describe(const fb::Code &code) {
 
 } // namespace
 
-int architectureOf(const fb::Code &code) {
-  std::string_view name = textOf(code.architecture());
+int architectureOf(std::string_view name) {
   if (!name.starts_with("sm_"))
     return 0;
   int number = 0;
@@ -60,13 +59,13 @@ int architectureOf(const fb::Code &code) {
 
 Kernels::Kernels(const Driver &driver, const Artifact &artifact, int ordinal,
                  Formats formats)
-    : driver(driver), program(artifact.program()) {
+    : driver(driver), program(&artifact.root()) {
   driver.check(driver.deviceGet(&device, ordinal),
                concat("open the device cuda:", ordinal));
   driver.check(driver.primaryContextRetain(&context, device),
                "create the CUDA context");
   try {
-    if (program.kernels()->size() != 0)
+    if (program->kernels()->size() != 0)
       inContext(driver, context, [&] { load(artifact, formats); });
   } catch (...) {
     release();
@@ -89,12 +88,18 @@ int Kernels::deviceArchitecture() const {
 void Kernels::load(const Artifact &artifact, Formats formats) {
   int architecture = deviceArchitecture();
   std::string refusals;
-  for (const fb::Code *code : *program.code())
-    if (!module && canRun(*code, architecture) &&
-        (formats != Formats::PTX || code->format() == fb::CodeFormat::PTX))
-      refusals += tryToLoad(artifact, *code);
+  for (const fb::Program *candidate : plansOf(artifact.root())) {
+    for (const fb::Code *code : *candidate->code())
+      if (!module && canRun(*code, architecture) &&
+          (formats != Formats::PTX || code->format() == fb::CodeFormat::PTX))
+        refusals += tryToLoad(artifact, *code);
+    if (module) {
+      program = candidate;
+      break;
+    }
+  }
   if (!module && refusals.empty())
-    fail("the artifact was compiled for ", textOf(program.target()),
+    fail("the artifact was compiled for ", textOf(program->target()),
          ", and has no code for this GPU, which is sm_", architecture,
          architecture < 75 ? "; aten-aot needs sm_75 or later"
                            : concat("; compile it for the target cuda:sm_",
@@ -105,7 +110,7 @@ void Kernels::load(const Artifact &artifact, Formats formats) {
          "; update the driver, or compile with an older CUDA Toolkit");
 
   // A lazy driver loads each kernel here, and not during a graph's capture.
-  for (const fb::Kernel *kernel : *program.kernels())
+  for (const fb::Kernel *kernel : *program->kernels())
     functions.push_back(loadKernel(*kernel));
 }
 
@@ -159,7 +164,7 @@ std::string Kernels::tryToLoad(const Artifact &artifact, const fb::Code &code) {
 }
 
 void Kernels::launch(const KernelLaunch &launch, Handle stream) const {
-  const fb::Kernel &kernel = *program.kernels()->Get(launch.kernel);
+  const fb::Kernel &kernel = *program->kernels()->Get(launch.kernel);
   if (launch.tasks > INT32_MAX)
     fail("cannot launch the kernel '", textOf(kernel.name()), "' on ",
          launch.tasks, " blocks: a grid has at most ", INT32_MAX);

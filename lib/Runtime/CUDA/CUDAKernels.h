@@ -9,7 +9,7 @@
 namespace aten_aot::cuda {
 
 /// 90 for "sm_90", and 0 for any other kind of name.
-int architectureOf(const fb::Code &code);
+int architectureOf(std::string_view name);
 
 /// All the calls to the driver, which are the same on a GPU and in the
 /// simulator. They go to the device's primary context, which is PyTorch's, and
@@ -25,6 +25,9 @@ public:
   Kernels(const Kernels &) = delete;
   Kernels &operator=(const Kernels &) = delete;
   ~Kernels() { release(); }
+
+  /// The program that the code belongs to.
+  const fb::Program &plan() const { return *program; }
 
   /// Neither synchronises nor copies, so a stream that is capturing takes it.
   void launch(const KernelLaunch &launch, Handle stream) const;
@@ -42,7 +45,7 @@ private:
   void release() noexcept;
 
   const Driver &driver;
-  const fb::Program &program;
+  const fb::Program *program;
   int device = 0;
   Handle context = nullptr;
   Handle module = nullptr;

@@ -9,6 +9,7 @@
 #include <c10/util/ScopeExit.h>
 
 #include <bit>
+#include <cstdlib>
 #include <mutex>
 
 namespace aten_aot {
@@ -16,24 +17,31 @@ namespace {
 
 thread_local std::vector<CountedLaunch> *counted = nullptr;
 
-/// The process has one simulated GPU. It only ever becomes newer, so that it
-/// still runs the artifacts that were loaded before.
-void modernizeFor(const fb::Program &program) {
-  static std::mutex mutex;
-  static int current = 90;
-  std::scoped_lock lock(mutex);
-  for (const fb::Code *code : *program.code())
-    if (int needed = cuda::architectureOf(*code);
-        code->format() == fb::CodeFormat::PTX && needed > current &&
-        simulator::setArchitecture(needed))
-      current = needed;
+/// An H100, unless the artifact has PTX for a newer GPU or the user names one.
+void chooseGPU(const fb::Program &root) {
+  if (const char *name = std::getenv("ATEN_AOT_SIMULATED_GPU"); name && *name) {
+    if (!simulator::setArchitecture(cuda::architectureOf(name)))
+      fail<Error::Kind::Value>("ATEN_AOT_SIMULATED_GPU: unknown architecture '",
+                               name, "'; expected a name such as sm_86");
+    return;
+  }
+  int architecture = 90;
+  for (const fb::Code *code : *root.code())
+    if (code->format() == fb::CodeFormat::PTX)
+      architecture = std::max(
+          architecture, cuda::architectureOf(textOf(code->architecture())));
+  // The loader refuses the code of a GPU that the simulator does not know.
+  if (!simulator::setArchitecture(architecture))
+    simulator::setArchitecture(90);
 }
 
 class SimulatedDevice final : public Device {
 public:
   SimulatedDevice(const cuda::Driver &driver, const Artifact &artifact)
-      : Device(c10::kCPU, c10::DispatchKey::CPU), program(artifact.program()),
+      : Device(c10::kCPU, c10::DispatchKey::CPU),
         kernels(driver, artifact, /*ordinal=*/0, cuda::Kernels::Formats::PTX) {}
+
+  const fb::Program &plan() const override { return kernels.plan(); }
 
   c10::Storage allocate(int64_t bytes) const override {
     return {c10::Storage::use_byte_size_t(), bytes, c10::GetCPUAllocator(),
@@ -41,7 +49,7 @@ public:
   }
 
   void launch(const KernelLaunch &launch) const override {
-    const fb::Kernel &kernel = *program.kernels()->Get(launch.kernel);
+    const fb::Kernel &kernel = *plan().kernels()->Get(launch.kernel);
     std::vector<simulator::MemoryRange> ranges;
     ranges.reserve(launch.lengths.size());
     for (size_t i = 0; i < launch.lengths.size(); ++i)
@@ -77,7 +85,6 @@ private:
     fail("the simulator found a fault: ", finding->text);
   }
 
-  const fb::Program &program;
   cuda::Kernels kernels;
 };
 
@@ -85,7 +92,10 @@ private:
 
 std::unique_ptr<Device> openSimulator(const Artifact &artifact) {
   static const cuda::Driver driver(simulator::driverSymbol);
-  modernizeFor(artifact.program());
+  // The process has one simulated GPU, whose kind matters only to a load.
+  static std::mutex loading;
+  std::scoped_lock lock(loading);
+  chooseGPU(artifact.root());
   return std::make_unique<SimulatedDevice>(driver, artifact);
 }
 

@@ -55,6 +55,9 @@ class Device {
 public:
   virtual ~Device() = default;
 
+  /// The artifact's program whose code was loaded.
+  virtual const fb::Program &plan() const = 0;
+
   /// The device of every tensor that kernels see.
   c10::Device tensorDevice() const { return device; }
   c10::DispatchKeySet tensorKeys() const { return keys; }

@@ -93,7 +93,7 @@ ValueList Instance::run(const Signature &signature,
   const Executable &ready = *executable;
   const Function &function = ready.entryPoints[signature.index];
   Registers registers = function.newRegisters();
-  signature.bind(arguments, *ready.device, registers);
+  function.signature->bind(arguments, *ready.device, registers);
 
   std::unique_lock lock(mutex, std::defer_lock);
   if (function.usesState) {

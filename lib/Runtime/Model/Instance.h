@@ -21,6 +21,8 @@ public:
 
   const Module &module() const { return *shared; }
 
+  void choosePlan() { shared->choosePlan(); }
+
   /// Makes the Executable and this instance's state. The methods that need them
   /// call it.
   void prepare();

@@ -34,32 +34,29 @@ std::unique_ptr<Device> openDevice(const Artifact &artifact,
                           : openCUDA(artifact, options.device);
 }
 
-std::vector<Function> decodeEntryPoints(const fb::Program &program,
-                                        std::span<const Signature> signatures,
-                                        const Device &device) {
-  std::vector<Function> functions;
-  functions.reserve(signatures.size());
-  for (const Signature &signature : signatures)
-    functions.emplace_back(program, *signature.function, &signature,
-                           device.tensorDevice());
-  return functions;
+std::vector<Signature> readSignatures(const fb::Program &program) {
+  std::vector<Signature> signatures;
+  for (const fb::Function *function : *program.entry_points())
+    signatures.emplace_back(*function, signatures.size());
+  return signatures;
 }
 
 } // namespace
 
-Executable::Executable(const Artifact &artifact,
-                       std::span<const Signature> signatures,
-                       const LoadOptions &options)
-    : device(openDevice(artifact, options)),
-      entryPoints(decodeEntryPoints(artifact.program(), signatures, *device)) {}
+Executable::Executable(std::unique_ptr<const Device> opened)
+    : device(std::move(opened)), signatures(readSignatures(device->plan())) {
+  entryPoints.reserve(signatures.size());
+  for (const Signature &signature : signatures)
+    entryPoints.emplace_back(device->plan(), *signature.function, &signature,
+                             device->tensorDevice());
+}
 
 Module::Module(const std::string &path, const LoadOptions &options)
     : file(std::make_shared<const Artifact>(path, chooseProgram)),
-      options(options) {
+      plan(&file->program()), options(options),
+      signatures(readSignatures(program())) {
   checkOptions(program(), options);
   prepareForForks();
-  for (const fb::Function *function : *program().entry_points())
-    signatures.emplace_back(*function, signatures.size());
   for (const Signature &each : signatures) {
     std::string_view general = textOf(each.function->variant_of());
     if (general.empty())
@@ -96,12 +93,23 @@ const Signature &Module::signature(std::string_view entry) const {
                            quotedList(entryPointNames()));
 }
 
+void Module::choosePlan() {
+  std::scoped_lock lock(preparing);
+  if (prepared || opened || program().device() == fb::Device::CPU ||
+      plansOf(file->root()).size() == 1)
+    return;
+  opened = openDevice(*file, options);
+  plan = &opened->plan();
+}
+
 const Executable &Module::executable() {
   std::scoped_lock lock(preparing);
   if (!prepared) {
     EagerModeGuard mode;
-    auto code = std::make_unique<const Executable>(*file, signatures, options);
+    auto code = std::make_unique<const Executable>(
+        opened ? std::move(opened) : openDevice(*file, options));
     publish(std::make_shared<const Weights>(SlotValues(file), *code->device));
+    plan = &code->device->plan();
     prepared = std::move(code);
   }
   return *prepared;

@@ -8,16 +8,19 @@
 
 #include <c10/util/FunctionRef.h>
 
+#include <atomic>
 #include <mutex>
 
 namespace aten_aot {
 
 /// A program's code, ready to run on a device.
 struct Executable {
-  Executable(const Artifact &artifact, std::span<const Signature> signatures,
-             const LoadOptions &options);
+  explicit Executable(std::unique_ptr<const Device> opened);
 
   std::unique_ptr<const Device> device;
+  /// Of the device's plan, in the order of the module's. They know its
+  /// registers.
+  std::vector<Signature> signatures;
   std::vector<Function> entryPoints;
 };
 
@@ -27,7 +30,8 @@ class Module {
 public:
   Module(const std::string &path, const LoadOptions &options);
 
-  const fb::Program &program() const { return file->program(); }
+  /// The plan that runs. For CUDA, it is the best one until there is a device.
+  const fb::Program &program() const { return *plan; }
 
   std::vector<std::string> entryPointNames() const;
   /// An empty name is the only entry point, or "main".
@@ -36,6 +40,10 @@ public:
   const Signature &signatureOrVariant(std::string_view name) const;
 
   const LoadOptions &loadOptions() const { return options; }
+
+  /// Makes `program` the plan that will run, for tools that must know it before
+  /// the init program starts. That opens the GPU, if there is a choice.
+  void choosePlan();
 
   /// Also makes the first weights. A failure can be mended, say by registering
   /// an operator, and tried again.
@@ -58,12 +66,15 @@ private:
   void publish(std::shared_ptr<const Weights> next);
 
   std::shared_ptr<const Artifact> file;
+  std::atomic<const fb::Program *> plan;
   LoadOptions options;
   /// Of all the program's entry points, and of those that are no variants.
   std::vector<Signature> signatures;
   std::vector<const Signature *> entryPoints;
 
   std::mutex preparing;
+  /// Between choosePlan and the Executable, which takes it over.
+  std::unique_ptr<const Device> opened;
   std::unique_ptr<const Executable> prepared;
 
   std::mutex swapping;

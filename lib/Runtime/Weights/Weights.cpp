@@ -27,7 +27,7 @@ public:
       : values(values), device(device), kept(kept) {}
 
   at::Tensor load(uint32_t index) override {
-    const fb::Slot &slot = *values.artifact().program().slots()->Get(index);
+    const fb::Slot &slot = *device.plan().slots()->Get(index);
     if (kept[index].defined() || slot.kind() != fb::SlotKind::Weight)
       return kept[index];
     return loadWeight(values, index, device);
@@ -57,7 +57,7 @@ const c10::StorageImpl *storageOfElements(const at::Tensor &tensor) {
 
 Weights::Weights(SlotValues values, const Device &device)
     : source(std::move(values)), device(device) {
-  const fb::Program &program = source.artifact().program();
+  const fb::Program &program = device.plan();
   tensors.resize(program.slots()->size());
   for (const fb::Function *entry : *program.entry_points())
     walk(*entry->body(), [&](const fb::Instruction &instruction) {

@@ -10,6 +10,7 @@
 
 #include "PTX.h"
 #include "Toolkit.h"
+#include "aten-aot/Dialect/Kernel/Instructions.h"
 #include "aten-aot/Pipelines/Pipelines.h"
 #include "aten-aot/Target/Backend.h"
 #include "aten-aot/Target/CUDA/Registration.h"
@@ -21,6 +22,8 @@
 #include "mlir/IR/Threading.h"
 #include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
+
+#include <map>
 
 using namespace aten_aot;
 using namespace aten_aot::cuda;
@@ -52,9 +55,8 @@ public:
 
   bool canEmit(Emit form) const override { return form != Emit::Assembly; }
 
-  Target getTarget(MLIRContext *context) const override {
-    return kernel::CUDAAttr::get(context, architectures.front().number);
-  }
+  Target getTarget(MLIRContext *context) const override;
+  Backends split() const override;
 
   void addLoweringPasses(OpPassManager &pm) const override {
     buildGPULoweringPipeline(pm);
@@ -76,6 +78,33 @@ private:
   SmallVector<Architecture> architectures, sources;
 };
 } // namespace
+
+Target CUDABackend::getTarget(MLIRContext *context) const {
+  auto oldest = kernel::CUDAAttr::get(context, architectures.front().number);
+  int64_t sharedBytes = oldest.getSharedBytes();
+  for (const Architecture &each : architectures)
+    sharedBytes =
+        std::min(sharedBytes,
+                 kernel::CUDAAttr::get(context, each.number).getSharedBytes());
+  return kernel::CUDAAttr::get(context, oldest.getSm(),
+                               oldest.getMultiprocessors(), sharedBytes);
+}
+
+Backends CUDABackend::split() const {
+  auto countInstructions = [](const Architecture &architecture) {
+    return llvm::count_if(getInstructions(), [&](const Instruction &row) {
+      return row.sm && *row.sm <= architecture.number;
+    });
+  };
+  std::map<ptrdiff_t, SmallVector<Architecture>, std::greater<>> groups;
+  for (const Architecture &each : architectures)
+    groups[countInstructions(each)].push_back(each);
+  Backends parts;
+  if (groups.size() > 1)
+    for (auto &[count, members] : groups)
+      parts.push_back(std::make_unique<CUDABackend>(std::move(members)));
+  return parts;
+}
 
 static GeneratedCode describe(fb::CodeFormat format,
                               const Architecture &architecture,

@@ -87,6 +87,7 @@ class _Caller:
 def profile(
     model: "_native.Model", entry: str | None, inputs: Sequence[Any], load: Timing | None = None
 ) -> Profile:
+    model.choose_plan()
     plan = read_plan(model, entry, model.function_for(entry, inputs))
     caller = _Caller(model, entry, inputs)
     if model.device_type != caller.device.type:

@@ -25,7 +25,7 @@ class Report:
     """`kernel_count` and `fallbacks` are of "main" if the report has it, or else of all its entry points."""
 
     def __init__(
-        self, plans: Sequence[Plan], variants: Mapping[str, Sequence[Variant]], phases: Mapping[str, float]
+        self, plans: Sequence[Plan], variants: Mapping[str, Sequence[Variant]], phases: Mapping[str, float], architectures: Sequence[str]
     ) -> None:
         self._plans, self._variants = plans, variants
         called = [plan for plan in plans if plan.entry_point == "main"] or plans
@@ -33,6 +33,8 @@ class Report:
         """Launches of generated kernels in one call."""
         self.fallbacks: list[Fallback] = [each for plan in called for each in fallbacks_of(plan)]
         self.target: str = plans[0].target
+        self.architectures: Sequence[str] = architectures
+        """The GPUs that share the plan which is described."""
         self.phases: Mapping[str, float] = phases
         """The seconds of each phase, if this process compiled the model."""
 
@@ -45,10 +47,14 @@ class Report:
         if format == "json":
             entry_points = {name: dataclasses.asdict(each) for name, each in self.entry_points.items()}
             data = {"target": self.target, "entry_points": entry_points, "phases": self.phases}
+            if self.architectures:
+                data["architectures"] = self.architectures
             return document.as_json(data)
         from aten_aot._inspect.report.blocks import blocks_of
 
         blocks = blocks_of(self._plans, self.entry_points, self.phases, is_page=format == "html")
+        if self.architectures:
+            blocks.insert(1, document.Paragraph(f"This is the plan for {', '.join(self.architectures)}."))
         return document.render(f"aten-aot report for {self.target}", blocks, format)
 
     def __str__(self) -> str:
@@ -78,4 +84,4 @@ def read_report(
         name: [describe_variant(read_plan(model, name, variant)) for variant in model.variants(name)]
         for name in (plan.entry_point for plan in plans)
     }
-    return Report(plans, variants, dict(phases or model.phases))
+    return Report(plans, variants, dict(phases or model.phases), model.architectures)

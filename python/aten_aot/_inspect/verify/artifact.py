@@ -56,11 +56,13 @@ class Artifact:
             self.model.inputs(subject.entry)
         ):
             self._variant = self.model.function_for(subject.entry, subject.inputs)
-        self.plan = read_plan(self.model, subject.entry, self._variant)
         self.is_simulated = self.model.device_type == "cuda" and not torch.cuda.is_available()
         self.device = torch.device("cpu" if self.is_simulated else self.model.device_type)
         if self.device.type == subject.device.type:
             self.device = subject.device
+        if self.model.device_type == "cuda":
+            self.model = self._load()
+        self.plan = read_plan(self.model, subject.entry, self._variant)
         self._subject = subject
         for what, given, wanted in (
             ("inputs", self.model.inputs(subject.entry), subject.input_names),
@@ -72,9 +74,7 @@ class Artifact:
 
     def run(self, watcher: Watcher | None = None) -> Outcome:
         """The watcher also sees the init program."""
-        subject = self._subject
-        device = None if self.device.type == "cpu" else str(self.device)
-        model = _native.Model.load(self.path, device, self.is_simulated, defer=True)
+        subject, model = self._subject, self._load()
         with same_conditions():
             inputs = tree_map_only(Tensor, lambda tensor: tensor.to(self.device), duplicate(subject.inputs))
 
@@ -94,6 +94,12 @@ class Artifact:
                     outcome["input", name] = value
             outcome.update({("buffer", name): x for name, x in self._buffers(state).items()})
             return outcome
+
+    def _load(self) -> _native.Model:
+        device = None if self.device.type == "cpu" else str(self.device)
+        model = _native.Model.load(self.path, device, self.is_simulated, defer=True)
+        model.choose_plan()
+        return model
 
     def _adapt(self, model: _native.Model, watcher: Watcher) -> Callable[[int, Any, Any], None]:
         # The ids of steps hold for one load only.
