@@ -1,5 +1,6 @@
 aten_aot_compiler_library(AtenAOTCompiler
   BufferSizes.cpp
+  Capture.cpp
   Compiler.cpp
   Dump.cpp
   FunctionBuilder.cpp

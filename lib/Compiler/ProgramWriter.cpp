@@ -2,6 +2,7 @@
 
 #include "ProgramWriter.h"
 
+#include "Capture.h"
 #include "Literals.h"
 #include "aten-aot/Artifact/DType.h"
 #include "aten-aot/Artifact/Error.h"
@@ -169,6 +170,9 @@ LogicalResult ProgramWriter::addPlan(ModuleOp module, StringRef target,
     else
       program.entry_points.push_back(std::move(*serialized));
   }
+  if (device == fb::Device::CUDA)
+    for (std::unique_ptr<fb::FunctionT> &entry : program.entry_points)
+      markCapturable(*entry);
   if (program.entry_points.empty())
     return emitError(module.getLoc(), "expected a public function to compile");
   return success();

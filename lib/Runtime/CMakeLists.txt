@@ -14,8 +14,10 @@ add_library(AtenAOTRuntime STATIC
   CPU/Threads.cpp
   CUDA/CUDADevice.cpp
   CUDA/CUDADriver.cpp
+  CUDA/CUDAGraph.cpp
   CUDA/CUDAKernels.cpp
   CUDA/SimulatedDevice.cpp
+  CUDA/SimulatedGraph.cpp
   Eager/EagerCall.cpp
   Eager/Loans.cpp
   Eager/Masks.cpp
@@ -32,6 +34,8 @@ add_library(AtenAOTRuntime STATIC
   Weights/StateDicts.cpp
   Weights/WeightSet.cpp
   Weights/Weights.cpp
+  Model/CapturedCall.cpp
+  Model/GraphCache.cpp
   Model/Instance.cpp
   Model/Model.cpp
   Model/Module.cpp)

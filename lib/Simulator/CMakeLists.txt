@@ -14,6 +14,7 @@ add_library(AtenAOTSimulator STATIC
   Device.cpp
   Driver.cpp
   GlobalChecker.cpp
+  Graphs.cpp
   Lanes.cpp
   Launch.cpp
   Matrix.cpp

@@ -1,6 +1,7 @@
 //===- Driver.cpp - The CUDA driver's entry points ------------------------===//
 
 #include "Device.h"
+#include "Graphs.h"
 
 #include <atomic>
 #include <cstdio>
@@ -11,26 +12,6 @@ namespace aten_aot::simulator {
 namespace {
 
 using Kind = Finding::Kind;
-
-/// CUresult. Callers declare it as an int, and the types must agree.
-using Result = int;
-enum : Result {
-  Success = 0,
-  InvalidValue = 1,
-  OutOfMemory = 2,
-  NotInitialized = 3,
-  InvalidDevice = 101,
-  InvalidContext = 201,
-  NoBinaryForGPU = 209,
-  InvalidPTX = 218,
-  InvalidHandle = 400,
-  NotFound = 500,
-  IllegalAddress = 700,
-  Assert = 710,
-  MisalignedAddress = 716,
-  LaunchFailed = 719,
-  NotSupported = 801,
-};
 
 constexpr struct {
   Result result;
@@ -46,13 +27,18 @@ constexpr struct {
     {NoBinaryForGPU, "CUDA_ERROR_NO_BINARY_FOR_GPU", "no code for this device"},
     {InvalidPTX, "CUDA_ERROR_INVALID_PTX", "the PTX cannot be read"},
     {InvalidHandle, "CUDA_ERROR_INVALID_HANDLE", "no such handle"},
+    {IllegalState, "CUDA_ERROR_ILLEGAL_STATE", "not allowed in this state"},
     {NotFound, "CUDA_ERROR_NOT_FOUND", "no such name"},
     {IllegalAddress, "CUDA_ERROR_ILLEGAL_ADDRESS", "illegal address"},
     {Assert, "CUDA_ERROR_ASSERT", "an assertion failed in a kernel"},
     {MisalignedAddress, "CUDA_ERROR_MISALIGNED_ADDRESS", "misaligned address"},
     {LaunchFailed, "CUDA_ERROR_LAUNCH_FAILED", "the kernel failed"},
     {NotSupported, "CUDA_ERROR_NOT_SUPPORTED",
-     "not supported by the simulator"}};
+     "not supported by the simulator"},
+    {CaptureUnsupported, "CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED",
+     "not allowed while a stream is capturing"},
+    {CaptureInvalidated, "CUDA_ERROR_STREAM_CAPTURE_INVALIDATED",
+     "an earlier error has invalidated the capture"}};
 
 struct LoadedFunction {
   /// A launch shares it, so unloading on another thread is safe.
@@ -280,14 +266,11 @@ Result setFunctionAttribute(void *handle, int attribute, int value) {
   return Success;
 }
 
-Result launchKernel(void *handle, unsigned gridX, unsigned gridY,
-                    unsigned gridZ, unsigned blockX, unsigned blockY,
-                    unsigned blockZ, unsigned sharedBytes, void * /*stream*/,
-                    void **arguments, void **extra) {
+Result runKernel(void *handle, unsigned gridX, unsigned gridY, unsigned gridZ,
+                 unsigned blockX, unsigned blockY, unsigned blockZ,
+                 unsigned sharedBytes, void **arguments) {
   thisThread.counters = {};
   return recordFinding([&] {
-    if (extra)
-      return NotSupported;
     LoadedFunction function;
     {
       std::lock_guard lock(driver().mutex);
@@ -303,6 +286,42 @@ Result launchKernel(void *handle, unsigned gridX, unsigned gridY,
     checkLimits(request, function.dynamicSharedLimit);
     thisThread.counters = launch(request);
     return Success;
+  });
+}
+
+Result launchKernel(void *handle, unsigned gridX, unsigned gridY,
+                    unsigned gridZ, unsigned blockX, unsigned blockY,
+                    unsigned blockZ, unsigned sharedBytes, void *stream,
+                    void **arguments, void **extra) {
+  thisThread.finding.reset();
+  if (extra)
+    return NotSupported;
+  auto run = [=](void **given) {
+    return runKernel(handle, gridX, gridY, gridZ, blockX, blockY, blockZ,
+                     sharedBytes, given);
+  };
+  if (!isCapturing(stream))
+    return run(arguments);
+
+  // A graph has its own copy of the arguments.
+  std::vector<std::string> values;
+  {
+    std::lock_guard lock(driver().mutex);
+    auto found = driver().functions.find(handle);
+    if (found == driver().functions.end())
+      return InvalidHandle;
+    const auto &parameters = found->second.kernel->parameters;
+    if (!arguments && !parameters.empty())
+      return InvalidValue;
+    for (size_t i = 0; i < parameters.size(); ++i)
+      values.emplace_back(static_cast<char *>(arguments[i]),
+                          parameters[i].bytes);
+  }
+  return enqueue(stream, [run, values]() mutable {
+    std::vector<void *> pointers;
+    for (std::string &value : values)
+      pointers.push_back(value.data());
+    return run(pointers.data());
   });
 }
 
@@ -340,8 +359,14 @@ void *driverSymbol(std::string_view name) {
       {"cuCtxPopCurrent_v2", entry(popContext)},
       {"cuCtxGetDevice",
        entry([](int *device) { return give(checkContext(), device, 0); })},
-      {"cuCtxSynchronize", entry(checkContext)},
-      {"cuStreamSynchronize", entry([](void *) { return checkContext(); })},
+      {"cuCtxSynchronize", entry([] {
+         Result status = checkContext();
+         return status ? status : waitForAllStreams();
+       })},
+      {"cuStreamSynchronize", entry([](void *stream) {
+         Result status = checkContext();
+         return status ? status : waitForStream(stream);
+       })},
       {"cuModuleLoadData", entry(loadModule)},
       {"cuModuleLoadDataEx", entry(loadModuleWithOptions)},
       {"cuModuleGetFunction", entry(getFunction)},
@@ -351,7 +376,7 @@ void *driverSymbol(std::string_view name) {
   for (auto [symbol, function] : symbols)
     if (symbol == name)
       return function;
-  return nullptr;
+  return graphSymbol(name);
 }
 
 void declareMemory(std::vector<MemoryRange> ranges) {

@@ -107,13 +107,15 @@ def export_training(
 
 
 def load(
-    path: str | os.PathLike[str], *, device: str | torch.device | None = None, simulate: bool = False
+    path: str | os.PathLike[str], *, device: str | torch.device | None = None, simulate: bool = False, cuda_graphs: bool = False
 ) -> CompiledModel:
     """Load an artifact. It holds machine code, so it must come from someone you trust.
 
-    `simulate=True` runs a CUDA artifact on CPU tensors.
+    `simulate=True` runs a CUDA artifact on CPU tensors. With `cuda_graphs=True`, a call that comes again
+    with the same sizes is captured, and later ones are replayed.
     """
-    return CompiledModel(_open(path, device=None if device is None else str(device), simulate=simulate))
+    name = None if device is None else str(device)
+    return CompiledModel(_open(path, device=name, simulate=simulate, cuda_graphs=cuda_graphs))
 
 
 def _open(path: str | os.PathLike[str], **options: Any) -> "Model":

@@ -26,6 +26,10 @@ class FunctionInfo(TypedDict):
     steps: list[dict[str, Any]]  # the fields of _inspect.plan.Step
     arena_bytes: int | None
 
+class EntryPointInfo(FunctionInfo):
+    capturable: bool
+    capture_obstacle: str  # why a CUDA graph cannot repeat it
+
 class Traffic(TypedDict):
     """One launch's reads, or its writes, of one operand. Simulator.h defines each count."""
 
@@ -80,7 +84,7 @@ class Model:
 
     @staticmethod
     def load(
-        path: str | os.PathLike[str], device: str | None = None, simulate: bool = False, defer: bool = False
+        path: str | os.PathLike[str], device: str | None = None, simulate: bool = False, cuda_graphs: bool = False, defer: bool = False
     ) -> Model:
         """Open and check an artifact, whose file may change or go afterwards.
 
@@ -97,8 +101,8 @@ class Model:
     @property
     def is_prepared(self) -> bool: ...
     @property
-    def load_options(self) -> tuple[str | None, bool]:
-        """The `device` and `simulate` that it was loaded with."""
+    def load_options(self) -> tuple[str | None, bool, bool]:
+        """The `device`, `simulate` and `cuda_graphs` that it was loaded with."""
 
     def device(self) -> str:
         """Prepare, and return where tensors must be: "cpu" for a CUDA artifact that is simulated."""
@@ -130,7 +134,7 @@ class Model:
     def graph(self, entry: str | None = None) -> str:
         """Return the JSON that describes the graph that was compiled. This and `describe` take variants."""
 
-    def describe(self, entry: str | None, shapes: Mapping[str, Sequence[int]]) -> FunctionInfo:
+    def describe(self, entry: str | None, shapes: Mapping[str, Sequence[int]]) -> EntryPointInfo:
         """List the steps of a call whose inputs have these sizes, without running them."""
 
     def describe_init(self) -> FunctionInfo: ...

@@ -74,9 +74,10 @@ const fb::Function &functionOf(const Instance &instance, Entry name) {
 
 std::shared_ptr<Instance> load(const std::filesystem::path &path,
                                const std::optional<std::string> &device,
-                               bool simulate, bool defer) {
+                               bool simulate, bool cudaGraphs, bool defer) {
   LoadOptions options;
   options.simulate = simulate;
+  options.cudaGraphs = cudaGraphs;
   if (device)
     options.device = parseDevice(*device);
   auto module = std::make_shared<Module>(path, options);
@@ -243,7 +244,7 @@ py::tuple describeOptions(const Instance &instance) {
   const LoadOptions &options = instance.module().loadOptions();
   return py::make_tuple(options.device ? std::optional(options.device->str())
                                        : std::nullopt,
-                        options.simulate);
+                        options.simulate, options.cudaGraphs);
 }
 
 void defineModel(py::module_ &module) {
@@ -253,7 +254,8 @@ void defineModel(py::module_ &module) {
   py::class_<Instance, std::shared_ptr<Instance>>(module, "Model",
                                                   py::module_local())
       .def_static("load", load, "path"_a, "device"_a = py::none(),
-                  "simulate"_a = false, "defer"_a = false, WithoutGIL())
+                  "simulate"_a = false, "cuda_graphs"_a = false,
+                  "defer"_a = false, WithoutGIL())
       .def("choose_plan", &Instance::choosePlan, WithoutGIL())
       .def("prepare", &Instance::prepare, WithoutGIL())
       .def_property_readonly("is_prepared", &Instance::isPrepared)

@@ -184,7 +184,13 @@ struct Watcher final : Observer {
 py::dict describeFunction(const fb::Program &program,
                           const fb::Function &function, const Shapes &shapes) {
   Describer described(program, function, shapes);
+  std::string_view obstacle = textOf(function.capture_obstacle());
+  if (program.device() == fb::Device::CUDA && !function.capturable() &&
+      obstacle.empty())
+    obstacle = "an earlier release compiled it";
   return py::dict("steps"_a = described.steps,
+                  "capturable"_a = function.capturable(),
+                  "capture_obstacle"_a = decodeText(obstacle),
                   "arena_bytes"_a = described.arenaBytes);
 }
 

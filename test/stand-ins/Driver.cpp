@@ -1,22 +1,12 @@
 //===- Driver.cpp - A stand-in for libcuda, on the simulator --------------===//
 
 #include "GPU.h"
-#include "aten-aot/Simulator/Simulator.h"
-
-#include <cuda.h>
+#include "Simulate.h"
 
 #include <cstdio>
 
 using namespace aten_aot;
-
-/// Calls the simulator's entry point of this name.
-template <typename... Arguments>
-static CUresult simulate(const char *name, Arguments... arguments) {
-  // PyTorch counts on the CUDA runtime to have initialised the driver.
-  reinterpret_cast<int (*)(unsigned)>(simulator::driverSymbol("cuInit"))(0);
-  void *entry = simulator::driverSymbol(name);
-  return reinterpret_cast<CUresult (*)(Arguments...)>(entry)(arguments...);
-}
+using stand_ins::simulate;
 
 // cuda.h declares these with C linkage, and gives some a version's suffix.
 
@@ -75,8 +65,7 @@ CUresult cuCtxPopCurrent(CUcontext *context) {
 
 CUresult cuCtxSynchronize() {
   stand_ins::record("wait", nullptr);
-  return stand_ins::capturedStream() ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED
-                                     : simulate(__func__);
+  return simulate(__func__);
 }
 
 CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
@@ -92,6 +81,14 @@ CUresult cuModuleUnload(CUmodule module) { return simulate(__func__, module); }
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module,
                              const char *name) {
   return simulate(__func__, function, module, name);
+}
+
+CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
+  return simulate(__func__, stream, flags);
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status) {
+  return simulate(__func__, stream, status);
 }
 
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,

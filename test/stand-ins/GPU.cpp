@@ -2,7 +2,6 @@
 
 #include "GPU.h"
 
-#include <atomic>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -38,7 +37,6 @@ struct GPU {
   /// Nothing is reused: PyTorch's allocator keeps what it gets.
   size_t usedBytes = 0;
   std::string log;
-  std::atomic<const void *> captured = nullptr;
 };
 
 /// Never destroyed, since static destructors make CUDA calls.
@@ -78,9 +76,6 @@ void record(std::string_view event, const void *stream) {
   gpu().log.append(event).append(" ");
   gpu().log += std::to_string(reinterpret_cast<uintptr_t>(stream)) + "\n";
 }
-
-const void *capturedStream() { return gpu().captured; }
-void setCapturedStream(const void *stream) { gpu().captured = stream; }
 
 /// A line for each event since the last call, with its name and its stream.
 /// The text lasts until the next call.

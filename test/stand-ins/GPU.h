@@ -30,7 +30,9 @@ void record(std::string_view event, const void *stream);
 
 /// The stream whose work is being captured in a graph, or null.
 const void *capturedStream();
-void setCapturedStream(const void *stream);
+
+/// Runs `work` as the GPU: now, or in each replay if the stream is capturing.
+void enqueue(void *stream, std::function<void()> work);
 
 } // namespace aten_aot::stand_ins
 

@@ -4,7 +4,6 @@
 
 #include <cuda_runtime_api.h>
 
-#include <atomic>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
@@ -20,7 +19,7 @@ static cudaError_t give(T *to, Value value) {
   return cudaSuccess;
 }
 
-/// Gives a stream, an event or a graph, which only has to differ from others.
+/// Gives a stream or an event, which only has to differ from others.
 template <typename Handle>
 static cudaError_t giveHandle(Handle *to) {
   return give(to, static_cast<Handle>(std::malloc(1)));
@@ -149,7 +148,7 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes,
          : isOnDevice(to)  ? "copy"
                            : "download",
          stream);
-  runOnDevice([&](auto) { std::memmove(to, from, bytes); });
+  enqueue(stream, [=] { std::memmove(to, from, bytes); });
   return cudaSuccess;
 }
 
@@ -162,7 +161,7 @@ cudaError_t cudaMemcpy(void *to, const void *from, size_t bytes,
 cudaError_t cudaMemsetAsync(void *to, int byte, size_t bytes,
                             cudaStream_t stream) {
   record("fill", stream);
-  runOnDevice([&](auto) { std::memset(to, byte, bytes); });
+  enqueue(stream, [=] { std::memset(to, byte, bytes); });
   return cudaSuccess;
 }
 
@@ -208,65 +207,6 @@ cudaError_t cudaEventRecordWithFlags(cudaEvent_t, cudaStream_t, unsigned) {
 cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t,
                                  cudaEvent_t) {
   return give(milliseconds, 0);
-}
-
-// Graphs. A capture only forbids waiting, and nothing can be replayed.
-
-static std::atomic<unsigned long long> captureCount = 0;
-
-cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode *) {
-  return cudaSuccess;
-}
-
-cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode) {
-  ++captureCount;
-  setCapturedStream(stream);
-  return cudaSuccess;
-}
-
-cudaError_t cudaStreamEndCapture(cudaStream_t, cudaGraph_t *graph) {
-  setCapturedStream(nullptr);
-  return giveHandle(graph);
-}
-
-cudaError_t cudaStreamIsCapturing(cudaStream_t stream,
-                                  cudaStreamCaptureStatus *status) {
-  return give(status, stream && stream == capturedStream()
-                          ? cudaStreamCaptureStatusActive
-                          : cudaStreamCaptureStatusNone);
-}
-
-cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream,
-                                     cudaStreamCaptureStatus *status,
-                                     unsigned long long *id, cudaGraph_t *graph,
-                                     const cudaGraphNode_t **dependencies,
-                                     const cudaGraphEdgeData **edges,
-                                     size_t *dependencyCount) {
-  give(id, captureCount.load());
-  give(graph, nullptr);
-  give(dependencies, nullptr);
-  give(edges, nullptr);
-  give(dependencyCount, 0);
-  return cudaStreamIsCapturing(stream, status);
-}
-
-cudaError_t cudaGraphGetNodes(cudaGraph_t, cudaGraphNode_t *, size_t *count) {
-  return give(count, 1);
-}
-
-cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t *instance,
-                                          cudaGraph_t, unsigned long long) {
-  return giveHandle(instance);
-}
-
-cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
-  std::free(graph);
-  return cudaSuccess;
-}
-
-cudaError_t cudaGraphExecDestroy(cudaGraphExec_t instance) {
-  std::free(instance);
-  return cudaSuccess;
 }
 
 // PyTorch's own kernels

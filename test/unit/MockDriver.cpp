@@ -105,6 +105,14 @@ int cuModuleGetFunction(void **function, void *module, const char *) {
   return call(__func__, [&] { *function = module; });
 }
 
+int cuStreamCreate(void **stream, unsigned) {
+  return call(__func__, [&] { *stream = &state; });
+}
+
+int cuStreamIsCapturing(void *, int *status) {
+  return call(__func__, [&] { *status = 0; });
+}
+
 int cuFuncSetAttribute(void *, int attribute, int value) {
   return attribute == 8 ? call(__func__, [&] { state.sharedBytes = value; })
                         : 1;

@@ -26,6 +26,7 @@ Runs a compiled model, without Python.
   --device DEVICE      cpu, cuda or cuda:N
   --load-library FILE  a shared library of custom operators; may be repeated
   --simulate           run a CUDA artifact on the CPU
+  --cuda-graphs        replay repeated calls, as in --benchmark, from a graph
   --benchmark          repeat the call for a second, and print its time
   -h, --help           print this text
   --version            print the version
@@ -41,6 +42,7 @@ RunOptions parseRunOptions(int argc, char **argv) {
       {"device", required_argument, nullptr, 'd'},
       {"load-library", required_argument, nullptr, 'l'},
       {"simulate", no_argument, nullptr, 's'},
+      {"cuda-graphs", no_argument, nullptr, 'g'},
       {"benchmark", no_argument, nullptr, 'b'},
       {"help", no_argument, nullptr, 'h'},
       {"version", no_argument, nullptr, 'v'},
@@ -85,6 +87,9 @@ RunOptions parseRunOptions(int argc, char **argv) {
       break;
     case 's':
       options.simulate = true;
+      break;
+    case 'g':
+      options.cudaGraphs = true;
       break;
     case 'b':
       options.benchmark = true;

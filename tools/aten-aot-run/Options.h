@@ -18,6 +18,7 @@ struct RunOptions {
   std::string device;
   std::vector<std::string> libraries;
   bool simulate = false;
+  bool cudaGraphs = false;
   bool benchmark = false;
   bool help = false;
   bool version = false;

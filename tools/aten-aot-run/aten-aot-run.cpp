@@ -101,6 +101,7 @@ void runModel(const RunOptions &options) {
     loadLibrary(library);
   LoadOptions loadOptions;
   loadOptions.simulate = options.simulate;
+  loadOptions.cudaGraphs = options.cudaGraphs;
   if (!options.device.empty())
     loadOptions.device = parseDevice(options.device);
   Model model = Model::load(options.artifact, loadOptions);

@@ -22,6 +22,8 @@ struct LoadOptions {
   std::optional<c10::Device> device;
   /// Run a CUDA artifact on CPU tensors.
   bool simulate = false;
+  /// Capture calls that come again with the same sizes, and replay them.
+  bool cudaGraphs = false;
 };
 
 /// An input or an output of an entry point.

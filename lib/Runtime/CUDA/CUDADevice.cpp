@@ -2,6 +2,7 @@
 
 #include "Runtime/CUDA/CUDADevice.h"
 
+#include "Runtime/CUDA/CUDAGraph.h"
 #include "Runtime/CUDA/CUDAKernels.h"
 #include "aten-aot/Artifact/Message.h"
 
@@ -75,6 +76,14 @@ public:
 
   void launch(const KernelLaunch &launch) const override {
     kernels.launch(launch, stream().native_handle());
+  }
+
+  bool canUseGraphs() const override {
+    return !kernels.isCapturing(stream().native_handle());
+  }
+
+  std::unique_ptr<Graph> newGraph() const override {
+    return newCUDAGraph(kernels, tensorDevice());
   }
 
   void synchronize() const override { stream().synchronize(); }

@@ -35,7 +35,9 @@ Driver::Driver(const Lookup &lookUp) {
   find(moduleUnload, "cuModuleUnload");
   find(moduleGetFunction, "cuModuleGetFunction");
   find(functionSetAttribute, "cuFuncSetAttribute");
-  // Not the _ptsz form: PyTorch's default stream is the legacy one.
+  find(streamCreate, "cuStreamCreate");
+  // Not the _ptsz forms: PyTorch's default stream is the legacy one.
+  find(streamIsCapturing, "cuStreamIsCapturing");
   find(launchKernel, "cuLaunchKernel");
 
   if (Status status = init(/*flags=*/0))

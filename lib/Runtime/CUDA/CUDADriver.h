@@ -32,6 +32,10 @@ constexpr int maxDynamicSharedBytes = 8;
 constexpr int errorLogBuffer = 5;
 constexpr int errorLogBytes = 6;
 
+// Values of CUstream_flags and CUstreamCaptureMode.
+constexpr unsigned nonBlocking = 1;
+constexpr int threadLocalCapture = 1;
+
 /// The entry points of the real driver, or of anything that stands in for it.
 struct Driver {
   using Lookup = std::function<void *(const char *name)>;
@@ -62,6 +66,8 @@ struct Driver {
   Status (*moduleUnload)(Handle module);
   Status (*moduleGetFunction)(Handle *function, Handle module,
                               const char *name);
+  Status (*streamCreate)(Handle *stream, unsigned flags);
+  Status (*streamIsCapturing)(Handle stream, int *status);
   Status (*functionSetAttribute)(Handle function, int attribute, int value);
   Status (*launchKernel)(Handle function, unsigned gridX, unsigned gridY,
                          unsigned gridZ, unsigned blockX, unsigned blockY,

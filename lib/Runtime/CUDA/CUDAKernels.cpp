@@ -13,25 +13,6 @@
 namespace aten_aot::cuda {
 namespace {
 
-/// A thread has no current context until its first call of the CUDA runtime,
-/// and may have another device's.
-template <typename Action>
-void inContext(const Driver &driver, Handle context, const Action &action) {
-  Handle current = nullptr;
-  driver.check(driver.contextGetCurrent(&current), "find the CUDA context");
-  if (current == context)
-    return action();
-  driver.check(driver.contextPush(context), "enter the CUDA context");
-  try {
-    action();
-  } catch (...) {
-    // The first failure is the one to report.
-    driver.contextPop(&current);
-    throw;
-  }
-  driver.check(driver.contextPop(&current), "leave the CUDA context");
-}
-
 /// A cubin runs within its generation, and PTX on every later one too.
 bool canRun(const fb::Code &code, int device) {
   int architecture = architectureOf(textOf(code.architecture()));
@@ -57,6 +38,12 @@ int architectureOf(std::string_view name) {
   return std::from_chars(name.data() + 3, end, number).ptr == end ? number : 0;
 }
 
+std::recursive_mutex &captureMutex() {
+  // Never destroyed, since static destructors may destroy models.
+  static auto *mutex = new std::recursive_mutex;
+  return *mutex;
+}
+
 Kernels::Kernels(const Driver &driver, const Artifact &artifact, int ordinal,
                  Formats formats)
     : driver(driver), program(&artifact.root()) {
@@ -66,7 +53,7 @@ Kernels::Kernels(const Driver &driver, const Artifact &artifact, int ordinal,
                "create the CUDA context");
   try {
     if (program->kernels()->size() != 0)
-      inContext(driver, context, [&] { load(artifact, formats); });
+      inContext([&](const Driver &) { load(artifact, formats); });
   } catch (...) {
     release();
     throw;
@@ -173,7 +160,7 @@ void Kernels::launch(const KernelLaunch &launch, Handle stream) const {
   for (const int64_t &argument : launch.arguments)
     parameters.push_back(const_cast<int64_t *>(&argument));
 
-  inContext(driver, context, [&] {
+  inContext([&](const Driver &) {
     if (Status status =
             driver.launchKernel(functions[launch.kernel], launch.tasks, 1, 1,
                                 kernel.threads(), 1, 1, kernel.shared_bytes(),
@@ -183,7 +170,43 @@ void Kernels::launch(const KernelLaunch &launch, Handle stream) const {
   });
 }
 
+/// A thread has no current context until its first call of the CUDA runtime,
+/// and may have another device's.
+void Kernels::inContext(c10::function_ref<void(const Driver &)> action) const {
+  Handle current = nullptr;
+  driver.check(driver.contextGetCurrent(&current), "find the CUDA context");
+  if (current == context)
+    return action(driver);
+  driver.check(driver.contextPush(context), "enter the CUDA context");
+  try {
+    action(driver);
+  } catch (...) {
+    // The first failure is the one to report.
+    driver.contextPop(&current);
+    throw;
+  }
+  driver.check(driver.contextPop(&current), "leave the CUDA context");
+}
+
+Handle Kernels::createStream() const {
+  Handle stream = nullptr;
+  inContext([&](const Driver &) {
+    driver.check(driver.streamCreate(&stream, nonBlocking), "create a stream");
+  });
+  return stream;
+}
+
+bool Kernels::isCapturing(Handle stream) const {
+  int status = 0;
+  inContext([&](const Driver &) {
+    driver.check(driver.streamIsCapturing(stream, &status),
+                 "ask whether the stream is capturing");
+  });
+  return status != 0;
+}
+
 void Kernels::finish() const noexcept {
+  std::scoped_lock lock(captureMutex());
   if (driver.contextPush(context) != success)
     return;
   driver.contextSynchronize();
@@ -194,6 +217,7 @@ void Kernels::finish() const noexcept {
 /// A failure here means that the context is lost or the process is ending, and
 /// then the module has gone too.
 void Kernels::release() noexcept {
+  std::scoped_lock lock(captureMutex());
   if (module && driver.contextPush(context) == success) {
     // Kernels of the last call may still be running.
     if (driver.contextSynchronize() == success)

@@ -6,10 +6,16 @@
 #include "Runtime/CUDA/CUDADriver.h"
 #include "Runtime/Device/Device.h"
 
+#include <mutex>
+
 namespace aten_aot::cuda {
 
 /// 90 for "sm_90", and 0 for any other kind of name.
 int architectureOf(std::string_view name);
+
+/// Waiting for a GPU invalidates any capture on it. So our captures hold this,
+/// and so do our waits.
+std::recursive_mutex &captureMutex();
 
 /// All the calls to the driver, which are the same on a GPU and in the
 /// simulator. They go to the device's primary context, which is PyTorch's, and
@@ -31,6 +37,13 @@ public:
 
   /// Neither synchronises nor copies, so a stream that is capturing takes it.
   void launch(const KernelLaunch &launch, Handle stream) const;
+
+  /// Runs other calls to the driver in the device's context.
+  void inContext(c10::function_ref<void(const Driver &)> action) const;
+
+  /// One that the default stream does not wait for.
+  Handle createStream() const;
+  bool isCapturing(Handle stream) const;
 
   /// Waits for all work in the context, unless the context is lost.
   void finish() const noexcept;

@@ -3,6 +3,7 @@
 #include "Runtime/CUDA/SimulatedDevice.h"
 
 #include "Runtime/CUDA/CUDAKernels.h"
+#include "Runtime/CUDA/SimulatedGraph.h"
 #include "aten-aot/Artifact/Message.h"
 
 #include <c10/core/CPUAllocator.h>
@@ -44,8 +45,11 @@ public:
   const fb::Program &plan() const override { return kernels.plan(); }
 
   c10::Storage allocate(int64_t bytes) const override {
-    return {c10::Storage::use_byte_size_t(), bytes, c10::GetCPUAllocator(),
-            /*resizable=*/true};
+    c10::Storage storage(c10::Storage::use_byte_size_t(), bytes,
+                         c10::GetCPUAllocator(), /*resizable=*/true);
+    if (SimulatedGraph *graph = SimulatedGraph::recording())
+      graph->keep(storage);
+    return storage;
   }
 
   void launch(const KernelLaunch &launch) const override {
@@ -56,20 +60,44 @@ public:
       ranges.push_back({std::bit_cast<const void *>(launch.arguments[i]),
                         static_cast<size_t>(launch.lengths[i]),
                         /*writable=*/i >= launch.inputCount});
-    simulator::declareMemory(std::move(ranges));
-    simulator::setCounting(counted != nullptr);
+    beforeLaunch(ranges);
     try {
       kernels.launch(launch, /*stream=*/nullptr);
     } catch (const Error &) {
       failWithFinding(kernel);
       throw;
     }
+    afterLaunch(kernel);
+
+    SimulatedGraph *graph = SimulatedGraph::recording();
+    if (!graph)
+      return;
+    graph->addHostStep([graph, &kernel, ranges] {
+      graph->explainFailure = [&kernel] { failWithFinding(kernel); };
+      beforeLaunch(ranges);
+    });
+    kernels.launch(launch, graph->stream());
+    graph->addHostStep([&kernel] { afterLaunch(kernel); });
+  }
+
+  bool canUseGraphs() const override { return true; }
+
+  std::unique_ptr<Graph> newGraph() const override {
+    return std::make_unique<SimulatedGraph>(kernels);
+  }
+
+private:
+  static void beforeLaunch(const std::vector<simulator::MemoryRange> &ranges) {
+    simulator::declareMemory(ranges);
+    simulator::setCounting(counted != nullptr);
+  }
+
+  static void afterLaunch(const fb::Kernel &kernel) {
     if (counted)
       counted->push_back(
           {std::string(textOf(kernel.schedule())), simulator::lastCounters()});
   }
 
-private:
   /// Returns if the simulator has no finding.
   static void failWithFinding(const fb::Kernel &kernel) {
     const std::optional<simulator::Finding> &finding = simulator::lastFinding();

@@ -3,6 +3,7 @@
 #ifndef ATEN_AOT_LIB_RUNTIME_DEVICE_DEVICE_H
 #define ATEN_AOT_LIB_RUNTIME_DEVICE_DEVICE_H
 
+#include "Runtime/Device/Graph.h"
 #include "aten-aot/Artifact/Artifact.h"
 
 #include <c10/core/DispatchKeySet.h>
@@ -73,6 +74,11 @@ public:
 
   /// Only a CPU's program has chains.
   virtual void launchChain(const KernelChain &chain) const {}
+
+  /// Whether this thread may use graphs now: not on a CPU, nor while the caller
+  /// is capturing one.
+  virtual bool canUseGraphs() const { return false; }
+  virtual std::unique_ptr<Graph> newGraph() const { return nullptr; }
 
   /// Waits for the work on PyTorch's current stream.
   virtual void synchronize() const {}

@@ -2,6 +2,7 @@
 
 #include "Runtime/Device/Tensors.h"
 
+#include "Runtime/Device/TensorChecks.h"
 #include "Runtime/Support/Values.h"
 #include "aten-aot/Artifact/Message.h"
 
@@ -96,6 +97,18 @@ bool haveSameBits(const at::Tensor &a, const at::Tensor &b) {
 
 at::Tensor copyToDevice(const Device &device, const at::Tensor &tensor) {
   return allocateTensor(device, Layout::of(tensor)).copy_(tensor);
+}
+
+void copyElements(at::Tensor destination, at::Tensor source) {
+  for (int64_t dim = 0; isPlain(destination) && dim < destination.dim();
+       ++dim) {
+    if (destination.stride(dim) == 0 && destination.size(dim) > 1 &&
+        source.sizes() == destination.sizes()) {
+      destination = destination.narrow(dim, 0, 1);
+      source = source.narrow(dim, 0, 1);
+    }
+  }
+  destination.copy_(source);
 }
 
 } // namespace aten_aot

@@ -51,6 +51,9 @@ at::Tensor copyToHost(const at::Tensor &tensor);
 /// A copy on `device`, with the same strides.
 at::Tensor copyToDevice(const Device &device, const at::Tensor &tensor);
 
+/// As `copy_`, but the destination may be broadcast, as an input may.
+void copyElements(at::Tensor destination, at::Tensor source);
+
 /// Where a tensor begins in its storage. An empty one may claim any place.
 inline int64_t byteOffset(const at::Tensor &tensor) {
   int64_t offset = 0;

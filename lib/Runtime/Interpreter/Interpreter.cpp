@@ -147,18 +147,7 @@ private:
   void run(const op::Call &op) { op.call->run(registers, stack); }
 
   void run(const op::Copy &op) {
-    at::Tensor destination = tensorIn(op.destination);
-    at::Tensor source = tensorIn(op.source);
-    // An input that is broadcast shows each element several times.
-    for (int64_t dim = 0; isPlain(destination) && dim < destination.dim();
-         ++dim) {
-      if (destination.stride(dim) == 0 && destination.size(dim) > 1 &&
-          source.sizes() == destination.sizes()) {
-        destination = destination.narrow(dim, 0, 1);
-        source = source.narrow(dim, 0, 1);
-      }
-    }
-    destination.copy_(source);
+    copyElements(tensorIn(op.destination), tensorIn(op.source));
   }
 
   void run(const op::LoadSlot &op) {

@@ -105,23 +105,32 @@ ValueList Instance::run(const Signature &signature,
             buffer->names.front(), "', which the model writes; pass a clone");
   }
 
-  if (owner) {
-    arguments = {};
-    owner->clear();
-  }
   EagerModeGuard mode;
   // After the lock, since a swap changes the state and the weights together.
   std::shared_ptr<const Weights> weights = shared->weights();
   CallSlots slots(tensors, *weights);
-  interpret(function, *ready.device, slots, registers, arguments);
+  std::optional<ValueList> replayed;
+  if (shared->loadOptions().cudaGraphs)
+    replayed = graphs.run(
+        {function, *ready.device, slots, registers, arguments},
+        function.usesState ? tensors : std::span<const at::Tensor>(), weights);
 
   ValueList results;
-  for (const Operand &output : function.outputs) {
-    c10::IValue &result = results.emplace_back(output.evaluate(registers));
-    // The caller may write to a buffer, but must not reshape the model's own.
+  if (replayed) {
+    results = std::move(*replayed);
+  } else {
+    if (owner) {
+      arguments = {};
+      owner->clear();
+    }
+    interpret(function, *ready.device, slots, registers, arguments);
+    for (const Operand &output : function.outputs)
+      results.push_back(output.evaluate(registers));
+  }
+  // The caller may write to a buffer, but must not reshape the model's own.
+  for (c10::IValue &result : results)
     if (function.usesState && bufferUnder(result))
       result = viewTensor(result.toTensor(), Layout::of(result.toTensor()), 0);
-  }
   weights->unshare(results);
   return results;
 }

@@ -3,6 +3,7 @@
 #ifndef ATEN_AOT_LIB_RUNTIME_MODEL_INSTANCE_H
 #define ATEN_AOT_LIB_RUNTIME_MODEL_INSTANCE_H
 
+#include "Runtime/Model/GraphCache.h"
 #include "Runtime/Model/Module.h"
 #include "Runtime/Support/EagerMode.h"
 #include "Runtime/Support/Forks.h"
@@ -84,6 +85,7 @@ private:
   StateMutex mutex;
   /// By slot, and undefined for those that are not state.
   std::vector<at::Tensor> tensors;
+  GraphCache graphs;
 };
 
 } // namespace aten_aot

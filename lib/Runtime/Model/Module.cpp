@@ -24,6 +24,10 @@ void checkOptions(const fb::Program &program, const LoadOptions &options) {
                              textOf(program.target()), ", and runs on ",
                              expected, " tensors",
                              usesGPU ? " unless it is simulated" : "");
+  if (options.cudaGraphs && program.device() != fb::Device::CUDA)
+    fail<Error::Kind::Value>("cannot use CUDA graphs: the artifact was "
+                             "compiled for ",
+                             textOf(program.target()));
 }
 
 std::unique_ptr<Device> openDevice(const Artifact &artifact,

@@ -105,6 +105,8 @@ class Plan:
     load_steps: Sequence[Step]  # of the init program, which all entry points share
     arena_bytes: int | None
     remarks: Sequence[Remark]
+    capturable: bool  # as a CUDA graph
+    capture_obstacle: str
 
     def nodes_of(self, origins: Sequence[str]) -> list[Node]:
         """Return this entry point's nodes among these, in the graph's order."""
@@ -227,6 +229,8 @@ def read_plan(model: "Model", entry_point: str | None = None, variant: str | Non
         _steps(model.describe_init()["steps"]),
         call["arena_bytes"],
         [Remark(*each) for each in model.remarks],
+        call["capturable"],
+        call["capture_obstacle"],
     )
     return plan if variant in (None, name) else _with_ids_of_entry_point(plan, f"{variant}.")
 

@@ -75,7 +75,10 @@ def _compile(module: GraphModule, options: Options) -> Boxed:
         raise _Unsupported(error) from None
 
     def load(path: Path) -> _native.Model:
-        return _native.Model.load(path, str(device) if device.type == "cuda" else None, options.simulate)
+        # A model on a GPU may have graphs that stay on the CPU.
+        cuda_graphs = options.cuda_graphs and target.startswith("cuda")
+        gpu = str(device) if device.type == "cuda" else None
+        return _native.Model.load(path, gpu, options.simulate, cuda_graphs)
 
     with Scratch() as scratch:
         source, weights = _files.stage_module(imported, scratch)

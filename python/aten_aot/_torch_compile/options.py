@@ -11,6 +11,7 @@ from aten_aot import _arguments
 class Options:
     target: str | None = None
     simulate: bool = False
+    cuda_graphs: bool = False
     fallback: bool = True
     force_fallback: Sequence[str] = ()
     inexact_rewrites: bool = True

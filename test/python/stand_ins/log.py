@@ -11,7 +11,9 @@ _take.restype = ctypes.c_char_p
 
 
 class Log(Counter):
-    """Counts the events: kernel, foreign_kernel, upload, download, copy, fill, wait and dependency."""
+    """Counts the events: kernel, foreign_kernel, upload, download, copy, fill, wait, dependency,
+    capture and graph.
+    """
 
     streams: set[int]
 

@@ -12,7 +12,7 @@ from _aten_aot_tools import executable
 FOLDER = Path(__file__).parent
 
 
-@pytest.mark.parametrize("cases", ["artifacts.py", "backend.py"])
+@pytest.mark.parametrize("cases", ["artifacts.py", "backend.py", "graphs.py"])
 def test_on_stand_ins(cases, tmp_path):
     library = executable("aten-aot-run").resolve().parents[1] / "test" / "stand-ins" / "libcuda.so.1"
     assert library.exists(), "the stand-ins were not built: scripts/setup needs PyTorch's wheel for CUDA 13"

@@ -45,6 +45,64 @@ TEST(Driver, NeedsAContextAndAnArchitectureThatFits) {
   EXPECT_EQ(driverSymbol("cuNothing"), nullptr);
 }
 
+TEST(Graphs, ACaptureRunsNothingAndEachLaunchAllOfIt) {
+  enterContext();
+  std::string ptx = compile("(int *x, int step) { *x += step; }");
+  void *module = nullptr, *function = nullptr, *stream = nullptr;
+  ASSERT_EQ(
+      call("cuModuleLoadData", &module, static_cast<const void *>(ptx.c_str())),
+      0);
+  ASSERT_EQ(call("cuModuleGetFunction", &function, module, "test"), 0);
+  ASSERT_EQ(call("cuStreamCreate", &stream, 1u), 0);
+  Buffer<int, 1> x;
+  declareMemory({x.out()});
+  void *pointer = x.data();
+  int step = 3;
+  void *arguments[] = {&pointer, &step};
+  void (*twice)(void *) = [](void *data) { *static_cast<int *>(data) *= 2; };
+
+  void *graph = nullptr, *instance = nullptr;
+  ASSERT_EQ(call("cuStreamBeginCapture_v2", stream, 0), 0);
+  ASSERT_EQ(call("cuLaunchKernel", function, 1u, 1u, 1u, 1u, 1u, 1u, 0u, stream,
+                 &arguments[0], static_cast<void **>(nullptr)),
+            0);
+  ASSERT_EQ(call("cuLaunchHostFunc", stream, twice, pointer), 0);
+  ASSERT_EQ(call("cuStreamEndCapture", stream, &graph), 0);
+  ASSERT_EQ(call("cuGraphInstantiateWithFlags", &instance, graph, 0ull), 0);
+  ASSERT_EQ(call("cuGraphDestroy", graph), 0);
+  EXPECT_EQ(x[0], 0);
+
+  step = 1000;
+  for (int expected : {6, 18}) {
+    EXPECT_EQ(call("cuGraphLaunch", instance, stream), 0);
+    EXPECT_EQ(x[0], expected);
+  }
+  declareMemory({x.in()});
+  EXPECT_NE(call("cuGraphLaunch", instance, stream), 0);
+  EXPECT_EQ(lastFinding()->kind, Finding::Kind::ReadOnly);
+  EXPECT_EQ(x[0], 18);
+  EXPECT_EQ(call("cuGraphExecDestroy", instance), 0);
+  EXPECT_NE(call("cuGraphLaunch", instance, stream), 0);
+  EXPECT_EQ(call("cuModuleUnload", module), 0);
+}
+
+TEST(Graphs, WaitingInvalidatesACapture) {
+  enterContext();
+  void *stream = nullptr, *graph = nullptr;
+  EXPECT_EQ(call("cuStreamBeginCapture_v2", stream, 0), 900);
+  ASSERT_EQ(call("cuStreamCreate", &stream, 1u), 0);
+  EXPECT_EQ(call("cuStreamEndCapture", stream, &graph), 401);
+  for (bool forAll : {false, true}) {
+    ASSERT_EQ(call("cuStreamBeginCapture_v2", stream, 0), 0);
+    EXPECT_EQ(call("cuStreamBeginCapture_v2", stream, 0), 401);
+    EXPECT_EQ(forAll ? call("cuCtxSynchronize")
+                     : call("cuStreamSynchronize", stream),
+              900);
+    EXPECT_EQ(call("cuStreamEndCapture", stream, &graph), 901);
+  }
+  EXPECT_EQ(call("cuCtxSynchronize"), 0);
+}
+
 TEST(Reader, RefusesWhatItDoesNotKnow) {
   const std::pair<std::string, std::string> cases[] = {
       {"guess.u32 %r0, %r1;", "unknown instruction 'guess.u32'"},

@@ -51,6 +51,10 @@ def _overview(report: EntryPointReport) -> Iterator[Block]:
         f"Kernel launches: {kinds['kernel']}. Library calls: {kinds['library']}. "
         f"Fallbacks: {kinds['fallback']}. Copies: {kinds['copy']}. Arena: {arena}."
     )
+    if report.capturable:
+        yield Paragraph("A CUDA graph can repeat a call.")
+    elif report.capture_obstacle:
+        yield Paragraph(f"No CUDA graph can repeat a call: {report.capture_obstacle}.")
 
 
 def _places(locations: Sequence[str]) -> str:

@@ -78,6 +78,9 @@ class EntryPointReport:
     load_steps: list[StepReport]
     variants: list[Variant]
     declined: list[Declined]
+    capturable: bool
+    capture_obstacle: str
+    """Why a CUDA graph cannot repeat a call. It is empty for a CPU."""
 
 
 def kernel_count_of(plan: Plan) -> int:
@@ -107,6 +110,8 @@ def describe(plan: Plan, variants: Sequence[Variant] = ()) -> EntryPointReport:
         [_step(plan, step) for step in plan.load_steps],
         list(variants),
         _declined(plan),
+        plan.capturable,
+        plan.capture_obstacle,
     )
 
 
