@@ -30,6 +30,7 @@ add_library(AtenAOTRuntime STATIC
   Interpreter/Scalars.cpp
   Interpreter/Signature.cpp
   Interpreter/StepReporter.cpp
+  Weights/RecurrentWeights.cpp
   Weights/SlotValues.cpp
   Weights/StateDicts.cpp
   Weights/WeightSet.cpp

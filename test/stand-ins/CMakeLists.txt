@@ -7,7 +7,7 @@ if(NOT ATEN_AOT_CUDART_INCLUDE)
 endif()
 
 # One library, to be preloaded. It has the driver's name, so that dlopen finds it too.
-add_library(AtenAOTStandIns SHARED Driver.cpp GPU.cpp Graphs.cpp Libraries.cpp Runtime.cpp)
+add_library(AtenAOTStandIns SHARED Driver.cpp GPU.cpp Graphs.cpp Libraries.cpp Recurrent.cpp Runtime.cpp)
 set_target_properties(AtenAOTStandIns PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 target_include_directories(AtenAOTStandIns SYSTEM PRIVATE
   include ${ATEN_AOT_CUDART_INCLUDE} ${ATEN_AOT_CUDART_INCLUDE}/../../cudnn/include)

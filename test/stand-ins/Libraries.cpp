@@ -77,6 +77,13 @@ COMPUTES(cublasSgemmEx)
 COMPUTES(cublasSgemmStridedBatched)
 COMPUTES(cublasSgemm_v2)
 COMPUTES(cublasSgemv_v2)
+
+// Recurrent.cpp has the rest of cuDNN's recurrent layers.
+IGNORED(cudnnCreateRNNDataDescriptor)
+IGNORED(cudnnDestroyRNNDataDescriptor)
+IGNORED(cudnnSetDropoutDescriptor)
+IGNORED(cudnnSetRNNDataDescriptor)
+COMPUTES(cudnnRNNForward)
 }
 // NOLINTEND(readability-identifier-naming)
 

@@ -5,6 +5,7 @@
 #include "Runtime/Device/TensorChecks.h"
 #include "Runtime/Device/Tensors.h"
 #include "Runtime/Interpreter/Interpreter.h"
+#include "Runtime/Weights/RecurrentWeights.h"
 
 #include <algorithm>
 #include <map>
@@ -79,6 +80,9 @@ Weights::Weights(SlotValues values, const Device &device)
       if (slot->kind() == fb::SlotKind::Weight)
         source.artifact().releaseBlob(slot->blob());
   }
+
+  if (device.tensorDevice().is_cuda())
+    flattenRecurrentWeights(program, tensors);
 
   // Calls may come on other streams.
   device.synchronize();

@@ -12,6 +12,7 @@ from torch import nn
 from torch.export import Dim
 from torch.nn.attention import sdpa_kernel
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import aten_aot
 from _aten_aot_tools import executable
@@ -247,6 +248,44 @@ def test_the_lengths_of_packed_sequences(device):
     expected = lengths if device == "cuda" else lengths.cuda()
     result = compiled(x.cuda(), expected)
     assert (result.device, result.tolist()) == (expected.device, [5, 3])
+
+
+class RecurrentParameters(TorchDispatchMode):
+    """Keeps those of the last recurrent layer."""
+
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        if op.overloadpacket.__name__ in ("lstm", "gru", "rnn_tanh", "rnn_relu"):
+            self.seen = args[2]
+        return op(*args, **kwargs or {})
+
+
+LAYERS = {
+    "lstm": lambda: nn.LSTM(4, 6, num_layers=2, bidirectional=True, batch_first=True),
+    "projection": lambda: nn.LSTM(4, 6, proj_size=3, bias=False),
+    "gru": lambda: nn.GRU(4, 5, num_layers=2).half(),
+    "bfloat16": lambda: nn.GRU(4, 5).bfloat16(),
+    "rnn": lambda: nn.RNN(4, 3, nonlinearity="relu"),
+}
+
+
+@pytest.mark.filterwarnings("error:RNN module weights", "ignore:LSTM with projections")
+@pytest.mark.parametrize(("name", "device"), [*((name, "cpu") for name in LAYERS), ("lstm", "cuda")])
+def test_recurrent_layers_get_flat_weights(name, device):
+    first = LAYERS[name]()
+    x = torch.randn(5, 2, 4, dtype=first.weight_ih_l0.dtype)
+    compiled = aten_aot.compile(copy.deepcopy(first).to(device), (x.to(device),), target=TARGET)
+    given = x.cuda()
+    for model in first, LAYERS[name]():
+        if model is not first:
+            compiled.load_weights(model.state_dict())
+        with RecurrentParameters() as parameters:
+            compiled(given)
+        for got, want in zip(parameters.seen, model.parameters(), strict=True):
+            assert_matches(got.cpu(), want, exact=True)
+        assert {"_cudnn_rnn"} <= operators_in(lambda: compiled(given))
+        with watching() as log:
+            compiled(given)
+        assert log["copy"] == 0
 
 
 def test_a_draw_on_the_host_uses_its_generator():
