@@ -267,13 +267,17 @@ cuda::emitFunction(ImplicitLocOpBuilder &builder, Kernel &kernel,
   StringAttr sharedName = builder.getStringAttr("shared");
   FunctionEmitter emitter{kernel,     variants, function,
                           sharedName, blocks,   findOrigins(kernel, launches)};
-  // Only a scatter numbers more threads than it has elements.
-  Indices threads;
-  if (kernel.isScatter())
-    for (const Variant &variant : variants)
-      threads.push_back(variant.tasks * variants.front().threads);
+  Indices counts;
+  for (const Variant &variant : variants) {
+    // Only a scatter numbers more threads than it has elements.
+    if (kernel.isScatter())
+      counts.push_back(variant.tasks * variants.front().threads);
+    // The schedules of products never number all their multiplications.
+    if (variant.attribute && !isa<kernel::FewRowsAttr>(variant.attribute))
+      counts.push_back(product(kernel.getSizes()));
+  }
   if (blocks != 0)
-    emitter.emitBody(getNarrowingTests(kernel, threads, ranges));
+    emitter.emitBody(getNarrowingTests(kernel, counts, ranges));
   builder.setInsertionPointToEnd(&function.front());
   gpu::ReturnOp::create(builder);
 

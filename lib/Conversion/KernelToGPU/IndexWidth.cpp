@@ -170,7 +170,7 @@ struct TestCollector {
 std::optional<Indices> cuda::getNarrowingTests(Kernel &kernel, IndexRange more,
                                                const SizeRanges &ranges) {
   Indices indices = {product(kernel.getParallelSizes()),
-                     product(kernel.getSizes())};
+                     product(kernel.getReducedSizes())};
   llvm::append_range(indices, kernel.getSizes());
   llvm::append_range(indices, more);
   for (const MemoryAccess &access : kernel.getAccesses()) {

@@ -15,6 +15,7 @@
 #include "TensorCores.h"
 #include "TileEmitter.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -279,7 +280,21 @@ GridLowering::Values WarpTiles::loadFragments(LoadOp tile, Side side,
                       isTransposed);
 }
 
+/// ptxas would unroll a short loop whole, and each block would then spend its
+/// time on fetching code that runs once.
+static void keepRolled(Operation *loop) {
+  MLIRContext *context = loop->getContext();
+  auto unroll = LLVM::LoopUnrollAttr::get(
+      context, /*disable=*/BoolAttr::get(context, true), {}, {}, {}, {}, {},
+      {});
+  loop->setAttr("loop_annotation", LLVM::LoopAnnotationAttr::get(
+                                       context, {}, {}, {}, unroll, {}, {}, {},
+                                       {}, {}, {}, {}, {}, {}, {}, {}));
+}
+
 void WarpTiles::lower(ProductOp op) {
+  if (auto loop = dyn_cast<scf::ForOp>(builder.getBlock()->getParentOp()))
+    keepRolled(loop);
   const Instruction &mma = *findInstruction(op.getInstruction());
   WarpTile tile = getWarpTile(op.getType());
   Values sums =

@@ -52,9 +52,12 @@ namespace {
 ///   stage K tiles 0 to S - 2
 ///   for each K tile k
 ///     wait for the copies of tile k; barrier
-///     start the copies, or the loads, of tile k + S - 1
+///     start the loads of tile k + S - 1, if they go through registers
 ///     sums += slot k % S
-///     store what was loaded
+///     store what was loaded, and start the copies of that tile
+///
+/// The tensor cores thus start right after the barrier, and ptxas issues the
+/// copies among the products. With two slots that would be too late for them.
 class RingBuilder {
 public:
   RingBuilder(TileBuilder &builder, scf::ForOp loop, int64_t stages)
@@ -64,7 +67,7 @@ public:
   void run();
 
 private:
-  /// Stages another K tile, and gives the new stores.
+  /// Stages another K tile, and gives the new stores, copies and commit.
   SmallVector<Operation *> stage(const IndexExpr &tile);
 
   TileBuilder &builder;
@@ -82,7 +85,7 @@ SmallVector<Operation *> RingBuilder::stage(const IndexExpr &tile) {
   IndexExpr clamped = builder.bound(minOf(tile, count - 1), count);
   IndexExpr exists = minOf(maxOf(count - tile, 0), 1);
   Value slot = builder.index(builder.bound(floorMod(tile, stages), stages));
-  SmallVector<Operation *> stores;
+  SmallVector<Operation *> staging;
   for (Operation *original : originals) {
     Operation *copy = builder.cloneAt(original, loop, clamped);
     llvm::TypeSwitch<Operation *>(copy).Case<StoreOp, CopyOp>([&](auto op) {
@@ -93,10 +96,9 @@ SmallVector<Operation *> RingBuilder::stage(const IndexExpr &tile) {
       factor.getOuterCountMutable().assign(
           builder.index(builder.parse(factor.getOuterCount()) * exists));
     });
-    if (isa<StoreOp>(copy))
-      stores.push_back(copy);
+    staging.push_back(copy);
   }
-  return stores;
+  return staging;
 }
 
 void RingBuilder::run() {
@@ -117,8 +119,9 @@ void RingBuilder::run() {
   auto barriers = llvm::to_vector(loop.getOps<BarrierOp>());
   builder.setInsertionPointAfter(barriers.front());
   IndexExpr number = builder.parse(loop.getInductionVar());
-  for (Operation *store : stage(number + stages - 1))
-    store->moveBefore(barriers.back());
+  for (Operation *op : stage(number + stages - 1))
+    if (isa<StoreOp>(op) || stages > 2)
+      op->moveBefore(barriers.back());
   Value slot = builder.index(builder.bound(floorMod(number, stages), stages));
   for (LoadOp load : loads)
     load.getOffsetsMutable()[0].assign(slot);
