@@ -1,4 +1,4 @@
-// RUN: aten-opt %s --pass-pipeline="builtin.module(set-target{device=cuda},func.func(choose-aten-library-calls),choose-aten-fallbacks{allow-fallback=false})" | FileCheck %s
+// RUN: aten-opt %s --pass-pipeline="builtin.module(set-target{device=cuda},func.func(choose-aten-library-calls{libraries=all}),choose-aten-fallbacks{allow-fallback=false})" | FileCheck %s
 // RUN: aten-opt %s --set-target=device=cuda --choose-aten-library-calls="force-fallback=aten.addmm" | FileCheck %s --check-prefix=FORCED
 
 // CHECK-LABEL: func.func @bias_moves_into_a_kernel

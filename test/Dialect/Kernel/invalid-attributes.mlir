@@ -25,7 +25,7 @@ func.func private @k() attributes {plan.kernel, kernel.schedule = "loop"}
 
 // -----
 
-// expected-error @below {{expected one of the instructions vdpbf16ps, fma.f32, fma.f64, got "wgmma"}}
+// expected-error @below {{expected one of the instructions mma.bf16, mma.f16, vdpbf16ps, fma.f32, fma.f64, got "wgmma"}}
 func.func private @k() attributes {plan.kernel, kernel.schedule = #kernel.tiled<instruction = "wgmma", block = [8, 16, 4], tile = [4, 16]>}
 
 // -----
@@ -130,3 +130,14 @@ func.func @order(%x: f32, %empty: tensor<4xf32>) {
   } -> tensor<4xf32>
   return
 }
+
+// -----
+
+// expected-error @+2 {{8 or 16 rows, 4 lanes and a width of at least 4, for mma}}
+// expected-error @below {{failed to parse}}
+func.func private @k() attributes {plan.kernel, kernel.schedule = #kernel.gpu_loops<threads = 32, variants = [#kernel.few_rows<instruction = "mma.f16", rows = 3, columns = 8, width = 8, lanes = 4>]>}
+
+// -----
+
+// expected-error @below {{stages}}
+func.func private @k() attributes {plan.kernel, kernel.schedule = #kernel.tiled<instruction = "mma.f16", block = [64, 64, 32], tile = [32, 32], stages = 9>}

@@ -19,7 +19,9 @@
 // FUSED-NOT:      plan.launch
 // FUSED:          return
 // GPU-LABEL:    @weights_are_packed_at_load
+// GPU:            %[[ALIGNED:.+]] = linalg.generic {{.*}} outs(%{{.+}} : tensor<1x384x52xf32>)
 // GPU:            kernel.contract
+// GPU:              tensor.extract %[[ALIGNED]]
 aten.global @w names ["w"] : tensor<384x50xf32>
 func.func @weights_are_packed_at_load(%x: tensor<96x50xf32>) -> tensor<96x384xf32> {
   %w = aten.load @w : tensor<384x50xf32>
@@ -46,8 +48,8 @@ func.func @a_constant_on_the_left_trades_places(%x: tensor<512x4xf32>) -> tensor
 // CHECK-NOT:     kernel.contract
 // CHECK:         return
 // GPU-LABEL:   @one_row_is_not_worth_a_copy
-// GPU-NOT:       kernel.contract
-// GPU:           return
+// GPU-NOT:       linalg.generic {{.*}}x512x512xf32>)
+// GPU:           kernel.contract
 // REMARKS:     register tiles{{.*}}too few rows or columns
 func.func @one_row_is_not_worth_a_copy(%x: tensor<1x512xf32>, %w: tensor<512x512xf32>) -> tensor<1x512xf32> {
   %0 = aten.linear %x, %w : (tensor<1x512xf32>, tensor<512x512xf32>) -> tensor<1x512xf32>
@@ -59,6 +61,9 @@ func.func @one_row_is_not_worth_a_copy(%x: tensor<1x512xf32>, %w: tensor<512x512
 // CHECK-LABEL: @one_column_has_no_tiles
 // CHECK-NOT:     kernel.contract
 // CHECK:         return
+// GPU-LABEL:   @one_column_has_no_tiles
+// GPU-NOT:       kernel.contract
+// GPU:           return
 // REMARKS:     register tiles{{.*}}only one column
 func.func @one_column_has_no_tiles(%x: tensor<1x8x9x9xf32>, %w: tensor<1x8x2x2xf32>) -> tensor<1x1x8x8xf32> {
   %0 = aten.convolution %x, %w, none, [1, 1], [0, 0], [1, 1], false, [0, 0], 1

@@ -63,16 +63,15 @@ module attributes {kernel.target = #kernel.cuda<sm = 90, multiprocessors = 132, 
 // CHECK-LABEL: @a_gpu_loads_the_next_tile_before_it_multiplies
 // CHECK:         %[[A:.+]] = kernel.alloc : memref<2x4x1x16xf32>
 // CHECK-COUNT-2: kernel.store %{{.+}}[%c0, %c0, %c0, %c0]
-// CHECK-NEXT:    kernel.barrier
 // CHECK-NEXT:    scf.for
-// CHECK-NOT:       kernel.barrier
+// CHECK-NOT:       kernel.factor
+// CHECK:           kernel.barrier
 // CHECK:           %[[NEXT:.+]] = kernel.factor lhs
 // CHECK:           kernel.load %[[A]][%[[SLOT:[0-9]+]],
 // CHECK:           kernel.product
 // CHECK-NOT:       %[[SLOT]],
 // CHECK-NEXT:      kernel.store %[[NEXT]], %[[A]]
 // CHECK-NEXT:      kernel.store
-// CHECK-NEXT:      kernel.barrier
 // CHECK-NEXT:      scf.yield
 func.func private @a_gpu_loads_the_next_tile_before_it_multiplies(%x: tensor<?xf32>, %w: tensor<?xf32>) -> tensor<100x48xf32>
     attributes {plan.kernel} {
