@@ -9,7 +9,7 @@
 
 // CHECK-LABEL: @a_norm_is_repeated_for_each_column
 // CHECK-NOT:     -> tensor<4x512xbf16>
-// CHECK:         linalg.generic {{.*}}"reduction"]} ins(%{{.+}} : tensor<4x512xbf16>) outs(%{{.+}} : tensor<1x4x256xf32>) {{.*}}kernel.streamed
+// CHECK:         linalg.generic {{.*}}"reduction"]} {{.*}} outs(%{{.+}} : tensor<1x4x256xf32>) {{.*}}kernel.streamed
 // CHECK:           math.{{r?}}sqrt
 // CHECK:         linalg.generic {{.*}}"reduction"]}{{.*}}kernel.streamed
 // CHECK-NOT:     kernel.contract

@@ -1,4 +1,4 @@
-"""Draws models of a few random matmuls, convolutions or attentions."""
+"""Draws models of a few random matmuls, layers, convolutions or attentions."""
 
 from functools import partial
 from typing import NamedTuple
@@ -16,8 +16,10 @@ from .table import random
 
 CASES_PER_MODEL = 5
 DTYPES = (torch.float32,) * 3 + (torch.float64, torch.float16, torch.bfloat16)
+# Only these reach the tensor cores.
+CUDA_DTYPES = (torch.float16, torch.bfloat16) * 3 + (torch.float32,) * 2 + (torch.float64,)
 # Around the edges of vectors, tiles and panels.
-SIZES = (1, 1, 2, 3, 5, 7, 8, 9, 15, 16, 17, 24, 31, 33, 48, 65, 130)
+SIZES = (1, 1, 2, 3, 5, 7, 8, 9, 15, 16, 17, 24, 31, 33, 40, 48, 64, 65, 130)
 
 
 class Case(NamedTuple):
@@ -43,6 +45,26 @@ def matmul(pick):
         return (a.mT if flips[0] else a) @ (b.mT if flips[1] else b)
 
     return Case(f"matmul, transposing {flips}", function, shapes, sizes[varying])
+
+
+def layer(pick):
+    """A linear layer with what usually comes before and after it."""
+    sizes = [pick((1, 1, 2, 3, 8, 11, 16, 17, 70)), pick(SIZES), pick((24, 64, 100, 136, 576, 1031, 1536))]
+    varying, norm = pick((0, 0, 1, 2)), pick((None, F.rms_norm, F.layer_norm))
+    after = pick(("nothing", "bias", "residual", "gate"))
+
+    def shapes(size):
+        rows, columns, terms = (size if i == varying else s for i, s in enumerate(sizes))
+        return [(rows, terms), (columns, terms), (columns, terms), (columns,), (rows, columns)]
+
+    def function(x, weight, up, bias, residual):
+        x = (norm(x, x.shape[-1:]) if norm else x) / 16
+        y = F.linear(x, weight, bias if after == "bias" else None)
+        if after == "gate":
+            return F.silu(y) * F.linear(x, up)
+        return y + residual if after == "residual" else y.relu()
+
+    return Case(f"layer with {norm and norm.__name__} and {after}", function, shapes, sizes[varying])
 
 
 def convolution(pick):
@@ -108,7 +130,7 @@ def attention(pick):
     return Case(f"{kind} attention", function, shapes, sizes[varying])
 
 
-KINDS = [matmul, convolution, convolution_backward, attention]
+KINDS = [matmul, layer, convolution, convolution_backward, attention]
 
 
 class Model(NamedTuple):
@@ -134,7 +156,7 @@ class Model(NamedTuple):
 
 
 def draw_model(kind, pick, target):
-    dtypes = (torch.bfloat16,) if target.endswith("bf16") else DTYPES
+    dtypes = (torch.bfloat16,) if target.endswith("bf16") else CUDA_DTYPES if "cuda" in target else DTYPES
     runs, calls, dynamic_shapes = {}, ([], [], []), []
     for number in range(CASES_PER_MODEL):
         case, dtype = kind(pick), pick(dtypes)

@@ -102,6 +102,38 @@ def draw_gpu_tiles(pick, instruction):
     )
 
 
+def draw_warp_tiles(pick, instruction):
+    tile = pick((16, 32, 64)), pick((16, 32, 64))
+    return attribute(
+        "tiled",
+        instruction=f'"{instruction}"',
+        block=[*(size * pick((1, 2)) for size in tile), pick((32, 64))],
+        tile=list(tile),
+        stages=pick((1, 2, 3, 5)),
+        **flags(pick, "rows_first"),
+    )
+
+
+def draw_few_rows(pick, instruction):
+    by_warp = instruction.startswith("mma")
+    variant = attribute(
+        "few_rows",
+        instruction=f'"{instruction}"',
+        rows=pick((8, 16) if by_warp else (1, 2, 3, 5)),
+        columns=pick((1, 2, 8, 16)),
+        width=pick((4, 8) if by_warp else (1, 2, 4)),
+        lanes=4 if by_warp else pick((2, 8, 32)),
+        steps=pick((1, 2, 3)),
+    )
+    return attribute("gpu_loops", threads=pick((32, 64, 256)), variants=f"[{variant}]")
+
+
+def draw_gpu_product(pick, instruction, schedule):
+    if "few_rows" in schedule:
+        return draw_few_rows(pick, instruction)
+    return (draw_warp_tiles if instruction.startswith("mma") else draw_gpu_tiles)(pick, instruction)
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("kind", KINDS)
 def test_random_tiles_match_eager(kind, seed, target, tmp_path):
@@ -121,7 +153,11 @@ def test_random_tiles_match_eager(kind, seed, target, tmp_path):
             kernel: draw_cpu_tiles(pick, name, int(bits[1])) for kernel, name in instructions.items()
         }
     else:
-        schedules = {kernel: draw_gpu_tiles(pick, name) for kernel, name in instructions.items()}
+        schedules, misfits = {}, set(instructions)
+        while misfits:  # some need too many registers
+            for kernel in sorted(misfits):
+                schedules[kernel] = draw_gpu_product(pick, instructions[kernel], scheduled.schedules[kernel])
+            misfits = scheduled.find_misfits(schedules)
     model.assert_computed_by(scheduled.load(schedules), note="\n".join(schedules.values()))
 
 
