@@ -11,6 +11,8 @@
 #include <cstdint>
 #include <initializer_list>
 
+#include <dlfcn.h>
+
 // NOLINTNEXTLINE(readability-identifier-naming): cuDNN's name.
 struct cudnnRNNStruct {
   cudnnDataType_t type;
@@ -85,16 +87,27 @@ cudnnStatus_t cudnnGetRNNWeightParams(cudnnHandle_t, cudnnRNNDescriptor_t rnn,
                                       void **matrixAddress,
                                       cudnnTensorDescriptor_t biasShape,
                                       void **biasAddress) {
-  auto describe = [&](cudnnTensorDescriptor_t shape, int columns) {
+  // PyTorch has loaded the real library, but out of this one's sight.
+  static auto *setShape =
+      reinterpret_cast<decltype(&cudnnSetTensorNdDescriptor)>(
+          ::dlsym(::dlopen("libcudnn.so.9", RTLD_LAZY | RTLD_NOLOAD),
+                  "cudnnSetTensorNdDescriptor"));
+  // The caller may leave out either.
+  auto give = [&](cudnnTensorDescriptor_t shape, void **address, size_t offset,
+                  int columns) {
+    if (address)
+      *address = static_cast<std::byte *>(const_cast<void *>(buffer)) + offset;
     int sizes[] = {1, rnn->rows(matrix), columns};
     int strides[] = {sizes[1] * columns, columns, 1};
-    return cudnnSetTensorNdDescriptor(shape, rnn->type, 3, sizes, strides);
+    return shape ? setShape(shape, rnn->type, 3, sizes, strides)
+                 : CUDNN_STATUS_SUCCESS;
   };
-  auto *start = static_cast<std::byte *>(const_cast<void *>(buffer));
-  *matrixAddress = start + rnn->matrixOffset(layer, matrix);
-  *biasAddress = start + rnn->biasOffset(layer, matrix);
-  cudnnStatus_t status = describe(matrixShape, rnn->columns(layer, matrix));
-  return status == CUDNN_STATUS_SUCCESS ? describe(biasShape, 1) : status;
+  cudnnStatus_t status =
+      give(matrixShape, matrixAddress, rnn->matrixOffset(layer, matrix),
+           rnn->columns(layer, matrix));
+  return status == CUDNN_STATUS_SUCCESS
+             ? give(biasShape, biasAddress, rnn->biasOffset(layer, matrix), 1)
+             : status;
 }
 
 cudnnStatus_t cudnnGetRNNTempSpaceSizes(cudnnHandle_t, cudnnRNNDescriptor_t,
