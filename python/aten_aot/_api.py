@@ -107,7 +107,11 @@ def export_training(
 
 
 def load(
-    path: str | os.PathLike[str], *, device: str | torch.device | None = None, simulate: bool = False, cuda_graphs: bool = False
+    path: str | os.PathLike[str],
+    *,
+    device: str | torch.device | None = None,
+    simulate: bool = False,
+    cuda_graphs: bool = False,
 ) -> CompiledModel:
     """Load an artifact. It holds machine code, so it must come from someone you trust.
 

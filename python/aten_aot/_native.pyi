@@ -84,7 +84,11 @@ class Model:
 
     @staticmethod
     def load(
-        path: str | os.PathLike[str], device: str | None = None, simulate: bool = False, cuda_graphs: bool = False, defer: bool = False
+        path: str | os.PathLike[str],
+        device: str | None = None,
+        simulate: bool = False,
+        cuda_graphs: bool = False,
+        defer: bool = False,
     ) -> Model:
         """Open and check an artifact, whose file may change or go afterwards.
 

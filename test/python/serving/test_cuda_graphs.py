@@ -248,7 +248,9 @@ def test_what_cannot_be_captured_runs_plainly(reason, tmp_path):
     compiled = with_graphs(model, (torch.randn(6),), tmp_path, libraries="all")
     report = compiled.report()
     assert not report.entry_points["main"].capturable
-    assert re.search(f"No CUDA graph can repeat a call: .*{reason}", report.render("markdown").replace("\\", ""))
+    assert re.search(
+        f"No CUDA graph can repeat a call: .*{reason}", report.render("markdown").replace("\\", "")
+    )
     inputs = [torch.randn(6).relu() * 4 - shift for shift in (0, 9, 0)]
     torch.manual_seed(1)
     with counting() as counts:

@@ -111,7 +111,9 @@ def test_a_failed_capture_warns_and_the_calls_go_on(pair):
 def test_each_graph_owns_its_workspace_and_frees_it(tmp_path):
     before = graph_pools()
     shapes = ({0: Dim("batch")},)
-    compiled = with_graphs(nn.Linear(8, 8), tmp_path, (torch.ones(4, 8),), dynamic_shapes=shapes, libraries="all")
+    compiled = with_graphs(
+        nn.Linear(8, 8), tmp_path, (torch.ones(4, 8),), dynamic_shapes=shapes, libraries="all"
+    )
     for rows in range(2, 22):
         x = torch.ones(rows, 8).cuda()
         with watching() as log:
@@ -165,4 +167,6 @@ def test_a_result_on_the_host_is_an_obstacle(tmp_path):
 def test_the_run_tool(running, tmp_path):  # noqa: F811
     safetensors.torch.save_file({"x": torch.randn(3, 8)}, tmp_path / "in")
     command = [executable("aten-aot-run"), running[1], "--inputs=in", "--cuda-graphs", "--benchmark"]
-    assert "median" in subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, text=True).stdout
+    assert (
+        "median" in subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, text=True).stdout
+    )

@@ -25,7 +25,11 @@ class Report:
     """`kernel_count` and `fallbacks` are of "main" if the report has it, or else of all its entry points."""
 
     def __init__(
-        self, plans: Sequence[Plan], variants: Mapping[str, Sequence[Variant]], phases: Mapping[str, float], architectures: Sequence[str]
+        self,
+        plans: Sequence[Plan],
+        variants: Mapping[str, Sequence[Variant]],
+        phases: Mapping[str, float],
+        architectures: Sequence[str],
     ) -> None:
         self._plans, self._variants = plans, variants
         called = [plan for plan in plans if plan.entry_point == "main"] or plans
