@@ -4,7 +4,8 @@ Every runner's results are checked before it is timed. Runners take turns, with 
 time is the median over the rounds. Run it on an idle machine. It exits with 1 if aten-aot fails a workload.
 
 With --counters nothing is timed. The patterns run in the CUDA simulator, and a table gives their memory
-traffic; it exits with 1 if one misses a limit. Another table gives the launches of each model.
+traffic; it exits with 1 if one misses a limit. Another table gives the launches of each model. The
+workloads tensor_cores, few_rows and budgets exist only with --counters.
 
 With --baseline, the aten-aot of another checkout races too. The tables of run time and compile time then also
 have its cost over this build's.
@@ -84,7 +85,7 @@ def _parse_arguments() -> argparse.Namespace:
     add(
         "workloads",
         nargs="+",
-        choices=[*report.GROUPS, *NAMES],
+        choices=[*report.GROUPS, *counters.GROUPS, *NAMES],
         metavar="WORKLOAD",
         help="one of: %(choices)s",
     )
@@ -114,6 +115,8 @@ def _parse_arguments() -> argparse.Namespace:
             parser.error(f"argument --target: --counters expects cuda:ARCH, got '{options.target}'")
         if options.json:
             parser.error("argument --json: not allowed with --counters")
+    elif counted := [name for name in options.workloads if name in counters.GROUPS]:
+        parser.error(f"argument WORKLOAD: '{counted[0]}' needs --counters")
     elif options.target.partition(":")[0] != "cpu":
         parser.error(f"argument --target: expected cpu or cpu:LEVEL, got '{options.target}'")
     if options.baseline:

@@ -83,8 +83,8 @@ class Case:
                     raise WrongResultError(f"{int((got != own).sum())} integer results differ")
                 continue
             # A deep model in 16 bits drifts in eager too, so eager's own error sets the scale there.
-            limit = max(TOLERANCES[self.settings.dtype], 2 * _error(own, want))
-            errors.append(_error(got, want))
+            limit = max(TOLERANCES[self.settings.dtype], 2 * relative_error(own, want))
+            errors.append(relative_error(got, want))
             if not errors[-1] <= limit:
                 raise WrongResultError(f"relative error {errors[-1]:.1e}, above {limit:.1e}")
         return max(errors, default=0.0)
@@ -125,7 +125,7 @@ def _with_batch(x: Tensor, batch: int) -> Tensor:
     return x.flatten()[choice]
 
 
-def _error(got: Tensor, want: Tensor) -> float:
+def relative_error(got: Tensor, want: Tensor) -> float:
     """The error of the whole, or a quarter of the worst element's if that is more: a norm can hide one."""
     if torch.equal(got, want):  # also where both are empty or zero, and no ratio exists
         return 0.0

@@ -7,6 +7,7 @@ import torch
 import transformers
 from torch.export import Dim
 
+import support
 from benchmarks import workloads
 
 
@@ -50,3 +51,17 @@ def test_segformer(check_model):
     config = transformers.SegformerConfig(depths=[1, 1, 1, 1], decoder_hidden_size=32, num_labels=5)
     module = workloads.FirstOutput(transformers.SegformerForSemanticSegmentation(config)).eval()
     check_model(module, (torch.randn(1, 3, 64, 64),))
+
+
+def tiny_llama():
+    sizes = {"hidden_size": 64, "intermediate_size": 104, "num_attention_heads": 4, "num_key_value_heads": 2}
+    config = transformers.LlamaConfig(vocab_size=100, num_hidden_layers=2, use_cache=False, **sizes)
+    return workloads.FirstOutput(transformers.LlamaForCausalLM(config)).eval()
+
+
+@pytest.mark.parametrize(("build", "length"), [(tiny_bert, 40), (tiny_llama, 3)])
+def test_bf16_on_cuda_without_libraries(build, length):
+    compiled = support.check(
+        build().bfloat16(), tokens(1, length), target="cuda:sm_90", libraries="none", normwise=True
+    )
+    assert {step.kind for step in compiled.report().entry_points["main"].steps} == {"kernel"}

@@ -5,6 +5,9 @@ import torch
 
 from benchmarks import counters
 from benchmarks.case import Settings
+from benchmarks.counters import budgets, products
+from benchmarks.counters.machine_code import Resources, find_main_loop
+from benchmarks.counters.patterns import judge
 
 SIZE = 4096
 
@@ -23,7 +26,7 @@ def missed(reads=None, writes=None, scratch=0, blocks=132, bank_conflicts=0, loc
     last = {"blocks": blocks, "bank_conflicts": bank_conflicts, "operands": [source, result, partial]}
     tensors = [torch.empty(SIZE, dtype=torch.uint8)]
     counts = {"launches": [*earlier, last], "fallbacks": 0}
-    row = counters.judge(counts, tensors, tensors, counters.Resources(32, local_bytes))
+    row = judge(counts, tensors, tensors, Resources(32, local_bytes))
     return [column for column, cell in row.items() if not cell.met]
 
 
@@ -55,3 +58,19 @@ def test_a_pattern_meets_them_all(capsys):
 def test_a_missed_limit_fails_the_run(capsys):
     assert counters.main(["one_op"], Settings(1, dtype="bfloat16", target="cuda:sm_90")) == 1
     assert "- one_op, bfloat16: blocks is 1" in capsys.readouterr().out
+
+
+def test_the_main_loop_is_the_innermost_with_tensor_cores():
+    code = ["MOV R0, R1", "LDSM.16 R2, [R0]", "@P1 HMMA.16816 R4, R2", "@!P0 BRA 0x10", "STG [R0], R4"]
+    code += ["@P2 BRA 0x40", "@P3 BRA 0x0", "BRA 0x70"]
+    sass = "".join(f"    /*{16 * line:04x}*/  {text} ;\n" for line, text in enumerate(code))
+    assert find_main_loop(sass) == {"LDSM": 1, "HMMA": 1, "BRA": 1}
+
+
+@pytest.mark.parametrize(
+    "count",
+    [products.TILED["128 x 768 x 3072"], products.FEW_ROWS["5 x 1536 x 576"], budgets.count_encoder],
+    ids=["tiles", "few rows", "encoder"],
+)
+def test_products_meet_their_limits(count):
+    assert {column: cell.text for column, cell in count("cuda:sm_90").items() if not cell.met} == {}

@@ -1,0 +1,130 @@
+"""The generated products in bf16: their main loops beside Triton's, and how they read their weights."""
+
+import json
+import math
+import re
+import tempfile
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..workloads import Function
+from .calls import MULTIPROCESSORS, VECTOR_BYTES, Cell, Row, at_most, count_checked
+from .machine_code import assemble, count_main_loop
+
+LOOP_OVER_TRITONS = 1.2
+# For this GPU Triton uses the same instructions as we do.
+SASS_TARGET = "cuda:sm_80"
+_TILED = re.compile(r"#kernel\.tiled<.*block = (\[.*?\]), tile = (\[.*?\]).*stages = (\d+)")
+
+
+def count_tiles(
+    rows: int, columns: int, terms: int, target: str, *, gelu: bool = False, max_ldsm: float = 1
+) -> Row:
+    from .triton_matmul import compile_linear
+
+    def layer(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return F.gelu(F.linear(x, weight, bias)) if gelu else F.linear(x, weight, bias)
+
+    args = _operands((rows, terms), (columns, terms), (columns,))
+    counts = count_checked(Function(layer), args, target=target, libraries="none")
+    with tempfile.TemporaryDirectory() as scratch:
+        source = _export(layer, args, scratch)
+        block, tile, stages = _read_schedule(source)
+        resources = assemble(source, SASS_TARGET, "--libraries=none")
+        ours = count_main_loop(source.with_suffix(".cubin"))
+        warps = math.prod(block[:2]) // math.prod(tile)
+        source.with_suffix(".cubin").write_bytes(compile_linear(columns, terms, block, warps, stages))
+        tritons = count_main_loop(source.with_suffix(".cubin"))
+        local_bytes = max(resources.local_bytes, assemble(source, target, "--libraries=none").local_bytes)
+    # Either loop may be unrolled.
+    ratio = (ours.total() / ours["HMMA"]) / (tritons.total() / tritons["HMMA"])
+    return {
+        "block": Cell("x".join(map(str, block))),
+        "warps": Cell(str(warps)),
+        "stages": Cell(str(stages)),
+        "blocks": Cell(", ".join(str(launch["blocks"]) for launch in counts["launches"])),
+        "registers": Cell(str(resources.registers)),
+        "spills": at_most(local_bytes, 0),
+        "conflicts": at_most(_count_conflicts(counts), 0),
+        "LDSM:HMMA": Cell(f"{ours['LDSM']}:{ours['HMMA']}", ours["LDSM"] <= max_ldsm * ours["HMMA"]),
+        "loop": Cell(str(ours.total())),
+        "Triton's": Cell(str(tritons.total())),
+        "ratio": at_most(ratio, LOOP_OVER_TRITONS, ".2f"),
+    }
+
+
+def count_gate(rows: int, columns: int, terms: int, target: str) -> Row:
+    def layer(x: Tensor, gain: Tensor, gate: Tensor, up: Tensor) -> Tensor:
+        x = F.rms_norm(x, (terms,), gain)
+        return F.silu(F.linear(x, gate)) * F.linear(x, up)
+
+    args = _operands((rows, terms), (terms,), (columns, terms), (columns, terms))
+    counts = count_checked(Function(layer), args, target=target)
+    with tempfile.TemporaryDirectory() as scratch:
+        resources = assemble(_export(layer, args, scratch), target)
+    launches, size = counts["launches"], args[-1].nbytes
+    reads = [o["reads"] for launch in launches for o in launch["operands"] if o["size"] == size]
+    moved = sum(read["bytes"] for read in reads)
+    wide = VECTOR_BYTES * sum(read["accesses_by_width"][VECTOR_BYTES] for read in reads) / moved
+    return {
+        "launches": at_most(len(launches) + counts["library_calls"], 1),
+        "reads": at_most(moved / (2 * size), 1, ".2f"),
+        "16-byte": Cell(f"{wide:.0%}", wide == 1),
+        "blocks": Cell(str(launches[0]["blocks"]), launches[0]["blocks"] >= MULTIPROCESSORS),
+        "registers": Cell(str(resources.registers)),
+        "spills": at_most(resources.local_bytes, 0),
+        "conflicts": at_most(_count_conflicts(counts), 0),
+    }
+
+
+def _operands(*shapes: tuple[int, ...]) -> tuple[Tensor, ...]:
+    generator = torch.Generator().manual_seed(0)
+    return tuple((torch.randn(shape, generator=generator) / 8).bfloat16() for shape in shapes)
+
+
+def _export(layer: Callable[..., Tensor], args: tuple[Tensor, ...], folder: str) -> Path:
+    import aten_aot
+
+    source = Path(folder, "model.mlir")
+    aten_aot.export(Function(layer), args, path=source)
+    return source
+
+
+def _read_schedule(source: Path) -> tuple[Sequence[int], Sequence[int], int]:
+    from aten_aot import _compiler
+
+    scheduled = source.with_suffix(".scheduled")
+    options = (f"--target={SASS_TARGET}", "--libraries=none", "--emit=schedules")
+    _compiler._run(str(source), *options, "-o", str(scheduled))
+    (schedule,) = _TILED.findall(scheduled.read_text())
+    block, tile, stages = map(json.loads, schedule)
+    return block, tile, stages
+
+
+def _count_conflicts(counts: dict[str, Any]) -> int:
+    return sum(launch["bank_conflicts"] for launch in counts["launches"])
+
+
+def _list_bert(tokens: int) -> dict[str, Callable[[str], Row]]:
+    return {
+        f"{tokens} x {columns} x {terms}": partial(count_tiles, tokens, columns, terms, gelu=columns == 3072)
+        for columns, terms in ((2304, 768), (768, 768), (3072, 768), (768, 3072))
+    }
+
+
+TILED: dict[str, Callable[[str], Row]] = {
+    "4096 x 4096 x 4096": partial(count_tiles, 4096, 4096, 4096, max_ldsm=1 / 4),
+    **_list_bert(128),
+    **_list_bert(1024),
+}
+FEW_ROWS: dict[str, Callable[[str], Row]] = {
+    f"{rows} x {columns} x {terms}": partial(count_gate, rows, columns, terms)
+    for columns, terms in ((1536, 576), (8192, 2048))
+    for rows in (1, 2, 5, 16)
+}
