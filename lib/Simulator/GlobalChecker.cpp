@@ -14,7 +14,8 @@ static void subdivide(std::vector<Access> &cells, unsigned parts) {
   cells = std::move(finer);
 }
 
-GlobalChecker::Page &GlobalChecker::findPage(uint64_t address, unsigned bytes) {
+inline GlobalChecker::Page &GlobalChecker::findPage(uint64_t address,
+                                                    unsigned bytes) {
   if (address / pageBytes != lastIndex) {
     lastPage = &pages[address / pageBytes];
     lastIndex = address / pageBytes;
@@ -37,12 +38,12 @@ static std::span<Access> cover(std::vector<Access> &cells, unsigned cellBytes,
   return {&cells[offset >> shift], bytes >> shift};
 }
 
-std::optional<Access> GlobalChecker::findRace(std::span<const Access> cells,
-                                              Access access) const {
+Access GlobalChecker::findRace(std::span<const Access> cells,
+                               Access access) const {
   for (Access earlier : cells)
     if (races(earlier, access))
       return earlier;
-  return std::nullopt;
+  return {};
 }
 
 void GlobalChecker::record(std::span<Access> cells, Access access) const {
@@ -52,8 +53,7 @@ void GlobalChecker::record(std::span<Access> cells, Access access) const {
       ordering.merge(cell, access);
 }
 
-std::optional<Access> GlobalChecker::read(Access access, uint64_t address,
-                                          unsigned bytes) {
+Access GlobalChecker::read(Access access, uint64_t address, unsigned bytes) {
   Page &page = findPage(address, bytes);
   if (page.reads.empty())
     page.reads.resize(pageBytes / page.cellBytes);

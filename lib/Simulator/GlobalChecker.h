@@ -18,12 +18,12 @@ public:
   explicit GlobalChecker(const Ordering &ordering) : ordering(ordering) {}
 
   struct Conflicts {
-    std::optional<Access> write, read;
+    Access write, read;
   };
 
   // Each records an access that is aligned to its size, and returns the earlier
-  // ones that it races with.
-  std::optional<Access> read(Access access, uint64_t address, unsigned bytes);
+  // ones that it races with, if any.
+  Access read(Access access, uint64_t address, unsigned bytes);
   Conflicts write(Access access, uint64_t address, unsigned bytes);
 
 private:
@@ -41,8 +41,7 @@ private:
     return ordering.inEarlierBlock(earlier) ||
            ordering.concurrent(earlier, later);
   }
-  std::optional<Access> findRace(std::span<const Access> cells,
-                                 Access access) const;
+  Access findRace(std::span<const Access> cells, Access access) const;
   void record(std::span<Access> cells, Access access) const;
 
   const Ordering &ordering;

@@ -30,8 +30,11 @@ using Columns [[gnu::vector_size(8 * sizeof(float))]] = float;
 
 } // namespace
 
+// All of `multiply` is inlined, so that it is compiled again for AVX2.
+
 template <unsigned count, typename Convert>
-static unsigned unpack(const Row &row, Plane *planes, Convert convert) {
+[[gnu::always_inline]] static inline unsigned
+unpack(const Row &row, Plane *planes, Convert convert) {
   for (unsigned element = 0; element < count; ++element)
     for (unsigned lane = 0; lane < warpSize; ++lane)
       planes[element].lane[lane] =
@@ -40,7 +43,8 @@ static unsigned unpack(const Row &row, Plane *planes, Convert convert) {
 }
 
 /// Returns the number of planes. An f32 holds every element exactly.
-static unsigned unpack(Factor type, const Row &row, Plane *planes) {
+[[gnu::always_inline]] static inline unsigned
+unpack(Factor type, const Row &row, Plane *planes) {
   switch (type) {
   case Factor::F16:
     return unpack<2>(row, planes, f16ToFloat);
@@ -60,7 +64,7 @@ static unsigned unpack(Factor type, const Row &row, Plane *planes) {
 }
 
 /// Rearranges a register of B as four `Columns`, one for each t.
-static Row gatherColumns(const Row &fragment) {
+[[gnu::always_inline]] static inline Row gatherColumns(const Row &fragment) {
   Row gathered;
 #pragma GCC unroll 32
   for (unsigned i = 0; i < warpSize; ++i) {
@@ -71,8 +75,8 @@ static Row gatherColumns(const Row &fragment) {
 }
 
 /// Eight rows of A * B, as two registers of D.
-static void multiplyRows(const Plane *a, const Plane *b, unsigned planes,
-                         Plane *products) {
+[[gnu::always_inline]] static inline void
+multiplyRows(const Plane *a, const Plane *b, unsigned planes, Plane *products) {
   Columns sums[8] = {};
   for (unsigned plane = 0; plane < planes; ++plane)
     for (size_t t = 0; t < 4; ++t) {
@@ -89,8 +93,8 @@ static void multiplyRows(const Plane *a, const Plane *b, unsigned planes,
       products[i / 4].lane[4 * g + i % 4] = sums[g][i];
 }
 
-static Row accumulate(const Instruction &step, const Plane &product,
-                      const Row &c) {
+[[gnu::always_inline]] static inline Row
+accumulate(const Instruction &step, const Plane &product, const Row &c) {
   Row d;
   if (step.factors[0] < Factor::S8) {
     for (unsigned lane = 0; lane < warpSize; ++lane)
@@ -107,7 +111,8 @@ static Row accumulate(const Instruction &step, const Plane &product,
   return d;
 }
 
-static void multiply(const Instruction &step, Row *rows, Mask) {
+[[gnu::always_inline]] static inline void multiply(const Instruction &step,
+                                                   Row *rows, Mask) {
   auto fragment = [&](unsigned operand) -> Row & {
     return rows[step.operands[operand]];
   };
@@ -133,8 +138,8 @@ static void multiply(const Instruction &step, Row *rows, Mask) {
 }
 
 #ifdef __x86_64__
-[[gnu::target("avx2"), gnu::flatten]] static void
-multiplyWithAVX2(const Instruction &step, Row *rows, Mask mask) {
+[[gnu::target("avx2")]] static void multiplyWithAVX2(const Instruction &step,
+                                                     Row *rows, Mask mask) {
   multiply(step, rows, mask);
 }
 #endif

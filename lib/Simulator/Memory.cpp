@@ -158,18 +158,20 @@ void Memory::resolveGlobal(Request &request, Mask lanes) {
   }
 }
 
-void Memory::checkSharedBounds(const Request &request, unsigned lane) const {
-  uint64_t offset = request.addresses[lane];
-  bool inside = fitsIn(shared.size(), offset, request.bytes);
-  if (!inside || offset & (request.bytes - 1))
-    request.fail(inside ? Kind::Misaligned : Kind::OutOfBounds, lane,
-                 concat("offset ", int64_t(offset),
-                        " of shared memory, which has ", shared.size(),
-                        " bytes"));
+void Memory::checkSharedBounds(const Request &request, Mask lanes) const {
+  forEachLane(lanes, [&](unsigned lane) {
+    uint64_t offset = request.addresses[lane];
+    bool inside = fitsIn(shared.size(), offset, request.bytes);
+    if (!inside || offset & (request.bytes - 1))
+      request.fail(inside ? Kind::Misaligned : Kind::OutOfBounds, lane,
+                   concat("offset ", int64_t(offset),
+                          " of shared memory, which has ", shared.size(),
+                          " bytes"));
+  });
 }
 
 void Memory::resolveShared(Request &request, Mask lanes) {
-  forEachLane(lanes, [&](unsigned lane) { checkSharedBounds(request, lane); });
+  checkSharedBounds(request, lanes);
   checkSharedRaces(request, lanes);
   if (launch.counting) {
     ++sharedRequests;

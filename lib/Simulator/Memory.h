@@ -75,7 +75,7 @@ private:
   void resolveGlobal(Request &request, Mask lanes);
   void resolveShared(Request &request, Mask lanes);
   void resolveLocal(Request &request, Mask lanes) const;
-  void checkSharedBounds(const Request &request, unsigned lane) const;
+  void checkSharedBounds(const Request &request, Mask lanes) const;
   void checkSharedRaces(const Request &request, Mask lanes);
   void checkGlobalRaces(const Request &request, Mask lanes);
   size_t findRange(const Request &request, unsigned lane) const;

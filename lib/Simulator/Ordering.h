@@ -18,6 +18,14 @@ struct Access {
   uint32_t spread : 2 = OneThread;
   /// The position in the kernel's code.
   uint32_t step : 20 = 0;
+
+  explicit operator bool() const { return time; }
+  /// From the first thread of a warp to one of its lanes.
+  Access inLane(unsigned lane) const {
+    Access access = *this;
+    access.thread |= lane;
+    return access;
+  }
 };
 
 /// The clock of a launch, which ticks at each barrier and each new block. Two
@@ -42,7 +50,7 @@ public:
 
   bool inThisBlock(Access access) const { return access.time >= blockStart; }
   bool inEarlierBlock(Access access) const {
-    return access.time && access.time < blockStart;
+    return access && access.time < blockStart;
   }
 
   /// Whether nothing orders `later` after an access of the same block.

@@ -46,9 +46,9 @@ void Memory::checkSharedRaces(const Request &request, Mask lanes) {
     return twin && storedBytes(step, request.warp.rows, lane) ==
                        storedBytes(step, request.warp.rows, *twin);
   };
+  Access first = launchOrder.stamp(step, request.warp.firstThread, spread);
   forEachLane(lanes, [&](unsigned lane) {
-    Access access =
-        launchOrder.stamp(step, request.warp.firstThread + lane, spread);
+    Access access = first.inLane(lane);
     uint64_t offset = request.addresses[lane];
     if (request.reads())
       sharedChecker.read(access, offset, request.bytes, atomic);
@@ -80,23 +80,23 @@ void Memory::checkGlobalRaces(const Request &request, Mask lanes) {
                        request.bytes) == 0;
   };
 
+  Access first = launchOrder.stamp(step, request.warp.firstThread);
   forEachLane(lanes, [&](unsigned lane) {
-    Access access = launchOrder.stamp(step, request.warp.firstThread + lane);
+    Access access = first.inLane(lane);
     uint64_t address = request.addresses[lane];
     if (isPlainStore) {
       auto [write, read] = globalChecker.write(access, address, request.bytes);
       if (read)
-        fail(lane, *read, "read or used an atomic");
+        fail(lane, read, "read or used an atomic");
       if (write && !repeatsValue(lane))
-        fail(lane, *write, "wrote another value");
+        fail(lane, write, "wrote another value");
       return;
     }
     // Part of a copy's source goes in aligned pieces, the largest first.
     for (unsigned left = request.bytesOf(lane); left;) {
       unsigned piece = std::bit_floor(left);
-      if (std::optional<Access> write =
-              globalChecker.read(access, address, piece))
-        fail(lane, *write, "wrote");
+      if (Access write = globalChecker.read(access, address, piece))
+        fail(lane, write, "wrote");
       address += piece;
       left -= piece;
     }

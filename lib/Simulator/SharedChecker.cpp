@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <span>
 
 namespace aten_aot::simulator {
 
@@ -17,25 +18,26 @@ SharedChecker::SharedChecker(const LaunchRequest &request,
       chunks(alignUp(request.sharedBytes(), chunkBytes) / chunkBytes),
       isSplit(chunks.size()) {}
 
+void SharedChecker::split(size_t chunk) {
+  size_t count = chunkBytes >> granuleShift;
+  granules.resize(chunks.size() * count);
+  std::fill_n(&granules[chunk * count], count, chunks[chunk]);
+  isSplit[chunk] = true;
+}
+
 template <typename Visit>
 void SharedChecker::forEachHistory(size_t address, unsigned bytes,
                                    Visit visit) {
   unsigned piece = std::min(bytes, chunkBytes);
   for (size_t end = address + bytes; address < end; address += piece) {
     size_t chunk = address / chunkBytes;
-    if (!isSplit[chunk]) {
-      if (piece == chunkBytes) {
-        visit(chunks[chunk], address);
-        continue;
-      }
-      size_t count = chunkBytes >> granuleShift;
-      granules.resize(chunks.size() * count);
-      std::fill_n(&granules[chunk * count], count, chunks[chunk]);
-      isSplit[chunk] = true;
-    }
-    for (size_t i = address >> granuleShift;
-         i < (address + piece) >> granuleShift; ++i)
-      visit(granules[i], i << granuleShift);
+    if (piece < chunkBytes && !isSplit[chunk])
+      split(chunk);
+    std::span histories(&chunks[chunk], 1);
+    if (isSplit[chunk])
+      histories = {&granules[address >> granuleShift], piece >> granuleShift};
+    for (size_t i = 0; i < histories.size(); ++i)
+      visit(histories[i], address + (i << granuleShift));
   }
 }
 
@@ -105,8 +107,14 @@ void SharedChecker::write(Access access, size_t address, unsigned bytes,
   }
 }
 
+void SharedChecker::startBlock() {
+  for (CopyQueue &queue : copies)
+    queue.inFlight.clear();
+}
+
 SharedChecker::CopyQueue &SharedChecker::copiesOf(unsigned thread) {
-  copies.resize(threads);
+  if (copies.empty())
+    copies.resize(threads);
   return copies[thread];
 }
 

@@ -18,7 +18,7 @@ public:
 
   SharedChecker(const LaunchRequest &request, const Ordering &ordering);
 
-  void startBlock() { copies.clear(); }
+  void startBlock();
 
   // These throw a Fault. Accesses are aligned to their size.
   void read(Access access, size_t address, unsigned bytes, bool atomic);
@@ -42,6 +42,7 @@ private:
     uint64_t committedGroups = 0;
   };
 
+  void split(size_t chunk);
   /// Calls `visit(history, address)` for each history of the bytes.
   template <typename Visit>
   void forEachHistory(size_t address, unsigned bytes, Visit visit);

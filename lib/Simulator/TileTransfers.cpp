@@ -56,9 +56,8 @@ void Memory::accessMatrices(const Instruction &step, const WarpState &warp) {
   // Lane 8m + r gives the address of row r of matrix m. On sm_75 the other
   // lanes need valid addresses too.
   unsigned rows = 8 * step.elements;
-  for (unsigned lane = rows; launch.module.architecture < 80 && lane < warpSize;
-       ++lane)
-    checkSharedBounds(request, lane);
+  if (launch.module.architecture < 80)
+    checkSharedBounds(request, ~Mask(0));
   resolveShared(request, ~Mask(0) >> (warpSize - rows));
 
   // Lanes 4r to 4r + 3 hold row r.

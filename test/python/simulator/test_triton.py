@@ -21,7 +21,7 @@ def own_cache(tmp_path_factory):
 
 
 def matmul(dtype, sums, sizes, *, tile=(64, 64, 32), warps=4, stages=3, by_columns=False):
-    """A launch, and its answer. The factors are whole numbers, so every order of summing gives that answer."""
+    """A launch, and its answer. The factors are whole numbers, so any order of summing gives it."""
     rows, columns, terms = sizes
     low, high = (-128, 128) if dtype == int8 else (-3, 4)
     left = torch.randint(low, high, (rows, terms)).to(dtype)
