@@ -183,6 +183,10 @@ buildOptimized(mlir::Operation *source, LLVMContext &context,
   internalize(*module, name);
   optimize(*module, *machine);
   removeFences(*module);
+  // Switches are short, and the simulator knows no indirect branch.
+  for (Function &function : *module)
+    if (!function.isDeclaration())
+      function.addFnAttr("no-jump-tables", "true");
   dropNeedlessBounds(*module);
   return module;
 }
