@@ -166,6 +166,16 @@ void BlockSerializer::addView(plan::ViewOp op) {
   builder.append(std::move(view));
 }
 
+/// Whether kernels have made the new content in the state's own memory. An
+/// input differs: they may have worked on an aligned copy of it.
+static bool isInPlace(aten::WriteOp write) {
+  Value storage = write.getValue();
+  while (auto launch = storage.getDefiningOp<plan::LaunchOp>())
+    storage = launch.getTiedOpOperand(cast<OpResult>(storage))->get();
+  return storage == write.getDestination() &&
+         storage.getDefiningOp<aten::LoadOp>();
+}
+
 LogicalResult BlockSerializer::addOp(Operation *op) {
   LogicalResult status = success();
   llvm::TypeSwitch<Operation *>(op)
@@ -207,6 +217,8 @@ LogicalResult BlockSerializer::addOp(Operation *op) {
             {}, destination.index(), builder.use(copy.getSource()).index()});
       })
       .Case([&](aten::WriteOp write) {
+        if (isInPlace(write))
+          return;
         builder.append(fb::CopyT{{},
                                  builder.useStorage(write.getDestination()),
                                  builder.use(write.getValue()).index()});
