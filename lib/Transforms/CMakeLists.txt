@@ -3,7 +3,9 @@ aten_aot_compiler_library(AtenAOTTransforms
   Fusion/AssignLayouts.cpp
   Fusion/BlockAttention.cpp
   Fusion/DeduplicateKernels.cpp
+  Fusion/FoldSharedBatches.cpp
   Fusion/FormKernels.cpp
+  Fusion/GroupAttentionHeads.cpp
   Fusion/InlineFactors.cpp
   Fusion/InlineProducers.cpp
   Fusion/KernelGroup.cpp
@@ -38,5 +40,6 @@ aten_aot_compiler_library(AtenAOTTransforms
   Schedule/TileContraction.cpp
   Schedule/TileKernels.cpp
   Utils/Constants.cpp
+  Utils/Repeats.cpp
   LINK AtenAOTKernel)
 target_include_directories(AtenAOTTransforms PRIVATE .)

@@ -27,6 +27,49 @@ def SetTarget : Pass<"set-target", "::mlir::ModuleOp"> {
         clEnumValN(Device::CUDA, "cuda", "An NVIDIA GPU"))}]>];
 }
 
+def FoldSharedBatches : Pass<"fold-shared-batches", "::mlir::func::FuncOp"> {
+  let summary = "GPU: make one product of consecutive batches that have the same right factor";
+  let description = [{
+    Applies to a `kernel.contract` and to a library's `bmm`, and sees through
+    views and copies. So the heads of a group become rows, and their keys and
+    values are neither repeated nor read twice.
+
+    Before:
+
+        %y = kernel.contract sizes [9, 1, 256, 64] ... rhs { tensor.extract %k[%b / 3, %j, %d] }
+
+    After:
+
+        %p = kernel.contract sizes [3, 3, 256, 64] ... rhs { tensor.extract %k[%b, %j, %d] }
+        %y = linalg.generic { tensor.extract %p[%b / 3, %b % 3, %j] }
+  }];
+  let dependentDialects = kernelDialects;
+}
+
+def GroupAttentionHeads : Pass<"group-attention-heads", "::mlir::func::FuncOp"> {
+  let summary = "GPU: give the library's attention its keys and values unrepeated";
+  let description = [{
+    Applies where consecutive heads share their keys and values, by repetition or
+    by `enable_gqa`. The heads of a group become rows of the query. Where the call
+    is causal or its mask would grow, they see the keys through a stride of 0
+    instead. Only a call that flash attention takes gets `enable_gqa`.
+
+    A mask of bools that several calls share becomes additive, which each call
+    would otherwise do again.
+
+    Before:
+
+        aten.call "aten.scaled_dot_product_attention.default"(...)
+            : (tensor<1x9x1x64xf32>, tensor<1x9x256x64xf32>, tensor<1x9x256x64xf32>)
+
+    After:
+
+        aten.call "aten.scaled_dot_product_attention.default"(...)
+            : (tensor<3x1x3x64xf32>, tensor<3x1x256x64xf32>, tensor<3x1x256x64xf32>)
+  }];
+  let dependentDialects = kernelDialects;
+}
+
 def PlaceBoundaries : Pass<"place-boundaries", "::mlir::func::FuncOp"> {
   let summary = "Give eager's strides to each tensor that leaves or enters linalg";
   let description = [{

@@ -3,6 +3,7 @@
 import copy
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 import safetensors.torch
@@ -142,6 +143,24 @@ def test_a_plain_call_neither_copies_nor_synchronises(device):
     with only_queuing() as log:
         assert compiled(given).shape == (2, 8, 16)
     assert log["foreign_kernel"] >= 7
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_grouped_attention_reaches_fused_kernels_without_copies(dtype):
+    def attend(query, key, mask):
+        attention = partial(F.scaled_dot_product_attention, key=key, value=key, enable_gqa=True)
+        return (
+            attention(query[:, :, :1], attn_mask=mask[:1]),
+            attention(query, attn_mask=mask),
+            attention(query, is_causal=True),
+        )
+
+    args = [torch.randn(shape, dtype=dtype).cuda() for shape in [(1, 6, 8, 16), (1, 2, 32, 16), (8, 32)]]
+    compiled = aten_aot.compile(Function(attend), tuple(args), target=TARGET)
+    compiled(*args)
+    operators = operators_in(lambda: compiled(*args))
+    assert "scaled_dot_product_attention" in operators
+    assert not operators & {"_scaled_dot_product_attention_math", "repeat_interleave", "copy_"}
 
 
 @each_kind
