@@ -21,6 +21,7 @@ aten_aot_compiler_library(AtenAOTTransforms
   Plan/PlaceBoundaries.cpp
   Plan/PlanArena.cpp
   Plan/UpdateBuffers.cpp
+  Plan/WriteStateInKernels.cpp
   Schedule/GPULayouts.cpp
   Schedule/PackContractions.cpp
   Schedule/Panels.cpp

@@ -253,6 +253,25 @@ def SplitContractions : Pass<"split-contractions", "::mlir::func::FuncOp"> {
   let dependentDialects = kernelDialects;
 }
 
+def WriteStateInKernels : Pass<"write-state-in-kernels", "::mlir::func::FuncOp"> {
+  let summary = "GPU: turn small writes to state into scatters";
+  let description = [{
+    The runtime would make a copy for each, such as for the length of each layer's
+    cache. Scatters work in place, and `combine-launches` gives them one launch.
+    A single write stays as it is.
+
+    Before:
+
+        aten.write %length, %next
+
+    After:
+
+        %new = plan.scatter %updates into %copy_of_length
+        aten.write %length, %new
+  }];
+  let dependentDialects = kernelDialects;
+}
+
 def FormKernels : Pass<"form-kernels", "::mlir::ModuleOp"> {
   let summary = "Group generics that share loops, and outline each group";
   let description = [{

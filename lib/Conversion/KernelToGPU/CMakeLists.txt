@@ -1,5 +1,6 @@
 aten_aot_compiler_library(AtenAOTKernelToGPU
   BlockEmitter.cpp
+  CombineLaunches.cpp
   FewRowsEmitter.cpp
   FunctionEmitter.cpp
   IndexWidth.cpp

@@ -38,4 +38,24 @@ def ConvertKernelToGPU : Pass<"convert-kernel-to-gpu", "::mlir::ModuleOp"> {
     "::mlir::vector::VectorDialect"];
 }
 
+def CombineLaunches : Pass<"combine-launches", "::mlir::ModuleOp"> {
+  let summary = "Let small updates of inputs and state share a launch with their neighbours";
+  let description = [{
+    Expects the output of `--convert-kernel-to-gpu`. Takes consecutive launches of
+    loops and scatters, if none touches what another writes and one of them updates
+    an input or state in place. Each must have a static number of blocks, and no
+    more than the GPU has multiprocessors. The new kernel gives each its own blocks.
+
+    Before:
+
+        %q = plan.launch @kernel_1 ins(%qkv) outs(%buffer) tasks 2
+        %k = plan.launch @kernel_2 ins(%qkv, %position) outs(%keys) tasks 1
+
+    After:
+
+        %q, %k = plan.launch @combined_0 ins(%qkv, %qkv, %position) outs(%buffer, %keys) tasks 3
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect"];
+}
+
 #endif // ATEN_AOT_CONVERSION_KERNELTOGPU_PASSES_TD
