@@ -12,6 +12,9 @@ aten_aot_compiler_library(AtenAOTTransforms
   Fusion/MergeEqualOps.cpp
   Fusion/OutlineKernel.cpp
   Fusion/Partition.cpp
+  Fusion/ScatterForm.cpp
+  Fusion/SortScatters.cpp
+  Fusion/SortedKeys.cpp
   Fusion/SplitContractions.cpp
   Fusion/SplitReductions.cpp
   Fusion/StreamProducts.cpp

@@ -166,6 +166,31 @@ def MergeEqualOps : Pass<"merge-equal-ops", "::mlir::func::FuncOp"> {
   }];
 }
 
+def SortScatters : Pass<"sort-scatters", "::mlir::func::FuncOp"> {
+  let summary = "GPU: sort the indices of a scatter that has many";
+  let description = [{
+    Each update gets a key of its place and its number, and the keys are sorted.
+    An `scf.for` then takes one element through the updates of its place, in their
+    old order. Where the base is computed anyway and rows are wide, the scatter
+    becomes an elementwise generic. Scatters with the same indices share a sort.
+
+    Before:
+
+        %u = linalg.generic ins(%ids, %x) { plan.replace; arith.addf } -> tensor<8192x768xf32>
+        %y = plan.scatter %u into %zeros
+
+    After:
+
+        %keys = linalg.generic ins(%ids) -> tensor<8192xi64>
+        %sorted = plan.scatter ...
+        %bounds = linalg.generic { search %sorted } -> tensor<50257x2xi32>
+        %y = linalg.generic ins(%zeros) { scf.for { tensor.extract %x; arith.addf } }
+  }];
+  let dependentDialects = kernelDialects;
+  let options = [Option<"library", "library", "bool", "true",
+                        "Let a library call sort more than 16,384 keys">];
+}
+
 def HoistConstants : Pass<"hoist-constants", "::mlir::ModuleOp"> {
   let summary = "Move work on weights alone into a function that runs at load";
   let description = [{

@@ -206,6 +206,50 @@ private:
     return arith::SelectOp::create(builder, condition, thenValue, elseValue);
   }
 
+  /// Runs as long as any lane has iterations left, and masks the others.
+  Value emitLoop(scf::ForOp loop) {
+    Lanes outer = lanes;
+    Value count = lookup(loop.getUpperBound());
+    if (getWidth(count) > 1 && outer.mask)
+      count = arith::SelectOp::create(builder, outer.mask, count,
+                                      builder.constant(count.getType(), 0));
+    LaneBuilder::Values carried{
+        builder.spread(lookup(loop.getInitArgs()[0]), outer.getWidth())};
+    if (owner.kernel.isScatter())
+      carried.push_back(owner.getChecksPassed());
+    Value zero = builder.constant(builder.getI64Type(), 0);
+    Value end = builder.fold(Combiner::maxs, count, 1);
+    auto emitted = scf::ForOp::create(builder, zero, end,
+                                      builder.constant(zero.getType(), 1),
+                                      carried, [](auto &&...) {});
+
+    OpBuilder::InsertionGuard guard(builder);
+    builder.setInsertionPointToEnd(emitted.getBody());
+    carried.assign(emitted.getRegionIterArgs().begin(),
+                   emitted.getRegionIterArgs().end());
+    values.map(loop.getInductionVar(), emitted.getInductionVar());
+    values.map(loop.getRegionIterArg(0), carried.front());
+    if (owner.kernel.isScatter())
+      owner.checksPassed = carried.back();
+    Value goesOn;
+    if (getWidth(count) > 1) {
+      goesOn = arith::CmpIOp::create(
+          builder, arith::CmpIPredicate::slt,
+          builder.spread(emitted.getInductionVar(), getWidth(count)), count);
+      lanes = builder.restrict(outer, goesOn);
+    }
+    Value next = emitSide(cast<scf::YieldOp>(loop.getBody()->getTerminator()));
+    carried.front() =
+        goesOn ? arith::SelectOp::create(builder, goesOn, next, carried.front())
+               : next;
+    lanes = outer;
+    if (owner.kernel.isScatter())
+      carried.back() =
+          std::exchange(owner.checksPassed, emitted.getResults().back());
+    scf::YieldOp::create(builder, carried);
+    return emitted.getResult(0);
+  }
+
   void emitCheck(cf::AssertOp check) {
     Value failed = negate(lookup(check.getArg()));
     if (getWidth(failed) > 1)
@@ -265,6 +309,8 @@ private:
     }
     if (auto branch = dyn_cast<scf::IfOp>(nested))
       return emitBranch(branch);
+    if (auto loop = dyn_cast<scf::ForOp>(nested))
+      return emitLoop(loop);
     if (auto check = dyn_cast<cf::AssertOp>(nested)) {
       emitCheck(check);
       return {};

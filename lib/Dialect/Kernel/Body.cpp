@@ -259,7 +259,26 @@ private:
     return lookup(yield.getOperand(0));
   }
 
+  Value copyLoop(scf::ForOp loop) {
+    auto operands = llvm::map_to_vector(
+        loop->getOperands(), [&](Value value) { return lookup(value); });
+    auto copied =
+        scf::ForOp::create(body, operands[0], operands[1], operands[2],
+                           ValueRange(operands[3]), [](auto &&...) {});
+    OpBuilder::InsertionGuard guard(body);
+    body.setInsertionPointToEnd(copied.getBody());
+    values.map(loop.getBody()->getArguments(),
+               copied.getBody()->getArguments());
+    body.scopes.emplace_back();
+    Value next = copySide(cast<scf::YieldOp>(loop.getBody()->getTerminator()));
+    body.scopes.pop_back();
+    scf::YieldOp::create(body, next);
+    return copied.getResult(0);
+  }
+
   Value copy(Operation *nested) {
+    if (auto loop = dyn_cast<scf::ForOp>(nested))
+      return copyLoop(loop);
     if (auto extract = dyn_cast<tensor::ExtractOp>(nested))
       return reader(extract.getTensor(),
                     evaluator.evaluate(extract.getIndices()));

@@ -140,7 +140,7 @@ void aten_aot::eraseDeadOps(Block &block) {
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block))) {
     if (op.use_empty() && (isa<GenericOp>(op) || isOpTriviallyDead(&op)))
       op.erase();
-    else if (isa<scf::IfOp>(op))
+    else if (isa<scf::IfOp, scf::ForOp>(op))
       for (Region &region : op.getRegions())
         eraseDeadOps(region.front());
   }

@@ -84,13 +84,25 @@ static LogicalResult verifyAccumulator(GenericOp op) {
   return success();
 }
 
+/// A loop over i64 from 0 in steps of 1, which carries one element.
+static bool isCountedLoop(Operation *op) {
+  auto loop = dyn_cast<scf::ForOp>(op);
+  return loop && loop.getNumResults() == 1 &&
+         loop.getResult(0).getType().isIntOrFloat() &&
+         loop.getInductionVar().getType().isInteger(64) &&
+         !loop.getUnsignedCmp() &&
+         matchPattern(loop.getLowerBound(), m_Zero()) &&
+         matchPattern(loop.getStep(), m_One());
+}
+
 /// Checks the ops in the regions of `op`, of which `replace` may be one.
 static LogicalResult verifyScalarOps(ComputeOp op, Operation *replace) {
   WalkResult walked = op->walk([&](Operation *nested) -> WalkResult {
     if (nested == op || isScalarArithmetic(nested) || nested == replace ||
         isa<tensor::ExtractOp, linalg::IndexOp, linalg::YieldOp,
             kernel::YieldOp, scf::YieldOp, cf::AssertOp>(nested) ||
-        (isa<scf::IfOp>(nested) && nested->getNumResults() == 1))
+        (isa<scf::IfOp>(nested) && nested->getNumResults() == 1) ||
+        (!isContraction(op) && isCountedLoop(nested)))
       return success();
     return nested->emitError("expected scalar arithmetic in a ")
            << (isContraction(op) ? "contraction" : "generic") << ", got "
