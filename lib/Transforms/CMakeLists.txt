@@ -36,6 +36,7 @@ aten_aot_compiler_library(AtenAOTTransforms
   Schedule/SelectGPUFewRows.cpp
   Schedule/SelectGPULoops.cpp
   Schedule/SelectGPUReductions.cpp
+  Schedule/SelectGPUScans.cpp
   Schedule/SelectGPUTiles.cpp
   Schedule/SelectSchedules.cpp
   Schedule/SetTarget.cpp

@@ -22,6 +22,7 @@ aten_aot_compiler_library(AtenAOTATenToLinalg
   Rules/Element.cpp
   Rules/Elementwise.cpp
   Rules/Functions.cpp
+  Rules/GPUScanner.cpp
   Rules/GridSampling.cpp
   Rules/Indexing.cpp
   Rules/Interpolation.cpp

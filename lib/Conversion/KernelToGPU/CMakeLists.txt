@@ -8,6 +8,7 @@ aten_aot_compiler_library(AtenAOTKernelToGPU
   LoopEmitter.cpp
   OnlineSoftmax.cpp
   ReductionEmitter.cpp
+  ScanEmitter.cpp
   ScatterEmitter.cpp
   TensorCores.cpp
   ThreadTiles.cpp

@@ -1,6 +1,7 @@
 //===- FunctionEmitter.cpp - The gpu.func of a schedule -------------------===//
 
 #include "FunctionEmitter.h"
+#include "ScanEmitter.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -88,6 +89,8 @@ static void emitTask(BlockEmitter &emitter, const Variant &variant,
     emitThreadTiles(emitter, grid, task);
   else if (isa<kernel::FewRowsAttr>(variant.attribute))
     emitFewRows(emitter, variant, task);
+  else if (auto scan = ScanKernel::match(emitter.getKernel()))
+    emitScan(emitter, *scan, *variant.groups, task);
   else if (variant.groups)
     emitReduction(emitter, variant, task);
   else if (isa<kernel::TransposeAttr>(variant.attribute))

@@ -18,6 +18,7 @@ aten_aot_compiler_library(AtenAOTKernel
   KernelDialect.cpp
   KernelOps.cpp
   Layout.cpp
+  Scan.cpp
   Schedules.cpp
   Target.cpp
   TensorBuilder.cpp

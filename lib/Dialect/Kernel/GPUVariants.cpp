@@ -4,6 +4,7 @@
 
 #include "aten-aot/Dialect/Kernel/FewRowsKernel.h"
 #include "aten-aot/Dialect/Kernel/GPUTiles.h"
+#include "aten-aot/Dialect/Kernel/Scan.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace aten_aot;
@@ -95,6 +96,8 @@ private:
   LogicalResult addAxis(std::optional<Axis> axis);
   LogicalResult resolveColumns(int64_t width, bool withinRows,
                                int64_t groupSize);
+  LogicalResult resolveScan(const ScanKernel &scan, int64_t width,
+                            bool withinRows, int64_t groupSize, bool adjacent);
   LogicalResult setGroups(const ThreadGroups &groups);
 
   Kernel &kernel;
@@ -186,7 +189,33 @@ LogicalResult Resolver::setGroups(const ThreadGroups &groups) {
   return success();
 }
 
+/// A group takes one block of a row, or of a vector of rows.
+LogicalResult Resolver::resolveScan(const ScanKernel &scan, int64_t width,
+                                    bool withinRows, int64_t groupSize,
+                                    bool adjacent) {
+  if (adjacent && scan.countBlocks() != 1 && !exactDiv(scan.getBlock(), width))
+    return misfit() << "needs a width that divides the blocks of its scan";
+  Indices loops =
+      adjacent ? Indices{kernel.getLoops()[scan.loop]} : scan.getRowLoops();
+  if (failed(addAxis(makeAxis(kernel, loops, scan.large, width, withinRows))))
+    return failure();
+  Axis rows = adjacent ? Axis(scan.getRowSizes()) : variant.axes.front();
+  Axis terms = adjacent ? variant.axes.front() : Axis(scan.getLength());
+  if (failed(setGroups(
+          {rows, terms, variant.threads, groupSize, adjacent, std::nullopt})))
+    return failure();
+  variant.tasks = ceilDiv(rows.getCoveringVectors() * scan.countBlocks(),
+                          variant.threads / groupSize);
+  return success();
+}
+
 LogicalResult Resolver::resolve(RowsAttr rows) {
+  if (std::optional<ScanKernel> scan = ScanKernel::match(kernel)) {
+    if (rows.getPeeled() || rows.getMaxTerms())
+      return misfit() << "cannot have peeled or max_terms for a scan";
+    return resolveScan(*scan, rows.getWidth(), rows.getWithinRows(),
+                       rows.getGroupSize(), /*adjacent=*/true);
+  }
   if (!kernel.reduces())
     return misfit() << "is for a reduction";
   IndexRange loops = kernel.getLoops().drop_front(kernel.getNumParallel());
@@ -250,6 +279,8 @@ LogicalResult Resolver::resolve(FewRowsAttr tile) {
 
 LogicalResult Resolver::resolveColumns(int64_t width, bool withinRows,
                                        int64_t groupSize) {
+  if (std::optional<ScanKernel> scan = ScanKernel::match(kernel))
+    return resolveScan(*scan, width, withinRows, groupSize, /*adjacent=*/false);
   if (!kernel.reduces())
     return misfit() << "is for a reduction";
   if (failed(addAxis(makeAxis(

@@ -4,6 +4,7 @@
 
 #include "aten-aot/Dialect/Kernel/IndexIR.h"
 #include "aten-aot/Dialect/Kernel/Layout.h"
+#include "aten-aot/Dialect/Kernel/Scan.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -229,22 +230,27 @@ IndexExpr Kernel::countOperations() const {
       if (isFloatOperation(op))
         count += isa<math::FmaOp>(op) ? 2 : 1;
     });
-    counts
-        .emplace_back(stage.kind == Stage::Outer ? getParallelSizes()
-                                                 : getSizes())
+    bool isOuter = stage.kind == Stage::Outer || findScanLoop(stage.op);
+    counts.emplace_back(isOuter ? getParallelSizes() : getSizes())
         .push_back(count);
   }
   return sumProducts(counts);
 }
 
 IndexExpr Kernel::countBytes() const {
+  // A scan reads each term once: at the position that it belongs to.
+  Indices point(loops);
+  for (const Stage &stage : stages)
+    if (std::optional<unsigned> loop = findScanLoop(stage.op))
+      point.back() = loops[*loop];
   SmallVector<Shape> counts;
   for (const MemoryAccess &access : accesses) {
     Shape &factors = counts.emplace_back();
     factors.push_back(getElementBytes(getElementTypeOrSelf(access.tensor)));
     bool followsData = dependsOnData(access.offset);
-    for (auto [loop, size] : llvm::zip_equal(loops, sizes))
-      if (followsData || access.offset.dependsOn(loop.getAtom()))
+    IndexExpr offset = getValueAt(access.offset, point);
+    for (auto [loop, value, size] : llvm::zip_equal(loops, point, sizes))
+      if (loop == value && (followsData || offset.dependsOn(loop.getAtom())))
         factors.push_back(size);
   }
   return sumProducts(counts);

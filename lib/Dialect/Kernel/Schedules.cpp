@@ -5,6 +5,7 @@
 #include "aten-aot/Dialect/Kernel/CPULoops.h"
 #include "aten-aot/Dialect/Kernel/ContractionKernel.h"
 #include "aten-aot/Dialect/Kernel/GPUVariants.h"
+#include "aten-aot/Dialect/Kernel/Scan.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace aten_aot;
@@ -45,6 +46,8 @@ static StringRef getName(const Kernel &kernel, CPULoopsAttr schedule) {
 }
 
 static StringRef getName(Kernel &kernel, GPULoopsAttr schedule) {
+  if (ScanKernel::match(kernel))
+    return "scan";
   auto nameRows = [&](RowsAttr) -> StringRef {
     if (!product(kernel.getReducedSizes()).getConstant())
       return "dynamic row reduction";

@@ -3,6 +3,7 @@
 #include "Utils/Copies.h"
 #include "Utils/HostFunctions.h"
 #include "aten-aot/Dialect/Kernel/Contraction.h"
+#include "aten-aot/Dialect/Kernel/Scan.h"
 #include "aten-aot/Transforms/Passes.h"
 
 namespace aten_aot {
@@ -82,6 +83,9 @@ Inliner::Inliner(Block &block) {
     for (const Read &read : node.reads)
       node.divisionDepth =
           std::max(node.divisionDepth, getDivisionDepth(read.indices));
+    // A scan computes each of its terms once.
+    if (findScanLoop(op))
+      sizes.pop_back();
     node.iterations = product(sizes).estimate();
     node.needsMemory = getCombiner(op) || op->hasAttr(kStoredAttr) ||
                        llvm::any_of(op->getUsers(), [](Operation *user) {

@@ -5,6 +5,7 @@
 #include "Utils/Sorting.h"
 #include "aten-aot/Dialect/Kernel/Contraction.h"
 #include "aten-aot/Dialect/Kernel/Layout.h"
+#include "aten-aot/Dialect/Kernel/Scan.h"
 #include "aten-aot/Dialect/Plan/PlanOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -134,7 +135,32 @@ static bool isProperFactor(const IndexExpr &part, const IndexExpr &size) {
          exactDiv(size, part);
 }
 
+static bool hasScan(ArrayRef<KernelGroup::Member> members) {
+  return llvm::any_of(members, [](const KernelGroup::Member &member) {
+    return findScanLoop(member.op);
+  });
+}
+
+/// Whether a group with a scan still has the form that its schedules take: one
+/// loop for a block, and only outer stages besides.
+static bool keepsScan(const KernelGroup &group) {
+  return llvm::all_of(
+      group.getMembers(), [&](const KernelGroup::Member &member) {
+        std::optional<unsigned> loop = findScanLoop(member.op);
+        if (!loop)
+          return !group.spansReducedLoops(member);
+        const Atom *term = member.loops.back().getAtom();
+        if (!term)
+          return false;
+        const IndexExpr &position = member.loops[*loop];
+        const Atom *place = floorMod(position, term->lhs).getAtom();
+        return position.getAtom() || (place && place->kind == Atom::Loop);
+      });
+}
+
 void KernelGroup::splitAtDivisions() {
+  if (hasScan(members))
+    return;
   // Tiles and blocks rely on the parallel loops as they are.
   bool keepsParallel = getContraction() || getChain();
   // Terms that one instruction takes together stay in one loop.
@@ -363,7 +389,9 @@ KernelGroup::merge(KernelGroup first, KernelGroup second, Value tensor) {
   if (first.getContraction())
     return first.addEpilogue(std::move(second), tensor) ? std::optional(first)
                                                         : std::nullopt;
-  if (!first.pairLoopsOver(second, tensor))
+  bool scans = hasScan(first.members) || hasScan(second.members);
+  if ((scans && !first.reduced.empty() && !second.reduced.empty()) ||
+      !first.pairLoopsOver(second, tensor))
     return std::nullopt;
 
   // Loops along which the tensor is constant must match too, unless one group
@@ -394,7 +422,7 @@ KernelGroup::merge(KernelGroup first, KernelGroup second, Value tensor) {
   }
 
   first.addMembers(second);
-  if (!first.readsMembersInPlace())
+  if (!first.readsMembersInPlace() || (scans && !keepsScan(first)))
     return std::nullopt;
   first.splitAtDivisions();
   return first;

@@ -2,6 +2,7 @@
 
 #include "Utils/HostFunctions.h"
 #include "aten-aot/Dialect/Kernel/Layout.h"
+#include "aten-aot/Dialect/Kernel/Scan.h"
 #include "aten-aot/Dialect/Kernel/Target.h"
 #include "aten-aot/Dialect/Kernel/TensorBuilder.h"
 #include "aten-aot/Transforms/Passes.h"
@@ -386,7 +387,8 @@ public:
                                           : getLimits(target.getCUDA());
     IndexContext context;
     for (GenericOp op : llvm::to_vector(function.getOps<GenericOp>())) {
-      if (!getCombiner(op) || op->hasAttr(kChainAttr) || isProduct(op))
+      if (!getCombiner(op) || findScanLoop(op) || op->hasAttr(kChainAttr) ||
+          isProduct(op))
         continue;
       Splitter splitter(op, context, limits);
       if (Value result = splitter.run())

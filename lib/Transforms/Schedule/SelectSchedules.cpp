@@ -1,6 +1,7 @@
 //===- SelectSchedules.cpp - Write a schedule on each kernel --------------===//
 
 #include "Select.h"
+#include "SelectGPUScans.h"
 #include "aten-aot/Dialect/Kernel/Remarks.h"
 #include "aten-aot/Dialect/Kernel/TileOps.h"
 #include "aten-aot/Dialect/Kernel/Verify.h"
@@ -24,6 +25,8 @@ static Attribute select(Kernel &kernel, Target target) {
       declined(stage.op, "tiles") << whyNot;
   if (target.getCPU())
     return cpu::selectLoops(kernel, target.getCPU());
+  if (auto scan = ScanKernel::match(kernel))
+    return cuda::selectScan(*scan, target.getCUDA());
   if (auto products = cuda::FewRowsKernel::match(kernel))
     return cuda::selectFewRows(*products, target.getCUDA());
   return kernel.reduces() ? cuda::selectReduction(kernel, target.getCUDA())

@@ -1,7 +1,9 @@
 //===- Scans.cpp - Running sums, products and extremes --------------------===//
 
+#include "GPUScanner.h"
 #include "Rows.h"
 #include "Scanner.h"
+#include "aten-aot/Dialect/Kernel/Target.h"
 
 #include <numbers>
 
@@ -34,15 +36,15 @@ struct Scan {
   Element getPosition(Body &body, IndexRange at) const {
     return {body, body.integer(at[dim])};
   }
+  bool isForGPU() const { return !!Target::of(op.getOp()).getCUDA(); }
   Value run(Fold fold, Type dtype, Lowering::ElementFn term) const {
+    if (isForGPU() && !Scanner::isSerial(shape[dim]))
+      return scanOnGPU(op, shape, dim, fold, dtype, term);
     return Scanner(op, dim, fold, dtype).scan(shape, term);
   }
-  Value runOnSelf(Scanner &&scanner) const {
-    return scanner.scan(
-        shape, [&](Body &body, IndexRange at) { return self(body, at); });
-  }
   Value runOnSelf(Fold fold, Type dtype) const {
-    return runOnSelf(Scanner(op, dim, fold, dtype));
+    return run(fold, dtype,
+               [&](Body &body, IndexRange at) { return self(body, at); });
   }
   void result(Value scanned) const {
     op.result(shape, [&](Body &body, IndexRange at) {
@@ -92,11 +94,13 @@ private:
 } // namespace
 
 static void lowerRunningSum(const Scan &scan) {
-  // Eager's CPU kernel accumulates f32 in f64.
+  // Eager's CPU kernel accumulates f32 in f64. A GPU's scan stays in f32, and
+  // keeps the errors of its additions instead.
   Type dtype = scan.op.getDType();
-  scan.result(scan.runOnSelf(
-      Fold::Sum, dtype.isF32() ? Float64Type::get(dtype.getContext())
-                               : getAccumulator(dtype)));
+  scan.result(
+      scan.runOnSelf(Fold::Sum, dtype.isF32() && !scan.isForGPU()
+                                    ? Float64Type::get(dtype.getContext())
+                                    : getAccumulator(dtype)));
 }
 
 /// For each row, the first position at which the running product, as an f64, is
@@ -168,8 +172,10 @@ static void lowerRunningExtreme(const Scan &scan) {
 }
 
 static void lowerRunningLogSum(const Scan &scan) {
-  scan.result(scan.runOnSelf(
-      LogSumScanner(scan.op, scan.dim, getWidened(scan.op.getDType()))));
+  LogSumScanner scanner(scan.op, scan.dim, getWidened(scan.op.getDType()));
+  scan.result(scanner.scan(scan.shape, [&](Body &body, IndexRange at) {
+    return scan.self(body, at);
+  }));
 }
 
 void addScanRules(RuleTable &rules) {
