@@ -44,6 +44,9 @@ void aten_aot::buildFusionPipeline(OpPassManager &pm,
   pm.addPass(createSetTarget({options.device}));
   buildATenToLinalgPipeline(pm, options);
 
+  // These two change the operands of library calls, which have no strides yet.
+  pm.addNestedPass<func::FuncOp>(createFoldSharedBatches());
+  pm.addNestedPass<func::FuncOp>(createGroupAttentionHeads());
   // Views are still separate ops here, so eager calls can be given strides.
   pm.addNestedPass<func::FuncOp>(createPlaceBoundaries());
   // A narrow weight must be known as such before anything transforms or packs
@@ -57,6 +60,9 @@ void aten_aot::buildFusionPipeline(OpPassManager &pm,
   pm.addPass(createPackContractions());
   // Layers share their masks and tables.
   pm.addNestedPass<func::FuncOp>(createMergeEqualOps());
+  // Equal indices are one tensor by now, and constant ones are sorted at load.
+  pm.addNestedPass<func::FuncOp>(
+      createSortScatters({options.libraries != Libraries::None}));
   // Inlining would mix work on weights with work on inputs.
   pm.addPass(createHoistConstants());
 
@@ -73,6 +79,8 @@ void aten_aot::buildFusionPipeline(OpPassManager &pm,
   functions.addPass(createMergeEqualOps());
   // A short second stage is elementwise, and can join its users.
   functions.addPass(createInlineProducers());
+  // Nothing may be inlined into these scatters, lest it read what they replace.
+  functions.addPass(createWriteStateInKernels());
 
   pm.addPass(createFormKernels());
   pm.addPass(createDeduplicateKernels());
@@ -93,6 +101,8 @@ void aten_aot::buildKernelPipeline(OpPassManager &pm, Device device,
   if (device == Device::CPU)
     return pm.addPass(createConvertKernelToVector());
   pm.addPass(createConvertKernelToGPU());
+  // It needs each launch's number of blocks.
+  pm.addPass(createCombineLaunches());
   // Index arithmetic is built afresh for each access.
   OpPassManager &kernels = pm.nest<gpu::GPUModuleOp>();
   kernels.addPass(createCSEPass());
