@@ -147,7 +147,9 @@ def test_one_fallback_never_rounds_to_a_full_score():
 
 def test_cuda_artifact_with_library_calls(tmp_path, capsys):
     model = nn.Sequential(nn.Linear(8, 8), nn.Softmax(-1))
-    aten_aot.compile(model, (torch.randn(4, 8),), target="cuda:sm_90").save(tmp_path / "gpu.aot")
+    aten_aot.compile(model, (torch.randn(4, 8),), target="cuda:sm_90", libraries="all").save(
+        tmp_path / "gpu.aot"
+    )
     entry = report_of(capsys, tmp_path / "gpu.aot")["entry_points"]["main"]
     assert [each["status"] for each in entry["variations"]] == ["library", "compiled"]
     assert (entry["score"], entry["fallbacks"]) == (1, [])

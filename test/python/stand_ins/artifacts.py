@@ -137,7 +137,9 @@ def test_a_plain_call_neither_copies_nor_synchronises(device):
         nn.TransformerEncoderLayer(16, 2, 8, batch_first=True),
     )
     x = torch.randn(2, 3, 6, 6)
-    compiled = aten_aot.compile(model.eval().to(device), (x.to(device),), target=TARGET, fallback=False)
+    compiled = aten_aot.compile(
+        model.eval().to(device), (x.to(device),), target=TARGET, fallback=False, libraries="all"
+    )
     given = x.cuda()
     compiled(given)
     with only_queuing() as log:
