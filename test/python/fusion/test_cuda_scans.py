@@ -3,11 +3,12 @@
 from functools import partial
 
 import pytest
-import support
 import torch
 from torch.export import Dim
 
-from benchmarks.counters import MULTIPROCESSORS, count_call
+import support
+from benchmarks.counters import count_call
+from benchmarks.counters.calls import MULTIPROCESSORS
 
 check = partial(support.check, target="cuda:sm_90")
 

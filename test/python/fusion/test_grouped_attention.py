@@ -4,7 +4,6 @@ import copy
 from functools import partial
 
 import pytest
-import support
 import torch
 import torch.nn.functional as F
 from torch.export import Dim
@@ -12,6 +11,7 @@ from transformers import LlamaConfig, LlamaForCausalLM
 from transformers.integrations.executorch import TorchExportableModuleWithStaticCache
 from transformers.integrations.sdpa_attention import repeat_kv
 
+import support
 from aten_aot import _native
 from benchmarks.counters import count_call
 

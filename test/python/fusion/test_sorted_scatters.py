@@ -3,11 +3,11 @@
 from functools import partial
 
 import pytest
-import support
 import torch
 from torch import nn
 from torch.export import Dim
 
+import support
 from benchmarks.counters import count_call
 from benchmarks.workloads import Function
 
@@ -106,6 +106,36 @@ def test_the_library_sorts_a_great_many(libraries, calls):
     assert compiled.report().fallbacks == []
     declined = compiled.report().entry_points["main"].declined
     assert sum("more than 16,384 indices" in each.reason for each in declined) == calls
+
+
+def test_the_gradients_of_gathers_and_of_max_pooling():
+    aten = torch.ops.aten
+
+    def run(g, x, index, image, pooled, places):
+        return (
+            aten.gather_backward(g, x, 1, index, False),
+            aten.index_select_backward(g, x.shape, 1, index[0]),
+            aten.max_pool2d_with_indices_backward(pooled, image, [3], [2], [1], [1], False, places),
+        )
+
+    image = torch.randn(1, 2, 40, 40)
+    args = torch.randn(2, 400), torch.randn(2, 30), skewed(30, 2, 400), image
+    args += torch.nn.functional.max_pool2d(image, 3, 2, 1, return_indices=True)
+    merges = [step for step in steps(check(run, args)) if "reduction" in step.schedule]
+    assert len(merges) == 3 * 2, "each of the three sorts has two passes"
+
+
+class Graph(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.targets = nn.Buffer(skewed(40, 600))
+
+    def forward(self, messages):
+        return messages.new_zeros(40, 32).index_add(0, self.targets, messages).relu()
+
+
+def test_constant_indices_are_sorted_at_load():
+    check(Graph(), (torch.randn(600, 32),), kernels=1)
 
 
 class Tables(nn.Module):

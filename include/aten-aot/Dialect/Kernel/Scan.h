@@ -18,8 +18,8 @@
 
 namespace aten_aot {
 
-/// The parallel loop along which `op` is a scan. Its last loop is then the only
-/// reduced one, and has the size of a block.
+/// The parallel loop along which `op` is a scan, if its target is a GPU. Its
+/// last loop is then the only reduced one, and has the size of a block.
 std::optional<unsigned> findScanLoop(ComputeOp op);
 
 /// A kernel of one scan, and of outer stages that use it.
