@@ -297,7 +297,7 @@ void CombineLaunchesPass::combine(ArrayRef<Member> members) {
   SmallVector<Value> inputs, scalars, outputs, results;
   SmallVector<Location> locations;
   SmallVector<Attribute> places;
-  for (Member member : members) {
+  for (const Member &member : members) {
     plan::LaunchOp launch = member.launch;
     key.emplace_back(launch.getKernel(), member.blocks);
     absorbed.insert(member.kernel);
