@@ -1,99 +1,71 @@
-"""Runs a bundle's trials in a child process, so that a crash or a lost context costs one of them."""
+"""Measures the GPU, and runs cases on it until they end or the time is up."""
 
-import json
-import multiprocessing
-import re
+import argparse
+import dataclasses
+import gc
+import os
 import time
-from itertools import chain, zip_longest
-from multiprocessing.connection import Connection
-from typing import Any
+from collections.abc import Mapping
+from contextlib import ExitStack
+from functools import partial
 
 import torch
 
-from benchmarks import workloads
-from gpu_check import ROOT, trials
-from gpu_check.build import build_runtime
-from gpu_check.cases import RACED
+from gpu_check import timing
+from gpu_check.bench import Bench, Case, Setup
+from gpu_check.install import install_bundle
+from gpu_check.pool import Pool
+from gpu_check.report import Report
+
+GPU_BYTES_PER_JOB = 5 << 30  # a context, the operands, and a reference in f64
+SECONDS_ALONE = 30
 
 
-def _serve(connection: Connection) -> None:
-    while True:
-        trial, *case = connection.recv()
-        try:
-            connection.send((True, getattr(trials, trial)(trials.Subject(*case))))
-        except Exception as error:  # whatever went wrong is the trial's result
-            connection.send((False, f"{type(error).__name__}: {' '.join(str(error).split())[:400]}"))
-
-
-class Worker:
-    def __init__(self) -> None:
-        context = multiprocessing.get_context("spawn")
-        self._connection, theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=(theirs,))
-        self._process.start()
-        theirs.close()
-
-    def ask(self, request: tuple[Any, ...], seconds: float) -> tuple[bool, str] | None:
-        """Return whether the trial passed and its line, or None if the time ran out."""
-        try:
-            self._connection.send(request)
-            return self._connection.recv() if self._connection.poll(seconds) else None
-        except (EOFError, OSError):
-            return False, "the process crashed"
-
-    def stop(self) -> None:
-        self._process.kill()
-        self._process.join()
-
-
-def _plan(names: list[str]) -> list[tuple[str, str]]:
-    """Answers come before speed. Races take turns, so that a late start still shows patterns and models."""
-    patterns = [name for name in names if name in RACED and name not in workloads.MODELS]
-    models = [name for name in names if name in workloads.MODELS]
-    turns = zip_longest(patterns[::3], patterns[1::3], patterns[2::3], models)
-    return [
-        *(("compare", name) for name in names),
-        *(("refuse_index", name) for name in names if name == "indexing"),
-        *(("race", name) for name in chain.from_iterable(turns) if name),
-    ]
-
-
-def run_bundle(only: re.Pattern[str], simulate: bool, seconds: float) -> int:
-    """Return 1 if a trial failed, or the time ran out before the races."""
-    start = time.monotonic()
-    path = ROOT / "cases" / "manifest.json"
-    if not path.exists():
-        raise RuntimeError("this is no bundle; make one with `gpu-check pack`, and run the gpu-check in it")
-    manifest = json.loads(path.read_text())
-    plan = _plan(list(filter(only.search, manifest["cases"])))
-    if not plan:
-        raise RuntimeError(f"no case matches '{only.pattern}'; there are {', '.join(manifest['cases'])}")
-    if not simulate and not torch.cuda.is_available():
+def _describe_gpu(small: bool) -> Setup:
+    if not torch.cuda.is_available():
         raise RuntimeError("PyTorch sees no GPU; rehearse with --simulate")
-    device = "the simulator" if simulate else torch.cuda.get_device_name(torch.cuda.device_count() - 1)
-    print(f"{manifest['target']} on {device}, with PyTorch {torch.__version__}")
-    build_runtime(manifest["version"])
-    print(f"the runtime was ready after {time.monotonic() - start:.0f} s")
+    device = f"cuda:{torch.cuda.device_count() - 1}"  # with several, this is not the default one
+    gpu = torch.cuda.get_device_properties(device)
+    with torch.cuda.device(device):
+        bandwidth = timing.measure_bandwidth(1 << (20 if small else 30))
+        torch.cuda.empty_cache()
+    target = f"cuda:sm_{gpu.major}{gpu.minor}"
+    return Setup(gpu.name, device, target, gpu.L2_cache_size, gpu.total_memory, bandwidth, small)
 
-    passed = failed = 0
-    worker = Worker()
+
+def _count_jobs(setup: Setup) -> int:
+    cores = len(os.sched_getaffinity(0))
+    return cores if setup.simulate else max(min(cores, setup.memory_bytes // GPU_BYTES_PER_JOB), 1)
+
+
+def run_case(case: Case, bench: Bench) -> None:
+    """Give a case the same start, whatever its process has run before."""
+    torch.compiler.reset()
+    gc.collect()
+    torch.manual_seed(0)
+    torch.backends.cudnn.allow_tf32 = False  # or a library in f32 would round more than our kernels
+    with torch.no_grad(), ExitStack() as stack:
+        if not bench.setup.simulate:
+            torch.cuda.empty_cache()
+            # Only a side stream can be captured, and autograd remembers where a weight was first used.
+            stack.enter_context(torch.cuda.stream(torch.cuda.Stream(bench.setup.device)))
+        case(bench)
+
+
+def run(cases: Mapping[str, Case], options: argparse.Namespace, start: float) -> int:
+    """Return 1 if a case failed, and otherwise 3 if the time ran out."""
+    options.folder.mkdir(parents=True, exist_ok=True)
+    setup = Setup() if options.simulate else _describe_gpu(options.small)
+    setup = dataclasses.replace(setup, peers=options.peers)
+    jobs, stem = options.jobs or _count_jobs(setup), options.folder / options.command
+    report = Report(stem, setup, cases, torch.__version__)
     try:
-        for trial, name in plan:
-            left = seconds - (time.monotonic() - start)
-            answer = worker.ask((trial, name, manifest["cases"][name], simulate), max(left, 0))
-            if answer is None:
-                break
-            succeeded, line = answer
-            print(f"{'ok  ' if succeeded else 'FAIL'} {name}: {line}")
-            passed, failed = passed + succeeded, failed + (not succeeded)
-            if not succeeded or trial == "refuse_index":
-                worker.stop()
-                worker = Worker()
+        install_bundle()
+        report.write(f"ready after {time.monotonic() - start:.0f} s; {len(cases)} cases, {jobs} at a time")
+        with stem.with_suffix(".log").open("w") as log:
+            pool = Pool(setup, jobs, log, report.add, SECONDS_ALONE)
+            pool.run({name: partial(run_case, case) for name, case in cases.items()}, start + options.seconds)
     finally:
-        worker.stop()
-
-    undone = plan[passed + failed :]
-    if undone:
-        print(f"out of time for: {', '.join(f'{trial} {name}' for trial, name in undone)}")
-    print(f"{passed} passed, {failed} failed, {len(undone)} not run, in {time.monotonic() - start:.0f} s")
-    return int(failed > 0 or any(trial != "race" for trial, _ in undone))
+        report.summarize(time.monotonic() - start)
+    statuses = {record.status for record in report.records.values()}
+    return 1 if "failed" in statuses else 0 if statuses == {"ok"} else 3
