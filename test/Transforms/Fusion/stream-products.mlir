@@ -10,8 +10,8 @@
 // CHECK-LABEL: @a_norm_is_repeated_for_each_column
 // CHECK-NOT:     -> tensor<4x512xbf16>
 // CHECK:         linalg.generic {{.*}}"reduction"]} {{.*}} outs(%{{.+}} : tensor<1x4x256xf32>) {{.*}}kernel.streamed
-// CHECK:           math.{{r?}}sqrt
 // CHECK:         linalg.generic {{.*}}"reduction"]}{{.*}}kernel.streamed
+// CHECK:           math.{{r?}}sqrt
 // CHECK-NOT:     kernel.contract
 // CHECK:         return
 func.func @a_norm_is_repeated_for_each_column(%x: !x, %w: !w) -> !y {
