@@ -22,6 +22,9 @@ static constexpr double kMaxCost = 600;
 static constexpr unsigned kMaxDepth = 128;
 /// What does not change along inner loops this long is hoisted out of them.
 static constexpr double kLongLoop = 64;
+/// Each block of a GPU reads so many sums again in less time than a launch
+/// takes.
+static constexpr double kMaxRereadSums = 4096;
 
 namespace {
 struct Node {
@@ -38,6 +41,8 @@ struct Node {
   bool needsMemory = false;
   /// A contraction reads it, perhaps through copies, and only from memory.
   bool isFactor = false;
+  /// The rows of a streamed product read it, in each block.
+  bool isStreamedRow = false;
   /// It can be part of a contraction's kernel, and is free there.
   bool followsContraction = false;
 
@@ -62,6 +67,7 @@ private:
   void countEvaluations(Node &user);
   void decide(Node &node);
   bool isCheap(Node &node);
+  bool addsFewParts(Node &node);
   bool inlinesAt(Node &producer, IndexRange indices);
   void rebuild(Node &node);
 
@@ -125,7 +131,12 @@ void Inliner::countEvaluations(Node &user) {
       continue;
     if (isProduct(user.op) || (user.isFactor && isMereCopy(user.op))) {
       producer->isFactor = true;
-      producer->needsMemory |= isProduct(user.op) || !isMereCopy(producer->op);
+      if (user.op->hasAttr(kStreamedAttr) &&
+          !variesAlong(read.indices, user.loops[kColumn]))
+        producer->isStreamedRow = true;
+      else
+        producer->needsMemory |=
+            isProduct(user.op) || !isMereCopy(producer->op);
     }
     double count = isView ? user.evaluations : user.iterations;
     // Pad and cat read each element once, whatever their own size.
@@ -148,6 +159,17 @@ bool Inliner::isCheap(Node &node) {
          llvm::count_if(node.tensorsRead, isLarge) <= 1;
 }
 
+/// Whether it adds up the parts of a small split sum. It cannot be their
+/// epilogue, so unless it is inlined it takes a launch.
+bool Inliner::addsFewParts(Node &node) {
+  return node.op->hasOneUse() && node.cost <= 4 * kCheap &&
+         llvm::all_of(node.tensorsRead, [&](Value tensor) {
+           double size = product(getShape(context, tensor)).estimate();
+           return isContraction(tensor.getDefiningOp()) &&
+                  size > node.iterations && size <= kMaxRereadSums;
+         });
+}
+
 void Inliner::decide(Node &node) {
   node.cost = getBodyCost(node.op);
   for (const Read &read : node.reads) {
@@ -167,6 +189,10 @@ void Inliner::decide(Node &node) {
   node.cost += static_cast<double>(std::max<size_t>(node.reads.size(), 2) - 2);
   if (node.needsMemory || node.depth > kMaxDepth)
     return;
+  if (node.isStreamedRow) {
+    node.inlined = addsFewParts(node);
+    return;
+  }
   double repeated = (node.evaluations - node.iterations) *
                     (node.cost + static_cast<double>(node.tensorsRead.size()));
   node.inlined = node.op->hasAttr(kViewAttr) || isCheap(node) ||

@@ -25,6 +25,9 @@ using linalg::GenericOp;
 
 /// Every block repeats the work on its rows. This covers a layer norm.
 static constexpr double kMaxCost = 160;
+/// The ops from a statistic to the product. Without a bound, the search would
+/// follow the residuals of all earlier layers.
+static constexpr unsigned kMaxDepth = 6;
 /// With more terms, a product of few columns is better split among blocks.
 static constexpr double kMaxTermsInBlock = 1 << 14;
 
@@ -69,9 +72,11 @@ private:
   bool isSameInRow(IndexRange indices) const;
   /// Whether what is read comes from a statistic of the row. If so, it is
   /// entered in `rowValues` or `inlined`, with all that lies between.
-  bool findStatistics(const Read &read);
+  bool findStatistics(const Read &read, unsigned depth = 0);
   /// Builds the copy, with columns, of a tensor in `rowValues`.
   Value widen(Value tensor, IndexRange indices);
+  /// `indices`, for the batch and the row at the start of `at`.
+  Indices moveToRow(IndexRange indices, IndexRange at) const;
   /// An element for the batch, the row and the column at the start of `at`.
   Value read(Body &body, IndexRange at, Value tensor, IndexRange indices);
 
@@ -103,7 +108,7 @@ bool Streamer::isSameInRow(IndexRange indices) const {
   return isSame;
 }
 
-bool Streamer::findStatistics(const Read &read) {
+bool Streamer::findStatistics(const Read &read, unsigned depth) {
   auto producer = read.tensor.getDefiningOp<GenericOp>();
   if (const auto *found = rowValues.find(read.tensor);
       found != rowValues.end()) {
@@ -111,7 +116,7 @@ bool Streamer::findStatistics(const Read &read) {
       cost = INFINITY;
     return true;
   }
-  if (!owned.contains(producer) || cost > kMaxCost)
+  if (!owned.contains(producer) || depth == kMaxDepth || cost > kMaxCost)
     return false;
 
   bool isRowValue = isSameInRow(read.indices),
@@ -130,11 +135,11 @@ bool Streamer::findStatistics(const Read &read) {
       return false;
   }
 
-  // A visit costs 1 even if it finds nothing, which bounds the search.
+  // A visit costs 1 even if it finds nothing, which bounds a wide search.
   cost += 1;
   bool derives = reduces;
   for (const Read &source : getIndexUses(context, producer, own).reads)
-    derives |= findStatistics(source);
+    derives |= findStatistics(source, depth + 1);
   if (!derives)
     return false;
   cost += getBodyCost(producer);
@@ -147,9 +152,20 @@ bool Streamer::findStatistics(const Read &read) {
   return true;
 }
 
+Indices Streamer::moveToRow(IndexRange indices, IndexRange at) const {
+  Substitution row;
+  for (ContractionLoop loop : {kBatch, kRow})
+    if (loops[loop].getAtom())
+      row[loops[loop].getAtom()] = at[loop];
+  return llvm::map_to_vector<4>(
+      indices, [&](const IndexExpr &index) { return index.substitute(row); });
+}
+
 Value Streamer::read(Body &body, IndexRange at, Value tensor,
                      IndexRange indices) {
-  if (Value copy = widened.lookup(tensor))
+  // The statistics of other rows come from memory.
+  if (Value copy = widened.lookup(tensor);
+      copy && llvm::equal(indices, moveToRow(rowValues[tensor], at)))
     return body.read(copy, at.take_front(kFirstReduced));
   if (!inlined.contains(tensor))
     return body.read(tensor, indices);
@@ -173,13 +189,7 @@ Value Streamer::widen(Value tensor, IndexRange indices) {
     }
   }
   auto element = [&](Body &body, IndexRange at) {
-    Substitution row;
-    for (ContractionLoop loop : {kBatch, kRow})
-      if (loops[loop].getAtom())
-        row[loops[loop].getAtom()] = at[loop];
-    Indices own = getLoopsAt(producer, indices);
-    for (IndexExpr &value : own)
-      value = value.substitute(row);
+    Indices own = getLoopsAt(producer, moveToRow(indices, at));
     for (auto [loop, value] :
          llvm::zip_equal(reduced, at.drop_front(kFirstReduced)))
       own[loop] = value;

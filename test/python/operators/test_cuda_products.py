@@ -69,6 +69,28 @@ def test_a_gated_mlp_of_a_few_rows_is_two_kernels_by_default(rows, dtype, norm):
     assert steps_of(compiled) == ["few rows"] * 2
 
 
+def test_a_few_rows_may_read_the_statistics_of_other_rows():
+    def propagate(graph, features):
+        degrees = graph.sum(1)
+        return F.linear(graph / degrees / degrees[:, None], features)
+
+    check(propagate, (torch.rand(8, 8) + torch.arange(8.0)[:, None], torch.randn(20, 8)), libraries="auto")
+
+
+def test_every_layer_of_a_deep_stack_takes_in_its_norm():
+    layers = nn.Sequential(
+        *(GatedMLP(16, 16, nn.RMSNorm) for _ in range(40)), nn.RMSNorm(16), nn.Linear(16, 16)
+    )
+    compiled = aten_aot.compile(layers, (torch.randn(1, 16),), target=TARGET)
+    assert steps_of(compiled) == ["few rows"] * 81
+
+
+def test_a_few_rows_add_up_the_parts_of_a_split_sum():
+    args = random(bfloat16, 2, 2048), random(bfloat16, 2048, 64), random(bfloat16, 40, 64)
+    compiled = check(lambda x, values, weight: F.linear(x @ values, weight), args)
+    assert steps_of(compiled) == ["contraction", "few rows"]
+
+
 def test_a_library_computes_gate_and_up_in_one_call():
     compiled = check(GatedMLP(64, 96, nn.RMSNorm), (torch.randn(40, 64),), libraries="auto")
     assert steps_of(compiled).count("library") == 2
