@@ -54,7 +54,7 @@ def count_token(target: str, *, libraries: str) -> Row:
     decoder = _build_decoder(SMOLLM2_LAYERS)
     compiled = compile_decoder(decoder)
     steps = len(step_kinds(compiled))
-    per_layer = (steps - len(step_kinds(compile_decoder(_build_decoder(1))))) / (SMOLLM2_LAYERS - 1)
+    per_layer = (steps - len(step_kinds(compile_decoder(_build_decoder(2))))) / (SMOLLM2_LAYERS - 2)
     row = {"steps a layer": at_most(per_layer, 8, "g"), "steps": Cell(str(steps))}
     if libraries != "none":  # the simulator does not see what a library reads
         return row | {"asked for": NOT_COUNTED, "moved": NOT_COUNTED}
