@@ -15,6 +15,7 @@
 #include "aten-aot/Artifact/Message.h"
 
 #include <ATen/DeviceAccelerator.h>
+#include <c10/core/CachingDeviceAllocator.h>
 #include <c10/core/Event.h>
 #include <c10/core/StreamGuard.h>
 
@@ -41,6 +42,7 @@ struct TorchCUDA {
     find(beginCapture, "_ZN2at4cuda9CUDAGraph13capture_beginESt4pairIyyE"
                        "21cudaStreamCaptureMode");
     find(endCapture, "_ZN2at4cuda9CUDAGraph11capture_endEv");
+    find(poolOf, "_ZN2at4cuda9CUDAGraph4poolEv");
     find(replay, "_ZN2at4cuda9CUDAGraph6replayEv");
     find(wrapStream, "_ZN3c104cuda21getStreamFromExternalEP11CUstream_sta");
   }
@@ -54,12 +56,12 @@ struct TorchCUDA {
   struct alignas(64) Object {
     std::array<std::byte, 8 << 10> bytes;
   };
-  using Pool = std::pair<unsigned long long, unsigned long long>;
 
   void (*construct)(Object *, bool keepsGraph);
   void (*destroy)(Object *);
-  void (*beginCapture)(Object *, Pool, int mode);
+  void (*beginCapture)(Object *, c10::MempoolId_t, int mode);
   void (*endCapture)(Object *);
+  c10::MempoolId_t (*poolOf)(Object *);
   void (*replay)(Object *);
   /// A c10::cuda::CUDAStream holds a c10::Stream and nothing else.
   c10::Stream (*wrapStream)(cuda::Handle, c10::DeviceIndex);
@@ -82,6 +84,13 @@ c10::Stream takeStream(const cuda::Kernels &kernels, c10::Device device) {
   return stream;
 }
 
+/// The pools of destroyed graphs, under the capture mutex. The allocator gives
+/// their memory to no other tensor, and keeps it until the GPU is full.
+std::vector<c10::MempoolId_t> &abandonedPools() {
+  static auto *pools = new std::vector<c10::MempoolId_t>;
+  return *pools;
+}
+
 class CUDAGraph final : public Graph {
 public:
   CUDAGraph(const cuda::Kernels &kernels, c10::Device device)
@@ -90,9 +99,12 @@ public:
   }
 
   ~CUDAGraph() override {
-    ignoringLostContext([&] { lastUse.synchronize(); });
+    ignoringErrors([&] { lastUse.synchronize(); });
     std::scoped_lock lock(cuda::captureMutex());
     torch.destroy(&object);
+    // The next capture frees it, since the graph's results are still alive.
+    if (pool)
+      abandonedPools().push_back(*pool);
     idleStreams(ownStream.device()).push_back(ownStream);
   }
 
@@ -123,13 +135,12 @@ public:
 
   void endUse() noexcept override {
     if (lastStream)
-      ignoringLostContext(
-          [&, stream = *lastStream] { lastUse.record(stream); });
+      ignoringErrors([&, stream = *lastStream] { lastUse.record(stream); });
   }
 
 private:
-  /// Then nothing runs any more, and the next call reports it.
-  static void ignoringLostContext(c10::function_ref<void()> action) noexcept {
+  /// If the context is lost, nothing runs any more and the next call says so.
+  static void ignoringErrors(c10::function_ref<void()> action) noexcept {
     try {
       action();
     } catch (const std::exception &) {
@@ -145,6 +156,10 @@ private:
 
   void capture(c10::function_ref<void()> work) {
     std::scoped_lock lock(cuda::captureMutex());
+    for (c10::MempoolId_t abandoned : std::exchange(abandonedPools(), {}))
+      // The allocator may refuse while another thread captures.
+      ignoringErrors(
+          [&] { c10::getDeviceAllocator(c10::kCUDA)->emptyCache(abandoned); });
     c10::StreamGuard guard(ownStream);
     // No pool means a new one. Other threads may go on using the GPU.
     torch.beginCapture(&object, {}, cuda::threadLocalCapture);
@@ -152,15 +167,17 @@ private:
       work();
     } catch (...) {
       // The first failure is the one to report.
-      ignoringLostContext([&] { torch.endCapture(&object); });
+      ignoringErrors([&] { torch.endCapture(&object); });
       throw;
     }
     torch.endCapture(&object);
+    pool = torch.poolOf(&object);
   }
 
   const TorchCUDA &torch = TorchCUDA::get();
   c10::Stream ownStream;
   std::optional<c10::Stream> lastStream;
+  std::optional<c10::MempoolId_t> pool;
   c10::Event lastUse{c10::kCUDA};
   TorchCUDA::Object object;
 };

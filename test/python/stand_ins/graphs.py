@@ -129,6 +129,16 @@ def test_each_graph_owns_its_workspace_and_frees_it(tmp_path):
     assert graph_pools() <= before
 
 
+def test_a_capture_frees_the_memory_of_dropped_graphs(pair):
+    model, compiled = pair
+    reserved = []
+    for _ in range(4):
+        compiled.load_weights(model.state_dict())
+        assert assert_follows(compiled, model, 3)["graph"] == 1
+        reserved.append(torch.cuda.memory_reserved())
+    assert reserved[-1] <= reserved[1]
+
+
 class Attention(nn.Module):
     def __init__(self):
         super().__init__()
