@@ -17,6 +17,9 @@ static constexpr size_t kMaxMembers = 32;
 /// LLVM's time grows faster than a kernel, and one more trip through memory is
 /// nothing beside this much work on each element.
 static constexpr double kMaxCost = 1024;
+/// A thread keeps each streamed product's sums of up to 16 rows in registers.
+/// This is for one row, and all products of a kernel.
+static constexpr int64_t kMaxStreamedSumBytes = 32;
 
 KernelGroup::KernelGroup(IndexContext &context, ComputeOp op)
     : context(&context), cost(getBodyCost(op)) {
@@ -156,6 +159,25 @@ static bool keepsScan(const KernelGroup &group) {
         const Atom *place = floorMod(position, term->lhs).getAtom();
         return position.getAtom() || (place && place->kind == Atom::Loop);
       });
+}
+
+/// Whether one instruction takes all streamed products, and their sums fit.
+static bool canStreamTogether(ArrayRef<KernelGroup::Member> members) {
+  auto streamed = llvm::make_filter_range(members, [](const auto &member) {
+    return member.op->hasAttr(kStreamedAttr);
+  });
+  // What another of these reads is a statistic of the rows.
+  DenseSet<Value> statistics;
+  for (const KernelGroup::Member &member : streamed)
+    for (const KernelGroup::Access &read : member.reads)
+      statistics.insert(read.tensor);
+  SmallVector<Type> sums;
+  for (const KernelGroup::Member &member : streamed)
+    if (!statistics.contains(member.write.tensor))
+      sums.push_back(getElementTypeOrSelf(member.write.tensor));
+  return sums.empty() || (llvm::all_equal(sums) &&
+                          std::ssize(sums) * getElementBytes(sums.front()) <=
+                              kMaxStreamedSumBytes);
 }
 
 void KernelGroup::splitAtDivisions() {
@@ -422,7 +444,8 @@ KernelGroup::merge(KernelGroup first, KernelGroup second, Value tensor) {
   }
 
   first.addMembers(second);
-  if (!first.readsMembersInPlace() || (scans && !keepsScan(first)))
+  if (!first.readsMembersInPlace() || (scans && !keepsScan(first)) ||
+      !canStreamTogether(first.members))
     return std::nullopt;
   first.splitAtDivisions();
   return first;

@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 import torch
 import torch.nn.functional as F
-from torch import bfloat16, float16, float32, nn
+from torch import bfloat16, float16, float32, float64, nn
 from torch.export import Dim
 
 import aten_aot
@@ -89,6 +89,23 @@ def test_a_few_rows_add_up_the_parts_of_a_split_sum():
     args = random(bfloat16, 2, 2048), random(bfloat16, 2048, 64), random(bfloat16, 40, 64)
     compiled = check(lambda x, values, weight: F.linear(x @ values, weight), args)
     assert steps_of(compiled) == ["contraction", "few rows"]
+
+
+@pytest.mark.parametrize(("dtype", "count"), [(float32, 16), (bfloat16, 28), (float64, 8)])
+def test_many_products_of_a_few_rows_take_several_kernels(dtype, count):
+    def mix(x, *weights):
+        return sum(F.linear(x, weight) for weight in weights)
+
+    weights = (random(dtype, 8, 256) for _ in range(count))
+    steps = steps_of(check(mix, (random(dtype, 16, 256), *weights), libraries="auto"))
+    assert set(steps) == {"few rows"}
+    assert 1 < len(steps) < count
+
+
+def test_products_with_sums_of_two_types_take_a_kernel_each():
+    args = (random(dtype, rows, 64) for dtype in (float32, float64) for rows in (3, 40))
+    compiled = check(lambda x, w, y, v: (F.linear(x, w) + F.linear(y, v)).float(), (*args,), libraries="auto")
+    assert steps_of(compiled) == ["few rows"] * 2
 
 
 def test_a_library_computes_gate_and_up_in_one_call():
