@@ -10,7 +10,7 @@
 #include "Calls.h"
 #include "Rules/Rule.h"
 #include "aten-aot/Dialect/Kernel/FewRowsKernel.h"
-#include "mlir/IR/Matchers.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 #include <cmath>
 
@@ -50,17 +50,32 @@ bool isBeyondLibraries(Operation *op) {
          !StringRef(getCallee(op)).starts_with("aten._int_mm.");
 }
 
+/// Null for a dynamic size that nothing names.
+static OpFoldResult findSize(Value tensor, size_t dim) {
+  ArrayRef<int64_t> shape = cast<ShapedType>(tensor.getType()).getShape();
+  if (ShapedType::isStatic(shape[dim]))
+    return getAsIndexOpFoldResult(tensor.getContext(), shape[dim]);
+  if (auto bind = tensor.getDefiningOp<aten::BindSizesOp>())
+    return getMixedValues(shape, bind.getSizes(), tensor.getContext())[dim];
+  auto input = tensor.getDefiningOp<aten::InputOp>();
+  return input ? input.getMixedSizes()[dim] : OpFoldResult();
+}
+
 /// The most that a size can be, as far as the ranges of the inputs tell.
-static double getLargest(Value size, unsigned depth = 0) {
+static double getLargest(OpFoldResult size, unsigned depth = 0) {
   constexpr unsigned kMaxDepth = 8;
-  if (APInt constant; matchPattern(size, m_ConstantInt(&constant)))
-    return constant.isNegative() ? INFINITY : constant.roundToDouble();
-  if (auto read = size.getDefiningOp<aten::SymSizeOp>(); read && read.getMax())
-    return static_cast<double>(*read.getMax());
-  auto op = size.getDefiningOp<aten::SymOp>();
-  if (!op || depth == kMaxDepth ||
-      !llvm::is_contained({aten::SymKind::Add, aten::SymKind::Mul},
-                          op.getKind()))
+  if (!size || depth > kMaxDepth)
+    return INFINITY;
+  if (std::optional<int64_t> constant = getConstantIntValue(size))
+    return *constant < 0 ? INFINITY : static_cast<double>(*constant);
+  // A decomposition reads its operands' sizes again, without their ranges.
+  if (auto read = cast<Value>(size).getDefiningOp<aten::SymSizeOp>())
+    return read.getMax() ? static_cast<double>(*read.getMax())
+                         : getLargest(findSize(read.getSource(), read.getDim()),
+                                      depth + 1);
+  auto op = cast<Value>(size).getDefiningOp<aten::SymOp>();
+  if (!op || !llvm::is_contained({aten::SymKind::Add, aten::SymKind::Mul},
+                                 op.getKind()))
     return INFINITY;
   double lhs = getLargest(op.getInputs()[0], depth + 1);
   double rhs = getLargest(op.getInputs()[1], depth + 1);
@@ -68,21 +83,9 @@ static double getLargest(Value size, unsigned depth = 0) {
 }
 
 static SmallVector<double> getLargestShape(Value tensor) {
-  SmallVector<OpFoldResult> sizes;
-  ArrayRef<int64_t> shape = cast<ShapedType>(tensor.getType()).getShape();
-  if (auto bind = tensor.getDefiningOp<aten::BindSizesOp>())
-    sizes = getMixedValues(shape, bind.getSizes(), tensor.getContext());
-  else if (auto input = tensor.getDefiningOp<aten::InputOp>())
-    sizes = input.getMixedSizes();
-  SmallVector<double> largest;
-  for (auto [dim, size] : llvm::enumerate(shape)) {
-    if (ShapedType::isStatic(size))
-      largest.push_back(static_cast<double>(size));
-    else
-      largest.push_back(sizes.empty() ? INFINITY
-                                      : getLargest(cast<Value>(sizes[dim])));
-  }
-  return largest;
+  return llvm::map_to_vector<6>(
+      llvm::seq<size_t>(cast<ShapedType>(tensor.getType()).getRank()),
+      [&](size_t dim) { return getLargest(findSize(tensor, dim)); });
 }
 
 static LibraryChoice chooseForMatmul(const aten::Invocation &op) {

@@ -123,6 +123,13 @@ def test_the_range_of_dynamic_rows_decides(most, expected):
     assert steps_of(compiled) == [expected]
 
 
+def test_the_range_of_dynamic_rows_reaches_into_a_decomposition():
+    first, more = ((random(bfloat16, 3, rows, 64), random(bfloat16, 3, 40, 64)) for rows in (5, 16))
+    shapes = ({1: Dim("rows", max=16)}, None)
+    compiled = check(lambda x, y: x @ y.mT, first, dynamic_shapes=shapes, more_args=[more], libraries="auto")
+    assert steps_of(compiled) == ["few rows"]
+
+
 def test_every_size_may_be_dynamic():
     sizes = ((70, 40, 64), (2, 2, 2), (129, 65, 33), (17, 200, 520), (5, 3, 0))
     first, *more = ((random(bfloat16, m, k), random(bfloat16, k, n)) for m, n, k in sizes)
