@@ -104,17 +104,26 @@ static LibraryChoice chooseForMatmul(const aten::Invocation &op) {
   return {true, "it has more than 16 rows, so arithmetic sets its time"};
 }
 
+static LibraryChoice chooseForConvolution(const aten::Invocation &op) {
+  // A 7x7 window takes about as long to multiply as its image takes to read.
+  constexpr double kMaxProductsForEachInput = 49;
+  int64_t groups = op["groups"].getInt();
+  if (groups == 1 || groups != op["input"].getShape()[1])
+    return {true, "it is a dense convolution, so arithmetic sets its time"};
+  double weights = llvm::product_of(getLargestShape(op["weight"].getValue()));
+  if (weights > kMaxProductsForEachInput * static_cast<double>(groups))
+    return {true,
+            "it is depthwise with large filters, so arithmetic sets its time"};
+  return {false, "it is depthwise, so memory sets its time"};
+}
+
 static LibraryChoice chooseByShape(const aten::Invocation &op) {
   if (op.getName() == "scaled_dot_product_attention")
     return {true, "the library's attention keeps the scores out of memory"};
   if (op.getName() == "convolution_backward")
     return {true, "it is the gradient of a convolution"};
-  if (op.getName() != "convolution")
-    return chooseForMatmul(op);
-  if (op["groups"].getInt() > 1 &&
-      op["groups"].getInt() == op["input"].getShape()[1])
-    return {false, "it is depthwise, so memory sets its time"};
-  return {true, "it is a dense convolution, so arithmetic sets its time"};
+  return op.getName() == "convolution" ? chooseForConvolution(op)
+                                       : chooseForMatmul(op);
 }
 
 LibraryChoice chooseLibrary(Operation *op, Libraries libraries) {

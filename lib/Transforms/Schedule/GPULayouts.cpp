@@ -13,6 +13,9 @@ using kernel::ContractOp;
 
 /// With fewer columns, a tile would be mostly padding.
 static constexpr double kMinTileColumns = 4;
+/// Where each product of a large batch has at most so many results and terms,
+/// a block for each would be mostly idle.
+static constexpr double kMaxTinySize = 64, kMinLargeBatch = 1024;
 
 namespace {
 class WeightPacker {
@@ -119,6 +122,10 @@ Read WeightPacker::pack(const Read &read, IndexRange own,
 StringRef WeightPacker::findObjectionToTiles(bool packsRhs) {
   if (isGrouped)
     return "the groups of channels are too small to share a factor";
+  if (sizes[kBatch].estimate() >= kMinLargeBatch &&
+      (sizes[kRow] * sizes[kColumn]).estimate() <= kMaxTinySize &&
+      product(reduced).estimate() <= kMaxTinySize)
+    return "each product of the batch is too small to occupy a block";
   IndexExpr term = context.createLoop(product(reduced));
   bool hasAdjacentTerms =
       packsRhs || llvm::any_of(rhs.reads, [&](const Read &read) {

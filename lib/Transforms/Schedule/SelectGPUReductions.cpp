@@ -195,18 +195,21 @@ static constexpr int64_t kMaxWindowTerms = 64;
 static constexpr int64_t kMaxWindowWidth = 8;
 
 /// Whether some large operand has windows: short runs of terms, with the next
-/// result's close by.
+/// result's close by, or the same ones, as in a batch of tiny products.
 static bool hasWindows(const Kernel &kernel, int64_t terms) {
   if (kernel.getNumParallel() == 0)
     return false;
   const Atom *next = kernel.getLoops()[kernel.getNumParallel() - 1].getAtom();
   return llvm::any_of(getLargeAccesses(kernel), [&](const MemoryAccess &read) {
+    if (read.isWrite)
+      return false;
     double stride = estimateStride(read.offset, next);
+    if (stride == 0)
+      return !dependsOnData(read.offset);
     // At a stride of 1 with a single reduced loop, this may be a column.
     bool overlaps =
         kernel.getReducedSizes().size() > 1 || !getDenseLoops(read.offset);
-    return !read.isWrite && overlaps && stride > 0 &&
-           stride < static_cast<double>(terms);
+    return overlaps && stride < static_cast<double>(terms);
   });
 }
 

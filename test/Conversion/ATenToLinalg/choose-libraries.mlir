@@ -39,6 +39,15 @@ func.func @convolutions(%x: tensor<1x8x9x9xf32>, %thin: tensor<8x1x3x3xf32>, %de
   return %1 : tensor<1x8x9x9xf32>
 }
 
+// AUTO-LABEL: @large_filters
+// AUTO-NEXT:    aten.call "aten.convolution.default"{{.*}}aten.library
+func.func @large_filters(%x: tensor<1x8x9x9xf32>, %w: tensor<8x1x9x9xf32>) -> tensor<1x8x9x9xf32> {
+  // expected-remark @below {{it is depthwise with large filters}}
+  %0 = aten.convolution %x, %w, none, [1, 1], [4, 4], [1, 1], false, [0, 0], 8
+      : (tensor<1x8x9x9xf32>, tensor<8x1x9x9xf32>) -> tensor<1x8x9x9xf32>
+  return %0 : tensor<1x8x9x9xf32>
+}
+
 // ALL-LABEL: @integers
 // ALL-NEXT:    aten.bmm
 // REFUSED:   error: aten.bmm.default of 'i64' cannot run on CUDA: {{.*}}force-fallback

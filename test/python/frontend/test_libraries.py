@@ -9,10 +9,10 @@ from aten_aot import _compiler
 from aten_aot._cli import main
 
 GPU = "cuda:sm_90"
-MODEL, ARGS = nn.Sequential(nn.Linear(8, 8), nn.ReLU()), (torch.randn(4, 8),)
+MODEL, ARGS = nn.Sequential(nn.Linear(8, 8), nn.ReLU()), (torch.randn(32, 8),)
 
 
-@pytest.mark.parametrize(("libraries", "calls"), [("none", 0), ("all", 1)])
+@pytest.mark.parametrize(("libraries", "calls"), [("none", 0), ("auto", 1), ("all", 1)])
 def test_it_decides_who_computes_a_matmul(libraries, calls):
     report = aten_aot.compile(MODEL, ARGS, target=GPU, libraries=libraries).report()
     assert sum(step.kind == "library" for step in report.entry_points["main"].steps) == calls

@@ -60,7 +60,7 @@ def test_each_call_gets_a_status_and_runs(trace, target):
         ("aten.sum.SymInt", "((T([4, 3], f16, stride=(0, 0)), [0], True), {})"),
         ("aten.masked_fill_.Scalar", "((T([4], f16), T([4], b8), -inf), {})"),
         ("aten.unsqueeze_.default", "((T([4], f32), 0), {})"),
-        ("aten.mm.default", "((T([2, 1], f32), T([1, 3], f32)), {})"),
+        ("aten.mm.default", "((T([20, 1], f32), T([1, 3], f32)), {})"),
         ("aten.rand.default", "(([8],), {'device': 'cuda'})"),
         ("aten.new_empty.default", f"((T([2], f32), [64]), {on_gpu})"),
     )

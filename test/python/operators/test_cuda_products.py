@@ -161,10 +161,17 @@ def test_a_depthwise_convolution_is_generated_by_default():
     assert steps_of(check(layers, (x,), libraries="auto")) == ["window reduction"]
 
 
+def test_a_large_batch_of_tiny_products_has_no_block_for_each():
+    args = random(float32, 4096, 4, 4), random(float32, 4096, 4, 4)
+    _, counts = count_call(check(torch.bmm, args, libraries="auto"), *args)
+    (launch,) = counts["launches"]
+    assert launch["blocks"] < 4096 / 4
+
+
 @pytest.mark.parametrize("libraries", ["auto", "all"])
 def test_a_product_of_integers_is_generated(libraries):
     x = random(torch.int64, 30, 30)
-    assert "library" not in steps_of(check(torch.mm, (x, x), libraries=libraries))
+    assert "library" not in steps_of(check(torch.mm, (x, x + 1), libraries=libraries))
 
 
 def test_a_product_of_integers_that_would_fall_back_is_refused():

@@ -170,7 +170,7 @@ def test_training_steps_with_attention(kind, operator):
     model, x = Attention(), heads()
     with torch.enable_grad(), sdpa_kernel(kind):
         programs = aten_aot.export_training(model, torch.optim.Adam(model.parameters()), (x,))
-    step = aten_aot.compile(programs, target=TARGET)
+    step = aten_aot.compile(programs, target=TARGET, libraries="all")
     assert operator in operators_in(lambda: step(x))
     with only_queuing(writes_back=True):
         step(x)

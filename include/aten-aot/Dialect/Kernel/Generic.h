@@ -7,8 +7,9 @@
 //  - reads through `ins` where each index is a loop or 0, and through
 //    tensor.extract, on arith of linalg.index, everywhere else;
 //  - scf.if around conditional reads, and cf.assert for run-time checks;
+//  - scf.for from 0 in steps of 1, which carries one element;
 //  - for a reduction, one combining op, last, and the identity as initial
-//  value.
+//    value.
 //
 //===----------------------------------------------------------------------===//
 
