@@ -391,7 +391,7 @@ void FewRowsEmitter::finish(ArrayRef<Partials> products,
     row = at[1] * slots + at[3];
     column = at[0] * slots + at[4] * 2 + at[2];
   }
-  for (auto [index, size] :
+  for (const auto &[index, size] :
        {std::pair(row, IndexExpr(tile.getRows())),
         std::pair(column, IndexExpr(tile.getColumns())),
         std::pair(firstRow + row, form.count(FewRowsKernel::Row)),
