@@ -79,6 +79,18 @@ TEST_F(CUDALaunch, WithoutADriverTheErrorSaysWhatToDo) {
   mock = {};
 }
 
+TEST_F(CUDALaunch, AnEntryPointForGraphsIsNeededOnlyByThem) {
+  void *library = ::dlopen(MOCK_DRIVER, RTLD_NOW);
+  cuda::Driver partial([&](const char *name) {
+    return std::string_view(name).starts_with("cuStream")
+               ? nullptr
+               : ::dlsym(library, name);
+  });
+  cuda::Handle stream = nullptr;
+  EXPECT_EQ(partial.streamCreate(&stream, cuda::nonBlocking),
+            cuda::notSupported);
+}
+
 TEST_F(CUDALaunch, TakesTheBestCubinOfTheGenerationOrElsePTX) {
   EXPECT_EQ(codeOn(80), "cubin sm_80");
   EXPECT_EQ(codeOn(89), "cubin sm_86");

@@ -34,11 +34,19 @@ Driver::Driver(const Lookup &lookUp) {
   find(moduleLoad, "cuModuleLoadDataEx");
   find(moduleUnload, "cuModuleUnload");
   find(moduleGetFunction, "cuModuleGetFunction");
-  find(functionSetAttribute, "cuFuncSetAttribute");
-  find(streamCreate, "cuStreamCreate");
   // Not the _ptsz forms: PyTorch's default stream is the legacy one.
-  find(streamIsCapturing, "cuStreamIsCapturing");
   find(launchKernel, "cuLaunchKernel");
+
+  // Only graphs and dynamic shared memory need these, and fail without them.
+  auto findOptional = [&]<typename... Args>(Status (*&function)(Args...),
+                                            const char *name) {
+    function = reinterpret_cast<Status (*)(Args...)>(lookUp(name));
+    if (!function)
+      function = [](Args...) { return notSupported; };
+  };
+  findOptional(functionSetAttribute, "cuFuncSetAttribute");
+  findOptional(streamCreate, "cuStreamCreate");
+  findOptional(streamIsCapturing, "cuStreamIsCapturing");
 
   if (Status status = init(/*flags=*/0))
     failWithoutGPU("the NVIDIA driver reports " + describe(status));

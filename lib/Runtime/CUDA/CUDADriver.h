@@ -25,6 +25,7 @@ constexpr Status invalidImage = 200;
 constexpr Status noBinaryForGPU = 209;
 constexpr Status unsupportedPTXVersion = 222;
 constexpr Status invalidSource = 300;
+constexpr Status notSupported = 801;
 constexpr int capabilityMajor = 75;
 constexpr int capabilityMinor = 76;
 constexpr int sharedBytesOnRequest = 97;
