@@ -158,7 +158,7 @@ Value TensorBuilder::reduce(IndexRange kept, IndexRange reduced,
 /// corrects both results, and takes no sweep of its own.
 TensorBuilder::Moments TensorBuilder::moments(IndexRange kept,
                                               IndexRange reduced, Type type,
-                                              TermFn term, double scale) {
+                                              TermFn term) {
   auto number = [&](Body &body, double value) -> Value {
     return arith::ConstantOp::create(body, getFloatAttr(type, value));
   };
@@ -167,19 +167,15 @@ TensorBuilder::Moments TensorBuilder::moments(IndexRange kept,
     return arith::DivFOp::create(body, total,
                                  body.real(maxOf(product(reduced), 1), type));
   };
-  auto scaledProduct = [&](Body &body, Value lhs, Value rhs) -> Value {
-    return arith::MulFOp::create(
-        body, lhs, arith::MulFOp::create(body, rhs, number(body, scale)));
-  };
   Value sum = reduce(kept, reduced, Combiner::addf, type, term);
   auto sumDeviations = [&](bool squares) {
-    Value result = reduce(kept, reduced, Combiner::addf, type,
-                          [&](Body &body, IndexRange row, IndexRange column) {
-                            Value x = term(body, row, column);
-                            Value d = arith::SubFOp::create(
-                                body, x, average(body, sum, row));
-                            return squares ? scaledProduct(body, d, d) : d;
-                          });
+    Value result = reduce(
+        kept, reduced, Combiner::addf, type,
+        [&](Body &body, IndexRange row, IndexRange column) {
+          Value x = term(body, row, column);
+          Value d = arith::SubFOp::create(body, x, average(body, sum, row));
+          return squares ? arith::MulFOp::create(body, d, d).getResult() : d;
+        });
     result.getDefiningOp()->setAttr(kDeviationsAttr, getUnitAttr());
     return result;
   };
@@ -200,8 +196,8 @@ TensorBuilder::Moments TensorBuilder::moments(IndexRange kept,
   });
   Value corrected = map(kept, type, [&](Body &body, IndexRange row) -> Value {
     Value total = body.read(drift, row);
-    Value excess =
-        ifFinite(body, scaledProduct(body, total, average(body, drift, row)));
+    Value excess = ifFinite(
+        body, arith::MulFOp::create(body, total, average(body, drift, row)));
     Value rest = arith::SubFOp::create(body, body.read(squares, row), excess);
     return arith::MaximumFOp::create(body, rest, number(body, 0));
   });

@@ -99,7 +99,7 @@ private:
   Value reduceChunks(Combiner combiner, Term term);
   Value combineChunks(Combiner combiner, PartTerm term);
   Value countTerms(Body &body, IndexRange part);
-  Value splitDeviations(TypedAttr scale);
+  Value splitDeviations(bool isSquared);
   Value getTerm(Body &body, IndexRange loops) {
     return body.inlineElement(op, loops, [&](Value tensor, IndexRange at) {
       return body.read(tensor, at);
@@ -270,16 +270,14 @@ Value Splitter::countTerms(Body &body, IndexRange part) {
 }
 
 namespace {
-/// The parts of a term of `kernel.deviations`: `x - mean`, or that times itself
-/// and `scale`.
+/// The parts of a term of `kernel.deviations`: `x - mean`, or its square.
 struct Deviation {
   static std::optional<Deviation> match(Value term) {
     Deviation parts;
     if (auto square = term.getDefiningOp<arith::MulFOp>()) {
-      auto scaled = square.getRhs().getDefiningOp<arith::MulFOp>();
-      if (!scaled || scaled.getLhs() != square.getLhs() ||
-          !matchPattern(scaled.getRhs(), m_Constant(&parts.scale)))
+      if (square.getLhs() != square.getRhs())
         return std::nullopt;
+      parts.isSquared = true;
       term = square.getLhs();
     }
     auto difference = term.getDefiningOp<arith::SubFOp>();
@@ -291,8 +289,7 @@ struct Deviation {
   }
 
   Value x, mean;
-  /// Null unless the deviation is squared.
-  TypedAttr scale;
+  bool isSquared = false;
 };
 } // namespace
 
@@ -301,7 +298,7 @@ struct Deviation {
 /// above that of the whole, the deviations from the latter then sum to
 ///
 ///   sum(e) + n s,   and their squares to   sum(e e) + s (2 sum(e) + n s).
-Value Splitter::splitDeviations(TypedAttr scale) {
+Value Splitter::splitDeviations(bool isSquared) {
   auto getX = [&](Body &body, IndexRange loops, IndexRange) {
     return Deviation::match(getTerm(body, loops))->x;
   };
@@ -311,20 +308,15 @@ Value Splitter::splitDeviations(TypedAttr scale) {
     Value divisor = arith::MaximumFOp::create(body, count, body.real(1, type));
     return arith::DivFOp::create(body, body.read(sums, part), divisor);
   };
-  auto scaledProduct = [&](Body &body, Value lhs, Value rhs) -> Value {
-    Value factor = arith::ConstantOp::create(body, scale);
-    return arith::MulFOp::create(body, lhs,
-                                 arith::MulFOp::create(body, rhs, factor));
-  };
   auto sumDeviations = [&](bool squares) {
     return reduceChunks(
         Combiner::addf, [&](Body &body, IndexRange loops, IndexRange part) {
           Value x = getX(body, loops, part);
           Value e = arith::SubFOp::create(body, x, getChunkMean(body, part));
-          return squares ? scaledProduct(body, e, e) : e;
+          return squares ? arith::MulFOp::create(body, e, e).getResult() : e;
         });
   };
-  Value squares = scale ? sumDeviations(/*squares=*/true) : nullptr;
+  Value squares = isSquared ? sumDeviations(/*squares=*/true) : nullptr;
   Value drifts = sumDeviations(/*squares=*/false);
 
   return combineChunks(
@@ -336,8 +328,8 @@ Value Splitter::splitDeviations(TypedAttr scale) {
         Value terms = countTerms(body, part), drift = body.read(drifts, part);
         Value total = arith::AddFOp::create(
             body, drift, arith::MulFOp::create(body, terms, shift));
-        if (scale) {
-          Value between = scaledProduct(
+        if (isSquared) {
+          Value between = arith::MulFOp::create(
               body, shift, arith::AddFOp::create(body, total, drift));
           // Only where the squares have overflowed can this be minus infinity.
           Value lowest = arith::ConstantOp::create(
@@ -363,7 +355,7 @@ Value Splitter::run() {
     return {};
   if (op->hasAttr(kDeviationsAttr))
     if (std::optional<Deviation> parts = Deviation::match(getElement(op)))
-      return splitDeviations(parts->scale);
+      return splitDeviations(parts->isSquared);
   Combiner combiner = *getCombiner(op);
   Value partial =
       reduceChunks(combiner, [&](Body &body, IndexRange loops, IndexRange) {

@@ -58,6 +58,18 @@ def test_a_constant_row_has_no_variance(check, value):
     check(over_shapes(run), inputs, exact=True)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("value", [1.1e30, -3e38])
+def test_a_constant_row_of_huge_values_has_no_variance(check, value, dtype):
+    inputs = tuple(torch.full(shape, value, dtype=dtype) for shape, _, _ in SHAPES.values())
+    check(over_shapes(lambda x, dims: torch.var_mean(x, dims, correction=0)), inputs, exact=True)
+
+
+def test_a_deviation_whose_square_overflows(check):
+    inputs = tuple((torch.randn(shape) * 1e30).bfloat16() for shape, _, _ in SHAPES.values())
+    check(over_shapes(lambda x, dims: x.std(dims, correction=0)), inputs, or_f64=True)
+
+
 def test_variance_whose_sum_of_squares_overflows(check):
     inputs = tuple(torch.randn(shape) * 2e18 for shape, _, _ in SHAPES.values())
     check(over_shapes(lambda x, dims: x.var(dims, correction=0)), inputs, or_f64=True)

@@ -150,17 +150,16 @@ public:
   struct Moments {
     /// 0 where there are no terms.
     mlir::Value mean;
-    /// The sum of squared differences from the mean, times `scale`.
+    /// The sum of squared differences from the mean.
     mlir::Value squaredDeviations;
   };
 
-  /// What a stable variance needs. A `scale` that is a power of two changes no
-  /// rounding, and can keep the sum from overflowing. `term` is called thrice.
+  /// What a stable variance needs. `term` is called thrice.
   ///
   /// Two of the generics are marked `kernel.deviations`. With `d = x - m`,
-  /// their elements end in `d` and in `d * (d * scale)`.
+  /// their elements end in `d` and in `d * d`.
   Moments moments(IndexRange kept, IndexRange reduced, mlir::Type type,
-                  TermFn term, double scale);
+                  TermFn term);
 
   /// The general form of map and reduce: the result's dimensions are the loops
   /// `resultLoops`, and the other loops are reduced with `combiner`.

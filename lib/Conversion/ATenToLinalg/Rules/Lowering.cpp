@@ -152,18 +152,15 @@ Value Lowering::reduce(IndexRange kept, IndexRange reduced, Fold fold,
 }
 
 TensorBuilder::Moments Lowering::moments(IndexRange kept, IndexRange reduced,
-                                         Type dtype, TermFn term,
-                                         double scale) {
+                                         Type dtype, TermFn term) {
   if (isEmpty(kept) || isEmpty(reduced)) {
     Value zeros = reduce(kept, reduced, Fold::Sum, dtype, term);
     return {zeros, zeros};
   }
-  return builder.moments(
-      kept, reduced, dtype,
-      [&](Body &body, IndexRange row, IndexRange column) {
-        return term(body, row, column).to(dtype).getValue();
-      },
-      scale);
+  return builder.moments(kept, reduced, dtype,
+                         [&](Body &body, IndexRange row, IndexRange column) {
+                           return term(body, row, column).to(dtype).getValue();
+                         });
 }
 
 Value Lowering::contract(IndexRange loops, Type dtype,

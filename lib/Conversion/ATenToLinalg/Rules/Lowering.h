@@ -77,7 +77,7 @@ public:
   mlir::Value reduce(IndexRange kept, IndexRange reduced, Fold fold,
                      mlir::Type dtype, TermFn term);
   TensorBuilder::Moments moments(IndexRange kept, IndexRange reduced,
-                                 mlir::Type dtype, TermFn term, double scale);
+                                 mlir::Type dtype, TermFn term);
 
   /// The sums of a contraction of `dtype`, in the dtype that it accumulates in.
   mlir::Value contract(IndexRange loops, mlir::Type dtype,

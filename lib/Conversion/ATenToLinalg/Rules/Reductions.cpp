@@ -108,29 +108,22 @@ static void lowerExtreme(Lowering &op) {
 
 static void lowerVariance(Lowering &op) {
   Reduction rows(op);
-  // A deviation can fit in an f32 where its square does not.
-  bool takesRoot = op.getName().starts_with("std");
-  if (takesRoot && rows.dtype.isF32())
+  // Eager sums in f64. In f32, even the square of a large mean's rounding error
+  // overflows.
+  if (!rows.dtype.isF16())
     rows.accumulator = Float64Type::get(op.getContext());
-  // Eager sums in f64, so its variance overflows only if it does not fit.
-  // Scaled by about the number of terms, neither does our sum.
-  constexpr int64_t kLongRow = 1 << 24;
-  int64_t length = product(rows.reduced).getConstant().value_or(kLongRow);
-  double scale = rows.accumulator.isF32()
-                     ? 1 / static_cast<double>(
-                               llvm::PowerOf2Ceil(std::max<int64_t>(length, 1)))
-                     : 1;
-  TensorBuilder::Moments moments = rows.moments(
-      op, rows.accumulator,
-      [&](Body &body, IndexRange at) { return rows.readSelf(body, at); },
-      scale);
+  bool takesRoot = op.getName().starts_with("std");
+  TensorBuilder::Moments moments =
+      rows.moments(op, rows.accumulator, [&](Body &body, IndexRange at) {
+        return rows.readSelf(body, at);
+      });
   rows.result(moments.squaredDeviations, [&](Element deviations) {
     Body &body = deviations.getBody();
     Element correction = op["correction"]
                              ? read(body, op["correction"]).to(rows.accumulator)
                              : 1;
     Element freedom = rows.getLength(body, rows.accumulator) - correction;
-    Element variance = deviations / (maximum(freedom, 0) * scale);
+    Element variance = deviations / maximum(freedom, 0);
     return takesRoot ? sqrt(variance) : variance;
   });
   if (op.needsMoreResults())

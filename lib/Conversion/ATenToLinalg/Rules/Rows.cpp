@@ -30,14 +30,11 @@ Value Rows::reduce(Lowering &op, Fold fold, Type dtype,
 }
 
 TensorBuilder::Moments Rows::moments(Lowering &op, Type dtype,
-                                     Lowering::ElementFn term,
-                                     double scale) const {
-  return op.moments(
-      kept, reduced, dtype,
-      [&](Body &body, IndexRange row, IndexRange column) {
-        return term(body, join(row, column));
-      },
-      scale);
+                                     Lowering::ElementFn term) const {
+  return op.moments(kept, reduced, dtype,
+                    [&](Body &body, IndexRange row, IndexRange column) {
+                      return term(body, join(row, column));
+                    });
 }
 
 } // namespace aten_aot::lowering

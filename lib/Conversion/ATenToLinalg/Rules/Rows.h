@@ -29,8 +29,7 @@ public:
   mlir::Value reduce(Lowering &op, Fold fold, mlir::Type dtype,
                      Lowering::ElementFn term) const;
   TensorBuilder::Moments moments(Lowering &op, mlir::Type dtype,
-                                 Lowering::ElementFn term,
-                                 double scale = 1) const;
+                                 Lowering::ElementFn term) const;
 
   const Shape shape;
   const llvm::SmallVector<bool> isReduced;
