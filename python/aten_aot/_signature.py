@@ -175,6 +175,9 @@ class Signature:
     results: Tree
     # The keys of each dict that the model walks in order. The empty path stands for its keyword arguments.
     orders: dict[Path, list[Any]] = field(default_factory=dict)
+    # By position among the flat inputs: those that must not all be one tensor, and attributes to lack.
+    distinct: set[tuple[int, ...]] = field(default_factory=set)
+    absent: set[tuple[int, str]] = field(default_factory=set)
     extra_state: dict[str, str] = field(default_factory=dict)  # as in _extra_state.py
 
     @staticmethod
@@ -203,7 +206,10 @@ class Signature:
             signature = Signature(dict(data["parameters"]), int(data["positional"]), data["results"])
             signature.orders = {_hashable(p): [*map(_hashable, keys)] for p, keys in data.get("orders", [])}
             signature.extra_state = dict(data.get("extra_state", {}))
-            signature.input_paths(), signature.result_builder()
+            positions = range(len(signature.input_paths()))
+            signature.distinct = {tuple(positions[i] for i in group) for group in data.get("distinct", [])}
+            signature.absent = {(positions[i], str(name)) for i, name in data.get("absent", [])}
+            signature.result_builder()
         except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
             raise RuntimeError(f"the model's Python signature is malformed: {error!r}") from None
         return signature
@@ -212,6 +218,10 @@ class Signature:
         data = {"parameters": self.parameters, "positional": self.positional_count, "results": self.results}
         if self.orders:
             data["orders"] = list(self.orders.items())
+        if self.distinct:
+            data["distinct"] = sorted(self.distinct)
+        if self.absent:
+            data["absent"] = sorted(self.absent)
         if self.extra_state:
             data["extra_state"] = self.extra_state
         return json.dumps({"version": VERSION, **data}, separators=(",", ":"))
@@ -226,7 +236,7 @@ class Signature:
     def flat_positional_count(self) -> int | None:
         """The number of parameters, if a call that passes them all by position needs no flattening."""
         is_flat = self.positional_count == len(self.parameters) and not any(self.parameters.values())
-        return self.positional_count if is_flat else None
+        return self.positional_count if is_flat and not (self.distinct or self.absent) else None
 
     def flatten(self, args: Sequence[Any], kwargs: Mapping[str, Any], optional: set[str]) -> list[Any]:
         """Return a call's inputs. A parameter in `optional` that is left out gives `...`."""
@@ -251,6 +261,7 @@ class Signature:
                 flat.append(...)
             else:
                 raise TypeError(f"missing argument '{name}': the model takes {list(self.parameters)}")
+        self._check_objects(flat)
         return flat
 
     def result_builder(self) -> Callable[[list[Any]], Any]:
@@ -270,6 +281,21 @@ class Signature:
         self._check_order(path, value)
         for key, child, item in zip(_keys(tree), tree["children"], items, strict=True):
             self._flatten(child, item, (*path, key), flat)
+
+    def _check_objects(self, flat: Sequence[Any]) -> None:
+        for group in self.distinct:
+            if len({id(flat[position]) for position in group}) == 1:
+                listed = " and ".join(f"'{_spell(self.input_paths()[position])}'" for position in group)
+                raise ValueError(
+                    f"the model may ask whether {listed} are one tensor, and was traced with separate "
+                    "ones. Pass separate tensors, or wrap the model so that it takes this one once"
+                )
+        for position, name in self.absent:
+            if hasattr(flat[position], name):
+                raise ValueError(
+                    f"the model reads the attribute '{name}' of '{_spell(self.input_paths()[position])}', "
+                    "which the example lacked. Pass it to the model as an argument, and compile again"
+                )
 
     def _check_order(self, path: Path, given: Any) -> None:
         if path not in self.orders:

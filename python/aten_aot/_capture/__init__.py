@@ -3,6 +3,7 @@
     module.py       exports a module, and exports it again to learn whether a doubt matters
     questions.py    what the model's Python asked about sizes and layouts
     arguments.py    defaults of arguments, and the order of dicts
+    inputs.py       attributes of the input tensors, and whether two are one
     effects.py      what a call changes besides tensors' contents: assignments.py, seeds.py, snapshot.py
     second_call.py  whether such a change reaches the next call, at other sizes too (caches.py)
     weight_views.py views of weights that the model keeps elsewhere

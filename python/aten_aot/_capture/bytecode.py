@@ -3,7 +3,7 @@
 import dis
 import functools
 import inspect
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
@@ -49,21 +49,17 @@ def compares_identities(code: CodeType) -> bool:
     return not {"id", "is_", "is_not"}.isdisjoint(names_in(code))
 
 
-def may_compare_identity(tensor: Any) -> bool:
-    """Tell whether a running function of the model holds the tensor, and it or a callee compares any."""
-
-    def holds(value: Any) -> bool:
-        items = (
-            value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
-        )
-        return value is tensor or any(item is tensor for item in items)
-
+def held_where_compared(ids: Set[int]) -> Iterator[set[int]]:
+    """For each running function of the model that may compare identities, yield those that it holds."""
     for frame in frames.own_frames():
-        if any(map(holds, frame.f_locals.values())):
+        values = [*frame.f_locals.values()]
+        for value in values[:]:
+            if isinstance(value, dict | list | tuple):
+                values += value.values() if isinstance(value, dict) else value
+        if held := {id(value) for value in values if id(value) in ids}:
             callees = (each.__code__ for each in _callees_of(frame) if frames.is_own_function(each))
             if any(map(compares_identities, (frame.f_code, *callees))):
-                return True
-    return False
+                yield held
 
 
 class Names:

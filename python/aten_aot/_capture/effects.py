@@ -33,6 +33,8 @@ _LAYOUT_FUNCTIONS = {getattr(Tensor, name): name for name in LAYOUT_METHODS} | d
     tensors.VIEW_TESTS, "is_view"
 )
 
+_USES_STATE = "the model uses a generator's state as data, which an artifact cannot. Pass it in"
+
 # It is given the model's arguments before a call, and returns a test of whether something has happened since.
 _Observer = Callable[[Any], Callable[[], bool]]
 
@@ -55,6 +57,9 @@ class _Watcher(TorchFunctionMode):
             return func(*args, **kwargs)
         self._seeds.check(kwargs.get("generator"))
         self._names.look()
+        self._questions.inputs.look()
+        if any(map(self._seeds.is_state, tree_leaves((args, kwargs)))):
+            raise _refusal(_USES_STATE, frames.current_line())
         if torch.get_default_dtype() != self._default_dtype:
             problem = "the model has changed the default dtype. Set it before the call"
             raise _refusal(problem, frames.current_line())
@@ -186,8 +191,13 @@ class Exporter:
                     tensors.copy_attributes(real[name], fake)
 
             def run(*args: Any, **kwargs: Any) -> Any:
-                with _Watcher(questions, self._seeds, self._views, self._names):
+                with (
+                    questions.inputs.watching((args, kwargs)),
+                    _Watcher(questions, self._seeds, self._views, self._names),
+                ):
                     results = original(*args, **kwargs)
+                if any(map(self._seeds.is_state, tree_leaves(results))):
+                    raise CompileError(_USES_STATE)
                 self._seeds.check()
                 return assignments.carry(slots, results)
 

@@ -11,7 +11,7 @@ from torch import nn
 from torch.export import ExportedProgram
 
 from aten_aot import _extra_state
-from aten_aot._capture import arguments, digest, variants, weight_views
+from aten_aot._capture import arguments, digest, inputs, variants, weight_views
 from aten_aot._capture.effects import Exporter
 from aten_aot._capture.originals import Originals
 from aten_aot._capture.questions import LayoutQuestion, Questions
@@ -26,6 +26,7 @@ from aten_aot._signature import Path
 from aten_aot._torch import dynamo, modes
 from aten_aot._torch.fakes import is_fake, quietly
 from aten_aot._torch.recurrent import sequences_of_any_length
+from aten_aot._torch.trees import tree_leaves
 
 # Further traces that may be spent to show that some answers do not matter.
 _MAX_TRIALS = 8
@@ -54,6 +55,8 @@ class _Inquiry:
         notes = Notes(self._size_assumptions(), settings=Settings.current())
         self._refuse_arrays_of_weights()
         self._note_layouts(notes)
+        self._note_attributes(notes)
+        self._note_identities(notes)
         dicts = arguments.dicts(self._model, self._program, *self._examples[:2])
         for count, (path, route, keys) in enumerate(dicts):
             if count >= _MAX_TRIALS or any(
@@ -102,6 +105,31 @@ class _Inquiry:
                         f"the model reads '{spell(path)}', a NumPy view of '{weight}', which a trace cannot "
                         "follow. Read the tensor, or a copy of the array"
                     )
+
+    def _note_attributes(self, notes: Notes) -> None:
+        examples = tree_leaves(self._examples[:2])
+        for (position, name), line in self._questions.inputs.attributes.items():
+            if hasattr(examples[position], name):
+                raise CompileError(
+                    f"{_place(line)}: the model reads the attribute '{name}' of an input tensor, which a "
+                    "trace cannot follow. Pass it as an argument"
+                )
+            notes.absent.add((position, name))
+
+    def _note_identities(self, notes: Notes) -> None:
+        for count, group in enumerate(self._questions.inputs.groups(notes.distinct)):
+            if count >= _MAX_TRIALS or self._digest_joined(group, True) != self._digest_joined(group, False):
+                notes.distinct.add(group)
+
+    def _digest_joined(self, group: Sequence[int], as_one_object: bool) -> Any:
+        def join(module: nn.Module, args: Any, kwargs: Any) -> Any:
+            return inputs.joined((args, kwargs), group, as_one_object=as_one_object)
+
+        try:
+            with quietly(), self._model.register_forward_pre_hook(join, prepend=True, with_kwargs=True):
+                return digest.of_program(self._export(Questions()))
+        except Exception:  # the model refuses these arguments, which equals nothing
+            return object()
 
     def _differs_for(self, route: Path, order: list[Any]) -> bool:
         def reorder(module: nn.Module, args: Any, kwargs: Any) -> Any:
@@ -160,13 +188,11 @@ class _Inquiry:
         return list({each.cases: each for each in reversed(assumptions)}.values())[::-1]
 
     def _note_layouts(self, notes: Notes) -> None:
-        inputs = user_inputs(self._program)
+        given = user_inputs(self._program)
 
         def behind(question: LayoutQuestion) -> set[int]:
-            ends = range(-len(inputs), 0) if question.inputs is None else question.inputs
-            return {
-                len(inputs) + end for end in ends if end >= -len(inputs) and isinstance(inputs[end], Meta)
-            }
+            ends = range(-len(given), 0) if question.inputs is None else question.inputs
+            return {len(given) + end for end in ends if end >= -len(given) and isinstance(given[end], Meta)}
 
         asked = [question for question in self._questions.layouts if behind(question)]
         if not asked or self._are_harmless(asked):

@@ -16,6 +16,7 @@ import torch
 from torch.export import ExportedProgram
 
 from aten_aot._capture import bytecode, frames
+from aten_aot._capture.inputs import InputUses
 from aten_aot._importer.meta import Meta, meta_of
 from aten_aot._importer.notes import Relation
 from aten_aot._importer.program import shape_env_of
@@ -105,6 +106,7 @@ class Questions:
         """The questions whose keys are in `opposed` get the opposite of the example's answer."""
         self.sizes: dict[Hashable, SizeQuestion] = {}
         self.layouts: list[LayoutQuestion] = []
+        self.inputs = InputUses()
         self._opposed = opposed
         self._thread = threading.get_ident()
 
@@ -132,7 +134,7 @@ class Questions:
 
     def ask_identity(self, tensor: torch.Tensor, memory_format: torch.memory_format) -> None:
         """`x.contiguous() is x` asks whether x is contiguous, and no other answer can be given for it."""
-        if memory_format != torch.preserve_format and bytecode.may_compare_identity(tensor):
+        if memory_format != torch.preserve_format and any(bytecode.held_where_compared({id(tensor)})):
             self.ask_layout("identity is_contiguous", tensor, (), {"memory_format": memory_format}, None)
 
     def _compare(self, name: str, original: Callable[..., Any], *operands: Any) -> Any:

@@ -11,7 +11,7 @@ import torch
 
 from aten_aot._capture import frames
 from aten_aot._torch import modes
-from aten_aot._torch.tensors import generator_id
+from aten_aot._torch.tensors import generator_id, is_opaque
 
 READER = "initial_seed"
 
@@ -48,6 +48,7 @@ class Seeds:
         self._default_count = len(self._generators)
         self._states: dict[int, torch.Tensor] = {}
         self._mark = secrets.randbits(60)  # another thread may draw meanwhile
+        self._first_mark = self._mark
         self.was_disturbed = False
 
     @property
@@ -68,6 +69,14 @@ class Seeds:
 
     def is_disturbed(self) -> bool:
         return any(generator.initial_seed() != self._mark for generator in self._generators.values())
+
+    def is_state(self, value: Any) -> bool:
+        """Tell whether it comes from a generator's get_state in this trace. A state begins with the seed."""
+        if type(value) is not torch.Tensor or value.dtype != torch.uint8 or value.dim() != 1:
+            return False
+        with modes.without_modes():
+            head = bytes(value[:8].tolist()) if value.is_cpu and not is_opaque(value) else b""
+        return self._first_mark < int.from_bytes(head, sys.byteorder) <= self._mark
 
     def check(self, generator: Any = None) -> None:
         """Call this before each operator, with the generator that it is given."""

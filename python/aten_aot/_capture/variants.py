@@ -141,6 +141,8 @@ def add_variants(general: Captured, trace: Trace, *, has_python: bool) -> None:
             continue
         found.append((extents.count(-1), variant))
         general.notes.orders |= variant.notes.orders
+        general.notes.distinct |= variant.notes.distinct
+        general.notes.absent |= variant.notes.absent
         explore(variant, broken[extents])
     general.notes.variants = [variant for _, variant in sorted(found, key=lambda pair: pair[0])]
     for extents, failure in failures.items():

@@ -62,6 +62,8 @@ class Notes:
     # The baked-in arguments that mean another value when they are left out.
     required: set[str] = field(default_factory=set)
     orders: dict[Path, list[Any]] = field(default_factory=dict)  # as in Signature
+    distinct: set[tuple[int, ...]] = field(default_factory=set)  # likewise
+    absent: set[tuple[int, str]] = field(default_factory=set)  # likewise
     extra_state: dict[str, str] = field(default_factory=dict)  # likewise
 
 

@@ -3,8 +3,9 @@
 import contextlib
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
+from unittest import mock
 
 import torch
 from torch._subclasses.fake_tensor import (
@@ -15,6 +16,8 @@ from torch._subclasses.fake_tensor import (
     UnsupportedOperatorException,
     is_fake,
 )
+
+from aten_aot._torch.numbers import Method
 
 __all__ = ["FakeTensorMode", "is_fake"]
 
@@ -31,6 +34,16 @@ def mode_of(tensor: Any) -> FakeTensorMode:
 def known_content(tensor: torch.Tensor) -> torch.Tensor | None:
     """Return a real tensor with the same elements. A fake one has that only if it is a small constant."""
     return tensor.constant if isinstance(tensor, FakeTensor) else tensor
+
+
+@contextlib.contextmanager
+def intercepted(on_hash: Callable[[Any], int], on_missing: Callable[[Any, str], Any]) -> Iterator[None]:
+    """Stand in for fake tensors' __hash__ and __getattr__, with no Python frame below the caller's."""
+    with (
+        mock.patch.object(FakeTensor, "__hash__", Method(on_hash)),
+        mock.patch.object(FakeTensor, "__getattr__", Method(on_missing), create=True),
+    ):
+        yield
 
 
 @contextlib.contextmanager

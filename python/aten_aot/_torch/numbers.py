@@ -35,11 +35,11 @@ def intercepted(names: Iterable[str], handler: Callable[..., Any]) -> Iterator[N
     with contextlib.ExitStack() as stack:
         for name in names:
             for cls in (torch.SymInt, torch.SymFloat):
-                method = _Method(handler, name, getattr(cls, f"__{name}__"))
+                method = Method(handler, name, getattr(cls, f"__{name}__"))
                 stack.enter_context(mock.patch.object(cls, f"__{name}__", method))
         yield
 
 
-class _Method(functools.partial[Any]):
-    def __get__(self, number: Any, owner: Any = None) -> Any:
-        return self if number is None else functools.partial(self, number)
+class Method(functools.partial[Any]):
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self if instance is None else functools.partial(self, instance)

@@ -250,6 +250,14 @@ def read_own_seed(self, x):
     return draw(self, x) * (self.generator.initial_seed() % 2)  # here
 
 
+def read_state(self, x):
+    return x * torch.get_rng_state().sum()  # here
+
+
+def read_state_as_a_number(self, x):
+    return x * torch.default_generator.get_state().tolist()[0]  # here
+
+
 def data_of_another_dtype(self, x):
     self.weight.data = self.weight.double()  # here
     return x
@@ -259,7 +267,7 @@ def data_of_another_dtype(self, x):
     "step",
     [
         *(counter_on_a_weight, counter_on_a_plain_tensor, counter_on_an_input),
-        *(read_seed, read_seed_in_a_helper, read_own_seed),
+        *(read_seed, read_seed_in_a_helper, read_own_seed, read_state, read_state_as_a_number),
         *(cycle, slot, default_argument, default_dtype),
         *(counter, flag, recurrence, previous_input, stale_cache, from_none, other_dtype, history),
         *(
