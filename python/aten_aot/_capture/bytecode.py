@@ -3,11 +3,13 @@
 import dis
 import functools
 import inspect
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Set
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
 from aten_aot._capture import frames
+
+_MAY_NAME_CALLEE = (FunctionType, ModuleType, staticmethod, classmethod)
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
@@ -49,17 +51,30 @@ def compares_identities(code: CodeType) -> bool:
     return not {"id", "is_", "is_not"}.isdisjoint(names_in(code))
 
 
-def held_where_compared(ids: Set[int]) -> Iterator[set[int]]:
-    """For each running function of the model that may compare identities, yield those that it holds."""
-    for frame in frames.own_frames():
-        values = [*frame.f_locals.values()]
-        for value in values[:]:
-            if isinstance(value, dict | list | tuple):
-                values += value.values() if isinstance(value, dict) else value
-        if held := {id(value) for value in values if id(value) in ids}:
-            callees = (each.__code__ for each in _callees_of(frame) if frames.is_own_function(each))
-            if any(map(compares_identities, (frame.f_code, *callees))):
+class Comparers:
+    """The running functions of the model that may compare identities, themselves or in a callee."""
+
+    def __init__(self) -> None:
+        self._known: dict[Hashable, bool] = {}
+
+    def holding(self, ids: Set[int]) -> Iterator[set[int]]:
+        """For each, yield those of the objects that it holds."""
+        for frame in frames.own_frames():
+            values = [*frame.f_locals.values()]
+            for value in values[:]:
+                if isinstance(value, dict | list | tuple):
+                    values += value.values() if isinstance(value, dict) else value
+            if (held := {id(value) for value in values if id(value) in ids}) and self._compares(frame):
                 yield held
+
+    def _compares(self, frame: FrameType) -> bool:
+        """Finding the callees takes longer than tracing an operator, and only these things change them."""
+        variables = frame.f_locals
+        named = (each for each in variables.values() if isinstance(each, _MAY_NAME_CALLEE))
+        if (key := (frame.f_code, id(variables.get("self")), *named)) not in self._known:
+            callees = (each.__code__ for each in _callees_of(frame) if frames.is_own_function(each))
+            self._known[key] = any(map(compares_identities, (frame.f_code, *callees)))
+        return self._known[key]
 
 
 class Names:

@@ -24,7 +24,8 @@ def _may_be_one(left: Tensor, right: Tensor) -> bool:
 class InputUses:
     """Inputs go by their positions among the flat ones."""
 
-    def __init__(self) -> None:
+    def __init__(self, comparers: bytecode.Comparers) -> None:
+        self._comparers = comparers
         # Export's stand-ins have none of the examples' attributes. Each missing one has its line.
         self.attributes: dict[tuple[int, str], tuple[str, int]] = {}
         self._compared: set[int] = set()
@@ -42,7 +43,7 @@ class InputUses:
     def look(self) -> None:
         """Call this before each operator."""
         if self._pairs:
-            for held in bytecode.held_where_compared(self._positions.keys()):
+            for held in self._comparers.holding(self._positions.keys()):
                 if len(held) > 1:
                     self._compared.update(self._positions[each] for each in held)
 

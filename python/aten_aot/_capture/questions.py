@@ -106,7 +106,8 @@ class Questions:
         """The questions whose keys are in `opposed` get the opposite of the example's answer."""
         self.sizes: dict[Hashable, SizeQuestion] = {}
         self.layouts: list[LayoutQuestion] = []
-        self.inputs = InputUses()
+        self._comparers = bytecode.Comparers()
+        self.inputs = InputUses(self._comparers)
         self._opposed = opposed
         self._thread = threading.get_ident()
 
@@ -134,7 +135,7 @@ class Questions:
 
     def ask_identity(self, tensor: torch.Tensor, memory_format: torch.memory_format) -> None:
         """`x.contiguous() is x` asks whether x is contiguous, and no other answer can be given for it."""
-        if memory_format != torch.preserve_format and any(bytecode.held_where_compared({id(tensor)})):
+        if memory_format != torch.preserve_format and any(self._comparers.holding({id(tensor)})):
             self.ask_layout("identity is_contiguous", tensor, (), {"memory_format": memory_format}, None)
 
     def _compare(self, name: str, original: Callable[..., Any], *operands: Any) -> Any:
