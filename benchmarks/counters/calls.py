@@ -43,6 +43,10 @@ def count_call(compiled: "CompiledModel", *args: Any, **kwargs: Any) -> tuple[An
     }
 
 
+def count_conflicts(counts: dict[str, Any]) -> Cell:
+    return at_most(sum(launch["bank_conflicts"] for launch in counts["launches"]), 0)
+
+
 def step_kinds(compiled: "CompiledModel") -> list[str]:
     return [step.kind for each in compiled.report().entry_points.values() for step in each.steps]
 

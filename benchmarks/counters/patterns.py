@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
 from ..case import Case
-from .calls import MULTIPROCESSORS, VECTOR_BYTES, Cell, Row, count_call, simulate
+from .calls import MULTIPROCESSORS, VECTOR_BYTES, Cell, Row, count_call, count_conflicts, simulate
 from .machine_code import Resources, assemble
 
 SECTOR_BYTES = 32
@@ -53,7 +53,6 @@ def judge(
     streams = [o[direction] for o in full for direction in ("reads", "writes") if o[direction]["bytes"]]
     sector_use = min((s["sector_bytes_used"] / (SECTOR_BYTES * s["sectors"]) for s in streams), default=0)
     wide = min((VECTOR_BYTES * s["accesses_by_width"][VECTOR_BYTES] / s["bytes"] for s in streams), default=0)
-    conflicts = sum(launch["bank_conflicts"] for launch in launches)
     fills = all(
         launch["blocks"] >= MULTIPROCESSORS
         for launch in launches
@@ -65,7 +64,7 @@ def judge(
         "scratch": Cell(f"{scratch:.1%}", scratch <= SLACK),
         "sector use": Cell(f"{sector_use:.0%}", sector_use >= 1 - SLACK),
         "16-byte": Cell(f"{wide:.0%}", wide >= 0.99),  # the ends of odd rows are narrower
-        "conflicts": Cell(str(conflicts), conflicts == 0),
+        "conflicts": count_conflicts(counts),
         "registers": Cell(str(resources.registers)),
         "spills": Cell(str(resources.local_bytes), resources.local_bytes == 0),
         "blocks": Cell(", ".join(str(launch["blocks"]) for launch in launches), fills),

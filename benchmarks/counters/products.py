@@ -7,14 +7,13 @@ import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from ..workloads import Function
-from .calls import MULTIPROCESSORS, VECTOR_BYTES, Cell, Row, at_most, count_checked
+from .calls import MULTIPROCESSORS, VECTOR_BYTES, Cell, Row, at_most, count_checked, count_conflicts
 from .machine_code import assemble, count_main_loop
 
 LOOP_OVER_TRITONS = 1.2
@@ -51,7 +50,7 @@ def count_tiles(
         "blocks": Cell(", ".join(str(launch["blocks"]) for launch in counts["launches"])),
         "registers": Cell(str(resources.registers)),
         "spills": at_most(local_bytes, 0),
-        "conflicts": at_most(_count_conflicts(counts), 0),
+        "conflicts": count_conflicts(counts),
         "LDSM:HMMA": Cell(f"{ours['LDSM']}:{ours['HMMA']}", ours["LDSM"] <= max_ldsm * ours["HMMA"]),
         "loop": Cell(str(ours.total())),
         "Triton's": Cell(str(tritons.total())),
@@ -79,7 +78,7 @@ def count_gate(rows: int, columns: int, terms: int, target: str) -> Row:
         "blocks": Cell(str(launches[0]["blocks"]), launches[0]["blocks"] >= MULTIPROCESSORS),
         "registers": Cell(str(resources.registers)),
         "spills": at_most(resources.local_bytes, 0),
-        "conflicts": at_most(_count_conflicts(counts), 0),
+        "conflicts": count_conflicts(counts),
     }
 
 
@@ -105,10 +104,6 @@ def _read_schedule(source: Path) -> tuple[Sequence[int], Sequence[int], int]:
     (schedule,) = _TILED.findall(scheduled.read_text())
     block, tile, stages = map(json.loads, schedule)
     return block, tile, stages
-
-
-def _count_conflicts(counts: dict[str, Any]) -> int:
-    return sum(launch["bank_conflicts"] for launch in counts["launches"])
 
 
 def _list_bert(tokens: int) -> dict[str, Callable[[str], Row]]:

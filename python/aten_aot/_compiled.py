@@ -144,8 +144,8 @@ class CompiledModel:
 
         with Scratch() as scratch:
             (path := scratch.new_file()).write_bytes(pickled["artifact"])
-            options = dict(zip(("device", "simulate", "cuda_graphs"), pickled["options"], strict=False))
-            model = Model.load(path, **options, defer=True)
+            device, simulate, cuda_graphs = pickled["options"]
+            model = Model.load(path, device, simulate, cuda_graphs, defer=True)
         if pickled["initial"]:
             model.load_weights(pickled["initial"], "", strict=False)
         if pickled["current"] is not None:

@@ -13,10 +13,7 @@ using linalg::GenericOp;
 namespace aten_aot::lowering {
 
 Indices Window::locate(IndexRange at) const {
-  Substitution values;
-  for (auto [loop, index] : llvm::zip_equal(loops, at))
-    if (const Atom *atom = loop.getAtom())
-      values[atom] = index;
+  Substitution values = pairLoops(loops, at);
   return llvm::map_to_vector<4>(
       place, [&](const IndexExpr &index) { return index.substitute(values); });
 }

@@ -5,6 +5,7 @@
 
 #include "BlockEmitter.h"
 #include "aten-aot/Dialect/Kernel/GPUVariants.h"
+#include "aten-aot/Dialect/Kernel/Scan.h"
 #include "aten-aot/Dialect/Kernel/TileOps.h"
 
 namespace aten_aot::cuda {
@@ -20,6 +21,8 @@ void emitReduction(BlockEmitter &emitter, const Variant &variant,
                    const IndexExpr &task);
 void emitFewRows(BlockEmitter &emitter, const Variant &variant,
                  const IndexExpr &task);
+void emitScan(BlockEmitter &emitter, const ScanKernel &scan,
+              const ThreadGroups &groups, const IndexExpr &task);
 /// For a grid of tile ops, whose products are those of threads or of warps.
 void emitThreadTiles(BlockEmitter &emitter, kernel::GridOp grid,
                      const IndexExpr &task);

@@ -106,12 +106,7 @@ FewRowsEmitter::FewRowsEmitter(BlockEmitter &emitter, kernel::FewRowsAttr tile,
   };
   std::tie(warp, slot, lane) =
       split(emitter.getThread(), {warps, slots, tile.getLanes()});
-  // Blocks that follow each other find their weights in L2.
-  std::tie(batch, firstColumn, firstRow) = split(
-      task,
-      {form.count(FewRowsKernel::Batch),
-       asSize(ceilDiv(form.count(FewRowsKernel::Column), tile.getColumns())),
-       asSize(ceilDiv(form.count(FewRowsKernel::Row), tile.getRows()))});
+  std::tie(batch, firstColumn, firstRow) = split(task, form.getGridSizes(tile));
   firstRow = firstRow * tile.getRows();
   firstColumn = firstColumn * tile.getColumns();
 

@@ -1,7 +1,6 @@
 //===- FunctionEmitter.cpp - The gpu.func of a schedule -------------------===//
 
 #include "FunctionEmitter.h"
-#include "ScanEmitter.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"

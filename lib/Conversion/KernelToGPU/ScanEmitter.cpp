@@ -7,8 +7,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "ScanEmitter.h"
-
+#include "Emitters.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 

@@ -77,6 +77,7 @@ private:
   IndexExpr getSharedOffset(Value buffer, Value slot, const IndexExpr &row,
                             const IndexExpr &chunk);
   WarpTile getWarpTile(Type sums);
+  Values getZeros(ShapedType sums);
   /// The fragments of 16 lines by 16 terms. `line` counts from the warp's
   /// `first`.
   Values loadFragments(LoadOp tile, Side side, const IndexExpr &first,
@@ -249,11 +250,12 @@ static IndexExpr getLine(const IndexExpr &matrix, const IndexExpr &pair,
          floorMod(matrix, run / 2) * 2;
 }
 
-void WarpTiles::lower(ZerosOp op) {
-  registers[op] =
-      Values(op.getType().getNumElements() / emitter.getNumThreads(),
-             builder.constant(op.getType().getElementType(), 0));
+GridLowering::Values WarpTiles::getZeros(ShapedType sums) {
+  return Values(sums.getNumElements() / emitter.getNumThreads(),
+                builder.constant(sums.getElementType(), 0));
 }
+
+void WarpTiles::lower(ZerosOp op) { registers[op] = getZeros(op.getType()); }
 
 GridLowering::Values WarpTiles::loadFragments(LoadOp tile, Side side,
                                               const IndexExpr &first,
@@ -298,10 +300,7 @@ void WarpTiles::lower(ProductOp op) {
   const Instruction &mma = *findInstruction(op.getInstruction());
   WarpTile tile = getWarpTile(op.getType());
   Values sums =
-      op.getAddend()
-          ? registers.at(op.getAddend())
-          : Values(op.getType().getNumElements() / emitter.getNumThreads(),
-                   builder.constant(op.getType().getElementType(), 0));
+      op.getAddend() ? registers.at(op.getAddend()) : getZeros(op.getType());
   for (int64_t term = 0; term < op.getLhs().getType().getDimSize(2);
        term += mma.terms) {
     Values lhs, rhs;

@@ -61,9 +61,7 @@ static bool requireAligned(Axis &axis, IndexContext &context, IndexRange loops,
   Indices values = axis.getLoops(context.createLoop(axis.getVectors()), lane);
   if (axis.head)
     values.back() = values.back() + *axis.head;
-  Substitution point;
-  for (auto [loop, value] : llvm::zip_equal(loops, values))
-    point[loop.getAtom()] = value;
+  Substitution point = pairLoops(loops, values);
   return llvm::all_of(accesses, [&](const MemoryAccess &access) {
     IndexExpr offset = access.offset.substitute(point);
     if (!offset.dependsOn(lane.getAtom()))

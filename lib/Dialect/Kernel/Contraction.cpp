@@ -108,8 +108,9 @@ ContractOp aten_aot::copyContraction(TensorBuilder &builder, ContractOp op,
   return copied;
 }
 
-static void replace(IndexContext &context, ContractOp op, FactorReader read,
-                    TensorBuilder::FactorFn lhs) {
+ContractOp aten_aot::copyWithReads(IndexContext &context, ContractOp op,
+                                   FactorReader read,
+                                   TensorBuilder::FactorFn lhs) {
   TensorBuilder builder(op, context);
   auto same = [](IndexRange loops) { return Indices(loops); };
   ContractOp copied =
@@ -118,18 +119,18 @@ static void replace(IndexContext &context, ContractOp op, FactorReader read,
                        /*swaps=*/false, lhs},
                       read);
   copied->setDiscardableAttrs(op->getDiscardableAttrDictionary());
-  op->replaceAllUsesWith(copied);
+  return copied;
 }
 
 void aten_aot::replaceReads(IndexContext &context, ContractOp op,
                             FactorReader read) {
-  replace(context, op, read, nullptr);
+  op->replaceAllUsesWith(copyWithReads(context, op, read));
 }
 
 void aten_aot::replaceLhs(IndexContext &context, ContractOp op,
                           function_ref<Factor(IndexRange)> lhs) {
   bool omitsPadding = getYield(op.getLhs()).getPresent() != nullptr;
-  replace(
+  ContractOp copied = copyWithReads(
       context, op,
       [](Body &body, Region &, IndexRange, const Read &read) {
         return body.read(read.tensor, read.indices);
@@ -137,6 +138,7 @@ void aten_aot::replaceLhs(IndexContext &context, ContractOp op,
       [&](Body &body, IndexRange loops) {
         return readLhs(body, lhs(loops), omitsPadding);
       });
+  op->replaceAllUsesWith(copied);
 }
 
 static bool collectBounds(IndexEvaluator &evaluator, Value condition,

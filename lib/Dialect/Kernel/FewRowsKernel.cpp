@@ -141,6 +141,11 @@ Shape FewRowsKernel::getSizes(Role role) const {
   return sizes;
 }
 
+Shape FewRowsKernel::getGridSizes(kernel::FewRowsAttr tile) const {
+  return {count(Batch), asSize(ceilDiv(count(Column), tile.getColumns())),
+          asSize(ceilDiv(count(Row), tile.getRows()))};
+}
+
 Indices FewRowsKernel::getLoops(const IndexExpr &batch, const IndexExpr &row,
                                 const IndexExpr &column) const {
   std::array values = {delinearize(batch, getSizes(Batch)),

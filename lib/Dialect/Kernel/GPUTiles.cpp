@@ -103,11 +103,8 @@ static LogicalResult verifyShape(const Kernel &kernel, TiledAttr schedule) {
            << "a thread's tile must be powers of two, with at most " << kMaxSums
            << " sums";
   }
-  // The swizzle permutes the chunks of a row, and a warp copies whole rows.
-  auto fits = [](int64_t size) {
-    return llvm::isPowerOf2_64(size) && size >= 16 && size <= 256;
-  };
-  if (llvm::all_of(block, fits) && llvm::all_of(tile, fits) && block[2] >= 32)
+  if (llvm::all_of(block, isWarpTileSide) &&
+      llvm::all_of(tile, isWarpTileSide) && block[2] >= 32)
     return success();
   return emitMisfit(kernel) << "for mma, the block and the tile must be powers "
                                "of two from 16 to 256, with at least 32 terms";

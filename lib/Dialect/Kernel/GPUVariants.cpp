@@ -270,10 +270,7 @@ LogicalResult Resolver::resolve(FewRowsAttr tile) {
     return misfit() << "needs " << bytes
                     << " bytes of shared memory, and the target has "
                     << target.getSharedBytes();
-  variant.tasks =
-      form->count(FewRowsKernel::Batch) *
-      asSize(ceilDiv(form->count(FewRowsKernel::Column), tile.getColumns())) *
-      asSize(ceilDiv(form->count(FewRowsKernel::Row), tile.getRows()));
+  variant.tasks = product(form->getGridSizes(tile));
   return success();
 }
 

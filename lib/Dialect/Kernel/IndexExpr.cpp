@@ -285,6 +285,15 @@ IndexExpr aten_aot::linearize(ArrayRef<IndexExpr> indices,
   return position;
 }
 
+Substitution aten_aot::pairLoops(ArrayRef<IndexExpr> loops,
+                                 ArrayRef<IndexExpr> values) {
+  Substitution point;
+  for (auto [loop, value] : llvm::zip_equal(loops, values))
+    if (const Atom *atom = loop.getAtom())
+      point[atom] = value;
+  return point;
+}
+
 Indices aten_aot::delinearize(const IndexExpr &position,
                               ArrayRef<IndexExpr> shape) {
   Indices indices;

@@ -95,12 +95,10 @@ bool GridVerifier::isDistributed(Type type) {
 bool GridVerifier::isOperand(ShapedType type) {
   if (!isByWarp)
     return isSums(type);
-  auto fits = [](int64_t size) {
-    return llvm::isPowerOf2_64(size) && size >= 16 && size <= 256;
-  };
   ArrayRef<int64_t> shape = type.getShape().take_back(3);
-  return type.getElementTypeBitWidth() == 16 && fits(shape[0]) &&
-         shape[1] == 1 && fits(shape[2]) &&
+  return type.getElementTypeBitWidth() == 16 &&
+         cuda::isWarpTileSide(shape[0]) && shape[1] == 1 &&
+         cuda::isWarpTileSide(shape[2]) &&
          *grid.getThreads() % cuda::kWarpSize == 0;
 }
 

@@ -133,10 +133,7 @@ Indices ScatterForm::getLoops(const IndexExpr &update,
 }
 
 IndexExpr ScatterForm::getColumnOffset(IndexRange column) const {
-  Substitution point;
-  for (auto [loop, value] : llvm::zip_equal(columns, column))
-    point[loop.getAtom()] = value;
-  return columnOffset.substitute(point);
+  return columnOffset.substitute(pairLoops(columns, column));
 }
 
 std::optional<SmallVector<size_t>> ScatterForm::findColumnDims() const {

@@ -153,10 +153,8 @@ bool Streamer::findStatistics(const Read &read, unsigned depth) {
 }
 
 Indices Streamer::moveToRow(IndexRange indices, IndexRange at) const {
-  Substitution row;
-  for (ContractionLoop loop : {kBatch, kRow})
-    if (loops[loop].getAtom())
-      row[loops[loop].getAtom()] = at[loop];
+  Substitution row =
+      pairLoops({loops[kBatch], loops[kRow]}, {at[kBatch], at[kRow]});
   return llvm::map_to_vector<4>(
       indices, [&](const IndexExpr &index) { return index.substitute(row); });
 }

@@ -53,14 +53,6 @@ private:
 };
 } // namespace
 
-static Substitution pairLoops(IndexRange loops, IndexRange values) {
-  Substitution point;
-  for (auto [loop, value] : llvm::zip_equal(loops, values))
-    if (loop.getAtom())
-      point[loop.getAtom()] = value;
-  return point;
-}
-
 IndexExpr WeightPacker::getOffsetAt(const Read &read, IndexRange own,
                                     const IndexExpr &term) {
   return getOffset(context, read)
@@ -147,9 +139,8 @@ Value WeightPacker::run() {
   bool packsRhs = packsAny(rhs, kColumn);
   ContractOp result = op;
   if (packsRhs || packsAny(lhs, kRow)) {
-    auto same = [](IndexRange own) { return Indices(own); };
-    result = copyContraction(
-        builder, op, {sizes, same, getResultLoops(op)},
+    result = copyWithReads(
+        context, op,
         [&](Body &body, Region &source, IndexRange own, const Read &read) {
           ContractionLoop line = &source == &op.getRhs() ? kColumn : kRow;
           Read from = &source != &op.getMask() && needsPacking(read, own, line)
@@ -157,7 +148,6 @@ Value WeightPacker::run() {
                           : read;
           return body.read(from.tensor, from.indices);
         });
-    result->setDiscardableAttrs(op->getDiscardableAttrDictionary());
   }
   StringRef objection = findObjectionToTiles(packsRhs);
   if (objection.empty())

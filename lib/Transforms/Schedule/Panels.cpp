@@ -73,10 +73,7 @@ Read aten_aot::packInPanels(TensorBuilder &builder, const PanelLayout &layout,
     for (auto [index, period] : llvm::zip(at.drop_front(2), periods))
       values.push_back(index * period);
     values.back() = values.back() + at.back();
-    Substitution point;
-    for (auto [loop, value] : llvm::zip_equal(loops, values))
-      if (loop.getAtom())
-        point[loop.getAtom()] = value;
+    Substitution point = pairLoops(loops, values);
 
     Factor element{read.tensor, read.indices};
     for (IndexExpr &index : element.indices)

@@ -6,6 +6,7 @@
 #include "aten-aot/Dialect/Kernel/Axis.h"
 #include "aten-aot/Dialect/Kernel/ContractionKernel.h"
 #include "aten-aot/Dialect/Kernel/FewRowsKernel.h"
+#include "aten-aot/Dialect/Kernel/Scan.h"
 #include "aten-aot/Dialect/Kernel/Schedules.h"
 
 namespace aten_aot::cpu {
@@ -23,10 +24,16 @@ int64_t chooseInterleave(const Kernel &kernel, const IndexExpr &size,
 
 namespace aten_aot::cuda {
 
+/// A dynamic length is planned for at this many times its estimate, since a
+/// group that is too small costs far more than one that is too large.
+inline constexpr double kTermGrowth = 16;
+
 /// For elementwise kernels and scatters.
 kernel::GPULoopsAttr selectLoops(Kernel &kernel, kernel::CUDAAttr target);
 kernel::GPULoopsAttr selectFewRows(const FewRowsKernel &form,
                                    kernel::CUDAAttr target);
+kernel::GPULoopsAttr selectScan(const ScanKernel &scan,
+                                kernel::CUDAAttr target);
 kernel::GPULoopsAttr selectReduction(Kernel &kernel, kernel::CUDAAttr target);
 kernel::TiledAttr selectTiles(const ContractionKernel &product,
                               kernel::CUDAAttr target);

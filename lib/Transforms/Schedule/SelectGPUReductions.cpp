@@ -127,9 +127,6 @@ static SmallVector<Axis, 2> planTerms(Kernel &kernel) {
 static constexpr int64_t kMaxColumnThreads = 256;
 /// The registers that a thread may spend on running totals.
 static constexpr int64_t kMaxTotalWords = 32;
-/// A dynamic length is planned for at this many times its estimate, since a
-/// group that is too small costs far more than one that is too large.
-static constexpr double kTermGrowth = 16;
 
 static int64_t chooseGroupSize(const Kernel &kernel, ThreadGroups groups,
                                CUDAAttr target) {

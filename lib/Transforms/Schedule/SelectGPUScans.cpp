@@ -1,6 +1,6 @@
 //===- SelectGPUScans.cpp - Running folds on a GPU ------------------------===//
 
-#include "SelectGPUScans.h"
+#include "Select.h"
 
 using namespace aten_aot;
 using namespace aten_aot::cuda;
@@ -10,9 +10,6 @@ using namespace mlir;
 static constexpr int64_t kMinThreads = 128, kMaxThreads = 256;
 /// This many neighbouring vectors cover a cache line.
 static constexpr int64_t kLineVectors = 8;
-/// A dynamic length is planned for at this many times its estimate, since a
-/// group that is too small costs far more than one that is too large.
-static constexpr double kTermGrowth = 16;
 
 static double estimateTerms(const ScanKernel &scan) {
   return scan.getBlock().estimate() *

@@ -1,7 +1,6 @@
 //===- SelectSchedules.cpp - Write a schedule on each kernel --------------===//
 
 #include "Select.h"
-#include "SelectGPUScans.h"
 #include "aten-aot/Dialect/Kernel/Remarks.h"
 #include "aten-aot/Dialect/Kernel/TileOps.h"
 #include "aten-aot/Dialect/Kernel/Verify.h"

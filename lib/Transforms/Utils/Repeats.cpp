@@ -43,10 +43,7 @@ Source::Source(IndexContext &context, Value tensor)
       read(lookThroughCopies(context, {tensor, loops})) {}
 
 Read Source::find(IndexRange at) const {
-  Substitution point;
-  for (auto [loop, index] : llvm::zip_equal(loops, at))
-    if (loop.getAtom())
-      point[loop.getAtom()] = index;
+  Substitution point = pairLoops(loops, at);
   Read found = read;
   for (IndexExpr &index : found.indices)
     index = index.substitute(point);

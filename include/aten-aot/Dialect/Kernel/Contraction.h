@@ -74,6 +74,10 @@ kernel::ContractOp copyContraction(TensorBuilder &builder,
                                    kernel::ContractOp op,
                                    const ContractionChange &change,
                                    FactorReader read);
+/// A copy with the same loops and attributes, and with `lhs` if that is given.
+kernel::ContractOp copyWithReads(IndexContext &context, kernel::ContractOp op,
+                                 FactorReader read,
+                                 TensorBuilder::FactorFn lhs = nullptr);
 /// Replaces the uses of `op` by those of a copy that reads other tensors.
 void replaceReads(IndexContext &context, kernel::ContractOp op,
                   FactorReader read);

@@ -14,6 +14,7 @@
 
 #include "aten-aot/Dialect/Kernel/Instructions.h"
 #include "aten-aot/Dialect/Kernel/Kernel.h"
+#include "aten-aot/Dialect/Kernel/Schedules.h"
 
 namespace aten_aot::cuda {
 
@@ -36,6 +37,9 @@ struct FewRowsKernel {
   Shape getSizes(Role role) const;
   IndexExpr count(Role role) const { return product(getSizes(role)); }
   IndexExpr countTerms() const { return product(kernel->getReducedSizes()); }
+  /// The blocks along the batch, the columns and the rows. In that order,
+  /// blocks that follow each other find their weights in L2.
+  Shape getGridSizes(kernel::FewRowsAttr tile) const;
   /// The values of the parallel loops.
   Indices getLoops(const IndexExpr &batch, const IndexExpr &row,
                    const IndexExpr &column) const;

@@ -13,6 +13,12 @@ namespace aten_aot::cuda {
 /// once, and one row of an `ldmatrix`.
 inline constexpr int64_t kChunk = kVectorBytes / 2;
 
+/// Whether a tile for `mma` may have so many lines or terms. The swizzle
+/// permutes the chunks of a row, and a warp copies whole rows.
+inline bool isWarpTileSide(int64_t size) {
+  return llvm::isPowerOf2_64(size) && size >= 16 && size <= 256;
+}
+
 /// Whether neighbouring threads should fetch neighbouring terms of a factor,
 /// rather than neighbouring *lines*: its rows or its columns.
 bool runsAlongTerms(const ContractionKernel &product, kernel::Side side);

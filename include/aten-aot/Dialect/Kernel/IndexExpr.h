@@ -103,6 +103,9 @@ IndexExpr dot(llvm::ArrayRef<IndexExpr> lhs, llvm::ArrayRef<IndexExpr> rhs);
 IndexExpr linearize(llvm::ArrayRef<IndexExpr> indices,
                     llvm::ArrayRef<IndexExpr> shape);
 Indices delinearize(const IndexExpr &position, llvm::ArrayRef<IndexExpr> shape);
+/// Gives each loop its value. A loop of size 1 is 0, and takes none.
+Substitution pairLoops(llvm::ArrayRef<IndexExpr> loops,
+                       llvm::ArrayRef<IndexExpr> values);
 
 /// A part of a loop.
 struct Piece {
