@@ -1,7 +1,11 @@
-"""Race aten-aot against eager PyTorch, AOTInductor and ONNX Runtime, and print Markdown tables.
+"""Race aten-aot against eager PyTorch, AOTInductor, ONNX Runtime and OpenVINO, and print Markdown tables.
 
 Every runner's results are checked before it is timed. Runners take turns, with the same threads, and a
 time is the median over the rounds. Run it on an idle machine. It exits with 1 if aten-aot fails a workload.
+
+With --dtype int8, torchao's PT2E quantizes each model statically, and a peer fails unless it runs int8
+kernels. One whose sums saturate, as they can without VNNI, gets weights of 7 bits. The group int8_models is
+meant for this race. In any dtype below 32 bits, aten-aot also runs the f32 model.
 
 With --counters nothing is timed. The patterns run in the CUDA simulator, and a table gives their memory
 traffic; it exits with 1 if one misses a limit. Another table gives the launches of each model. The
@@ -24,12 +28,18 @@ from pathlib import Path
 from . import baseline, cache, counters, memory, report, timing, workloads
 from .architectures import ARCHITECTURES
 from .arguments import at_least, some_of
-from .case import TOLERANCES, Settings
+from .case import DTYPES, INT8, Settings
 from .measure import Measurement, Plan, describe, measure
-from .runners import BASELINE, OURS, RUNNERS
+from .runners import BASELINE, OURS, OURS_F32, RUNNERS
 from .worker import Worker
 
-NAMES = [*workloads.PATTERNS, *workloads.MODELS, *ARCHITECTURES, *workloads.OVERHEAD]
+NAMES = [
+    *workloads.PATTERNS,
+    *(workloads.MODELS | workloads.INT8_MODELS),
+    *ARCHITECTURES,
+    *workloads.OVERHEAD,
+]
+DEFAULT_RUNNERS = ("eager", "aotinductor", "onnxruntime", "openvino", OURS, OURS_F32)
 
 
 def main() -> int:
@@ -44,7 +54,7 @@ def main() -> int:
         options.baseline,
         options.compiles,
     )
-    names = dict.fromkeys(name for word in options.workloads for name in report.GROUPS.get(word, [word]))
+    names = _expand(options.workloads)
     if options.counters:
         return counters.main(names, settings)
     timing.use_default_threading()
@@ -61,11 +71,24 @@ def main() -> int:
     return int(any(OURS in row and row[OURS].failure for row in results.values()))
 
 
+def _expand(words: list[str]) -> list[str]:
+    return list(dict.fromkeys(name for word in words for name in report.GROUPS.get(word, [word])))
+
+
+def _default_runners(settings: Settings) -> tuple[str, ...]:
+    unsuited = {
+        "eager": settings.dtype == INT8,
+        "openvino": settings.dtype == "float64",
+        OURS_F32: not settings.is_narrow,
+    }
+    return tuple(name for name in DEFAULT_RUNNERS if not unsuited.get(name))
+
+
 def _measure(worker: Worker, workload: str, plan: Plan, with_memory: bool) -> dict[str, Measurement]:
     with tempfile.TemporaryDirectory() as scratch:
         try:
             row, folders = worker.run(measure, workload, plan, Path(scratch))
-        except ChildProcessError as error:
+        except Exception as error:  # a crash, or a model that cannot be quantized
             return {name: Measurement(failure=describe(error)) for name in plan.runners}
         for name, cell in row.items():
             if with_memory and not cell.failure:
@@ -92,14 +115,13 @@ def _parse_arguments() -> argparse.Namespace:
     add(
         "--runners",
         type=some_of(runners),
-        default="eager,aotinductor,onnxruntime,aten_aot",
-        help=f"a comma-separated choice of {', '.join(runners)} (default: %(default)s)",
+        help=f"a comma-separated choice of {', '.join(runners)} (default: all that suit the dtype, untuned)",
     )
     add("--baseline", type=Path, metavar="PATH", help="also race another checkout, which has been set up")
     add("--threads", type=at_least(1), default=len(os.sched_getaffinity(0)), help="default: %(default)s")
     add("--batch", type=at_least(1), help="the batch size of the models; patterns keep their sizes")
     add("--dynamic", action="store_true", help="compile for any batch and length, or any size of a pattern")
-    add("--dtype", choices=TOLERANCES, default="float32", help="of weights and inputs (default: %(default)s)")
+    add("--dtype", choices=DTYPES, default="float32", help="of weights and inputs (default: %(default)s)")
     add("--counters", action="store_true", help="count traffic and launches for CUDA, instead of timing")
     add("--target", help="for aten-aot, such as cpu:x86-64-v3; peers always use the whole CPU")
     add("--rounds", type=at_least(0), default=7, help="0 only compiles and checks (default: %(default)s)")
@@ -110,6 +132,11 @@ def _parse_arguments() -> argparse.Namespace:
     add("--cache", type=Path, default=cache.DEFAULT_FOLDER, metavar="DIR", help="for the peers' files")
     options = parser.parse_args()
     options.target = options.target or ("cuda:sm_90" if options.counters else "cpu")
+    options.runners = options.runners or _default_runners(Settings(options.threads, dtype=options.dtype))
+    if options.dtype == INT8 and (
+        others := [n for n in _expand(options.workloads) if not workloads.is_model(n)]
+    ):
+        parser.error(f"argument --dtype: int8 is for the groups models and int8_models, got '{others[0]}'")
     if options.counters:
         if not re.fullmatch(r"cuda:sm_\d+", options.target):
             parser.error(f"argument --target: --counters expects cuda:ARCH, got '{options.target}'")

@@ -11,8 +11,10 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
-from . import architectures, recipes, workloads
-from .case import Case, Settings
+import torch
+
+from . import architectures, precisions, qdq, recipes, workloads
+from .case import CALIBRATION_BATCHES, INT8, Case, Settings
 from .runners import Compiler
 
 DEFAULT_FOLDER = Path(__file__).resolve().parents[1] / ".cache" / "benchmark"
@@ -21,13 +23,35 @@ DEFAULT_FOLDER = Path(__file__).resolve().parents[1] / ".cache" / "benchmark"
 def folder_for(root: Path, compiler: Compiler, case: Case) -> Path | None:
     """Where the compiled case is kept, or None if this compiler's files are not."""
     identity = compiler.identity()
-    if identity is None:
-        return None
+    return None if identity is None else _folder(root, case, (identity, compiler.form(case)))
+
+
+def quantize_once(root: Path, case: Case) -> None:
+    """Give an int8 case the model that the peers' files were made from. Calibration is slow, too."""
+    import torchao.quantization.pt2e.quantize_pt2e  # noqa: F401 (which declares the model's ops)
+
+    path = _folder(root, case, "quantized").with_suffix(".pt2")
+    if not path.exists():
+        root.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=root) as scratch:
+            staged = Path(scratch) / path.name
+            torch.export.save(case.export(), staged)
+            staged.rename(path)
+    case.module = torch.export.load(path).module()
+
+
+def _folder(root: Path, case: Case, identity: object) -> Path:
+    sources, packages = [workloads, architectures, recipes], ["torch", "torchvision", "timm", "transformers"]
+    if case.settings.dtype == INT8:
+        sources += [precisions, qdq]
+        packages.append("torchao")
     parts = (
         identity,
+        case.seven_bits,
         replace(case.settings, target=""),  # which only aten-aot reads
-        [ast.unparse(ast.parse(inspect.getsource(module))) for module in (workloads, architectures, recipes)],
-        [version(package) for package in ("torch", "torchvision", "timm", "transformers")],
+        CALIBRATION_BATCHES,
+        [ast.unparse(ast.parse(inspect.getsource(module))) for module in sources],
+        [version(package) for package in packages],
     )
     return root / f"{case.name}-{hashlib.sha256(repr(parts).encode()).hexdigest()[:16]}"
 
@@ -35,7 +59,7 @@ def folder_for(root: Path, compiler: Compiler, case: Case) -> Path | None:
 def compile_into(folder: Path, compiler: Compiler, case: Case) -> float:
     """Compile the case, and return the seconds that it took. The folder appears whole or not at all."""
     _warm_up(compiler, case.settings.threads)
-    program = case.export()
+    program = compiler.export(case)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         staged = Path(scratch) / "staged"

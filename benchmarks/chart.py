@@ -8,8 +8,14 @@ from typing import Any
 
 from .runners import OURS, RUNNERS
 
-COLOURS = {"eager": "#c3c8ce", "aotinductor": "#8b949e", "onnxruntime": "#57606a", OURS: "#d1510a"}
-LEFT, WIDTH, TOP, BAR, GAP = 130, 420, 56, 12, 14
+COLOURS = {
+    "eager": "#c3c8ce",
+    "aotinductor": "#8b949e",
+    "onnxruntime": "#57606a",
+    "openvino": "#24292f",
+    OURS: "#d1510a",
+}
+LEFT, WIDTH, TOP, BAR, GAP = 130, 500, 56, 12, 14
 
 
 def text(x: float, y: float, words: str, anchor: str = "start") -> str:
@@ -30,7 +36,7 @@ def draw(document: dict[str, Any]) -> str:
     scale = WIDTH / max(speed for row in speeds.values() for speed in row.values())
 
     shapes = [text(LEFT, 18, "Speed relative to the fastest peer; longer is faster")]
-    for position, name in enumerate(COLOURS):
+    for position, name in enumerate(name for name in COLOURS if any(name in row for row in speeds.values())):
         x = LEFT + 110 * position
         shapes += [bar(x, 30, BAR, name), text(x + BAR + 4, 39, RUNNERS[name].title)]
     y = TOP

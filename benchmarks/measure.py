@@ -10,11 +10,16 @@ from functools import partial
 from pathlib import Path
 
 import torch
+from torch import Tensor
 
 from . import cache, timing
 from .baseline import Baseline
-from .case import Case, Settings
-from .runners import BASELINE, RUNNERS, Call, Compiler
+from .case import INT8, Case, Settings, WrongResultError, cast_inputs
+from .runners import BASELINE, NO_PEERS, OURS_F32, RUNNERS, Call, Compiler, Eager
+
+# Without 16-bit instructions a peer may take most of a minute for a call, which rounds would only repeat.
+NO_WARM_UP_SECONDS = 3.0
+HOPELESS_SECONDS, HOPELESS_RATIO = 0.5, 5.0
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,8 @@ class Measurement:
 
     failure: str | None = None
     error: float | None = None
+    note: str | None = None
+    checked_call_seconds: float | None = None
     compile_seconds: float | None = None  # from the ExportedProgram to the loaded model
     seconds: float | None = None
     round_seconds: list[float] = field(default_factory=list)
@@ -43,7 +50,7 @@ class Measurement:
 def measure(workload: str, plan: Plan, scratch: Path) -> tuple[dict[str, Measurement], dict[str, Path]]:
     """Return each runner's measurement and the folder of its files, which is in the cache or in `scratch`."""
     torch.set_num_threads(plan.settings.threads)
-    case = Case(workload, plan.settings)
+    case = _case(workload, plan)
     measurements: dict[str, Measurement] = {}
     folders: dict[str, Path] = {}
     turns: dict[str, Callable[[], float]] = {}
@@ -54,7 +61,7 @@ def measure(workload: str, plan: Plan, scratch: Path) -> tuple[dict[str, Measure
                 measurements[name], folders[name] = other.run(_prepare_baseline, workload, plan, scratch)
                 turn = partial(other.run, _time_baseline)
             else:
-                measurements[name], folders[name], call = _prepare(name, case, plan, scratch)
+                measurements[name], folders[name], call = _prepare_fairly(name, case, plan, scratch)
                 turn = partial(_turn, call)
             if not measurements[name].failure:
                 turns[name] = turn
@@ -62,10 +69,43 @@ def measure(workload: str, plan: Plan, scratch: Path) -> tuple[dict[str, Measure
             measurements[name] = Measurement(failure=describe(error))
 
     if plan.rounds:
+        for name in _hopeless(measurements):
+            measurements[name].seconds = measurements[name].checked_call_seconds
+            del turns[name]
         for name, rounds in timing.take_turns(turns, plan.rounds).items():
             measurements[name].round_seconds = rounds
             measurements[name].seconds = statistics.median(rounds)
     return measurements, folders
+
+
+def _case(workload: str, plan: Plan) -> Case:
+    case = Case(workload, plan.settings)
+    if plan.settings.dtype == INT8:
+        cache.quantize_once(plan.cache_folder, case)
+    return case
+
+
+def _hopeless(row: dict[str, Measurement]) -> list[str]:
+    """The slow peers that are too far behind another for more calls to change any ratio."""
+    peers = {
+        name: s for name, cell in row.items() if name not in NO_PEERS and (s := cell.checked_call_seconds)
+    }
+    return [
+        name for name, s in peers.items() if s > max(HOPELESS_SECONDS, HOPELESS_RATIO * min(peers.values()))
+    ]
+
+
+def _prepare_fairly(name: str, case: Case, plan: Plan, scratch: Path) -> tuple[Measurement, Path, Call]:
+    """A peer whose int8 sums saturate races on weights that cannot. aten-aot gets no such help."""
+    try:
+        return _prepare(name, case.in_float32() if name == OURS_F32 else case, plan, scratch)
+    except WrongResultError as error:
+        if name in NO_PEERS or case.settings.dtype != INT8:
+            raise
+        reason = f"on 7-bit weights (8 bits gave {error})"
+    measurement, folder, call = _prepare(name, case.with_7_bit_weights(), plan, scratch)
+    measurement.note = ", ".join(filter(None, (measurement.note, reason)))
+    return measurement, folder, call
 
 
 def _prepare(name: str, case: Case, plan: Plan, scratch: Path) -> tuple[Measurement, Path, Call]:
@@ -81,13 +121,27 @@ def _prepare(name: str, case: Case, plan: Plan, scratch: Path) -> tuple[Measurem
     call = runner.load(folder, case, args)
     if seconds is not None:
         measurement.compile_seconds = seconds + time.perf_counter() - start
-    with torch.inference_mode():
-        call()  # later calls reuse memory, and they are the ones that are timed
-        results = runner.tensors(call())
+    measurement.note = runner.examine(folder, case, call)
+
+    def run(call: Call) -> tuple[list[Tensor], float]:
+        with torch.inference_mode():
+            start = time.perf_counter()
+            returned = call()
+            elapsed = time.perf_counter() - start
+            results = runner.tensors(returned)
+            if isinstance(runner, Compiler) and runner.form(case) == "in f32":
+                results = list(cast_inputs(tuple(results), case.settings.float_dtype))
+        return results, elapsed
+
+    results, elapsed = run(call)
+    if name in NO_PEERS or elapsed < NO_WARM_UP_SECONDS:
+        results, elapsed = run(call)  # later calls reuse memory, and they are the ones that are timed
+    if isinstance(runner, Eager):
+        case.eager_results = results
+    measurement.checked_call_seconds = elapsed
     measurement.error = case.check(results)
     for other in case.other_args:
-        with torch.inference_mode():
-            results = runner.tensors(runner.load(folder, case, other)())
+        results, _ = run(runner.load(folder, case, other))
         measurement.error = max(measurement.error, case.check(results, other))
     return measurement, folder, call
 
@@ -106,9 +160,7 @@ def _prepare_baseline(workload: str, plan: Plan, scratch: Path) -> tuple[Measure
     _loaded.clear()
     torch.set_num_threads(plan.settings.threads)
     try:
-        measurement, folder, _loaded[BASELINE] = _prepare(
-            BASELINE, Case(workload, plan.settings), plan, scratch
-        )
+        measurement, folder, _loaded[BASELINE] = _prepare(BASELINE, _case(workload, plan), plan, scratch)
     except Exception as error:
         return Measurement(failure=describe(error)), scratch
     return measurement, folder

@@ -2,14 +2,15 @@
 
 import ctypes
 import gc
-import importlib
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 
 from .case import Case, Settings
-from .runners import RUNNERS, Compiler
+from .runners import OURS_F32, RUNNERS, Compiler
+from .telemetry import import_quietly
 
 # Without these, glibc gives each large result back to the system, and page faults swamp the work.
 KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "8000000000"}
@@ -21,8 +22,10 @@ def peak_bytes(runner_name: str, folder: Path, workload: str, settings: Settings
     """The peak of the resident set, mapped files included, above that of the libraries and the inputs."""
     torch.set_num_threads(settings.threads)
     runner = RUNNERS[runner_name]
+    if runner_name == OURS_F32:
+        settings = replace(settings, dtype="float32")
     for module in runner.modules:
-        importlib.import_module(module)
+        import_quietly(module)
     args = Case(workload, settings).args
 
     forget_peak()

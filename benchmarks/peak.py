@@ -3,17 +3,15 @@
 import ctypes
 import os
 import statistics
-import subprocess
-import tempfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from pathlib import Path
 
 import torch
 
 import aten_aot
 
+from . import loops
 from .timing import race
 
 SHAPES = [(128, 768, 3072), (1024, 1024, 1024), (2048, 2048, 2048)]
@@ -30,21 +28,13 @@ extern "C" void spin(long turns) {{
 """
 
 
-def build_loop(folder: Path) -> Callable[[int], None]:
-    library = folder / "loop.so"
-    command = ["g++", "-O2", "-shared", "-xc++", "-", "-o", str(library)]
-    subprocess.run(command, input=LOOP, text=True, check=True)
-    spin = ctypes.CDLL(str(library)).spin
-    spin.argtypes = [ctypes.c_long]
-    return spin
-
-
 @torch.no_grad()
 def main() -> None:
     threads = len(os.sched_getaffinity(0))
     torch.set_num_threads(threads)
-    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(threads) as pool:
-        spin = build_loop(Path(folder))
+    with ThreadPoolExecutor(threads) as pool:
+        spin = loops.build(LOOP).spin
+        spin.argtypes = [ctypes.c_long]
         calls: dict[str, Callable[[], object]] = {"peak": lambda: list(pool.map(spin, [TURNS] * threads))}
         operations = {"peak": 2 * SUMS * LANES * TURNS * threads}
         for rows, depth, columns in SHAPES:

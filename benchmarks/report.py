@@ -13,13 +13,15 @@ from typing import Any
 
 from . import workloads
 from .architectures import ARCHITECTURES
+from .case import INT8
 from .measure import Measurement, Plan
-from .runners import BASELINE, OURS, RUNNERS
+from .runners import BASELINE, NO_PEERS, OURS, OURS_F32, RUNNERS
 
 Results = dict[str, dict[str, Measurement]]  # by workload, then by runner
 GROUPS: dict[str, Collection[str]] = {
     "patterns": workloads.PATTERNS,
     "models": workloads.MODELS,
+    "int8_models": workloads.INT8_MODELS,
     "architectures": ARCHITECTURES,
 }
 
@@ -36,25 +38,34 @@ class Quantity:
     def of(self, measurement: Measurement) -> float | None:
         return getattr(measurement, self.attribute)
 
-    def against_baseline(self) -> "Quantity":
-        return replace(self, peer=BASELINE)
+    def against(self, runner: str) -> "Quantity":
+        return replace(self, peer=runner)
+
+    def peer_title(self, results: Results) -> str:
+        """A peer that ran alone is not called the fastest."""
+        ran = {name for row in results.values() for name, cell in row.items() if self.of(cell)} - NO_PEERS
+        peer = self.peer or (ran.pop() if len(ran) == 1 else None)
+        return RUNNERS[peer].title if peer else "fastest peer"
 
     def ratio(self, row: dict[str, Measurement]) -> float | None:
         """The peer's cost over ours, so that above 1 we are ahead."""
         costs = {name: cost for name, measurement in row.items() if (cost := self.of(measurement))}
         ours = costs.pop(OURS, None)
-        names = [self.peer] if self.peer else costs.keys() - {BASELINE}
+        names = [self.peer] if self.peer else costs.keys() - NO_PEERS
         peers = [costs[name] for name in names if name in costs]
         return min(peers) / ours if ours and peers else None
 
     def means(self, results: Results) -> dict[str, float | None]:
         """The geometric mean of each group. A group with a gap has none, or a failure would flatter it."""
         means = {}
-        for group, members in GROUPS.items():
-            ratios = [self.ratio(row) for name, row in results.items() if name in members]
+        rows = {group: [name for name in results if name in members] for group, members in GROUPS.items()}
+        for group, names in rows.items():
+            # Groups overlap. One whose workloads came only as a part of another has no mean.
+            if len(names) < 2 or any(set(names) < set(others) for others in rows.values()):
+                continue
+            ratios = [self.ratio(results[name]) for name in names]
             known = [ratio for ratio in ratios if ratio is not None]
-            if len(ratios) > 1:
-                means[group] = statistics.geometric_mean(known) if known == ratios else None
+            means[group] = statistics.geometric_mean(known) if known == ratios else None
         return means
 
 
@@ -71,6 +82,13 @@ def markdown(results: Results, plan: Plan) -> str:
     sections = [", ".join(f"{key}: {value}" for key, value in conditions.items() if value)]
     cells = [(workload, name, cell) for workload, row in results.items() for name, cell in row.items()]
     sections += [_table(q, results, plan) for q in QUANTITIES if any(q.of(cell) for _, _, cell in cells)]
+    notes = [
+        f"- {RUNNERS[name].title} on {workload}: {note}"
+        for workload, name, cell in cells
+        if (note := _note(cell, plan))
+    ]
+    if notes:
+        sections.append("\n".join(["Notes:", "", *notes]))
     failures = [
         f"- {RUNNERS[name].title} on {workload}: `{cell.failure.replace('`', chr(39))}`"
         for workload, name, cell in cells
@@ -93,15 +111,29 @@ def as_json(results: Results, plan: Plan) -> str:
         },
         "geometric_means": {q.attribute: q.means(results) for q in QUANTITIES},
     }
-    if plan.baseline:
-        document["baseline"] = {
+    for runner in _other_builds(plan):
+        document[runner] = {
             q.attribute: {
                 "ratios": {workload: q.ratio(row) for workload, row in results.items()},
                 "geometric_means": q.means(results),
             }
-            for q in map(Quantity.against_baseline, QUANTITIES)
+            for q in (each.against(runner) for each in QUANTITIES)
         }
     return json.dumps(document, indent=2) + "\n"
+
+
+def _note(cell: Measurement, plan: Plan) -> str:
+    parts = [cell.note]
+    if plan.settings.dtype == INT8 and cell.error is not None:
+        parts.append(f"relative error {cell.error:.1e}")
+    if cell.seconds and cell.seconds == cell.checked_call_seconds:
+        parts.append("timed once, being far behind another peer")
+    return ", ".join(filter(None, parts))
+
+
+def _other_builds(plan: Plan) -> list[str]:
+    """The runners of our own that each have a ratio."""
+    return [name for name in (OURS_F32, BASELINE) if name in plan.runners]
 
 
 def _table(quantity: Quantity, results: Results, plan: Plan) -> str:
@@ -113,8 +145,8 @@ def _table(quantity: Quantity, results: Results, plan: Plan) -> str:
         return "-" if ratio is None else f"{ratio:.2f}x"
 
     names = [name for name in plan.runners if any(quantity.of(row[name]) for row in results.values())]
-    ratios = [quantity, quantity.against_baseline()] if plan.baseline else [quantity]
-    peers = (RUNNERS[each.peer].title if each.peer else "fastest peer" for each in ratios)
+    ratios = [quantity, *map(quantity.against, _other_builds(plan))]
+    peers = (each.peer_title(results) for each in ratios)
     titles = [
         *(RUNNERS[name].title for name in names),
         *(f"{peer} / {RUNNERS[OURS].title}" for peer in peers),
@@ -145,7 +177,7 @@ def environment() -> dict[str, Any]:
     return {
         "cpu": cpus[0] if cpus else platform.machine(),
         "cores": len(os.sched_getaffinity(0)),
-        **{package: _version(package) for package in ("torch", "onnxruntime", "aten-aot")},
+        **{package: _version(package) for package in ("torch", "onnxruntime", "openvino", "aten-aot")},
     }
 
 

@@ -55,7 +55,7 @@ def _list_rows(name: str, settings: Settings) -> Iterator[tuple[str, str, Callab
         heading, rows = GROUPS[name]
         for label, count in rows.items():
             yield heading, label, partial(count, settings.target)
-    elif name in workloads.MODELS or name in ARCHITECTURES:
+    elif workloads.is_model(name) or name in ARCHITECTURES:
         yield "Launches in one call", name, partial(count_launches, Case(name, settings))
     else:
         for dtype in dict.fromkeys((settings.dtype, "bfloat16")):

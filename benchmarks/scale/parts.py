@@ -1,7 +1,6 @@
 """The three measurements. Each function runs in a process of its own."""
 
 import gc
-import importlib
 import statistics
 import time
 from dataclasses import astuple
@@ -16,6 +15,7 @@ import aten_aot
 from .. import cache
 from ..case import Case, WrongResultError
 from ..runners import RUNNERS, Compiler
+from ..telemetry import import_quietly
 from . import graphs
 from .usage import Usage, measure
 
@@ -72,7 +72,7 @@ def time_loads(runner_name: str, case: Case, folder: Path, rounds: int) -> tuple
     torch.set_num_threads(case.settings.threads)
     runner = RUNNERS[runner_name]
     for module in runner.modules:
-        importlib.import_module(module)
+        import_quietly(module)
     args, seconds = case.args, []
     for _ in range(1 + rounds):
         gc.collect()

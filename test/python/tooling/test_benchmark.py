@@ -2,16 +2,22 @@
 
 import json
 import os
+import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 import torch
+from torch import nn
 
-from benchmarks import cache, report, timing
+from benchmarks import bandwidth, cache, chart, precisions, report, timing, workloads
+from benchmarks import measure as measuring
 from benchmarks.architectures import ARCHITECTURES, Architecture
 from benchmarks.case import Case, Settings, WrongResultError
 from benchmarks.measure import Measurement, Plan, measure
+from benchmarks.quantization import measure as quantization
+from benchmarks.quantization.models import Pretrained, Sample, compare_logits
 from benchmarks.runners import RUNNERS, Compiler
 from benchmarks.training import measure as training_measure
 from benchmarks.training import workloads as training_workloads
@@ -164,9 +170,107 @@ def test_the_baseline_has_a_ratio_of_its_own_and_is_no_peer(tmp_path):
     row = {name: Measurement(seconds=s) for name, s in zip(plan.runners, (8.0, 2.0, 1.0), strict=True)}
     results = {"rope": row, "swiglu": row}
     head, *_, means = (line for line in report.markdown(results, plan).splitlines() if line.startswith("|"))
-    assert head.endswith("| baseline | fastest peer / aten-aot | baseline / aten-aot |")
+    assert head.endswith("| baseline | eager / aten-aot | baseline / aten-aot |")
     assert [cell.strip() for cell in means.split("|")[-3:-1]] == ["4.00x", "0.50x"]
     assert json.loads(report.as_json(results, plan))["baseline"]["seconds"]["ratios"]["rope"] == 0.5
+
+
+def test_our_f32_build_has_a_ratio_of_its_own_and_a_lone_peer_is_named(tmp_path):
+    plan = Plan(Settings(1, dtype="bfloat16"), ("eager", "openvino", "aten_aot", "aten_aot_f32"), 1, tmp_path)
+    row = {name: Measurement(seconds=s) for name, s in zip(plan.runners, (8.0, 6.0, 2.0, 3.0), strict=True)}
+    results = dict.fromkeys(workloads.INT8_MODELS, row)
+    *_, means = (line for line in report.markdown(results, plan).splitlines() if line.startswith("|"))
+    assert re.findall(r"[\w.]+", means) == ["int8_models", "geometric", "mean", "3.00x", "1.50x"]
+    assert list(report.TIME.means(results)) == ["int8_models"]
+    assert list(report.TIME.means(dict.fromkeys(workloads.MODELS, row))) == ["models"]
+    assert "OpenVINO" in chart.draw(json.loads(report.as_json(results, plan)))
+    row["openvino"] = Measurement(failure="no kernel")
+    assert "| eager / aten-aot | aten-aot in f32 / aten-aot |" in report.markdown(results, plan)
+
+
+class Shortcut(nn.Module):
+    """Has what torchao or ONNX Runtime trips on: a ReLU called twice, a shortcut, and biases."""
+
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = nn.Conv2d(3, 16, 3), nn.Conv2d(16, 16, 1)
+        self.relu, self.rows, self.last = nn.ReLU(), nn.Linear(16, 16), nn.Linear(256, 32)
+
+    def forward(self, x):
+        x = self.relu(self.first(x))
+        x = self.relu(self.second(x) + x)
+        return self.last(self.rows(x.flatten(2)).flatten(1))
+
+
+@pytest.fixture
+def race(monkeypatch, tmp_path):
+    monkeypatch.setitem(workloads.INT8_MODELS, "tiny", lambda: (Shortcut(), (torch.randn(1, 3, 6, 6),)))
+    monkeypatch.setattr(cache, "_warm_up", lambda *args: None)
+    monkeypatch.setattr(timing, "turn", lambda call: (call(), 1.0)[1])
+
+    def run(dtype, *runners, rounds=0):
+        plan = Plan(Settings(SETTINGS.threads, dtype=dtype), runners, rounds, tmp_path)
+        return measure("tiny", plan, tmp_path)[0]
+
+    return run
+
+
+def test_peers_run_int8_kernels_or_fail(race, monkeypatch):
+    monkeypatch.setitem(RUNNERS, "zeros", Peer(lambda x: torch.zeros(1, 32)))
+    row = race("int8", "onnxruntime", "openvino", "eager", "zeros")
+    for name in ("onnxruntime", "openvino"):
+        assert row[name].failure is None and "4 of 4 layers run in int8" in row[name].note
+    assert "SimulatedError" in row["eager"].failure
+    assert "relative error" in row["zeros"].failure
+    assert "openvino_telemetry" not in sys.modules
+    # On the graph as PT2E leaves it, ONNX Runtime computes some layers in floats.
+    monkeypatch.setattr(type(RUNNERS["onnxruntime"]), "form", lambda *args: "as it is")
+    assert "SimulatedError" in race("int8", "onnxruntime")["onnxruntime"].failure
+
+
+def test_in_bfloat16_eager_is_called_no_more_than_it_must_be(race, monkeypatch):
+    dtypes, forward = [], Shortcut.forward
+    monkeypatch.setattr(Shortcut, "forward", lambda self, x: (dtypes.append(x.dtype), forward(self, x))[1])
+    assert race("bfloat16", "openvino")["openvino"].failure is None
+    assert torch.bfloat16 not in dtypes
+    for name in ("NO_WARM_UP_SECONDS", "HOPELESS_SECONDS", "HOPELESS_RATIO"):
+        monkeypatch.setattr(measuring, name, 0)
+    assert race("bfloat16", "eager", rounds=3)["eager"].seconds > 0
+    assert dtypes.count(torch.bfloat16) == 1
+
+
+@pytest.mark.parametrize("recipe", precisions.WEIGHT_RECIPES)
+@torch.no_grad()
+def test_the_layers_of_a_stack_differ_and_each_is_checked(recipe):
+    recipe = precisions.WEIGHT_RECIPES[recipe]
+    stack = bandwidth.Stack(recipe, 64, int(3 * 64 * 64 * recipe.bits / 8))
+    x = torch.randn(1, 64, dtype=recipe.dtype)
+    rows = stack(x)
+    torch.testing.assert_close(stack.layers[2](x), rows[:1].roll(2))
+    stack.check(x, rows)
+    rows[2] *= 1.05
+    with pytest.raises(WrongResultError, match="layer 2"):
+        stack.check(x, rows)
+
+
+def test_the_bandwidth_table_counts_stored_bytes(monkeypatch, capsys):
+    monkeypatch.setattr(timing, "turn", lambda call: 1e-3)
+    bandwidth.main(["--recipes=bfloat16", "--megabytes=2", "--width=512", f"--threads={SETTINGS.threads}"])
+    _, title, megabytes, _, rate, share, *_ = capsys.readouterr().out.splitlines()[-1].split("|")
+    assert title.strip() == "bf16" and 2.09 < float(megabytes) == float(rate) < 2.3
+    assert int(share.strip(" %")) == pytest.approx(50 * float(rate), abs=1)
+
+
+def test_the_quantization_table_compares_with_the_f32_model():
+    def load(repository):
+        torch.manual_seed(0)
+        return Sample(nn.Sequential(nn.Linear(64, 8)), list(10 * torch.randn(4, 1, 64)), [])
+
+    model = Pretrained("tiny", load, "logits", compare_logits, precisions.RECIPES)
+    text, right = quantization.table(model, ["int4_weights"], SETTINGS.threads, 0, "cpu")
+    assert right, text
+    ours, _, eager, _ = text.splitlines()[-1].split("|")[4:8]
+    assert 0 < float(ours) == pytest.approx(float(eager), abs=1e-4)
 
 
 STAND_IN = """

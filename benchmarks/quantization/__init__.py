@@ -1,0 +1,1 @@
+"""What each recipe costs and saves on pretrained models."""
