@@ -10,6 +10,7 @@
 #include "aten-aot/Artifact/Accessors.h"
 #include "aten-aot/Artifact/DType.h"
 #include "aten-aot/Artifact/Message.h"
+#include "aten-aot/Artifact/StoredForms.h"
 
 #include <algorithm>
 #include <set>
@@ -232,6 +233,11 @@ private:
 
   void check(const fb::LoadSlot &op) {
     value(op.result());
+    if (slot(op.slot()) == fb::SlotKind::Weight) {
+      const fb::Slot &weight = *program.slots()->Get(op.slot());
+      if (weight.dropped() || (weight.range() && rangeOf(weight).isSingle()))
+        fail("slot ", op.slot(), " is loaded, but not stored");
+    }
     if (slot(op.slot()) == fb::SlotKind::State && isInit())
       fail("the init program reads state");
   }
@@ -348,8 +354,9 @@ void verifySlot(const fb::Slot &slot, Blobs blobs) {
     return;
   checkIndex("blob", slot.blob(), blobs.size());
   checkLimit("a rank", stored.size(), limits::rank);
-  std::vector<int64_t> sizes(stored.begin(), stored.end());
-  if (contiguousBytes(slot.dtype(), sizes) != std::ssize(blobs[slot.blob()]))
+  if (slot.kind() == fb::SlotKind::State && (slot.range() || slot.dropped()))
+    fail("only a weight may have a range, or be dropped");
+  if (storedBytes(slot) != std::ssize(blobs[slot.blob()]))
     fail("blob ", slot.blob(), " has ", blobs[slot.blob()].size(),
          " bytes, which does not match the sizes and dtype of its slot");
 }

@@ -220,7 +220,7 @@ LogicalResult Compilation::addPlans(ProgramWriter &writer, ModuleOp module,
   // whether the newer processors are worth plans of their own.
   OwningOpRef<ModuleOp> original = module.clone();
   MissedInstructions missed(parts.front()->getTarget(module.getContext()));
-  if (failed(runPasses(module, backend, &missed)))
+  if (failed(runPasses(module, *parts.back(), &missed)))
     return failure();
   Remarks declined = remarks.take();
   if (!missed.any())

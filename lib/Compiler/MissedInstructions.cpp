@@ -29,9 +29,7 @@ void MissedInstructions::search(Operation *module) {
   Target own = Target::of(module);
   module->walk([&](kernel::ContractOp op) {
     found |= llvm::any_of(getInstructions(), [&](const Instruction &row) {
-      return row.isAvailable(better) && !row.isAvailable(own) &&
-             row.takes(getFactorType(op.getLhs()), getFactorType(op.getRhs()),
-                       op.getSumType());
+      return row.isAvailable(better) && !row.isAvailable(own) && row.takes(op);
     });
   });
 }

@@ -6,6 +6,7 @@
 #include "Literals.h"
 #include "aten-aot/Artifact/DType.h"
 #include "aten-aot/Artifact/Error.h"
+#include "aten-aot/Artifact/StoredForms.h"
 #include "aten-aot/Artifact/Writer.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
 #include "aten-aot/Dialect/Plan/PlanOps.h"
@@ -64,59 +65,99 @@ std::vector<fb::ProgramT *> ProgramWriter::getPrograms() {
   return programs;
 }
 
-LogicalResult ProgramWriter::addWeights(ModuleOp module, StringRef path) {
-  for (auto global : module.getOps<aten::GlobalOp>()) {
-    auto type = cast<RankedTensorType>(global.getType());
-    storedNumbers[global.getSymName()] = storedSlots.size();
-    fb::SlotT &slot = storedSlots.emplace_back();
-    slot.optional = global->hasAttr(aten::kOptionalAttr);
-    slot.saved = getSavedValue(global);
-    slot.kind =
-        global.getIsMutable() ? fb::SlotKind::State : fb::SlotKind::Weight;
-    slot.names = getStrings(global.getNamesAttr());
-    slot.dtype = getDType(type.getElementType());
-    slot.sizes = type.getShape().vec();
-    if (Attribute value = global.getValueAttr()) {
-      auto elements = dyn_cast<DenseElementsAttr>(value);
-      if (!elements)
-        return emitError(global.getLoc(), "expected a dense<...> value");
-      if (elements.isSplat() && countElements(type) > kMaxSplatElements)
-        return emitError(global.getLoc(),
-                         "expected an inline value of at most ")
-               << kMaxSplatElements << " elements, got " << type;
-      slot.blob = addBlob(getElementData(elements));
-      continue;
-    }
+LogicalResult ProgramWriter::addWeight(aten::GlobalOp global, StringRef path) {
+  auto type = cast<RankedTensorType>(global.getType());
+  storedNumbers[global.getSymName()] = storedSlots.size();
+  fb::SlotT &slot = storedSlots.emplace_back();
+  slot.optional = global->hasAttr(aten::kOptionalAttr);
+  slot.saved = getSavedValue(global);
+  slot.kind =
+      global.getIsMutable() ? fb::SlotKind::State : fb::SlotKind::Weight;
+  slot.names = getStrings(global.getNamesAttr());
+  slot.dtype = getDType(type.getElementType());
+  slot.sizes = type.getShape().vec();
+  if (Attribute value = global.getValueAttr()) {
+    auto elements = dyn_cast<DenseElementsAttr>(value);
+    if (!elements)
+      return emitError(global.getLoc(), "expected a dense<...> value");
+    if (elements.isSplat() && countElements(type) > kMaxSplatElements)
+      return emitError(global.getLoc(), "expected an inline value of at most ")
+             << kMaxSplatElements << " elements, got " << type;
+    slot.blob = addBlob(getElementData(elements));
+    return success();
+  }
 
-    if (path.empty())
-      return emitError(global.getLoc(), "this weight has no value, and the "
-                                        "module names no aten.weights file");
-    try {
-      if (!weights)
-        weights.emplace(path.str());
-    } catch (const Error &error) {
-      return emitError(global.getLoc(), "cannot read the weights: ")
-             << StringRef(error.what());
+  if (path.empty())
+    return emitError(global.getLoc(), "this weight has no value, and the "
+                                      "module names no aten.weights file");
+  try {
+    if (!weights)
+      weights.emplace(path.str());
+  } catch (const Error &error) {
+    return emitError(global.getLoc(), "cannot read the weights: ")
+           << StringRef(error.what());
+  }
+  if (!belongTogether(global->getParentOfType<ModuleOp>(), *weights))
+    return emitError(global.getLoc())
+           << path << " does not hold the weights that were exported with "
+           << "this module. Export the model again. To use other weights, "
+           << "swap them in after the compile";
+  const StoredTensor *stored = weights->find(slot.names.front());
+  if (!stored)
+    return emitError(global.getLoc())
+           << path << " has no tensor '" << slot.names.front() << "'";
+  if (stored->dtype != slot.dtype || stored->sizes != slot.sizes)
+    return emitError(global.getLoc())
+           << "expected '" << slot.names.front() << "' in " << path << " to be "
+           << StringRef(dtypeName(slot.dtype)) << "[" << slot.sizes << "], got "
+           << StringRef(dtypeName(stored->dtype)) << "[" << stored->sizes
+           << "]";
+  slot.blob = blobs.size();
+  blobs.push_back(stored->bytes);
+  return success();
+}
+
+LogicalResult ProgramWriter::applyRange(aten::GlobalOp global,
+                                        fb::SlotT &slot) {
+  auto range = global->getAttrOfType<DenseI64ArrayAttr>(aten::kRangeAttr);
+  if (!range)
+    return success();
+  slot.range = std::make_unique<fb::RangeT>();
+  slot.range->least = range[0];
+  slot.range->most = range[1];
+  try {
+    if (std::optional<std::string> packed =
+            packIntegers(blobs[slot.blob], slot.dtype, {range[0], range[1]},
+                         ("@" + global.getSymName()).str())) {
+      blobs.pop_back();
+      slot.blob = addBlob(std::move(*packed));
     }
-    if (!belongTogether(module, *weights))
-      return emitError(global.getLoc())
-             << path << " does not hold the weights that were exported with "
-             << "this module. Export the model again. To use other weights, "
-             << "swap them in after the compile";
-    const StoredTensor *stored = weights->find(slot.names.front());
-    if (!stored)
-      return emitError(global.getLoc())
-             << path << " has no tensor '" << slot.names.front() << "'";
-    if (stored->dtype != slot.dtype || stored->sizes != slot.sizes)
-      return emitError(global.getLoc())
-             << "expected '" << slot.names.front() << "' in " << path
-             << " to be " << StringRef(dtypeName(slot.dtype)) << "["
-             << slot.sizes << "], got " << StringRef(dtypeName(stored->dtype))
-             << "[" << stored->sizes << "]";
-    slot.blob = blobs.size();
-    blobs.push_back(stored->bytes);
+  } catch (const Error &error) {
+    return emitError(global.getLoc(), StringRef(error.what()));
   }
   return success();
+}
+
+LogicalResult ProgramWriter::addWeights(ModuleOp module, StringRef path) {
+  for (auto global : module.getOps<aten::GlobalOp>())
+    if (failed(addWeight(global, path)) ||
+        failed(applyRange(global, storedSlots.back())))
+      return failure();
+  return success();
+}
+
+void ProgramWriter::dropUnusedWeights() {
+  for (auto [number, slot] : llvm::enumerate(storedSlots)) {
+    // A swap still checks a weight whose one value is built in.
+    if (slot.kind != fb::SlotKind::Weight || loaded.contains(number) ||
+        blobs[slot.blob].empty())
+      continue;
+    blobs[slot.blob] = {};
+    for (fb::ProgramT *program : getPrograms()) {
+      program->slots[number]->dropped = true;
+      program->slots[number]->range.reset();
+    }
+  }
 }
 
 LogicalResult ProgramWriter::addPlan(ModuleOp module, StringRef target,
@@ -132,9 +173,15 @@ LogicalResult ProgramWriter::addPlan(ModuleOp module, StringRef target,
   program.device = device;
   for (auto derived : module.getOps<plan::SlotOp>()) {
     numbers[derived.getSymName()] = program.slots.size();
-    program.slots.emplace_back(std::make_unique<fb::SlotT>())->kind =
-        fb::SlotKind::Derived;
+    fb::SlotT &slot =
+        *program.slots.emplace_back(std::make_unique<fb::SlotT>());
+    auto type = cast<RankedTensorType>(derived.getType());
+    slot.kind = fb::SlotKind::Derived;
+    slot.dtype = getDType(type.getElementType());
+    slot.sizes = type.getShape().vec();
   }
+  module.walk(
+      [&](aten::LoadOp load) { loaded.insert(numbers.at(load.getGlobal())); });
   for (auto function : module.getOps<func::FuncOp>()) {
     auto schedule = function->getAttrOfType<StringAttr>(plan::kScheduleAttr);
     if (!schedule)
@@ -205,6 +252,7 @@ void ProgramWriter::recordForcedOperators(
     program->force_fallback = names;
 }
 
-void ProgramWriter::write(const std::string &path) const {
+void ProgramWriter::write(const std::string &path) {
+  dropUnusedWeights();
   writeArtifact(path, root, blobs);
 }

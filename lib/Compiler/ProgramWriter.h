@@ -6,6 +6,7 @@
 #include "RemarkCollector.h"
 #include "Serialize.h"
 #include "aten-aot/Artifact/Safetensors.h"
+#include "aten-aot/Dialect/ATen/ATenOps.h"
 #include "aten-aot/Target/Backend.h"
 
 #include <deque>
@@ -29,16 +30,22 @@ public:
   void addGraphs(const llvm::StringMap<std::string> &graphs);
   void recordForcedOperators(const std::vector<std::string> &names);
   /// Throws aten_aot::Error.
-  void write(const std::string &path) const;
+  void write(const std::string &path);
 
 private:
   uint32_t addBlob(std::string bytes);
+  mlir::LogicalResult addWeight(aten::GlobalOp global, llvm::StringRef path);
+  /// Checks the slot's blob against the global's range, and packs it.
+  mlir::LogicalResult applyRange(aten::GlobalOp global, fb::SlotT &slot);
+  void dropUnusedWeights();
 
   std::vector<fb::ProgramT *> getPrograms();
 
   fb::ProgramT root;
   std::vector<fb::SlotT> storedSlots;
   SymbolNumbers storedNumbers;
+  /// The stored slots that some plan loads.
+  llvm::DenseSet<uint32_t> loaded;
   std::optional<SafetensorsFile> weights;
   std::deque<std::string> ownedBlobs;
   std::vector<std::span<const std::byte>> blobs;

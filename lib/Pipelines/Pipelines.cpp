@@ -44,6 +44,7 @@ void aten_aot::buildFusionPipeline(OpPassManager &pm,
   pm.addPass(createSetTarget({options.device}));
   buildATenToLinalgPipeline(pm, options);
 
+  pm.addPass(createUnpackWeights());
   // These two change the operands of library calls, which have no strides yet.
   pm.addNestedPass<func::FuncOp>(createFoldSharedBatches());
   pm.addNestedPass<func::FuncOp>(createGroupAttentionHeads());
@@ -51,6 +52,7 @@ void aten_aot::buildFusionPipeline(OpPassManager &pm,
   pm.addNestedPass<func::FuncOp>(createPlaceBoundaries());
   // A narrow weight must be known as such before anything transforms or packs
   // it.
+  pm.addPass(createNarrowFactors());
   pm.addPass(createInlineFactors());
   // These two are for a CPU, and leave a GPU's module as it is.
   pm.addPass(createBlockAttention());

@@ -3,6 +3,7 @@ aten_aot_compiler_library(AtenAOTTransforms
   Fusion/AssignLayouts.cpp
   Fusion/BlockAttention.cpp
   Fusion/DeduplicateKernels.cpp
+  Fusion/Dequantized.cpp
   Fusion/FoldSharedBatches.cpp
   Fusion/FormKernels.cpp
   Fusion/GroupAttentionHeads.cpp
@@ -10,6 +11,7 @@ aten_aot_compiler_library(AtenAOTTransforms
   Fusion/InlineProducers.cpp
   Fusion/KernelGroup.cpp
   Fusion/MergeEqualOps.cpp
+  Fusion/NarrowFactors.cpp
   Fusion/OutlineKernel.cpp
   Fusion/Partition.cpp
   Fusion/ScatterForm.cpp
@@ -18,6 +20,7 @@ aten_aot_compiler_library(AtenAOTTransforms
   Fusion/SplitContractions.cpp
   Fusion/SplitReductions.cpp
   Fusion/StreamProducts.cpp
+  Fusion/UnpackWeights.cpp
   Fusion/WinogradGuard.cpp
   Plan/Allocations.cpp
   Plan/HoistConstants.cpp
@@ -26,6 +29,7 @@ aten_aot_compiler_library(AtenAOTTransforms
   Plan/UpdateBuffers.cpp
   Plan/WriteStateInKernels.cpp
   Schedule/GPULayouts.cpp
+  Schedule/OverlapEpilogue.cpp
   Schedule/PackContractions.cpp
   Schedule/Panels.cpp
   Schedule/PipelineStages.cpp

@@ -154,6 +154,10 @@ class Model:
     def remarks(self) -> list[tuple[str, str, list[str]]]:
         """Each fast path that the compiler declined, with a reason and the nodes that it holds for."""
 
+    @property
+    def slots(self) -> list[tuple[str, str, int]]:
+        """The kind, the dtype and the bytes of each tensor that the model keeps."""
+
     def run(self, entry: str | None, inputs: Sequence[Any], consumes: bool = False) -> list[Any]:
         """Call an entry point with one value for each of `inputs(entry)`, without the GIL.
 

@@ -17,16 +17,16 @@ def plain_tensors(state_dict: Mapping[str, Any]) -> dict[str, Any]:
     for name, value in state_dict.items():
         module, dot, attribute = str(name).rpartition(".")
         if hasattr(value, "__tensor_flatten__"):
-            for index, inner in enumerate(_inner_tensors(value)):
+            for index, inner in enumerate(inner_tensors(value)):
                 tensors[f"{module}{dot}parametrizations.{attribute}.original{index}"] = inner
         else:
             tensors[name] = value
     return tensors
 
 
-def _inner_tensors(tensor: Any) -> Iterator[Any]:
+def inner_tensors(tensor: Any) -> Iterator[Any]:
     if not hasattr(tensor, "__tensor_flatten__"):
         yield tensor
         return
     for attribute in tensor.__tensor_flatten__()[0]:
-        yield from _inner_tensors(getattr(tensor, attribute))
+        yield from inner_tensors(getattr(tensor, attribute))

@@ -9,6 +9,7 @@
 #include "Runtime/Interpreter/Interrupts.h"
 #include "Runtime/Model/Instance.h"
 #include "Steps.h"
+#include "aten-aot/Artifact/StoredForms.h"
 
 #include <pybind11/stl.h>
 #include <pybind11/stl/filesystem.h>
@@ -240,6 +241,21 @@ py::list listRemarks(const Instance &instance) {
   return remarks;
 }
 
+/// The kind, the dtype and the bytes of each slot. Up to format version 3, an
+/// artifact does not say what it derives.
+py::list listSlots(const Instance &instance) {
+  py::list slots;
+  for (const fb::Slot *slot : *instance.module().program().slots()) {
+    if (slot->kind() == fb::SlotKind::Derived && !slot->sizes())
+      continue;
+    bool isPacked = slot->range() && rangeOf(*slot).isPacked();
+    slots.append(py::make_tuple(fb::EnumNameSlotKind(slot->kind()),
+                                isPacked ? "int4" : dtypeName(slot->dtype()),
+                                storedBytes(*slot).value_or(0)));
+  }
+  return slots;
+}
+
 py::tuple describeOptions(const Instance &instance) {
   const LoadOptions &options = instance.module().loadOptions();
   return py::make_tuple(options.device ? std::optional(options.device->str())
@@ -328,6 +344,7 @@ void defineModel(py::module_ &module) {
       .def_property_readonly("phases", listPhases)
       .def_property_readonly("force_fallback", listForcedOperators)
       .def_property_readonly("remarks", listRemarks)
+      .def_property_readonly("slots", listSlots)
       .def("run", run, "entry"_a, "inputs"_a, "consumes"_a = false)
       .def(
           "save",

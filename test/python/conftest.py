@@ -1,6 +1,7 @@
 """Fixtures for every Python test."""
 
 import os
+import platform
 from functools import partial
 
 # The first two are read when torch loads.
@@ -22,6 +23,14 @@ def seed():
 @pytest.fixture(autouse=True, scope="session")
 def empty_cache(tmp_path_factory):
     os.environ["ATEN_AOT_CACHE_DIR"] = str(tmp_path_factory.mktemp("graphs"))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def emulated_instructions():
+    from support import emulator
+
+    if platform.machine() == "x86_64":
+        emulator.install()
 
 
 @pytest.fixture(params=["cpu", "cuda:sm_90"])

@@ -31,6 +31,31 @@ std::optional<fb::DType> dtypeOfPairs(fb::DType dtype);
 /// The integer dtype that holds the bits of a dtype that fb::DType lacks.
 std::optional<fb::DType> dtypeOfBits(size_t elementBytes);
 
+/// The least and the most that the integers of a weight may be.
+struct IntegerRange {
+  int64_t least, most;
+
+  bool isSingle() const { return least == most; }
+  /// Whether two elements are stored in a byte.
+  bool isPacked() const {
+    return least < most && static_cast<uint64_t>(most) - least < 16;
+  }
+};
+
+/// The slot must have one.
+inline IntegerRange rangeOf(const fb::Slot &slot) {
+  return {slot.range()->least(), slot.range()->most()};
+}
+
+/// The size of a Weight or State slot's blob. Empty if it overflows.
+std::optional<int64_t> storedBytes(const fb::Slot &slot);
+
+/// Gives what a blob holds of these integers, or nothing if that is they
+/// themselves. Fails, with `subject` in the message, if one is out of range.
+std::optional<std::string> packIntegers(std::span<const std::byte> elements,
+                                        fb::DType dtype, IntegerRange range,
+                                        const std::string &subject);
+
 /// Written buffers that overlap, of which none covers their storage, are stored
 /// as the part of it that they span, under a name such as "row+column".
 inline constexpr char nameJoiner = '+';

@@ -41,8 +41,8 @@ public:
   /// What kernels are tiled for.
   virtual Target getTarget(mlir::MLIRContext *context) const = 0;
   /// A back end for each set of instructions among its processors, with the
-  /// best first, or none if they all have the same. The last can also generate
-  /// code from a plan that was made for this one.
+  /// best first, or none if they all have the same. This one can generate code
+  /// from a plan that was made for the last.
   virtual Backends split() const { return {}; }
   /// Whether this target has the given form, of those from `GPU` on.
   virtual bool canEmit(Emit form) const = 0;

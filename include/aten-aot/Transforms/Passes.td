@@ -27,6 +27,48 @@ def SetTarget : Pass<"set-target", "::mlir::ModuleOp"> {
         clEnumValN(Device::CUDA, "cuda", "An NVIDIA GPU"))}]>];
 }
 
+def UnpackWeights : Pass<"unpack-weights", "::mlir::ModuleOp"> {
+  let summary = "Compute each weight with a small range from its stored form";
+  let description = [{
+    An `aten.range` of up to 16 values is stored two elements to a byte, and one
+    of a single value takes no room. The loads of such a global become generics.
+
+    Before:
+
+        aten.global @w names ["w"] : tensor<4x8xi8> {aten.range = array<i64: -8, 7>}
+        %w = aten.load @w : tensor<4x8xi8>
+
+    After:
+
+        %bytes = aten.load packed @w : tensor<16xui8>
+        %nibbles = linalg.generic { (%bytes[i / 2] >> i % 2 * 4) & 15 }
+        %w = linalg.generic { %nibbles - 8 }
+  }];
+  let dependentDialects = kernelDialects;
+}
+
+def NarrowFactors : Pass<"narrow-factors", "::mlir::ModuleOp"> {
+  let summary = "Multiply the integers behind dequantized factors";
+  let description = [{
+    Finds factors of the form `(integer - zero point) * scale`, through any views
+    and padding. A scale moves out of the sum, or on a CPU out of each group's
+    sum. If both factors have that form, the sum is in integers, unless it could
+    overflow. The left one then gets the signedness that the target multiplies
+    fastest, and its zero point is corrected for after the sum.
+
+    Before:
+
+        %y = kernel.contract lhs { (%x[i, k] - 3) * 0.5 } rhs { %w[j, k] * %s[j] }
+
+    After:
+
+        %p = kernel.contract lhs { %x[i, k] as ui8 } rhs { %w[j, k] } sum i32
+        %c = linalg.generic { sum over k of 3 * %w[j, k] }
+        %y = linalg.generic { (%p[i, j] - %c[j]) * (0.5 * %s[j]) }
+  }];
+  let dependentDialects = kernelDialects;
+}
+
 def FoldSharedBatches : Pass<"fold-shared-batches", "::mlir::func::FuncOp"> {
   let summary = "GPU: make one product of consecutive batches that have the same right factor";
   let description = [{
@@ -388,7 +430,9 @@ def PipelineStages : Pass<"pipeline-stages", "::mlir::ModuleOp"> {
     ring of `stages` slots, and the copies or loads of a later K tile go before the
     product of this one, which leaves one barrier in each iteration.
     On a CPU, the products prefetch
-    the next panel, the next rows and the epilogue's operands.
+    the next panel, the next rows and the epilogue's operands. With AMX, the sums
+    go to one of two small buffers, and each product runs the epilogue of the one
+    before it.
 
     Without this pass, a grid is lowered as it is, and gives the same results.
   }];

@@ -10,6 +10,7 @@
 #include "Calls.h"
 #include "Rules/Rule.h"
 #include "aten-aot/Dialect/Kernel/FewRowsKernel.h"
+#include "aten-aot/Dialect/Kernel/Generic.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 #include <cmath>
@@ -21,7 +22,7 @@ namespace aten_aot::lowering {
 /// Operators without a declaration that end in cuBLAS, cuDNN or fused
 /// attention.
 static constexpr StringLiteral kUndeclared =
-    " matmul mv addmv dot vdot addbmm _addmm_activation _int_mm _scaled_mm"
+    " matmul mv addmv dot vdot addbmm _addmm_activation _scaled_mm"
     " conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d"
     " _convolution cudnn_convolution"
     " _scaled_dot_product_flash_attention"
@@ -117,11 +118,42 @@ static LibraryChoice chooseForConvolution(const aten::Invocation &op) {
   return {false, "it is depthwise, so memory sets its time"};
 }
 
+/// Whether `tensor` is a weight of a narrower type, which has been widened. It
+/// follows the largest operand of each op.
+static bool isWidenedWeight(Value tensor) {
+  constexpr int kMaxDepth = 24;
+  auto countElements = [](Value value) -> int64_t {
+    auto type = dyn_cast<RankedTensorType>(value.getType());
+    return type && type.hasStaticShape() ? type.getNumElements() : 0;
+  };
+  unsigned bits = cast<ShapedType>(tensor.getType()).getElementTypeBitWidth();
+  for (int depth = 0; depth < kMaxDepth && countElements(tensor) > 0; ++depth) {
+    Operation *op = tensor.getDefiningOp();
+    if (auto load = dyn_cast_if_present<aten::LoadOp>(op))
+      return getElementBytes(load.getType().getElementType()) * 8 < bits;
+    if (!isa_and_present<aten::Operator>(op) || belongsToLibrary(op) ||
+        op->getNumOperands() == 0)
+      return false;
+    tensor = *llvm::max_element(op->getOperands(), [&](Value lhs, Value rhs) {
+      return countElements(lhs) < countElements(rhs);
+    });
+  }
+  return false;
+}
+
+static bool hasNarrowWeight(const aten::Invocation &op) {
+  size_t first = op.has("beta") ? 1 : 0;
+  return op.getName() == "_int_mm" || isWidenedWeight(op[first].getValue()) ||
+         isWidenedWeight(op[first + 1].getValue());
+}
+
 static LibraryChoice chooseByShape(const aten::Invocation &op) {
   if (op.getName() == "scaled_dot_product_attention")
     return {true, "the library's attention keeps the scores out of memory"};
   if (op.getName() == "convolution_backward")
     return {true, "it is the gradient of a convolution"};
+  if (hasNarrowWeight(op))
+    return {false, "it has a narrow weight, which a library would widen"};
   return op.getName() == "convolution" ? chooseForConvolution(op)
                                        : chooseForMatmul(op);
 }

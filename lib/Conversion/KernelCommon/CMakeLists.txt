@@ -1,5 +1,6 @@
 aten_aot_compiler_library(AtenAOTKernelCommon
   ContractionStage.cpp
+  Conversions.cpp
   GridLowering.cpp
   LaneBuilder.cpp
   LaneMemory.cpp

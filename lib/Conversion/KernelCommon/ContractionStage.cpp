@@ -16,14 +16,15 @@ static Value keepWhere(LaneBuilder &builder, Value condition, Value value) {
 
 Value StageEmitter::emitNarrowFactor(const Stage &contraction, Region &factor,
                                      const Point &point) {
-  auto [value, present] = emitRegion(contraction, factor, point);
+  auto [value, present, range] = emitRegion(contraction, factor, point);
   return keepWhere(builder, present, value);
 }
 
 Value StageEmitter::emitFactor(const Stage &contraction, Region &factor,
                                const Point &point) {
   return widenTo(emitNarrowFactor(contraction, factor, point),
-                 getFactorType(factor), contraction.getType());
+                 getFactorType(factor),
+                 getProductType(contraction.op.getContraction()));
 }
 
 Value StageEmitter::keepsRow(const Stage &contraction, IndexRange loops) {
@@ -36,13 +37,20 @@ Value StageEmitter::keepsRow(const Stage &contraction, IndexRange loops) {
 Value StageEmitter::emitTerm(const Stage &contraction, const Point &point) {
   kernel::ContractOp op = contraction.op.getContraction();
   int64_t width = point.lanes.getWidth();
-  auto [value, present] = emitRegion(contraction, op.getLhs(), point);
+  auto [value, present, range] = emitRegion(contraction, op.getLhs(), point);
   Value left = builder.spread(
-      widenTo(value, getFactorType(op.getLhs()), op.getSumType()), width);
+      widenTo(value, getFactorType(op.getLhs()), getProductType(op)), width);
   Value right =
       builder.spread(emitFactor(contraction, op.getRhs(), point), width);
-  Value term =
-      keepWhere(builder, present, arith::MulFOp::create(builder, left, right));
+  Value term = builder.combine(getProductType(op).isInteger() ? Combiner::muli
+                                                              : Combiner::mulf,
+                               left, right);
+  if (!op.getScale().empty()) {
+    term = widenTo(term, getProductType(op), op.getSumType());
+    term = builder.combine(Combiner::mulf, term,
+                           emitNarrowFactor(contraction, op.getScale(), point));
+  }
+  term = keepWhere(builder, present, term);
   if (op.getMask().empty())
     return term;
   return keepWhere(builder, emitRegion(contraction, op.getMask(), point).value,
@@ -53,7 +61,8 @@ Value StageEmitter::addTerms(const Stage &contraction, const Point &point,
                              Value sum) {
   size_t loop = point.loops.size();
   if (loop == kernel.getLoops().size())
-    return arith::AddFOp::create(builder, sum, emitTerm(contraction, point));
+    return builder.combine(*getCombiner(contraction.op), sum,
+                           emitTerm(contraction, point));
   auto addInner = [&](const IndexExpr &index,
                       const LaneBuilder::Values &total) {
     Point inner = point;
@@ -67,7 +76,8 @@ void StageEmitter::emitEpilogue(const Stage &contraction, Value sum,
                                 const Point &point) {
   // Tiles multiply zeros in the place of terms that are left out. That changes
   // a sum only by making a NaN of it, so those sums alone are computed again.
-  if (getYield(contraction.op.getContraction().getLhs()).getPresent()) {
+  if (getYield(contraction.op.getContraction().getLhs()).getPresent() &&
+      !contraction.getType().isInteger()) {
     Value isNaN =
         arith::CmpFOp::create(builder, arith::CmpFPredicate::UNO, sum, sum);
     if (point.lanes.mask)

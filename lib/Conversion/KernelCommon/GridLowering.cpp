@@ -125,6 +125,13 @@ void GridLowering::lowerBlock(Block &block) {
   }
 }
 
+void GridLowering::lowerRegion(Region &region, IndexRange arguments) {
+  for (auto [argument, value] :
+       llvm::zip_equal(region.getArguments(), arguments))
+    indices[argument] = value;
+  lowerBlock(region.front());
+}
+
 void GridLowering::lowerTask(const IndexExpr &task) {
   Shape sizes = getGridSizes(builder.getIndexContext(), grid);
   // As variables, the coordinates keep their ranges and hide the divisions.

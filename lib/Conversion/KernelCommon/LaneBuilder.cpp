@@ -3,6 +3,7 @@
 #include "aten-aot/Conversion/KernelCommon/LaneBuilder.h"
 
 #include "aten-aot/Dialect/Kernel/IndexIR.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
@@ -32,7 +33,10 @@ LaneBuilder::LaneBuilder(Location loc, IndexContext &context,
 Type LaneBuilder::getRegisterType(Type type) {
   if (type.isIndex())
     return offsetType;
-  return type.isF16() || type.isBF16() ? getI16Type() : getSignless(type);
+  unsigned bits = type.getIntOrFloatBitWidth();
+  if (bits > 1 && bits <= 16)
+    return getIntegerType(8 * getElementBytes(type));
+  return getSignless(type);
 }
 
 Value LaneBuilder::spread(Value value, int64_t width) {
@@ -80,6 +84,13 @@ Value LaneBuilder::combine(Combiner combiner, Value lhs, Value rhs) {
         "fastmath",
         arith::FastMathFlagsAttr::get(getContext(), arith::FastMathFlags::nsz));
   return result;
+}
+
+Value LaneBuilder::multiplyAdd(Value left, Value right, Value sum) {
+  if (getAddition(sum.getType()) == Combiner::addf)
+    return math::FmaOp::create(*this, left, right, sum);
+  return arith::AddIOp::create(*this, sum,
+                               arith::MulIOp::create(*this, left, right));
 }
 
 Value LaneBuilder::fold(Combiner combiner, Value vector, int64_t width) {

@@ -14,8 +14,6 @@ using namespace aten_aot;
 using namespace mlir;
 using linalg::GenericOp;
 
-static bool isHalf(Type type) { return type.isF16() || type.isBF16(); }
-
 void StageEmitter::bindArguments(ArrayRef<Buffer> inputBuffers,
                                  ArrayRef<Buffer> resultBuffers,
                                  ValueRange values) {
@@ -35,51 +33,6 @@ void StageEmitter::bindArguments(ArrayRef<Buffer> inputBuffers,
           user->getBlock() == argument.getOwner())
         bindSymbol(user->getResult(0));
   }
-}
-
-Value StageEmitter::widen(Value bits, Type half) {
-  Type f32 = withLanesOf(builder.getF32Type(), bits);
-  if (half.isF16()) {
-    Value value =
-        arith::BitcastOp::create(builder, withLanesOf(half, bits), bits);
-    return arith::ExtFOp::create(builder, f32, value, /*fastmath=*/nullptr);
-  }
-  Type i32 = withLanesOf(builder.getI32Type(), bits);
-  Value low = arith::ExtUIOp::create(builder, i32, bits);
-  return arith::BitcastOp::create(
-      builder, f32,
-      arith::ShLIOp::create(builder, low, builder.constant(i32, 16)));
-}
-
-Value StageEmitter::widenTo(Value value, Type from, Type to) {
-  if (isHalf(from))
-    value = widen(value, from);
-  if (getElementTypeOrSelf(value) == to)
-    return value;
-  return arith::ExtFOp::create(builder, withLanesOf(to, value), value,
-                               /*fastmath=*/nullptr);
-}
-
-Value StageEmitter::narrow(Value value, Type half) {
-  Type i16 = withLanesOf(builder.getI16Type(), value);
-  if (half.isF16())
-    return arith::BitcastOp::create(
-        builder, i16,
-        arith::TruncFOp::create(builder, withLanesOf(half, value), value));
-  // By hand, since x86's own conversion flushes subnormal numbers to zero.
-  Type i32 = withLanesOf(builder.getI32Type(), value);
-  auto number = [&](int64_t bits) { return builder.constant(i32, bits); };
-  Value bits = arith::BitcastOp::create(builder, i32, value);
-  Value high = arith::ShRUIOp::create(builder, bits, number(16));
-  Value odd = arith::AndIOp::create(builder, high, number(1));
-  Value bias = arith::AddIOp::create(builder, odd, number(0x7fff));
-  Value sum = arith::AddIOp::create(builder, bits, bias);
-  Value rounded = arith::ShRUIOp::create(builder, sum, number(16));
-  Value isNaN =
-      arith::CmpFOp::create(builder, arith::CmpFPredicate::UNO, value, value);
-  return arith::TruncIOp::create(
-      builder, i16,
-      arith::SelectOp::create(builder, isNaN, number(0x7fc0), rounded));
 }
 
 /// Emits the ops of one region at one point.
@@ -322,7 +275,7 @@ private:
     Type type = nested->getResult(0).getType();
     Type held = builder.getRegisterType(type);
     if (auto constant = dyn_cast<arith::ConstantOp>(nested);
-        constant && isHalf(type))
+        constant && isNarrowFloat(type))
       return builder.constant(held, cast<FloatAttr>(constant.getValue())
                                         .getValue()
                                         .bitcastToAPInt()
@@ -341,11 +294,11 @@ private:
     int64_t width = 1;
     for (auto [operand, original] :
          llvm::zip_equal(operands, nested->getOperandTypes())) {
-      if (isHalf(original) && !movesBits)
+      if (isNarrowFloat(original) && !movesBits)
         operand = owner.widen(operand, original);
       width = std::max(width, getWidth(operand));
     }
-    bool narrows = isHalf(type) && !movesBits;
+    bool narrows = isNarrowFloat(type) && !movesBits;
     Type computed = narrows ? builder.getF32Type() : held;
     Value result = apply(nested, operands, computed, width);
     return narrows ? owner.narrow(result, type) : result;

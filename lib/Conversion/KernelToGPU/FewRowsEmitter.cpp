@@ -17,7 +17,6 @@
 #include "TensorCores.h"
 
 #include "aten-aot/Dialect/Kernel/FewRowsKernel.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace aten_aot;
@@ -289,7 +288,7 @@ void FewRowsEmitter::multiply(const Product &product, ArrayRef<Value> lhs,
       Value left = emitter.widenTo(row, product.lhs.getType(), type);
       for (int64_t term : llvm::seq(tile.getWidth())) {
         Value factor = extract(left, term);
-        sum = math::FmaOp::create(builder, factor, extract(right, term), sum);
+        sum = builder.multiplyAdd(factor, extract(right, term), sum);
       }
     }
     return;

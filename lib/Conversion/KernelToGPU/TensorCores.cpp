@@ -26,7 +26,7 @@ void cuda::multiplyFragments(LaneBuilder &builder,
                              const Instruction &instruction, ValueRange lhs,
                              ValueRange rhs, MutableArrayRef<Value> sums) {
   bool isF16 = instruction.lhs == Instruction::Element::F16;
-  // NVVM takes bf16 as words, and f16 as pairs.
+  // NVVM takes bf16 and bytes as words, and f16 as pairs.
   auto convert = [&](ValueRange words) {
     return llvm::map_to_vector(words, [&](Value word) -> Value {
       return isF16
@@ -36,12 +36,26 @@ void cuda::multiplyFragments(LaneBuilder &builder,
     });
   };
   SmallVector<Value> left = convert(lhs), right = convert(rhs);
-  NVVM::MMATypes type = isF16 ? NVVM::MMATypes::f16 : NVVM::MMATypes::bf16;
+  auto getType = [](Instruction::Element element) {
+    switch (element) {
+    case Instruction::Element::U8:
+      return NVVM::MMATypes::u8;
+    case Instruction::Element::I8:
+      return NVVM::MMATypes::s8;
+    case Instruction::Element::F16:
+      return NVVM::MMATypes::f16;
+    default:
+      return NVVM::MMATypes::bf16;
+    }
+  };
+  Type sumType = sums.front().getType();
   Value result = NVVM::MmaOp::create(
-      builder, getFourOf(builder.getF32Type()), left, right, ValueRange(sums),
+      builder, getFourOf(sumType), left, right, ValueRange(sums),
       {instruction.rows, instruction.columns, instruction.terms},
-      /*b1Op=*/std::nullopt, /*intOverflow=*/std::nullopt,
-      std::array{type, type},
+      /*b1Op=*/std::nullopt,
+      sumType.isInteger() ? std::optional(NVVM::MMAIntOverflow::wrapped)
+                          : std::nullopt,
+      std::array{getType(instruction.lhs), getType(instruction.rhs)},
       std::array{NVVM::MMALayout::row, NVVM::MMALayout::col});
   llvm::copy(unpackFour(builder, result), sums.begin());
 }

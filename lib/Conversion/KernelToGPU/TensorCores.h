@@ -7,6 +7,8 @@
 //   right   [g][2t..]  [g][2t + 8..]
 //   sums    [g][2t]    [g][2t + 1]    [g + 8][2t]    [g + 8][2t + 1]
 //
+// mma.m16n8k32 has the same words, each with four terms of a byte.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef ATEN_AOT_LIB_CONVERSION_KERNELTOGPU_TENSORCORES_H

@@ -11,7 +11,6 @@
 
 #include "Emitters.h"
 #include "TileEmitter.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -157,8 +156,8 @@ ThreadTile ThreadTiles::getThreadTile(Type sums) {
 void ThreadTiles::lower(ZerosOp op) {
   ThreadTile tile = getThreadTile(op.getType());
   registers[op] = Values(
-      tile.rows, builder.identity(Combiner::addf, op.getType().getElementType(),
-                                  tile.columns));
+      tile.rows, builder.identity(getAddition(op.getType()),
+                                  op.getType().getElementType(), tile.columns));
 }
 
 void ThreadTiles::lower(ProductOp op) {
@@ -181,8 +180,8 @@ void ThreadTiles::lower(ProductOp op) {
         Value left = tile.rows == 1
                          ? lefts
                          : vector::ExtractOp::create(builder, lefts, row);
-        sum = math::FmaOp::create(builder, builder.spread(left, tile.columns),
-                                  right, sum);
+        sum =
+            builder.multiplyAdd(builder.spread(left, tile.columns), right, sum);
       }
     }
     return sums;
@@ -192,8 +191,8 @@ void ThreadTiles::lower(ProductOp op) {
   // small.
   int64_t terms = countTerms(op.getLhs().getType());
   int64_t unroll = op.getUnrollAttr().getInt();
-  Value zeros = builder.identity(Combiner::addf, op.getType().getElementType(),
-                                 tile.columns);
+  Value zeros = builder.identity(getAddition(op.getType()),
+                                 op.getType().getElementType(), tile.columns);
   Values sums = builder.forEach(terms / unroll, Values(tile.rows, zeros),
                                 [&](const IndexExpr &iteration, Values values) {
                                   return addTerms(iteration * unroll, unroll,
@@ -203,7 +202,7 @@ void ThreadTiles::lower(ProductOp op) {
   if (op.getAddend())
     for (auto [sum, addend] :
          llvm::zip_equal(sums, registers.at(op.getAddend())))
-      sum = arith::AddFOp::create(builder, addend, sum);
+      sum = builder.combine(getAddition(op.getType()), addend, sum);
   registers[op] = sums;
 }
 

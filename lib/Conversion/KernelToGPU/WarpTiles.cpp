@@ -69,6 +69,8 @@ private:
   void lower(ZerosOp op);
   void lower(ProductOp op);
 
+  /// The elements of a chunk.
+  int64_t getWidth() const { return getChunk(*product); }
   /// The digit of the thread's number that counts `unit`s, up to `count`.
   IndexExpr getDigit(int64_t unit, int64_t count);
   SmallVector<Chunk> getChunks(FactorOp op);
@@ -78,8 +80,8 @@ private:
                             const IndexExpr &chunk);
   WarpTile getWarpTile(Type sums);
   Values getZeros(ShapedType sums);
-  /// The fragments of 16 lines by 16 terms. `line` counts from the warp's
-  /// `first`.
+  /// The fragments of 16 lines by two chunks of terms. `line` counts from the
+  /// warp's `first`.
   Values loadFragments(LoadOp tile, Side side, const IndexExpr &first,
                        int64_t line, int64_t term, int64_t run);
 };
@@ -116,13 +118,13 @@ IndexExpr WarpTiles::getSharedOffset(Value buffer, Value slot,
   // than the banks differ in theirs already.
   IndexExpr place =
       floorMod(row, 2) + 2 * floorMod(floorDiv(row, layout.getRun()), kQuad);
-  int64_t period = std::min(length / kChunk, kBankChunks);
+  int64_t period = std::min(length / getWidth(), kBankChunks);
   IndexExpr low = floorMod(chunk, period);
   Value mask = builder.index(floorDiv(place, kBankChunks / period));
   IndexExpr swizzled = builder.createVariable(
       period, arith::XOrIOp::create(builder, mask, builder.index(low)));
   return getIndex(slot) * shape[1] * shape[3] + row * length +
-         (chunk - low + swizzled) * kChunk;
+         (chunk - low + swizzled) * getWidth();
 }
 
 SmallVector<Chunk> WarpTiles::getChunks(FactorOp op) {
@@ -130,17 +132,17 @@ SmallVector<Chunk> WarpTiles::getChunks(FactorOp op) {
           length = op.getType().getDimSize(2);
   if (!runsAlongTerms(*product, op.getSide()))
     std::swap(rows, length);
-  auto [row, number] = emitter.splitThread(length / kChunk);
+  auto [row, number] = emitter.splitThread(length / getWidth());
   SmallVector<Chunk> chunks;
   for (int64_t first = 0; first < rows;
-       first += emitter.getNumThreads() * kChunk / length)
+       first += emitter.getNumThreads() * getWidth() / length)
     chunks.push_back({row + first, number, emitter.isLess(row + first, rows)});
   return chunks;
 }
 
 Source WarpTiles::getSource(FactorOp op, const Chunk &chunk,
                             const IndexExpr &lane) {
-  IndexExpr line = chunk.row, term = chunk.number * kChunk + lane;
+  IndexExpr line = chunk.row, term = chunk.number * getWidth() + lane;
   if (!runsAlongTerms(*product, op.getSide()))
     std::swap(line, term);
   bool isLeft = op.getSide() == Side::Lhs;
@@ -158,7 +160,7 @@ void WarpTiles::lower(CopyOp op) {
   auto tile = op.getTile().getDefiningOp<FactorOp>();
   Kernel &kernel = emitter.getKernel();
   for (const Chunk &chunk : getChunks(tile)) {
-    IndexExpr lane = kernel.getContext().createLoop(kChunk);
+    IndexExpr lane = kernel.getContext().createLoop(getWidth());
     Source source = getSource(tile, chunk, lane);
     Factor factor = *getFactor(
         kernel.getContext(), getFactorRegion(product->op, tile.getSide()),
@@ -167,11 +169,11 @@ void WarpTiles::lower(CopyOp op) {
 
     Substitution first = {{lane.getAtom(), 0}};
     Value isInside = emitter.isLess(0, 1);
-    IndexExpr count = kChunk;
+    IndexExpr count = getWidth();
     for (const IndexExpr &bound : source.bounds) {
       IndexExpr start = bound.substitute(first);
       isInside = emitter.both(isInside, emitter.isLess(-1, start));
-      if (variesAlong(floorDiv(bound, kChunk), lane))
+      if (variesAlong(floorDiv(bound, getWidth()), lane))
         count = minOf(count, start + 1);
     }
     Value all = builder.index(count * getElementBytes(factor.getType()));
@@ -195,13 +197,13 @@ void WarpTiles::lower(FactorOp op) {
     return;
   Values values;
   for (const Chunk &chunk : getChunks(op)) {
-    Lanes lanes = builder.createLanes(kChunk);
+    Lanes lanes = builder.createLanes(getWidth());
     Source source = getSource(op, chunk, lanes.getIndex());
     Value isInside = chunk.exists;
     for (const IndexExpr &bound : source.bounds) {
       isInside = emitter.both(
           isInside, emitter.isLess(-1, bound.substitute({{lanes.lane, 0}})));
-      if (variesAlong(floorDiv(bound, kChunk), lanes.getIndex()))
+      if (variesAlong(floorDiv(bound, getWidth()), lanes.getIndex()))
         lanes = builder.restrict(lanes, builder.isNegative(-1 - bound, lanes));
     }
     values.push_back(emitter.guard(isInside, {}, [&] {
@@ -218,7 +220,7 @@ void WarpTiles::lower(StoreOp op) {
   for (auto [chunk, value] :
        llvm::zip_equal(getChunks(op.getTile().getDefiningOp<FactorOp>()),
                        registers.at(op.getTile()))) {
-    Lanes lanes = builder.createLanes(kChunk);
+    Lanes lanes = builder.createLanes(getWidth());
     IndexExpr offset = getSharedOffset(op.getBuffer(), op.getOffsets().front(),
                                        chunk.row, chunk.number);
     emitter.guard(chunk.exists, [&, value = value] {
@@ -267,14 +269,14 @@ GridLowering::Values WarpTiles::loadFragments(LoadOp tile, Side side,
   if (side == Side::Rhs)
     std::swap(lineHalf, termHalf);
   IndexExpr lineMatrix = lineHalf + line / kMatrixSide;
-  IndexExpr termMatrix = termHalf + term / kMatrixSide;
+  IndexExpr termMatrix = termHalf + term / getWidth();
   IndexExpr odd = getDigit(1, 2), pair = getDigit(2, kQuad);
 
   bool isTransposed = getLayout(tile.getBuffer()).getTransposed();
   IndexExpr row = odd + (isTransposed ? getLine(termMatrix, pair, 2)
                                       : first + getLine(lineMatrix, pair, run));
   IndexExpr chunk =
-      isTransposed ? floorDiv(first, kChunk) + lineMatrix : termMatrix;
+      isTransposed ? floorDiv(first, getWidth()) + lineMatrix : termMatrix;
   IndexExpr offset =
       getSharedOffset(tile.getBuffer(), tile.getOffsets().front(), row, chunk);
   return loadMatrices(builder,

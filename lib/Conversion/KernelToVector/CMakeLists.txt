@@ -1,11 +1,13 @@
 aten_aot_compiler_library(AtenAOTKernelToVector
-  BF16Dot.cpp
+  DotProducts.cpp
   ExpandVectorMath.cpp
   KernelToVector.cpp
   LoopNest.cpp
+  MatrixTile.cpp
   Pieces.cpp
   Polynomials.cpp
   RegisterTile.cpp
+  Staging.cpp
   TaskEmitter.cpp
   TileEmitter.cpp
   LINK AtenAOTKernelCommon)

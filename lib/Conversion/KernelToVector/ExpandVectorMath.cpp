@@ -1,6 +1,5 @@
 //===- ExpandVectorMath.cpp - Replace maths functions by vector code ------===//
 
-#include "BF16Dot.h"
 #include "Pieces.h"
 #include "Polynomials.h"
 #include "aten-aot/Conversion/KernelCommon/LaneBuilder.h"
@@ -118,10 +117,6 @@ Value ExpandVectorMathPass::expand(Operation *op, const Function &function) {
 void ExpandVectorMathPass::runOnOperation() {
   for (auto kernel : getOperation().getOps<LLVM::LLVMFuncOp>()) {
     kernel.walk([&](Operation *op) {
-      if (isBF16Dot(op) && vectorBits < 512) {
-        op->getResult(0).replaceAllUsesWith(cpu::expandBF16Dot(op));
-        return op->erase();
-      }
       const Function *function = llvm::find_if(kFunctions, [&](auto &known) {
         return known.op == op->getName().getStringRef();
       });

@@ -7,8 +7,7 @@
 
 #include "TileEmitter.h"
 
-#include "BF16Dot.h"
-#include "mlir/Dialect/Math/IR/Math.h"
+#include "DotProducts.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace aten_aot;
@@ -16,8 +15,8 @@ using namespace aten_aot::cpu;
 using namespace aten_aot::kernel;
 using namespace mlir;
 
-/// A limit for offsets that are only prefetched.
-static constexpr int64_t kAnyOffset = int64_t{1} << 48;
+/// Two units, each with a latency of four cycles.
+static constexpr int64_t kSumsInFlight = 8;
 
 /// Emits one kernel.product.
 class TileEmitter::RegisterTile {
@@ -26,32 +25,30 @@ public:
   Values emit();
 
 private:
-  /// One vector of the tile's columns.
-  struct Columns {
-    IndexExpr start;
-    Lanes lanes;
-  };
-
-  /// A row of the tile. `buffer` starts at it, if there is an indirection
-  /// buffer.
+  /// A row of the tile. `buffer` starts at it, if it is read through one.
   struct Row {
     IndexExpr index;
     std::optional<Buffer> buffer;
   };
 
-  Columns getColumns(const IndexExpr &first, int64_t vector, const Lanes &all,
-                     bool mayOverrun);
   SmallVector<Row> getRows(const IndexExpr &outer);
   Value loadOperand(const Buffer &buffer, const IndexExpr &offset,
                     const Lanes &lanes);
-  Value readRhs(const ContractionPoint &point, const Lanes &lanes);
+  Value readRhs(int64_t vector, const IndexExpr &outer, const IndexExpr &inner);
   Value readLhs(const Row &row, ContractionPoint point, const Lanes &lanes);
   Value multiplyAdd(Value left, Value right, Value sum);
   /// Adds one instruction's terms, which count from the tiles' corners.
   void emitStep(ArrayRef<Row> rows, const IndexExpr &outer,
                 const IndexExpr &inner, Value *sum);
-  void planPrefetch();
-  void emitPrefetch(const IndexExpr &iteration);
+  /// The same for `count` terms. `sums` has a set of sums for each chain.
+  Values emitSteps(ArrayRef<Row> rows, const IndexExpr &outer,
+                   const IndexExpr &first, int64_t count, Values sums);
+  Values emitShortSums(ArrayRef<Row> rows, const IndexExpr &outer,
+                       const IndexExpr &first, int64_t count, Values sums);
+  Values emitInnerLoop(const IndexExpr &outer, Values sums);
+  /// Adds the sums of one group, times its scale, to `totals`.
+  Values addScaled(const IndexExpr &outer, const Values &sums, Values totals);
+  Values getZeros(Type type, int64_t chains = 1);
 
   TileEmitter &owner;
   LaneBuilder &builder;
@@ -59,12 +56,11 @@ private:
   const ContractionKernel &product;
   ProductOp op;
   const Instruction &instruction;
-  FactorOp lhs;
+  FactorOp lhs, rhs;
+  Type productType;
   ContractionPoint lhsCorner, rhsCorner;
   int64_t lanes, height, vectors, unroll;
-  /// What to prefetch of the right factor: from here, by this much an
-  /// iteration.
-  IndexExpr ahead, aheadStep;
+  Prefetch ahead;
 };
 
 TileEmitter::RegisterTile::RegisterTile(TileEmitter &owner, ProductOp op)
@@ -72,43 +68,29 @@ TileEmitter::RegisterTile::RegisterTile(TileEmitter &owner, ProductOp op)
       product(*owner.product), op(op),
       instruction(*findInstruction(op.getInstruction())),
       lhs(op.getLhs().getDefiningOp<FactorOp>()),
-      lhsCorner(owner.getCorner(lhs)),
-      rhsCorner(owner.getCorner(op.getRhs().getDefiningOp<FactorOp>())),
+      rhs(op.getRhs().getDefiningOp<FactorOp>()),
+      productType(getProductType(product.op)), lhsCorner(owner.getCorner(lhs)),
+      rhsCorner(owner.getCorner(rhs)),
       lanes(instruction.getColumns(product.target, product.op.getSumType())),
       height(op.getType().getDimSize(0)),
       vectors(op.getType().getDimSize(1) / lanes),
-      unroll(op.getUnrollAttr().getInt()) {}
+      unroll(op.getUnrollAttr().getInt()), ahead(owner.planPrefetch(op)) {}
 
 //===----------------------------------------------------------------------===//
 // Operands
 //===----------------------------------------------------------------------===//
 
-/// Unless a factor may be read past the last column, a lane reads only if its
-/// column exists, and a vector that has none repeats the last that has.
-TileEmitter::RegisterTile::Columns
-TileEmitter::RegisterTile::getColumns(const IndexExpr &first, int64_t vector,
-                                      const Lanes &all, bool mayOverrun) {
-  Columns columns{first + vector * lanes, all};
-  if (mayOverrun)
-    return columns;
-  IndexExpr count = ceilDiv(product.columns, lanes);
-  bool hasWholeTiles = exactDiv(count, vectors).has_value();
-  if (!hasWholeTiles && vector > 0)
-    columns.start =
-        owner.makeVariable(minOf(floorDiv(columns.start, lanes), count - 1),
-                           count) *
-        lanes;
-  if (!exactDiv(product.columns, lanes) &&
-      (!hasWholeTiles || vector + 1 == vectors))
-    columns.lanes = builder.restrict(
-        all, builder.isNegative(
-                 columns.start + all.getIndex() - product.columns, all));
-  return columns;
-}
-
 SmallVector<TileEmitter::RegisterTile::Row>
 TileEmitter::RegisterTile::getRows(const IndexExpr &outer) {
   SmallVector<Row> rows;
+  if (lhs.isStaged()) {
+    Buffer left = owner.scratch.at(lhs.getBuffer()).buffer;
+    left.pointer =
+        builder.getAddress(left, owner.getStagedOffset(lhs, 0, outer, 0));
+    for (int64_t row : llvm::seq(height))
+      rows.push_back({row * owner.scratch.at(lhs.getBuffer()).pitch, left});
+    return rows;
+  }
   if (!lhs.getRowOffsets()) {
     // Rows past the last repeat it.
     for (int64_t row : llvm::seq(height))
@@ -123,7 +105,7 @@ TileEmitter::RegisterTile::getRows(const IndexExpr &outer) {
       IndexRange(product.outerSizes).drop_front(product.access.tapLoops));
   IndexExpr tap =
       product.taps == 1 ? 0 : floorDiv(lhsCorner.outer + outer, outerPerTap);
-  IndexExpr first = tap * pitch + owner.getIndex(lhs.getFirstRow());
+  IndexExpr first = tap * pitch + owner.getIndex(lhs.getFirstLine());
   for (int64_t row : llvm::seq(height)) {
     Buffer left = owner.getInput(product.lhs->tensor);
     left.pointer = LLVM::GEPOp::create(builder, left.pointer.getType(),
@@ -139,37 +121,55 @@ TileEmitter::RegisterTile::getRows(const IndexExpr &outer) {
 Value TileEmitter::RegisterTile::loadOperand(const Buffer &buffer,
                                              const IndexExpr &offset,
                                              const Lanes &active) {
-  if (instruction.layout == Instruction::Layout::Registers)
+  if (instruction.isOnRegisters())
     return builder.spread(owner.widenTo(builder.load(buffer, offset, active),
-                                        buffer.elementType,
-                                        product.op.getSumType()),
+                                        buffer.elementType, productType),
                           lanes);
   IndexExpr first = offset.substitute({{active.lane, 0}});
   Buffer words{
       builder.getAddress(buffer, first),
       builder.getIntegerType(instruction.terms *
                              buffer.elementType.getIntOrFloatBitWidth()),
-      /*alignment=*/1, /*invariant=*/true};
+      /*alignment=*/1, buffer.invariant};
   return builder.spread(
       builder.load(words, first == offset ? 0 : active.getIndex(), active),
       lanes);
 }
 
-Value TileEmitter::RegisterTile::readRhs(const ContractionPoint &point,
-                                         const Lanes &active) {
-  Indices loops = product.getLoops(point);
-  if (instruction.layout == Instruction::Layout::Registers)
-    return builder.spread(
-        owner.emitFactor(*product.stage, product.op.getRhs(), {loops, active}),
-        lanes);
-  return loadOperand(owner.getInput(product.rhsRead->tensor),
-                     kernel.getValueAt(product.rhsRead->indices.front(), loops),
-                     active);
+Value TileEmitter::RegisterTile::readRhs(int64_t vector, const IndexExpr &outer,
+                                         const IndexExpr &inner) {
+  if (rhs.isStaged()) {
+    Lanes all = builder.createLanes(lanes * instruction.terms);
+    return builder.load(
+        owner.scratch.at(rhs.getBuffer()).buffer,
+        owner.getStagedOffset(rhs, vector * lanes, outer, inner) +
+            all.getIndex(),
+        all);
+  }
+  auto [start, active] = owner.getColumns(rhsCorner.column, vector, vectors,
+                                          builder.createLanes(lanes));
+  // The factor is computed for each of a lane's terms, as they lie in a panel.
+  if (instruction.terms > 1)
+    active = builder.createLanes(lanes * instruction.terms);
+  Indices loops =
+      product.getLoops({rhsCorner.batch, rhsCorner.row,
+                        start + floorDiv(active.getIndex(), instruction.terms),
+                        rhsCorner.outer + outer,
+                        rhsCorner.inner + inner +
+                            floorMod(active.getIndex(), instruction.terms)});
+  Region &region = product.op.getRhs();
+  Value value = owner.emitNarrowFactor(*product.stage, region, {loops, active});
+  return builder.spread(owner.widenTo(value, getFactorType(region),
+                                      rhs.getType().getElementType()),
+                        active.getWidth());
 }
 
 /// `point` has the vector's first column.
 Value TileEmitter::RegisterTile::readLhs(const Row &row, ContractionPoint point,
                                          const Lanes &active) {
+  if (lhs.isStaged())
+    return loadOperand(*row.buffer, row.index + point.inner - lhsCorner.inner,
+                       active);
   if (!row.buffer) {
     point.row = row.index;
     point.column = point.column + active.getIndex();
@@ -207,15 +207,9 @@ Value TileEmitter::RegisterTile::readLhs(const Row &row, ContractionPoint point,
 
 Value TileEmitter::RegisterTile::multiplyAdd(Value left, Value right,
                                              Value sum) {
-  switch (instruction.opcode) {
-  case Instruction::Opcode::MMA:
-    llvm_unreachable("no CPU has it");
-  case Instruction::Opcode::FMA:
-    return math::FmaOp::create(builder, left, right, sum);
-  case Instruction::Opcode::VDPBF16PS:
-    return buildBF16Dot(builder, sum, left, right);
-  }
-  llvm_unreachable("an instruction without a lowering");
+  if (instruction.isOnRegisters())
+    return builder.multiplyAdd(left, right, sum);
+  return buildDotProduct(builder, instruction.opcode, sum, left, right);
 }
 
 void TileEmitter::RegisterTile::emitStep(ArrayRef<Row> rows,
@@ -229,13 +223,10 @@ void TileEmitter::RegisterTile::emitStep(ArrayRef<Row> rows,
   Values rights;
   SmallVector<Columns> groups;
   for (int64_t vector : llvm::seq(vectors)) {
-    auto [start, active] = getColumns(rhsCorner.column, vector, all,
-                                      product.panel % (vectors * lanes) == 0);
-    rights.push_back(
-        readRhs(advance(rhsCorner, start + all.getIndex()), active));
+    rights.push_back(readRhs(vector, outer, inner));
     if (product.isGrouped)
-      groups.push_back(
-          getColumns(lhsCorner.column, vector, all, /*mayOverrun=*/false));
+      groups.push_back(owner.getColumns(lhsCorner.column, vector, vectors, all,
+                                        /*isRhs=*/false));
   }
   for (const Row &row : rows) {
     Value left;
@@ -251,69 +242,126 @@ void TileEmitter::RegisterTile::emitStep(ArrayRef<Row> rows,
   }
 }
 
-void TileEmitter::RegisterTile::planPrefetch() {
-  auto next = op.getNext().getDefiningOp<FactorOp>();
-  ContractionPoint corner = owner.getCorner(next);
-  // Panels follow each other, also from one batch to the next, so the column
-  // may be past the last.
-  IndexExpr column = std::exchange(corner.column, 0);
-  IndexExpr start = builder.createVariable(
-      kAnyOffset,
-      builder.index(kernel.getValueAt(product.rhsRead->indices.front(),
-                                      product.getLoops(corner)) +
-                    column * aten_aot::product(kernel.getReducedSizes())));
-  int64_t elements = unroll * vectors * lanes;
-  aheadStep = owner.makeVariable(
-      ceilDiv(elements, owner.getIndex(op.getShares())), elements + 1);
-  ArrayRef<int64_t> shape = next.getType().getShape();
-  int64_t iterations = shape[1] * llvm::divideCeilSigned(shape[2], unroll);
-  ahead = start + owner.getIndex(op.getShare()) * iterations * aheadStep;
+TileEmitter::Values TileEmitter::RegisterTile::getZeros(Type type,
+                                                        int64_t chains) {
+  int64_t width = lanes * product.op.getSumType().getIntOrFloatBitWidth() /
+                  type.getIntOrFloatBitWidth();
+  return Values(chains * height * vectors,
+                builder.identity(getAddition(type), type, width));
 }
 
-void TileEmitter::RegisterTile::emitPrefetch(const IndexExpr &iteration) {
-  const Buffer &right = owner.getInput(product.rhsRead->tensor);
-  int64_t line = kCacheLine / getElementBytes(right.elementType);
-  for (int64_t number : llvm::seq(op.getLinesAttr().getInt()))
-    owner.prefetch(right, ahead + iteration * aheadStep + number * line);
+/// vpmaddubsw gives sums of two products in 16 bits. As many are added there as
+/// cannot overflow, and then widened.
+TileEmitter::Values TileEmitter::RegisterTile::emitShortSums(
+    ArrayRef<Row> rows, const IndexExpr &outer, const IndexExpr &first,
+    int64_t count, Values sums) {
+  Type type = getFactorType(product.op.getRhs());
+  int64_t largest =
+      llvm::maxUIntN(type.getIntOrFloatBitWidth() - !type.isUnsignedInteger()) +
+      1;
+  int64_t run = INT16_MAX / (2 * UINT8_MAX * largest) * instruction.terms;
+  for (int64_t begin = 0; begin < count; begin += run) {
+    Values shorts = getZeros(builder.getI16Type());
+    for (int64_t term = begin; term < std::min(begin + run, count);
+         term += instruction.terms)
+      emitStep(rows, outer, first + term, shorts.data());
+    Value ones = builder.constant(shorts.front().getType(), 1);
+    for (auto [sum, part] : llvm::zip_equal(sums, shorts))
+      sum = buildDotProduct(builder, Instruction::Opcode::VPMADDWD, sum, part,
+                            ones);
+  }
+  return sums;
+}
+
+TileEmitter::Values TileEmitter::RegisterTile::emitSteps(ArrayRef<Row> rows,
+                                                         const IndexExpr &outer,
+                                                         const IndexExpr &first,
+                                                         int64_t count,
+                                                         Values sums) {
+  if (instruction.opcode == Instruction::Opcode::VPMADDUBSW)
+    return emitShortSums(rows, outer, first, count, std::move(sums));
+  // Terms that share a load follow each other, a row at a time.
+  int64_t band = product.sharesLoads(lanes) ? 1 : height;
+  int64_t chains = std::ssize(sums) / (height * vectors);
+  for (int64_t row = 0; row < height; row += band)
+    for (int64_t step : llvm::seq(count / instruction.terms))
+      emitStep(rows.slice(row, band), outer, first + step * instruction.terms,
+               &sums[(step % chains * height + row) * vectors]);
+  return sums;
+}
+
+TileEmitter::Values
+TileEmitter::RegisterTile::emitInnerLoop(const IndexExpr &outer, Values sums) {
+  IndexExpr count = owner.getIndex(lhs.getInnerCount());
+  IndexExpr iterations = floorDiv(count, unroll), done = iterations * unroll;
+  int64_t step = instruction.terms;
+  SmallVector<Row> rows = getRows(outer);
+  sums = builder.forEach(
+      iterations, sums, [&](const IndexExpr &iteration, Values values) {
+        values = emitSteps(rows, outer, iteration * unroll, unroll,
+                           std::move(values));
+        owner.emitPrefetch(ahead, outer * iterations + iteration);
+        return values;
+      });
+  return builder.forEach(floorDiv(count - done, step), sums,
+                         [&](const IndexExpr &number, Values values) {
+                           return emitSteps(rows, outer, done + number * step,
+                                            step, std::move(values));
+                         });
+}
+
+TileEmitter::Values TileEmitter::RegisterTile::addScaled(const IndexExpr &outer,
+                                                         const Values &sums,
+                                                         Values totals) {
+  for (int64_t vector : llvm::seq(vectors)) {
+    auto [start, active] = owner.getColumns(rhsCorner.column, vector, vectors,
+                                            builder.createLanes(lanes));
+    Indices loops =
+        product.getLoops({rhsCorner.batch, rhsCorner.row,
+                          start + active.getIndex(), rhsCorner.outer + outer});
+    Value scale = builder.spread(owner.emitNarrowFactor(*product.stage,
+                                                        product.op.getScale(),
+                                                        {loops, active}),
+                                 lanes);
+    for (int64_t number = vector; number < height * vectors; number += vectors)
+      totals[number] = builder.multiplyAdd(
+          owner.widenTo(sums[number], productType, product.op.getSumType()),
+          scale, totals[number]);
+  }
+  return totals;
 }
 
 TileEmitter::Values TileEmitter::RegisterTile::emit() {
-  bool prefetches = op.getNext() && product.rhsRead;
-  if (prefetches)
-    planPrefetch();
-  IndexExpr innerCount = owner.getIndex(lhs.getInnerCount());
-  IndexExpr iterations = floorDiv(innerCount, unroll);
-  int64_t step = instruction.terms;
-  // Terms that share a load follow each other, a row at a time.
-  int64_t band = product.sharesLoads(lanes) ? 1 : height;
-
-  auto addOuter = [&](const IndexExpr &outer, Values sums) {
-    SmallVector<Row> rows = getRows(outer);
-    sums = builder.forEach(
-        iterations, sums, [&](const IndexExpr &iteration, Values values) {
-          for (int64_t row = 0; row < height; row += band)
-            for (int64_t term = 0; term < unroll; term += step)
-              emitStep(ArrayRef(rows).slice(row, band), outer,
-                       iteration * unroll + term, &values[row * vectors]);
-          if (prefetches)
-            emitPrefetch(outer * iterations + iteration);
-          return values;
+  IndexExpr outers = owner.getIndex(lhs.getOuterCount());
+  if (!product.op.getScale().empty() && !rhs.isStaged())
+    return builder.forEach(
+        outers, getZeros(product.op.getSumType()),
+        [&](const IndexExpr &outer, Values totals) {
+          return addScaled(outer, emitInnerLoop(outer, getZeros(productType)),
+                           std::move(totals));
         });
-    IndexExpr done = iterations * unroll;
-    return builder.forEach(floorDiv(innerCount - done, step), sums,
-                           [&](const IndexExpr &number, Values values) {
-                             emitStep(rows, outer, done + number * step,
-                                      values.data());
-                             return values;
-                           });
-  };
-  Value zeros =
-      builder.identity(Combiner::addf, product.op.getSumType(), lanes);
-  return builder.forEach(owner.getIndex(lhs.getOuterCount()),
-                         Values(height * vectors, zeros), addOuter);
+
+  // Narrow weights arrive faster than a few sums could take them in turn.
+  int64_t count = height * vectors, chains = 1;
+  if (instruction.isOnRegisters() && product.rhsRead && !product.isGrouped &&
+      !productType.isInteger() &&
+      getElementTypeOrSelf(product.rhsRead->tensor) != productType)
+    chains = std::clamp<int64_t>(kSumsInFlight / count, 1, unroll);
+  Values sums =
+      builder.forEach(outers, getZeros(productType, chains),
+                      [&](const IndexExpr &outer, Values values) {
+                        return emitInnerLoop(outer, std::move(values));
+                      });
+  for (int64_t number : llvm::seq(count, chains * count))
+    sums[number % count] =
+        builder.combine(Combiner::addf, sums[number % count], sums[number]);
+  sums.resize(count);
+  return sums;
 }
 
 void TileEmitter::lower(ProductOp op) {
+  if (findInstruction(op.getInstruction())->isOnTiles())
+    return multiplyOnTiles(op);
   Values sums = RegisterTile(*this, op).emit();
   registers[op] = sums;
 }

@@ -86,12 +86,15 @@ IndexExpr TaskEmitter::emitFunction() {
   IndexExpr tasks = product(getGridSizes(kernel.getContext(), grid));
   Value begin = entry->getArgument(1);
   Value count = arith::SubIOp::create(builder, entry->getArgument(2), begin);
-  builder.forEach(
-      tasks == 1 ? tasks : builder.createVariable(tasks + 1, count),
-      [&](const IndexExpr &step) {
-        lowerTask(builder.createVariable(
-            tasks, arith::AddIOp::create(builder, begin, builder.index(step))));
-      });
+  surroundTasks([&] {
+    builder.forEach(
+        tasks == 1 ? tasks : builder.createVariable(tasks + 1, count),
+        [&](const IndexExpr &step) {
+          lowerTask(builder.createVariable(
+              tasks,
+              arith::AddIOp::create(builder, begin, builder.index(step))));
+        });
+  });
   // Streaming stores are not ordered with the one that signals the end.
   if (hasStreamed)
     LLVM::FenceOp::create(builder, LLVM::AtomicOrdering::seq_cst);

@@ -27,6 +27,11 @@ protected:
   /// Whether stores to a result may bypass the caches.
   virtual bool isStreamed(unsigned result) { return false; }
 
+  /// Adds what a call does once, before and after its tasks.
+  virtual void surroundTasks(llvm::function_ref<void()> emitTasks) {
+    emitTasks();
+  }
+
   /// Loops over [0, count) by vectors. A last one that is not full is masked,
   /// and has the same width only if values are carried.
   Values forEachVector(

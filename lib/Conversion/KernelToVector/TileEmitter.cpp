@@ -29,8 +29,16 @@ void TileEmitter::lowerTileOp(Operation *op) {
 
 void TileEmitter::lower(AllocOp op) {
   MemRefType type = op.getType();
-  scratch[op] = {allocateScratch(type.getElementType(), type.getNumElements()),
-                 type.getDimSize(1)};
+  int64_t pitch = type.getNumElements() / type.getDimSize(0);
+  if (type.getRank() == 3) {
+    // Staging writes whole vectors. An odd number of cache lines spreads a
+    // tile's rows over the sets.
+    int64_t line = kCacheLine / getElementBytes(type.getElementType());
+    pitch = ((llvm::divideCeilSigned(pitch, line) + 1) | 1) * line;
+  }
+  scratch[op] = {
+      allocateScratch(type.getElementType(), type.getDimSize(0) * pitch),
+      pitch};
 }
 
 IndexExpr TileEmitter::getOffset(Value buffer, ValueRange offsets) {
@@ -45,6 +53,14 @@ void TileEmitter::lower(LoadOp op) {
 
 void TileEmitter::lower(StoreOp op) {
   auto [buffer, pitch] = scratch.at(op.getBuffer());
+  if (auto factor = op.getTile().getDefiningOp<FactorOp>())
+    return factor.getSide() == Side::Rhs
+               ? stageRhs(factor, buffer)
+               : stageLhs(factor, {buffer, pitch},
+                          getIndex(op.getOffsets()[0]));
+  auto source = op.getTile().getDefiningOp<ProductOp>();
+  if (findInstruction(source.getInstruction())->isOnTiles())
+    return store(source, op);
   Values sums = registers.at(op.getTile());
   Lanes lanes = builder.createLanes(getWidth(sums.front()));
   int64_t vectors = op.getTile().getType().getDimSize(1) / lanes.getWidth();
@@ -58,8 +74,8 @@ void TileEmitter::lower(StoreOp op) {
     sums = builder.when(getCondition(op.getAddIf()), sums, [&] {
       Values totals;
       for (auto [sum, offset] : llvm::zip_equal(sums, offsets))
-        totals.push_back(arith::AddFOp::create(
-            builder, sum, builder.load(buffer, offset, lanes)));
+        totals.push_back(builder.combine(getAddition(sum.getType()), sum,
+                                         builder.load(buffer, offset, lanes)));
       return totals;
     });
   for (auto [sum, offset] : llvm::zip_equal(sums, offsets))
@@ -73,6 +89,96 @@ void TileEmitter::lower(PrefetchOp op) {
   int64_t line = kCacheLine / getElementBytes(buffer.elementType);
   for (int64_t offset = 0; std::cmp_less(offset, op.getCount()); offset += line)
     prefetch(buffer, start + offset);
+}
+
+//===----------------------------------------------------------------------===//
+// Panels
+//===----------------------------------------------------------------------===//
+
+/// Where a panel has a few narrow terms in each column's word, this loads the
+/// words and shifts, which is cheaper than a shuffle.
+Value TileEmitter::readInput(Value argument, const IndexExpr &offset,
+                             const Lanes &lanes) {
+  const Buffer &buffer = getInput(argument);
+  auto adjacent = static_cast<int64_t>(product->op.getPanelTerms());
+  int64_t bits = 8LL * getElementBytes(buffer.elementType);
+  if (product->panel == 1 || adjacent == 1 || adjacent * bits > 32 ||
+      !llvm::isPowerOf2_64(adjacent) || !lanes.lane || !product->rhsRead ||
+      argument != product->rhsRead->tensor || buffer.elementType.isInteger(1) ||
+      offset.getCoefficient(lanes.lane) != IndexExpr(adjacent))
+    return TaskEmitter::readInput(argument, offset, lanes);
+  IndexExpr first = offset.substitute({{lanes.lane, 0}});
+  IndexExpr place = floorMod(first, adjacent);
+  Type word = builder.getIntegerType(adjacent * bits);
+  Value words = builder.load({builder.getAddress(buffer, first - place), word,
+                              /*alignment=*/1, /*invariant=*/true},
+                             lanes.getIndex(), lanes);
+  Value shift = builder.resize(builder.index(place * bits), adjacent * bits);
+  return builder.resize(
+      arith::ShRUIOp::create(builder, words,
+                             builder.spread(shift, lanes.getWidth())),
+      bits);
+}
+
+/// Unless a factor may be read past the last column, a lane reads only if its
+/// column exists, and a vector that has none repeats the last that has.
+TileEmitter::Columns TileEmitter::getColumns(const IndexExpr &first,
+                                             int64_t vector, int64_t vectors,
+                                             const Lanes &all, bool isRhs) {
+  int64_t lanes = all.getWidth();
+  Columns columns{first + vector * lanes, all};
+  if (isRhs && product->panel % (vectors * lanes) == 0)
+    return columns;
+  IndexExpr count = ceilDiv(product->columns, lanes);
+  bool hasWholeTiles = exactDiv(count, vectors).has_value();
+  if (!hasWholeTiles && vector > 0)
+    columns.start =
+        makeVariable(minOf(floorDiv(columns.start, lanes), count - 1), count) *
+        lanes;
+  if (!exactDiv(product->columns, lanes) &&
+      !(isRhs && product->panel % lanes == 0) &&
+      (!hasWholeTiles || vector + 1 == vectors))
+    columns.lanes = builder.restrict(
+        all, builder.isNegative(
+                 columns.start + all.getIndex() - product->columns, all));
+  return columns;
+}
+
+TileEmitter::Prefetch TileEmitter::planPrefetch(ProductOp op) {
+  // A limit for offsets that are only prefetched.
+  constexpr int64_t kAnyOffset = int64_t{1} << 48;
+  if (!op.getNext() || !product->rhsRead)
+    return {};
+  auto next = op.getNext().getDefiningOp<FactorOp>();
+  ContractionPoint corner = getCorner(next);
+  // Panels follow each other, also from one batch to the next, so the column
+  // may be past the last.
+  IndexExpr column = std::exchange(corner.column, 0);
+  IndexExpr length =
+      ceilDiv(aten_aot::product(kernel.getReducedSizes()), product->rhsPacking);
+  IndexExpr start = builder.createVariable(
+      kAnyOffset,
+      builder.index(kernel.getValueAt(product->rhsRead->indices.front(),
+                                      product->getLoops(corner)) +
+                    column * length));
+  int64_t unroll = op.getUnrollAttr().getInt();
+  int64_t elements = unroll * op.getType().getDimSize(1) / product->rhsPacking;
+  IndexExpr step =
+      makeVariable(ceilDiv(elements, getIndex(op.getShares())), elements + 1);
+  ArrayRef<int64_t> shape = next.getType().getShape();
+  int64_t iterations = shape[1] * llvm::divideCeilSigned(shape[2], unroll);
+  return {start + getIndex(op.getShare()) * iterations * step, step,
+          op.getLinesAttr().getInt()};
+}
+
+void TileEmitter::emitPrefetch(const Prefetch &ahead,
+                               const IndexExpr &iteration) {
+  for (int64_t number : llvm::seq(ahead.lines)) {
+    const Buffer &right = getInput(product->rhsRead->tensor);
+    prefetch(right,
+             ahead.start + iteration * ahead.step +
+                 number * (kCacheLine / getElementBytes(right.elementType)));
+  }
 }
 
 //===----------------------------------------------------------------------===//
@@ -167,7 +273,7 @@ void TileEmitter::lower(EpilogueOp op) {
       Point point{
           product->getParallelLoops({at[0], at[1] + row, at[2] + column}),
           lanes};
-      Value zeros = builder.identity(Combiner::addf, type, lanes.getWidth());
+      Value zeros = builder.identity(getAddition(type), type, lanes.getWidth());
       Values sum = builder.when(isKept, {zeros}, [&] {
         // The rows of the buffer are whole steps, so this needs no mask.
         return Values{builder.load(

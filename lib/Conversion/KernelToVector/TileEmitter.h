@@ -14,7 +14,21 @@ public:
 private:
   class RegisterTile;
 
-  /// An array of two dimensions on the stack.
+  /// One vector of a tile's columns.
+  struct Columns {
+    IndexExpr start;
+    Lanes lanes;
+  };
+
+  /// What a product prefetches of the right factor: from `start` on, and so
+  /// much further in each iteration.
+  struct Prefetch {
+    IndexExpr start, step;
+    int64_t lines = 0;
+  };
+
+  /// An array on the stack, whose lines are `pitch` apart. A staged right
+  /// factor has its terms outermost instead.
   struct Scratch {
     Buffer buffer;
     int64_t pitch;
@@ -29,6 +43,32 @@ private:
   void lower(kernel::StoreOp op);
   void lower(kernel::PrefetchOp op);
   void lower(kernel::EpilogueOp op);
+
+  mlir::Value readInput(mlir::Value argument, const IndexExpr &offset,
+                        const Lanes &lanes) override;
+
+  /// Vector number `vector` of a tile's `vectors`, from the column `first` on.
+  Columns getColumns(const IndexExpr &first, int64_t vector, int64_t vectors,
+                     const Lanes &all, bool isRhs = true);
+  Prefetch planPrefetch(kernel::ProductOp op);
+  void emitPrefetch(const Prefetch &ahead, const IndexExpr &iteration);
+
+  // Staging.cpp
+  void stageLhs(kernel::FactorOp factor, const Scratch &to,
+                const IndexExpr &line);
+  void stageRun(const ContractionPoint &first, const IndexExpr &count,
+                const Buffer &to, const IndexExpr &offset);
+  void stageRhs(kernel::FactorOp factor, const Buffer &to);
+  /// Where a staged tile has a term, which counts from its corner, of a line.
+  IndexExpr getStagedOffset(kernel::FactorOp factor, const IndexExpr &line,
+                            const IndexExpr &outer, const IndexExpr &inner);
+  /// How many terms of a column are adjacent in a staged right factor.
+  int64_t getStagedTerms();
+
+  // MatrixTile.cpp
+  void surroundTasks(llvm::function_ref<void()> emitTasks) override;
+  void multiplyOnTiles(kernel::ProductOp op);
+  void store(kernel::ProductOp source, kernel::StoreOp op);
 
   /// How far some zeros lie from the left factor, in its elements.
   mlir::Value getOffsetOfZeros();

@@ -2,6 +2,7 @@
 
 #include "Arguments.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
+#include "aten-aot/Dialect/ATen/DTypes.h"
 #include "aten-aot/Dialect/DeclaredAttributes.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/DialectImplementation.h"
@@ -66,6 +67,14 @@ LogicalResult ATenDialect::verifyOperationAttribute(Operation *op,
   auto isInteger = [](IntegerAttr value) {
     return !isa<BoolAttr>(value) && isLiteral(value);
   };
+  auto holdsIntegers = [&] {
+    Type dtype = getElementTypeOrSelf(global.getType());
+    return isCommonDType(dtype) && dtype.isInteger() && !isBool(dtype);
+  };
+  auto isRange = [](DenseI64ArrayAttr ends) {
+    return ends.size() == 2 && ends[0] <= ends[1] && llvm::isInt<32>(ends[0]) &&
+           llvm::isInt<32>(ends[1]);
+  };
   return aten_aot::AttributeVerifier(op, attribute)
       .allow<VersionAttrHelper>(isModule, "a module", "an integer", isInteger)
       .allow<WeightsAttrHelper>(isModule, "a module", kString)
@@ -79,6 +88,10 @@ LogicalResult ATenDialect::verifyOperationAttribute(Operation *op,
       .allow<EqualsAttrHelper>(false, "an argument")
       .allow<RequiredAttrHelper>(false, "an argument")
       .allow<OptionalAttrHelper>(isa<GlobalOp>(op), "a global")
+      .allow<RangeAttrHelper>(global && !global.getIsMutable() &&
+                                  holdsIntegers(),
+                              "a global of integers that is not mutable",
+                              "a least and a most that fit 32 bits", isRange)
       .allow<PersistentAttrHelper>(global && global.getIsMutable(),
                                    "a mutable global")
       .allow<LibraryAttrHelper>(isa<CallOp>(op), "an aten.call")

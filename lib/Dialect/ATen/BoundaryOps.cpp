@@ -1,6 +1,7 @@
 //===- BoundaryOps.cpp - Globals, inputs, writes and shared results -------===//
 
 #include "Arguments.h"
+#include "aten-aot/Artifact/StoredForms.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Interfaces/ViewLikeInterface.h"
 
@@ -25,9 +26,19 @@ LogicalResult LoadOp::verifySymbolUses(SymbolTableCollection &symbols) {
       symbols.lookupNearestSymbolFrom<GlobalOp>(*this, getGlobalAttr());
   if (!global)
     return emitOpError() << getGlobalAttr() << " is not an aten.global";
-  if (global.getType() != getType())
+  Type type = global.getType();
+  if (getPacked()) {
+    auto range = global->getAttrOfType<DenseI64ArrayAttr>(kRangeAttr);
+    if (!range || range.size() != 2 ||
+        !aten_aot::IntegerRange{range[0], range[1]}.isPacked())
+      return emitOpError("expected a global with a range of 2 to 16 values");
+    type = RankedTensorType::get(
+        llvm::divideCeilSigned(cast<ShapedType>(type).getNumElements(), 2),
+        IntegerType::get(getContext(), 8, IntegerType::Unsigned));
+  }
+  if (type != getType())
     return emitOpError("expected the global's type ")
-           << global.getType() << ", got " << getType();
+           << type << ", got " << getType();
   return success();
 }
 

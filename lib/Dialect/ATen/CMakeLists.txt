@@ -28,3 +28,5 @@ aten_aot_compiler_library(AtenAOTATen
 # Registering hundreds of ops is cold code that takes a minute to optimise.
 set_source_files_properties(Operators.cpp ATenDialect.cpp PROPERTIES
   COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:Clang>:-Xclang;-disable-llvm-passes>")
+# For the header with the stored forms of weights.
+add_dependencies(AtenAOTATen AtenAOTSchema)

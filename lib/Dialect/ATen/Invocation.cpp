@@ -181,14 +181,28 @@ RankedTensorType Invocation::getResultType(unsigned index) const {
   return dyn_cast<RankedTensorType>(op->getResult(index).getType());
 }
 
+/// Kernels move the elements of a float8 weight, and widen them.
+static bool takesFloat8(const Invocation &op) {
+  static constexpr StringLiteral kMoves =
+      " alias clone detach embedding expand index_select permute select slice"
+      " squeeze t transpose unsqueeze view _unsafe_view ";
+  if (op.getName() == "_to_copy")
+    return op.getResultType() &&
+           isCommonDType(op.getResultType().getElementType());
+  return !op.has("dtype") && kMoves.contains((" " + op.getName() + " ").str());
+}
+
 Objection Invocation::findOddity() const {
+  auto isRare = [&](Type dtype) {
+    return !isCommonDType(dtype) && !(isFloat8(dtype) && takesFloat8(*this));
+  };
   for (TypeRange types :
        {TypeRange(op->getOperands()), TypeRange(op->getResults())})
     for (Type type : types) {
       if (isa<OpaqueType>(type))
         return "a value is not a strided tensor";
       auto tensor = dyn_cast<RankedTensorType>(type);
-      if (tensor && !isCommonDType(tensor.getElementType()))
+      if (tensor && isRare(tensor.getElementType()))
         return llvm::formatv("kernels do not compute in {0}",
                              tensor.getElementType());
     }
@@ -197,7 +211,7 @@ Objection Invocation::findOddity() const {
   for (NamedAttribute entry : arguments) {
     Kind kind = schema->find(entry.getName())->kind;
     for (Argument item : Argument(entry.getValue(), op).getItems()) {
-      if (Type dtype = item.getDType(); dtype && !isCommonDType(dtype))
+      if (Type dtype = item.getDType(); dtype && isRare(dtype))
         return llvm::formatv("kernels do not compute in {0}", dtype);
       if (item && item.getValue() &&
           !llvm::is_contained({Kind::Tensor, Kind::Scalar, Kind::SymInt}, kind))

@@ -117,10 +117,21 @@ Value Body::real(const IndexExpr &expr, Type type) {
   return arith::SIToFPOp::create(*this, type, integer(expr));
 }
 
-Value Body::widen(Value element, Type type) {
-  if (element.getType() == type)
+Value Body::widen(Value element, Type type, Type range) {
+  Type held = element.getType();
+  type = getSignless(type);
+  if (held == type)
     return element;
-  return arith::ExtFOp::create(*this, type, element, /*fastmath=*/nullptr);
+  if (!held.isInteger())
+    return arith::ExtFOp::create(*this, type, element, /*fastmath=*/nullptr);
+  bool isUnsigned = range && range.isUnsignedInteger();
+  if (!type.isInteger())
+    return isUnsigned ? Value(arith::UIToFPOp::create(*this, type, element))
+                      : arith::SIToFPOp::create(*this, type, element);
+  if (type.getIntOrFloatBitWidth() < held.getIntOrFloatBitWidth())
+    return arith::TruncIOp::create(*this, type, element);
+  return isUnsigned ? Value(arith::ExtUIOp::create(*this, type, element))
+                    : arith::ExtSIOp::create(*this, type, element);
 }
 
 IndexExpr Body::asIndex(Value value) {
@@ -226,7 +237,8 @@ public:
   FactorValue run(kernel::YieldOp yield) {
     copyUpTo(yield);
     Value value = lookup(yield.getValue());
-    return {value, yield.getPresent() ? lookup(yield.getPresent()) : nullptr};
+    return {value, yield.getPresent() ? lookup(yield.getPresent()) : nullptr,
+            yield.getRange().value_or(nullptr)};
   }
 
 private:
@@ -323,13 +335,23 @@ Value Body::inlineElement(ComputeOp op, IndexRange loops, Reader reader) {
   if (!contraction)
     return Inliner(*this, op, loops, reader).run(op.getGeneric());
 
-  Type type = contraction.getSumType();
+  Type type = getProductType(contraction);
   FactorValue lhs = inlineFactor(contraction.getLhs(), loops, reader);
-  Value left = widen(lhs.value, type);
-  Value right = inlineFactor(contraction.getRhs(), loops, reader).value;
-  Value term = arith::MulFOp::create(*this, left, widen(right, type));
+  Value left = widen(lhs.value, type, lhs.range);
+  FactorValue rhs = inlineFactor(contraction.getRhs(), loops, reader);
+  Value right = widen(rhs.value, type, rhs.range);
+  Value term = type.isInteger()
+                   ? Value(arith::MulIOp::create(*this, left, right))
+                   : arith::MulFOp::create(*this, left, right);
+  if (!contraction.getScale().empty()) {
+    term = widen(term, contraction.getSumType());
+    term = arith::MulFOp::create(
+        *this, term, inlineFactor(contraction.getScale(), loops, reader).value);
+  }
   auto keepWhere = [&](Value condition) {
-    term = arith::SelectOp::create(*this, condition, term, real(0, type));
+    term = arith::SelectOp::create(
+        *this, condition, term,
+        arith::ConstantOp::create(*this, getZeroAttr(term.getType())));
   };
   if (lhs.present)
     keepWhere(lhs.present);

@@ -14,7 +14,7 @@ using kernel::ContractOp;
 /// The longest row that zeros stand in for.
 static constexpr int64_t kMaxZeros = 1 << 20;
 
-static Value isWithin(Body &body, IndexRange bounds) {
+Value aten_aot::isWithin(Body &body, IndexRange bounds) {
   Value isInside = body.boolean(true);
   for (const IndexExpr &bound : bounds)
     isInside = body.both(isInside, body.less(-1, bound));
@@ -30,11 +30,11 @@ Value Factor::read(Body &body) const {
       });
 }
 
-static FactorValue readLhs(Body &body, const Factor &lhs, bool omitsPadding) {
-  FactorValue left{lhs.read(body)};
-  if (omitsPadding && !lhs.bounds.empty())
-    left.present = isWithin(body, lhs.bounds);
-  return left;
+FactorValue Factor::yield(Body &body, bool omitsPadding) const {
+  Value value = read(body);
+  return {value,
+          omitsPadding && !bounds.empty() ? isWithin(body, bounds) : nullptr,
+          getType().isInteger() ? getType() : nullptr};
 }
 
 Value aten_aot::buildContraction(TensorBuilder &builder, IndexRange sizes,
@@ -43,10 +43,10 @@ Value aten_aot::buildContraction(TensorBuilder &builder, IndexRange sizes,
                                  ArrayRef<int64_t> order) {
   auto lhs = [&](Body &body, IndexRange loops) {
     Factors both = factors(loops);
-    return readLhs(body, both.left, both.omitsPadding);
+    return both.left.yield(body, both.omitsPadding);
   };
   auto rhs = [&](Body &body, IndexRange loops) {
-    return FactorValue{factors(loops).right.read(body)};
+    return factors(loops).right.yield(body);
   };
   auto mask = [&](Body &body, IndexRange batchAndRow) {
     Indices loops(batchAndRow);
@@ -75,7 +75,7 @@ Value aten_aot::buildPlainReduction(IndexContext &context, ContractOp op) {
   };
   Value sums = builder
                    .generic(getLoopSizes(context, op), getResultLoops(op),
-                            Combiner::addf, op.getSumType(), term)
+                            *getCombiner(op), op.getSumType(), term)
                    .getResult(0);
   if (std::optional<SmallVector<int64_t>> order = getDimOrder(op))
     setDimOrder(sums, *order);
@@ -97,12 +97,23 @@ ContractOp aten_aot::copyContraction(TensorBuilder &builder, ContractOp op,
     };
   };
   auto lhs = copy(change.swaps ? op.getRhs() : op.getLhs());
-  auto rhs = copy(change.swaps ? op.getLhs() : op.getRhs());
+  auto rhs = [&](Body &body, IndexRange own) {
+    FactorValue right =
+        copy(change.swaps ? op.getLhs() : op.getRhs())(body, own);
+    if (change.rhsTerms)
+      right.value = arith::SelectOp::create(
+          body, body.less(own.back(), *change.rhsTerms), right.value,
+          arith::ConstantOp::create(body,
+                                    body.getZeroAttr(right.value.getType())));
+    return right;
+  };
   auto mask = copy(op.getMask());
+  auto scale = copy(op.getScale());
   ContractOp copied = builder.contract(
       change.sizes, change.resultLoops, op.getSumType(),
       change.lhs ? change.lhs : lhs, rhs,
-      op.getMask().empty() ? nullptr : TensorBuilder::FactorFn(mask));
+      op.getMask().empty() ? nullptr : TensorBuilder::FactorFn(mask),
+      op.getScale().empty() ? nullptr : TensorBuilder::FactorFn(scale));
   copied.setPanel(op.getPanel());
   copied.setPanelTerms(op.getPanelTerms());
   return copied;
@@ -136,13 +147,13 @@ void aten_aot::replaceLhs(IndexContext &context, ContractOp op,
         return body.read(read.tensor, read.indices);
       },
       [&](Body &body, IndexRange loops) {
-        return readLhs(body, lhs(loops), omitsPadding);
+        return lhs(loops).yield(body, omitsPadding);
       });
   op->replaceAllUsesWith(copied);
 }
 
-static bool collectBounds(IndexEvaluator &evaluator, Value condition,
-                          Indices &bounds) {
+bool aten_aot::collectBounds(IndexEvaluator &evaluator, Value condition,
+                             Indices &bounds) {
   if (auto both = condition.getDefiningOp<arith::AndIOp>())
     return collectBounds(evaluator, both.getLhs(), bounds) &&
            collectBounds(evaluator, both.getRhs(), bounds);
@@ -167,7 +178,9 @@ std::optional<Factor> aten_aot::getFactor(IndexContext &context, Region &region,
   kernel::YieldOp yield = getYield(region);
   Value value = yield.getValue();
   if (auto branch = value.getDefiningOp<scf::IfOp>()) {
-    if (!matchPattern(branch.elseYield().getOperand(0), m_PosZeroFloat()) ||
+    Value padding = branch.elseYield().getOperand(0);
+    if (!(matchPattern(padding, m_PosZeroFloat()) ||
+          matchPattern(padding, m_Zero())) ||
         !collectBounds(evaluator, branch.getCondition(), factor.bounds))
       return std::nullopt;
     value = branch.thenYield().getOperand(0);
@@ -179,8 +192,10 @@ std::optional<Factor> aten_aot::getFactor(IndexContext &context, Region &region,
     if (!collectBounds(evaluator, present, omitted) || omitted != factor.bounds)
       return std::nullopt;
   }
+  if (auto cast = value.getDefiningOp<UnrealizedConversionCastOp>())
+    value = cast.getOperand(0);
   auto extract = value.getDefiningOp<tensor::ExtractOp>();
-  if (!extract)
+  if (!extract || extract.getType() != getFactorType(region))
     return std::nullopt;
   factor.tensor = extract.getTensor();
   factor.indices = evaluator.evaluate(extract.getIndices());
@@ -194,10 +209,34 @@ std::optional<Factors> aten_aot::getFactors(IndexContext &context,
   std::optional<Factor> mask;
   if (!op.getMask().empty())
     mask = getFactor(context, op.getMask(), loops);
-  if (!left || !right || (!op.getMask().empty() && !mask))
+  if (!left || !right || (!op.getMask().empty() && !mask) ||
+      !op.getScale().empty())
     return std::nullopt;
   return Factors{*left, *right, getYield(op.getLhs()).getPresent() != nullptr,
                  mask};
+}
+
+IndexExpr aten_aot::findPeriod(IndexContext &context, IndexRange indices,
+                               const IndexExpr &loop, const IndexExpr &size) {
+  if (!variesAlong(indices, loop))
+    return size;
+  IndexExpr period = 1;
+  auto consider = [&](const Atom *atom) {
+    if (atom->kind != Atom::FloorDiv || !atom->rhs.getConstant() ||
+        !isKnownLess(period, atom->rhs))
+      return;
+    IndexExpr within = context.createLoop(atom->rhs);
+    IndexExpr run = context.createLoop(asSize(ceilDiv(size, atom->rhs)));
+    if (llvm::none_of(indices, [&](const IndexExpr &index) {
+          return variesAlong(
+              index.substitute({{loop.getAtom(), run * atom->rhs + within}}),
+              within);
+        }))
+      period = atom->rhs;
+  };
+  for (const IndexExpr &index : indices)
+    index.walk(consider);
+  return period;
 }
 
 std::optional<RowAccess> RowAccess::split(const IndexExpr &offset,

@@ -21,23 +21,39 @@ static std::optional<Read> getLargestRead(const IndexUses &uses) {
 /// Checks the op's claim against its reads, since a wrong one would have tiles
 /// read past the end. Each must take a panel's columns from one aligned run.
 static bool liesInPanels(const ContractionKernel &product, IndexRange loops,
-                         const IndexUses &rhs) {
+                         ArrayRef<Read> reads) {
   IndexContext &context = product.kernel->getContext();
   auto panel = static_cast<int64_t>(*product.op.getPanel());
-  auto terms = static_cast<int64_t>(product.op.getPanelTerms());
+  auto adjacent = static_cast<int64_t>(product.op.getPanelTerms());
   IndexExpr lane = context.createLoop(panel);
   Substitution point = {
       {product.column.getAtom(),
        context.createLoop(asSize(ceilDiv(product.columns, panel))) * panel +
            lane}};
-  if (const Atom *last = loops.back().getAtom(); last && terms > 1)
-    point[last] = context.createLoop(asSize(ceilDiv(last->lhs, terms))) * terms;
-  return llvm::all_of(rhs.reads, [&](const Read &read) {
+  // With two nibbles to an element, this many terms lie side by side.
+  int64_t period = 2 * adjacent;
+  const Atom *last = adjacent > 1 ? loops.back().getAtom() : nullptr;
+  IndexExpr size = last ? last->lhs : 1;
+  IndexExpr first = context.createLoop(asSize(ceilDiv(size, period))) * period;
+  auto isAligned = [&](const Read &read) {
     const IndexExpr &offset = read.indices.front();
-    return !dependsOnData(offset) &&
-           (!variesAlong(offset, product.column) ||
-            exactDiv(offset.substitute(point) - lane * terms, panel * terms));
-  });
+    if (dependsOnData(offset) || !variesAlong(offset, product.column))
+      return !dependsOnData(offset);
+    IndexExpr at = offset.substitute(point);
+    int64_t stride =
+        at.getCoefficient(lane.getAtom()) == IndexExpr(1) ? 1 : adjacent;
+    std::optional<int64_t> place =
+        floorMod(at - lane * stride, panel * stride).getConstant();
+    return place && *place < stride;
+  };
+  for (int64_t term :
+       llvm::seq(std::min(period, size.getConstant().value_or(period)))) {
+    if (last)
+      point[last] = first + term;
+    if (!llvm::all_of(reads, isAligned))
+      return false;
+  }
+  return true;
 }
 
 std::optional<ContractionKernel>
@@ -71,10 +87,25 @@ ContractionKernel::match(Kernel &kernel, Target target, StringRef *whyNot) {
     return decline("the rows do not share the right factor");
   if (product.isGrouped && target.getCUDA())
     return decline("the columns do not share the left factor");
+  IndexUses scale = getIndexUses(context, product.op.getScale(), loops);
+  if (!product.op.getScale().empty() &&
+      (target.getCUDA() || variesAlong(scale, product.row) ||
+       variesAlong(scale, loops.back())))
+    return decline("the scale is not that of a group of terms, on a CPU");
   product.lhsRead = getLargestRead(lhs);
   product.rhsRead = getLargestRead(rhs);
-  if (product.op.getPanel() && liesInPanels(product, loops, rhs))
+  rhs.reads.append(scale.reads);
+  if (product.op.getPanel() && liesInPanels(product, loops, rhs.reads))
     product.panel = product.op.getPanelAttr().getInt();
+  if (const Atom *last = loops.back().getAtom();
+      last && product.rhsRead && product.panel > 1) {
+    auto getOffsetAt = [&](int64_t term) {
+      return product.rhsRead->indices.front().substitute({{last, term}});
+    };
+    if (getOffsetAt(static_cast<int64_t>(product.op.getPanelTerms())) ==
+        getOffsetAt(0))
+      product.rhsPacking = 2;
+  }
 
   IndexRange reduced = kernel.getLoops().drop_front(kernel.getNumParallel());
   if (target.getCUDA()) {
@@ -98,6 +129,15 @@ ContractionKernel::match(Kernel &kernel, Target target, StringRef *whyNot) {
     }
   }
   // The inner terms must not include a tap, since they share a row's offset.
+  // An instruction of several terms cannot use such a buffer then.
+  if (product.access.tapLoops == reduced.size() &&
+      (!product.op.getScale().empty() ||
+       !chooseForPanels(product.op, sizes, product.isGrouped, target)
+            .isOnRegisters())) {
+    product.lhs.reset();
+    product.access = {};
+    product.taps = 1;
+  }
   if (product.access.tapLoops < reduced.size()) {
     product.inner = reduced.back();
     product.innerSize = product.outerSizes.pop_back_val();
@@ -125,36 +165,58 @@ Indices ContractionKernel::getLoops(const ContractionPoint &point) const {
 }
 
 bool ContractionKernel::canUse(const Instruction &instruction) const {
-  if (!instruction.isAvailable(target) ||
-      !instruction.takes(getFactorType(op.getLhs()), getFactorType(op.getRhs()),
-                         op.getSumType()))
-    return false;
-  if (instruction.layout != Instruction::Layout::AdjacentTerms)
-    return true;
-  IndexContext &context = kernel->getContext();
-  std::optional<Factor> rhs = getFactor(
-      context, op.getRhs(), kernel->getOwnLoops(*stage, kernel->getLoops()));
-  if (!lhs || !rhs || !rhs->bounds.empty() || isGrouped || inner == 0 ||
-      !exactDiv(innerSize, instruction.terms) ||
-      std::cmp_not_equal(op.getPanelTerms(), instruction.terms) ||
-      panel % instruction.getColumns(target, op.getSumType()) != 0)
-    return false;
-  IndexExpr term = context.createLoop(instruction.terms);
-  Substitution point = {{inner.getAtom(), context.createLoop(*exactDiv(
-                                              innerSize, instruction.terms)) *
-                                                  instruction.terms +
-                                              term}};
-  return llvm::all_of(
-      std::array{&*lhs, &std::as_const(*rhs)}, [&](const Factor *factor) {
-        return factor->indices.front().substitute(point).getCoefficient(
-                   term.getAtom()) == IndexExpr(1);
-      });
+  if (target.getCUDA())
+    return instruction.isAvailable(target) && instruction.takes(op);
+  return instruction.fitsPanels(op, {batches, rows, columns, innerSize},
+                                isGrouped, target) &&
+         (instruction.isOnRegisters() || panel > 1);
 }
 
 const Instruction &ContractionKernel::getBestInstruction() const {
+  if (target.getCPU() && panel > 1)
+    return chooseForPanels(op, {batches, rows, columns, innerSize}, isGrouped,
+                           target);
   // FMA takes all that a kernel.contract may hold.
   return *llvm::find_if(getInstructions(),
                         [&](const Instruction &row) { return canUse(row); });
+}
+
+std::optional<IndexExpr> ContractionKernel::getRowStride() const {
+  if (!lhs || !lhs->bounds.empty() || row == 0)
+    return std::nullopt;
+  std::optional<IndexExpr> stride =
+      lhs->indices.front().getCoefficient(row.getAtom());
+  return stride && !stride->isVarying() ? stride : std::nullopt;
+}
+
+bool ContractionKernel::readsLhsInPlace(const Instruction &instruction,
+                                        int64_t height) const {
+  if (instruction.isOnRegisters())
+    return true;
+  if (!lhs ||
+      lhs->getType() !=
+          Instruction::getType(op.getContext(), instruction.lhs) ||
+      lhs->indices.front().getCoefficient(inner.getAtom()) != IndexExpr(1))
+    return false;
+  // A load takes all of a tile's rows, at one stride.
+  return !instruction.isOnTiles() || (getRowStride() && exactDiv(rows, height));
+}
+
+bool ContractionKernel::readsRhsInPlace(const Instruction &instruction) const {
+  if (!instruction.isOnTiles())
+    return !instruction.convertsRhs(op);
+  IndexContext &context = kernel->getContext();
+  int64_t adjacent = instruction.getAdjacentTerms();
+  IndexExpr word = context.createLoop(*exactDiv(innerSize, adjacent));
+  IndexExpr term = context.createLoop(adjacent);
+  Indices loops = kernel->getOwnLoops(*stage, kernel->getLoops());
+  loops.back() = word * adjacent + term;
+  std::optional<Factor> rhs = getFactor(context, op.getRhs(), loops);
+  if (!rhs || !rhs->bounds.empty() || instruction.convertsRhs(op) ||
+      rhs->getType() != Instruction::getType(op.getContext(), instruction.rhs))
+    return false;
+  IndexExpr rest = rhs->indices.front() - word * panel * adjacent - term;
+  return !variesAlong(rest, word) && !variesAlong(rest, term);
 }
 
 std::pair<int64_t, int64_t>
@@ -176,11 +238,35 @@ static LogicalResult verifyOnCPU(const ContractionKernel &product,
   ArrayRef<int64_t> block = schedule.getBlock(), tile = schedule.getTile();
   if (schedule.getStages() != 1)
     return emitMisfit(kernel) << "a CPU has no stages; it prefetches instead";
-  int64_t registers = product.target.getCPU().getVectorRegisters();
-  if (tile[0] * tile[1] / lanes > registers)
+  const Instruction &instruction = *findInstruction(schedule.getInstruction());
+  // The other half of AMX's registers hold the factors.
+  int64_t registers = instruction.isOnTiles()
+                          ? 4
+                          : product.target.getCPU().getVectorRegisters();
+  if (int64_t needed = tile[0] / instruction.rows * tile[1] / lanes;
+      needed > registers)
     return emitMisfit(kernel)
-           << "its tile needs " << tile[0] * tile[1] / lanes
+           << "its tile needs " << needed
            << " registers for the sums, and the target has " << registers;
+  if (instruction.isOnTiles() && std::max(tile[0], tile[1]) > 2 * lanes)
+    return emitMisfit(kernel) << "a tile for AMX is at most 32x32";
+  if (!schedule.getStageLhs() && !product.readsLhsInPlace(instruction, tile[0]))
+    return emitMisfit(kernel) << instruction.name << " cannot read the left "
+                              << "factor as it lies, and needs stage_lhs";
+  if (!schedule.getStageRhs() && !product.readsRhsInPlace(instruction))
+    return emitMisfit(kernel) << instruction.name << " cannot read the right "
+                              << "factor as it lies, and needs stage_rhs";
+  if (schedule.getStageLhs() && (product.isGrouped || product.inner == 0))
+    return emitMisfit(kernel) << "stage_lhs needs runs of terms that all "
+                                 "columns share";
+  if (schedule.getStageRhs() && !product.op.getScale().empty() &&
+      getProductType(product.op).isInteger())
+    return emitMisfit(kernel) << "stage_rhs cannot scale integers";
+  if (schedule.getOverlapEpilogue() &&
+      (!instruction.isOnTiles() ||
+       !isKnownLess(aten_aot::product(kernel.getReducedSizes()), block[2] + 1)))
+    return emitMisfit(kernel) << "overlap_epilogue needs AMX, and all terms in "
+                                 "one K tile";
   if (block[1] % (schedule.getInterleave() * lanes) != 0)
     return emitMisfit(kernel)
            << "the block's columns must be a multiple of "
@@ -189,6 +275,12 @@ static LogicalResult verifyOnCPU(const ContractionKernel &product,
       block[0] *
       std::max<int64_t>(block[1] * getElementBytes(product.op.getSumType()),
                         product.taps * sizeof(int64_t));
+  auto [outerTerms, innerTerms] = product.splitTerms(schedule);
+  int64_t lineBytes = outerTerms * innerTerms *
+                      getElementBytes(Instruction::getType(
+                          schedule.getContext(), instruction.lhs));
+  bytes = std::max({bytes, schedule.getStageLhs() ? block[0] * lineBytes : 0,
+                    schedule.getStageRhs() ? tile[1] * lineBytes : 0});
   if (bytes > kMaxStackBytes)
     return emitMisfit(kernel)
            << "its block needs a buffer of " << bytes
@@ -220,7 +312,8 @@ LogicalResult aten_aot::verifyTiled(Kernel &kernel, Target target,
            << columns << " sums of " << instruction.terms
            << " terms, so the tile, the block's terms and unroll must be "
               "multiples of those"
-           << (instruction.isByWarp() ? ", except that its unroll is 1" : "");
+           << (instruction.isByWarp() ? ", except that its unroll is 1" : "")
+           << (instruction.isOnTiles() ? ", and unroll one instruction" : "");
   return target.getCPU() ? verifyOnCPU(*product, schedule, columns)
                          : cuda::verifyTiles(*product, schedule);
 }

@@ -58,15 +58,17 @@ SmallBitVector Dependences::get(const Stage &stage, Value value) {
 }
 
 static std::optional<FewRowsKernel::Product> matchProduct(const Stage &stage) {
-  auto term = getElement(stage.op.getGeneric()).getDefiningOp<arith::MulFOp>();
-  if (!term || !stage.op->hasAttr(kStreamedAttr) ||
-      getCombiner(stage.op) != Combiner::addf)
+  Operation *term = getElement(stage.op.getGeneric()).getDefiningOp();
+  if (!isa_and_present<arith::MulFOp, arith::MulIOp>(term) ||
+      !stage.op->hasAttr(kStreamedAttr) ||
+      (getCombiner(stage.op) != Combiner::addf &&
+       getCombiner(stage.op) != Combiner::addi))
     return std::nullopt;
   auto unwiden = [](Value factor) {
     auto widened = factor.getDefiningOp<arith::ExtFOp>();
     return widened ? widened.getIn() : factor;
   };
-  return {{&stage, unwiden(term.getLhs()), unwiden(term.getRhs())}};
+  return {{&stage, unwiden(term->getOperand(0)), unwiden(term->getOperand(1))}};
 }
 
 /// Sorts the stages, given the loops that are rows and those that are columns.

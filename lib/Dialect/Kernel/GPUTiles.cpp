@@ -13,7 +13,8 @@ bool cuda::runsAlongTerms(const ContractionKernel &product, Side side) {
   bool isLeft = side == Side::Lhs;
   const std::optional<Read> &read = isLeft ? product.lhsRead : product.rhsRead;
   const Atom *line = (isLeft ? product.row : product.column).getAtom();
-  if (!read || !line)
+  // ldmatrix cannot transpose bytes.
+  if (!read || !line || product.op.getSumType().isInteger())
     return true;
   const IndexExpr &offset = read->indices.front();
   double lineStride = estimateStride(offset, line);
@@ -23,15 +24,16 @@ bool cuda::runsAlongTerms(const ContractionKernel &product, Side side) {
 
 bool cuda::isCopyable(const ContractionKernel &product, Side side) {
   IndexContext &context = product.kernel->getContext();
+  int64_t width = getChunk(product);
   ContractionPoint point{product.batch, product.row, product.column, 0,
                          context.createLoop(product.innerSize)};
   bool isLeft = side == Side::Lhs, alongTerms = runsAlongTerms(product, side);
   IndexExpr &line = isLeft ? point.row : point.column;
   const IndexExpr &lines = isLeft ? product.rows : product.columns;
-  IndexExpr lane = context.createLoop(kChunk);
+  IndexExpr lane = context.createLoop(width);
   IndexExpr chunk = context.createLoop(
-      asSize(ceilDiv(alongTerms ? product.innerSize : lines, kChunk)));
-  (alongTerms ? point.inner : line) = chunk * kChunk + lane;
+      asSize(ceilDiv(alongTerms ? product.innerSize : lines, width)));
+  (alongTerms ? point.inner : line) = chunk * width + lane;
 
   std::optional<Factor> factor = getFactor(
       context, getFactorRegion(product.op, side),
@@ -40,9 +42,9 @@ bool cuda::isCopyable(const ContractionKernel &product, Side side) {
     return false;
   IndexExpr first = factor->indices.front() - lane;
   // A copy can leave out the end of a chunk, or all of it, but not its start.
-  return !variesAlong(first, lane) && exactDiv(first, kChunk) &&
+  return !variesAlong(first, lane) && exactDiv(first, width) &&
          llvm::all_of(factor->bounds, [&](const IndexExpr &bound) {
-           return !variesAlong(floorDiv(bound, kChunk), lane) ||
+           return !variesAlong(floorDiv(bound, width), lane) ||
                   !variesAlong(bound + lane, lane);
          });
 }
@@ -53,7 +55,7 @@ SwizzledAttr cuda::getSwizzle(const ContractionKernel &product,
   // memory can ldmatrix take the columns in any order.
   bool alongTerms = runsAlongTerms(product, side);
   int64_t run = side == Side::Rhs && alongTerms
-                    ? std::min(schedule.getTile()[1] / 4, kChunk)
+                    ? std::min<int64_t>(schedule.getTile()[1] / 4, 8)
                     : 2;
   return SwizzledAttr::get(schedule.getContext(), !alongTerms, run);
 }
@@ -75,13 +77,13 @@ BlockResources::BlockResources(const ContractionKernel &product,
   sharedBytes = 0;
   for (auto [side, lines] :
        llvm::zip_first(std::array{Side::Lhs, Side::Rhs}, block)) {
-    sharedBytes +=
-        schedule.getStages() * terms *
-        (isByWarp ? lines * 2 : getSharedPitch(lines) * words * kWordBytes);
+    sharedBytes += schedule.getStages() * terms *
+                   (isByWarp ? lines * kVectorBytes / getChunk(product)
+                             : getSharedPitch(lines) * words * kWordBytes);
     if (isByWarp && isCopyable(product, side))
       continue;
-    int64_t pieces = llvm::divideCeilSigned(lines * terms,
-                                            threads * (isByWarp ? kChunk : 1));
+    int64_t pieces = llvm::divideCeilSigned(
+        lines * terms, threads * (isByWarp ? getChunk(product) : 1));
     stagedPieces = std::max(stagedPieces, pieces);
     registers += pieces * (isByWarp ? kVectorBytes / kWordBytes : words);
   }
@@ -104,10 +106,12 @@ static LogicalResult verifyShape(const Kernel &kernel, TiledAttr schedule) {
            << " sums";
   }
   if (llvm::all_of(block, isWarpTileSide) &&
-      llvm::all_of(tile, isWarpTileSide) && block[2] >= 32)
+      llvm::all_of(tile, isWarpTileSide) &&
+      block[2] >= 2 * findInstruction(schedule.getInstruction())->terms)
     return success();
-  return emitMisfit(kernel) << "for mma, the block and the tile must be powers "
-                               "of two from 16 to 256, with at least 32 terms";
+  return emitMisfit(kernel)
+         << "for mma, the block and the tile must be powers "
+            "of two from 16 to 256, with at least 32 terms, or 64 of bytes";
 }
 
 LogicalResult cuda::verifyTiles(const ContractionKernel &product,
@@ -119,6 +123,10 @@ LogicalResult cuda::verifyTiles(const ContractionKernel &product,
       schedule.getPrefetchEpilogue() || schedule.getInterleave() != 1 ||
       schedule.getGrain() != 1)
     return emitMisfit(kernel) << "prefetches, interleave and grain are a CPU's";
+  if (schedule.getStageLhs() || schedule.getStageRhs() ||
+      schedule.getOverlapEpilogue())
+    return emitMisfit(kernel)
+           << "stage_lhs, stage_rhs and overlap_epilogue are a CPU's";
   if (failed(verifyShape(kernel, schedule)))
     return failure();
 

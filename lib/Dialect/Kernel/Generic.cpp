@@ -6,6 +6,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -20,7 +21,8 @@ static Value getYielded(GenericOp op) {
 std::optional<Combiner> aten_aot::getCombiner(ComputeOp compute) {
   GenericOp op = compute.getGeneric();
   if (!op)
-    return Combiner::addf;
+    return compute.getContraction().getSumType().isInteger() ? Combiner::addi
+                                                             : Combiner::addf;
   Operation *last = getYielded(op).getDefiningOp();
   if (!last || last->getNumOperands() != 2 ||
       last->getOperand(0) != op.getRegionOutputArgs()[0])
@@ -123,6 +125,19 @@ std::optional<SmallVector<int64_t>> aten_aot::getDimOrder(Operation *op) {
   if (auto order = op->getAttrOfType<DenseI64ArrayAttr>(kDimOrderAttr))
     return SmallVector<int64_t>(order.asArrayRef());
   return std::nullopt;
+}
+
+bool aten_aot::holdsNibbles(Value tensor) {
+  auto op = tensor.getDefiningOp<GenericOp>();
+  if (!op || !getElementTypeOrSelf(tensor).isInteger(8) || getCombiner(op))
+    return false;
+  Value element = getElement(op);
+  if (auto cast = element.getDefiningOp<UnrealizedConversionCastOp>())
+    element = cast.getOperand(0);
+  APInt mask;
+  return matchPattern(element, m_Op<arith::AndIOp>(matchers::m_Any(),
+                                                   m_ConstantInt(&mask))) &&
+         mask.ule(15);
 }
 
 void aten_aot::markStored(Value tensor) {

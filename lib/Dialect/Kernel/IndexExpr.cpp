@@ -285,6 +285,13 @@ IndexExpr aten_aot::linearize(ArrayRef<IndexExpr> indices,
   return position;
 }
 
+Indices aten_aot::substitute(ArrayRef<IndexExpr> exprs,
+                             const Substitution &replacements) {
+  return llvm::map_to_vector<4>(exprs, [&](const IndexExpr &expr) {
+    return expr.substitute(replacements);
+  });
+}
+
 Substitution aten_aot::pairLoops(ArrayRef<IndexExpr> loops,
                                  ArrayRef<IndexExpr> values) {
   Substitution point;

@@ -120,7 +120,8 @@ static LogicalResult verifyInstruction(EmitError emitError, StringAttr name) {
 LogicalResult TiledAttr::verify(EmitError emitError, StringAttr instruction,
                                 DenseI64ArrayAttr block, DenseI64ArrayAttr tile,
                                 int64_t unroll, bool, int64_t stages, bool,
-                                bool, bool, int64_t interleave, int64_t grain) {
+                                bool, bool, int64_t interleave, int64_t grain,
+                                bool, bool, bool) {
   if (failed(verifyInstruction(emitError, instruction)))
     return failure();
   if (block.size() != 3 || tile.size() != 2)
@@ -131,7 +132,7 @@ LogicalResult TiledAttr::verify(EmitError emitError, StringAttr instruction,
                  .range("a block's columns", block[1], 1, 1 << 16)
                  .range("a block's terms", block[2], 1, 1 << 16)
                  .range("a tile's rows", tile[0], 1,
-                        findInstruction(instruction)->isByWarp() ? 256 : 16)
+                        16 * findInstruction(instruction)->rows)
                  .range("a tile's columns", tile[1], 1, 256)))
     return failure();
   return Checker(emitError)
@@ -139,14 +140,14 @@ LogicalResult TiledAttr::verify(EmitError emitError, StringAttr instruction,
                "a block of whole tiles, but " + Twine(block[0]) + "x" +
                    Twine(block[1]) + " is no multiple of " + Twine(tile[0]) +
                    "x" + Twine(tile[1]))
-      .range("unroll", unroll, 1, 32)
+      .range("unroll", unroll, 1, 64)
       .range("stages", stages, 1, kMaxStages)
       .powerOfTwo("interleave", interleave, 1, 8)
       .range("grain", grain, 1, kMaxCount);
 }
 
 LogicalResult PipelineAttr::verify(EmitError emitError, int64_t stages, bool,
-                                   bool, bool) {
+                                   bool, bool, bool) {
   return Checker(emitError).range("stages", stages, 1, kMaxStages);
 }
 

@@ -63,13 +63,21 @@ static LogicalResult verifyRegion(ContractOp op, Region &region, StringRef name,
       return nested.emitError("expected no effect in a contraction, got ")
              << nested.getName();
 
-  Type type = yield.getValue().getType();
+  Type held = yield.getValue().getType(), type = getFactorType(region);
+  if (type != held && (!held.isInteger() || type.getIntOrFloatBitWidth() >
+                                                held.getIntOrFloatBitWidth()))
+    return yield.emitOpError(
+        "expected a range only for an integer that holds it");
   if (&region == &op.getMask())
-    return type.isInteger(1)
+    return held.isInteger(1)
                ? success()
                : yield.emitOpError("expected the mask to be an i1");
-  if (type != op.getSumType() && !type.isF32() && !type.isF16() &&
-      !type.isBF16())
+  if (&region == &op.getScale())
+    return type.isF32() && op.getSumType().isF32()
+               ? success()
+               : yield.emitOpError("expected the scale and the sums to be f32");
+  if (!holdsExactly(op.getSumType(), type) ||
+      type.getIntOrFloatBitWidth() < (type.isInteger() ? 2 : 16))
     return yield.emitOpError("expected a factor that widens to ")
            << op.getSumType() << ", got " << type;
   return success();
@@ -77,9 +85,30 @@ static LogicalResult verifyRegion(ContractOp op, Region &region, StringRef name,
 
 LogicalResult ContractOp::verifyRegions() {
   size_t loops = getStaticSizes().size();
-  return success(succeeded(verifyShape(*this)) &&
-                 succeeded(verifyRegion(*this, getLhs(), "lhs", loops)) &&
-                 succeeded(verifyRegion(*this, getRhs(), "rhs", loops)) &&
-                 (getMask().empty() ||
-                  succeeded(verifyRegion(*this, getMask(), "mask", kColumn))));
+  if (failed(verifyShape(*this)) ||
+      failed(verifyRegion(*this, getLhs(), "lhs", loops)) ||
+      failed(verifyRegion(*this, getRhs(), "rhs", loops)) ||
+      (!getMask().empty() &&
+       failed(verifyRegion(*this, getMask(), "mask", kColumn))))
+    return failure();
+  if (!getScale().empty())
+    return verifyRegion(*this, getScale(), "scale", loops);
+  if (getProductType(*this) != getSumType())
+    return emitOpError("expected sums in i32 of two integers, or a scale");
+  return success();
+}
+
+bool aten_aot::holdsExactly(Type wide, Type narrow) {
+  if (auto real = dyn_cast<FloatType>(narrow))
+    return isa<FloatType>(wide) &&
+           APFloat::isRepresentableBy(
+               real.getFloatSemantics(),
+               cast<FloatType>(wide).getFloatSemantics());
+  auto countDigits = [](Type type) {
+    if (auto real = dyn_cast<FloatType>(type))
+      return real.getFPMantissaWidth();
+    return type.getIntOrFloatBitWidth() - (type.isUnsignedInteger() ? 0 : 1);
+  };
+  return countDigits(narrow) <= countDigits(wide) &&
+         (narrow.isUnsignedInteger() || !wide.isUnsignedInteger());
 }

@@ -91,20 +91,23 @@ GenericOp TensorBuilder::generic(IndexRange loopSizes,
 kernel::ContractOp TensorBuilder::contract(IndexRange loopSizes,
                                            ArrayRef<unsigned> resultLoops,
                                            Type sumType, FactorFn lhs,
-                                           FactorFn rhs, FactorFn mask) {
+                                           FactorFn rhs, FactorFn mask,
+                                           FactorFn scale) {
   Shape sizes = llvm::map_to_vector<4>(loopSizes, asSize);
   // The regions come first, since they may build the tensors that they read.
   auto buildRegion = [&](FactorFn factor, IndexRange own) {
     Body body(getLoc(), context, own, /*isFactor=*/true);
     FactorValue result = factor(body, body.loops);
-    kernel::YieldOp::create(body, getLoc(), result.value, result.present);
+    bool hasRange = result.range && result.range != result.value.getType();
+    kernel::YieldOp::create(body, getLoc(), result.value, result.present,
+                            hasRange ? TypeAttr::get(result.range) : nullptr);
     eraseDeadOps(*body.block);
     return std::move(body.block);
   };
   std::array blocks = {
       buildRegion(lhs, sizes), buildRegion(rhs, sizes),
-      mask ? buildRegion(mask, IndexRange(sizes).take_front(kColumn))
-           : nullptr};
+      mask ? buildRegion(mask, IndexRange(sizes).take_front(kColumn)) : nullptr,
+      scale ? buildRegion(scale, sizes) : nullptr};
 
   auto [staticSizes, dynamicSizes] =
       decomposeMixedValues(buildMixedIndices(*this, getLoc(), sizes));

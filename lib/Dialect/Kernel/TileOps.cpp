@@ -87,11 +87,14 @@ LogicalResult LoadOp::verify() {
 }
 
 LogicalResult FactorOp::verify() {
-  if (!getRowOffsets() != !getFirstRow() ||
+  if (!getBuffer() != !getFirstLine() ||
       (getRowOffsets() && getSide() != Side::Lhs))
     return emitOpError("expected an indirection buffer only for the lhs, and "
                        "with a row's number");
-  return verifyTile(*this, getType(), 3);
+  if (failed(verifyTile(*this, getType(), 3)))
+    return failure();
+  return isStaged() ? verifyAccess(*this, getBuffer().getType(), 3, getType())
+                    : success();
 }
 
 LogicalResult ProductOp::verify() {
@@ -106,8 +109,11 @@ LogicalResult ProductOp::verify() {
     return emitOpError("expected tiles with the same terms, and sums of "
                        "rows x columns");
   const Instruction *row = findInstruction(getInstruction());
-  if (!row || !row->has(lhs.getElementType(), rhs.getElementType(),
-                        getType().getElementType()))
+  // A scale makes floats of sums of integers.
+  Type sums = getType().getElementType();
+  if (sums.isF32() && lhs.getElementType().isInteger())
+    sums = IntegerType::get(getContext(), 32);
+  if (!row || !row->has(lhs.getElementType(), rhs.getElementType(), sums))
     return emitOpError("expected an instruction for these types, got ")
            << getInstructionAttr();
   if (!row->unrolls(getUnrollAttr().getInt()) ||
@@ -117,6 +123,11 @@ LogicalResult ProductOp::verify() {
   if (!getNext() != !getShare() || !getNext() != !getShares() ||
       !getNext() != !getLines())
     return emitOpError("expected a prefetch to have a share and lines");
+  if (!getMeanwhile().empty() &&
+      (!row->isOnTiles() || getMeanwhile().getNumArguments() != 2 ||
+       !llvm::all_of(getMeanwhile().getArgumentTypes(),
+                     llvm::IsaPred<IndexType>)))
+    return emitOpError("expected a region only for AMX, and with two indices");
   return success();
 }
 

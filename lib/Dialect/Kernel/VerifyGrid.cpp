@@ -33,6 +33,14 @@ static bool isCondition(Value value) {
   return isa_and_present<arith::ConstantOp, AnyRowOp>(op);
 }
 
+/// Whether nothing but arithmetic comes between `op` and its only use.
+static bool isUsedAtOnce(Operation *op) {
+  Operation *next = op->getNextNode();
+  while (next && isPure(next))
+    next = next->getNextNode();
+  return op->hasOneUse() && *op->user_begin() == next;
+}
+
 static bool isFactor(Value tile, Side side) {
   auto factor = tile.getDefiningOp<FactorOp>();
   return factor && factor.getSide() == side;
@@ -61,6 +69,7 @@ private:
   /// Whether a GPU's instruction takes tiles of a factor that end in this
   /// shape.
   bool isOperand(ShapedType type);
+  bool isStageable(FactorOp factor, ShapedType buffer);
   bool isSums(Type type) {
     return getElementTypeOrSelf(type) == product->op.getSumType();
   }
@@ -96,7 +105,8 @@ bool GridVerifier::isOperand(ShapedType type) {
   if (!isByWarp)
     return isSums(type);
   ArrayRef<int64_t> shape = type.getShape().take_back(3);
-  return type.getElementTypeBitWidth() == 16 &&
+  return cuda::getChunk(type.getElementType()) == cuda::getChunk(*product) &&
+         shape[2] >= 2 * cuda::getChunk(*product) &&
          cuda::isWarpTileSide(shape[0]) && shape[1] == 1 &&
          cuda::isWarpTileSide(shape[2]) &&
          *grid.getThreads() % cuda::kWarpSize == 0;
@@ -174,16 +184,52 @@ LogicalResult GridVerifier::verifyProduct(ProductOp op) {
         "sums with the run of the right factor's layout");
   }
   int64_t lanes = instruction.getColumns(target, product->op.getSumType());
+  int64_t height = op.getType().getDimSize(0),
+          width = op.getType().getDimSize(1);
+  if (failed(require(
+          op,
+          isFactor(op.getLhs(), Side::Lhs) &&
+              isFactor(op.getRhs(), Side::Rhs) &&
+              (!op.getNext() || isFactor(op.getNext(), Side::Rhs)) &&
+              !op.getAddend() && isSums(op.getType()) && width % lanes == 0 &&
+              height % instruction.rows == 0 &&
+              height * width / lanes <= kMaxTileValues &&
+              (!instruction.isOnTiles() ||
+               std::max(height, width) <= 2 * lanes),
+          "tiles of the two factors, and sums that fill whole registers")) ||
+      failed(require(op, !instruction.isOnTiles() || isUsedAtOnce(op),
+                     "the sums in AMX's tiles to be stored at once")))
+    return failure();
   auto lhs = op.getLhs().getDefiningOp<FactorOp>();
+  auto rhs = op.getRhs().getDefiningOp<FactorOp>();
+  bool isIndexed = lhs.getRowOffsets() || instruction.isOnRegisters() ||
+                   instruction.isOnTiles();
   return require(
       op,
-      isFactor(op.getLhs(), Side::Lhs) && isFactor(op.getRhs(), Side::Rhs) &&
-          (!op.getNext() || isFactor(op.getNext(), Side::Rhs)) &&
-          !op.getAddend() && op.getType().getDimSize(1) % lanes == 0 &&
-          op.getType().getNumElements() / lanes <= kMaxTileValues &&
-          (lhs.getRowOffsets() ||
-           instruction.layout == Instruction::Layout::Registers),
-      "tiles of the two factors, and sums that fill whole registers");
+      (lhs.isStaged() ||
+       (isIndexed && product->readsLhsInPlace(instruction, height))) &&
+          (rhs.isStaged() ? rhs.getBuffer().getType() ==
+                                MemRefType::get(rhs.getType().getShape(),
+                                                rhs.getType().getElementType())
+                          : product->readsRhsInPlace(instruction)),
+      "factors that are staged, or that the instruction can read in place");
+}
+
+/// Whether a CPU can compute the tile into a buffer.
+bool GridVerifier::isStageable(FactorOp factor, ShapedType buffer) {
+  Type type = buffer.getElementType();
+  if (factor.getBuffer() || buffer.getRank() != 3 ||
+      buffer.getShape().drop_front() !=
+          factor.getType().getShape().drop_front() ||
+      !holdsExactly(
+          type, getFactorType(getFactorRegion(product->op, factor.getSide()))))
+    return false;
+  if (factor.getSide() == Side::Lhs)
+    return !product->isGrouped && product->inner != 0;
+  return (product->op.getScale().empty() || !type.isInteger()) &&
+         buffer.getDimSize(0) %
+                 target.getCPU().getLanes(product->op.getSumType()) ==
+             0;
 }
 
 LogicalResult GridVerifier::verifyOnCPU(Operation *op) {
@@ -195,6 +241,18 @@ LogicalResult GridVerifier::verifyOnCPU(Operation *op) {
   };
   return llvm::TypeSwitch<Operation *, LogicalResult>(op)
       .Case([&](AllocOp alloc) {
+        if (MemRefType type = alloc.getType(); type.getRank() == 3)
+          return require(
+              op,
+              !type.getElementType().isIndex() && !alloc.getLayout() &&
+                  llvm::all_of(type.getShape(),
+                               [](int64_t size) {
+                                 return size > 0 && size <= kMaxStackBytes;
+                               }) &&
+                  type.getNumElements() *
+                          getElementBytes(type.getElementType()) <=
+                      kMaxStackBytes,
+              "tiles of a factor that fit on the stack");
         return require(op,
                        isSmall(alloc.getType()) && isSums(alloc.getType()) &&
                            !alloc.getLayout(),
@@ -214,8 +272,14 @@ LogicalResult GridVerifier::verifyOnCPU(Operation *op) {
                        "an indirection buffer from kernel.index_rows");
       })
       .Case([&](StoreOp store) {
+        if (auto factor = store.getTile().getDefiningOp<FactorOp>())
+          return require(op,
+                         !store.getAddIf() &&
+                             isStageable(factor, store.getBuffer().getType()),
+                         "a tile that can be staged, with the buffer's terms");
         return require(op,
                        store.getTile().getDefiningOp<ProductOp>() &&
+                           store.getOffsets().size() == 2 &&
                            (!store.getAddIf() || isCondition(store.getAddIf())),
                        "a product, and a condition on indices");
       })
@@ -236,7 +300,11 @@ LogicalResult GridVerifier::verifyOnCPU(Operation *op) {
                              : isa<BlockArgument>(prefetch.getTensor()),
                        "an argument or a result of the kernel");
       })
-      .Case<LoadOp, AnyRowOp>([](auto) { return success(); })
+      .Case([&](LoadOp load) {
+        return require(op, load.getOffsets().size() == 2,
+                       "sums, or an entry of an indirection buffer");
+      })
+      .Case([](AnyRowOp) { return success(); })
       .Default([](Operation *other) {
         return other->emitOpError("cannot be lowered for a CPU");
       });
@@ -286,14 +354,14 @@ LogicalResult GridVerifier::verifyOnGPU(Operation *op) {
       .Case([&](FactorOp factor) {
         return require(
             op,
-            !factor.getRowOffsets() && isOperand(factor.getType()) &&
+            !factor.getBuffer() && isOperand(factor.getType()) &&
                 (!isByWarp || factor.getType().getElementType() ==
                                   getFactorType(getFactorRegion(
                                       product->op, factor.getSide()))) &&
-                std::cmp_less_equal(factor.getType().getNumElements(),
-                                    kMaxTileValues *
-                                        (isByWarp ? cuda::kChunk : 1) *
-                                        *grid.getThreads()),
+                std::cmp_less_equal(
+                    factor.getType().getNumElements(),
+                    kMaxTileValues * (isByWarp ? cuda::getChunk(*product) : 1) *
+                        *grid.getThreads()),
             "a tile that the block's registers hold");
       })
       .Case([&](StoreOp store) {

@@ -6,6 +6,8 @@
 #include "aten-aot/Artifact/Accessors.h"
 #include "aten-aot/Artifact/Message.h"
 
+#include <algorithm>
+
 namespace aten_aot {
 
 static bool isForHost(const fb::Code &code) {
@@ -21,17 +23,33 @@ static std::vector<std::string_view> missingFeatures(const fb::Code &code) {
   return missing;
 }
 
+static bool has(const fb::Code &code, std::string_view name) {
+  return std::ranges::any_of(
+      itemsOf(code.features()),
+      [&](const auto *feature) { return textOf(feature) == name; });
+}
+
 const fb::Program &chooseProgram(const fb::Program &root) {
   const fb::Program *nearest = &root;
+  const fb::Program *slow = nullptr;
   for (const fb::Program *program : plansOf(root))
     for (const fb::Code *code : *program->code()) {
       if (!isForHost(*code))
         continue;
-      if (missingFeatures(*code).empty())
-        return *program;
       nearest = program;
+      if (!missingFeatures(*code).empty())
+        continue;
+      // Narrower vectors would lose more.
+      if (slow && !has(*code, "avx512f"))
+        return *slow;
+      if (!std::ranges::any_of(itemsOf(code->features()),
+                               [](const auto *feature) {
+                                 return hostIsSlowAt(textOf(feature));
+                               }))
+        return *program;
+      slow = program;
     }
-  return *nearest;
+  return slow ? *slow : *nearest;
 }
 
 const fb::Code &chooseCPUCode(const fb::Program &program) {

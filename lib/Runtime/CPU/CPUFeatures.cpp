@@ -135,6 +135,11 @@ bool isPresent(const Feature &feature) {
 
 std::string_view hostArchitecture() { return "x86_64"; }
 
+bool hostIsSlowAt(std::string_view feature) {
+  // Only AMD's CPUs, which alone have SSE4a, run vdpbf16ps faster than FMA.
+  return feature == "avx512bf16" && !hostHasFeature("sse4a");
+}
+
 #else
 
 namespace {
@@ -167,6 +172,8 @@ bool isPresent(const Feature &feature) {
 } // namespace
 
 std::string_view hostArchitecture() { return "aarch64"; }
+
+bool hostIsSlowAt(std::string_view) { return false; }
 
 #endif
 

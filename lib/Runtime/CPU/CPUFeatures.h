@@ -15,6 +15,9 @@ std::string_view hostArchitecture();
 /// missing, and so does one that ATEN_AOT_HIDE_CPU_FEATURES lists.
 bool hostHasFeature(std::string_view name);
 
+/// Whether code does better without this feature, though the CPU may have it.
+bool hostIsSlowAt(std::string_view feature);
+
 } // namespace aten_aot
 
 #endif // ATEN_AOT_LIB_RUNTIME_CPU_CPUFEATURES_H

@@ -4,6 +4,7 @@
 
 #include "Runtime/Device/Tensors.h"
 #include "Runtime/Support/Values.h"
+#include "aten-aot/Artifact/StoredForms.h"
 #include "aten-aot/Artifact/Writer.h"
 
 namespace aten_aot {
@@ -25,12 +26,17 @@ at::Tensor mapSlot(const std::shared_ptr<const Artifact> &artifact,
   c10::DataPtr data(const_cast<std::byte *>(bytes.data()),
                     new MappedBlob{artifact, slot.blob()}, releaseMappedBlob,
                     c10::kCPU);
+  bool isPacked =
+      contiguousBytes(slot.dtype(), sizesOf(slot)) != std::ssize(bytes) ||
+      (slot.range() && rangeOf(slot).isPacked());
   auto tensor = at::detail::make_tensor<c10::TensorImpl>(
       c10::Storage(c10::Storage::use_byte_size_t(), bytes.size(),
                    std::move(data)),
       c10::DispatchKeySet(c10::DispatchKey::CPU),
-      c10::scalarTypeToTypeMeta(toScalarType(slot.dtype())));
-  tensor.unsafeGetTensorImpl()->set_sizes_contiguous(sizesOf(slot));
+      c10::scalarTypeToTypeMeta(isPacked ? c10::kByte
+                                         : toScalarType(slot.dtype())));
+  tensor.unsafeGetTensorImpl()->set_sizes_contiguous(
+      isPacked ? std::vector<int64_t>{std::ssize(bytes)} : sizesOf(slot));
   return tensor;
 }
 

@@ -49,6 +49,9 @@ void takeSparseApart(NamedTensors &tensors, const SlotNumbers &numbers,
       if (&part == &parts.back())
         break;
       auto slot = numbers.find(partName);
+      if (slot != numbers.end() &&
+          current.artifact().program().slots()->Get(slot->second)->dropped())
+        continue;
       at::Tensor old =
           slot == numbers.end() ? at::Tensor() : current[slot->second];
       if (!old.defined() || given.is_meta() || old.dtype() != given.dtype() ||

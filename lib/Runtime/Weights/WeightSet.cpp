@@ -6,6 +6,7 @@
 #include "Runtime/Support/Values.h"
 #include "Runtime/Weights/StateDicts.h"
 #include "aten-aot/Artifact/Checkpoint.h"
+#include "aten-aot/Artifact/StoredForms.h"
 
 #include <ATen/ops/empty.h>
 
@@ -35,9 +36,11 @@ SlotNumbers numberSlots(const fb::Program &program) {
   return numbers;
 }
 
-/// Whether init or an entry point loads each slot.
+/// Whether init or an entry point loads each slot, or has its value built in.
 std::vector<bool> findUsedSlots(const fb::Program &program) {
-  std::vector<bool> used(program.slots()->size());
+  std::vector<bool> used;
+  for (const fb::Slot *slot : *program.slots())
+    used.push_back(slot->range() != nullptr);
   auto visit = [&](const fb::Instruction &instruction) {
     if (const fb::LoadSlot *load = instruction.operation_as_LoadSlot())
       used[load->slot()] = true;
@@ -96,15 +99,31 @@ public:
       refuse();
 
     WeightSet set{{}, unmatched};
-    for (const auto &[slot, name] : taken) {
-      const at::Tensor &tensor = tensors.at(name);
-      set.tensors[slot] =
-          at::empty(tensor.sizes(), dtypeOf(slot)).copy_(tensor);
-    }
+    for (const auto &[slot, name] : taken)
+      if (!program.slots()->Get(slot)->dropped())
+        set.tensors[slot] = copyAsStored(slot, name);
     return set;
   }
 
 private:
+  at::Tensor copyAsStored(uint32_t number, const std::string &name) const {
+    const at::Tensor &tensor = tensors.at(name);
+    at::Tensor copy = at::empty(tensor.sizes(), dtypeOf(number)).copy_(tensor);
+    const fb::Slot &slot = *program.slots()->Get(number);
+    if (!slot.range())
+      return copy;
+    std::optional<std::string> packed = packIntegers(
+        {static_cast<const std::byte *>(copy.const_data_ptr()), copy.nbytes()},
+        slot.dtype(), rangeOf(slot),
+        concat("cannot load the weights: weight '", prefixes.nameInSet(name),
+               "'"));
+    if (!packed)
+      return copy;
+    at::Tensor bytes = at::empty({std::ssize(*packed)}, c10::kByte);
+    std::ranges::copy(*packed, bytes.mutable_data_ptr<uint8_t>());
+    return bytes;
+  }
+
   c10::ScalarType dtypeOf(uint32_t slot) const {
     return toScalarType(program.slots()->Get(slot)->dtype());
   }

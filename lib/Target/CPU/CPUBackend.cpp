@@ -12,7 +12,9 @@ using namespace mlir;
 namespace {
 class CPUBackend : public Backend {
 public:
-  explicit CPUBackend(Level level) : level(std::move(level)) {}
+  /// `lower` is added if the plans differ.
+  explicit CPUBackend(Level level, std::optional<Level> lower = std::nullopt)
+      : level(std::move(level)), lower(std::move(lower)) {}
 
   fb::Device getDevice() const override { return fb::Device::CPU; }
 
@@ -22,11 +24,24 @@ public:
                                 tiling.vectorRegisters, tiling.features);
   }
 
+  Backends split() const override {
+    Backends parts;
+    if (lower)
+      for (const Level &part : {level, *lower})
+        parts.push_back(std::make_unique<CPUBackend>(part));
+    return parts;
+  }
+
   bool canEmit(Emit form) const override {
     return form == Emit::LLVM || form == Emit::Assembly;
   }
 
   void addLoweringPasses(OpPassManager &pm) const override {
+    if (level.pretends) {
+      auto features = llvm::to_vector(level.features);
+      features.emplace_back("avxvnni"); // the tests' emulator has it
+      pm.addPass(createExpandDotProducts({features}));
+    }
     buildCPULoweringPipeline(pm, level.vectorBits);
   }
 
@@ -35,6 +50,7 @@ public:
 
 private:
   Level level;
+  std::optional<Level> lower;
 };
 } // namespace
 
@@ -46,6 +62,19 @@ static std::vector<std::string> getImports(ArrayRef<ModuleOp> kernels) {
           name.consume_front(kImportPrefix))
         imports.insert(name);
   return {imports.begin(), imports.end()};
+}
+
+/// The level's features, with those of the optional ones that `code` uses. LLVM
+/// would use the others where it can, for no gain.
+static std::vector<std::string> getFeatures(const Level &level, ModuleOp code) {
+  llvm::SetVector<StringRef> features;
+  features.insert_range(llvm::make_filter_range(
+      level.features, [](StringRef feature) { return !isOptional(feature); }));
+  code.walk([&](Operation *op) {
+    if (StringRef feature = getNeededFeature(op); !feature.empty())
+      features.insert(feature);
+  });
+  return {features.begin(), features.end()};
 }
 
 FailureOr<std::vector<GeneratedCode>> CPUBackend::generate(ModuleOp module,
@@ -63,7 +92,9 @@ FailureOr<std::vector<GeneratedCode>> CPUBackend::generate(ModuleOp module,
   std::vector<std::string> pieces(kernels.size());
   if (failed(failableParallelForEachN(
           module.getContext(), 0, kernels.size(), [&](size_t number) {
-            return take(compileModule(kernels[number], level, form),
+            Level own = level;
+            own.features = getFeatures(level, kernels[number]);
+            return take(compileModule(kernels[number], own, form),
                         pieces[number]);
           })))
     return failure();
@@ -75,12 +106,11 @@ FailureOr<std::vector<GeneratedCode>> CPUBackend::generate(ModuleOp module,
     return failure();
   code[0].description.format = fb::CodeFormat::SharedObject;
   code[0].description.architecture = level.architecture;
-  code[0].description.features = level.features;
-  auto findDot = [](Operation *op) {
-    return isBF16Dot(op) ? WalkResult::interrupt() : WalkResult::advance();
-  };
-  if (!module.walk(findDot).wasInterrupted())
-    llvm::erase(code[0].description.features, kBF16Feature);
+  code[0].description.features = getFeatures(level, module);
+  // Tests emulate what the CPU lacks.
+  llvm::erase_if(code[0].description.features, [&](const std::string &feature) {
+    return level.pretends && !llvm::is_contained(level.features, feature);
+  });
   code[0].description.imports = getImports(kernels);
   return code;
 }
@@ -100,7 +130,12 @@ aten_aot::createCPUBackends(ArrayRef<StringRef> variants) {
     return a.features.size() > b.features.size();
   });
   Backends backends;
-  for (Level &level : levels)
-    backends.push_back(std::make_unique<CPUBackend>(std::move(level)));
+  for (const Level &level : levels) {
+    bool isOnlyChoice = llvm::count_if(levels, [&](const Level &other) {
+                          return other.architecture == level.architecture;
+                        }) == 1;
+    backends.push_back(std::make_unique<CPUBackend>(
+        level, isOnlyChoice ? getLevelWithoutAMX(level) : std::nullopt));
+  }
   return backends;
 }

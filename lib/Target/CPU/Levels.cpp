@@ -11,24 +11,57 @@
 using namespace aten_aot;
 using namespace aten_aot::cpu;
 
+static constexpr llvm::StringLiteral kBF16 = "avx512bf16";
+
 /// The best of each architecture comes first.
 static std::vector<Level> getLevels() {
-  std::vector<std::string> v3 = {"avx",  "avx2", "bmi",   "bmi2",
-                                 "f16c", "fma",  "lzcnt", "movbe"};
-  std::vector<std::string> v4 = v3;
-  v4.insert(v4.end(),
-            {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"});
-  std::vector<std::string> bf16 = v4;
-  bf16.emplace_back(kBF16Feature);
-  return {{"x86-64-v4-bf16",
+  Level v3{"x86-64-v3",
            "x86_64",
-           "x86-64-v4",
-           bf16,
-           512,
-           {512, 32, {kBF16Feature}}},
-          {"x86-64-v4", "x86_64", "x86-64-v4", v4, 512, {512, 32}},
-          {"x86-64-v3", "x86_64", "x86-64-v3", v3, 256, {256, 16}},
-          {"armv8-a", "aarch64", "generic", {"neon"}, 128, {128, 32}}};
+           "x86-64-v3",
+           {"avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe"},
+           256,
+           {256, 16}};
+  Level v4{"x86-64-v4", "x86_64", "x86-64-v4", v3.features, 512, {512, 32}};
+  llvm::append_values(v4.features, "avx512f", "avx512bw", "avx512cd",
+                      "avx512dq", "avx512vl");
+  Level arm{"armv8-a", "aarch64", "generic", {"neon"}, 128, {128, 32}};
+  auto extend = [](Level level, llvm::StringRef name,
+                   std::initializer_list<llvm::StringRef> features) {
+    level.name = name;
+    level.features.insert(level.features.end(), features.begin(),
+                          features.end());
+    llvm::append_range(level.tiling.features, features);
+    return level;
+  };
+  Level vnni = extend(v4, "x86-64-v4-vnni", {"avx512vnni"});
+  // Every CPU with AMX has vdpbf16ps too, but runs FMA faster.
+  return {extend(vnni, "x86-64-v4-amx", {"amx-tile", "amx-bf16", "amx-int8"}),
+          extend(vnni, "x86-64-v4-bf16", {kBF16}),
+          vnni,
+          v4,
+          extend(v3, "x86-64-v3-vnni", {"avxvnni"}),
+          v3,
+          extend(arm, "armv8-a-dotprod", {"dotprod"}),
+          arm};
+}
+
+bool cpu::isOptional(llvm::StringRef feature) {
+  static const std::vector<Level> levels = getLevels();
+  return llvm::any_of(levels, [&](const Level &level) {
+    return llvm::is_contained(level.tiling.features, feature);
+  });
+}
+
+std::optional<Level> cpu::getLevelWithoutAMX(const Level &level) {
+  auto isAMX = [](llvm::StringRef feature) {
+    return feature.starts_with("amx-");
+  };
+  if (level.pretends || llvm::none_of(level.features, isAMX))
+    return std::nullopt;
+  Level lower = level;
+  llvm::erase_if(lower.features, isAMX);
+  llvm::erase_if(lower.tiling.features, isAMX);
+  return lower;
 }
 
 static std::string listLevels() {
@@ -47,10 +80,7 @@ llvm::Expected<Level> cpu::getLevel(llvm::StringRef name) {
     llvm::Expected<Level> host = getHostLevel();
     if (host) {
       host->tiling = model->tiling;
-      // Narrower vectors spell the dot product out.
-      if (host->vectorBits == 512 &&
-          !llvm::is_contained(host->features, kBF16Feature))
-        host->tiling.features.clear();
+      host->pretends = true;
     }
     return host;
   }
@@ -71,6 +101,9 @@ llvm::Expected<Level> cpu::getHostLevel() {
         }))
       continue;
     level.tune = llvm::sys::getHostCPUName();
+    // Only AMD's run vdpbf16ps faster than FMA.
+    if (llvm::is_contained(level.features, kBF16) && !features.lookup("sse4a"))
+      continue;
     return level;
   }
   return llvm::createStringError(

@@ -26,12 +26,17 @@ struct Level {
   std::vector<std::string> features;
   unsigned vectorBits;
   Tiling tiling;
+  /// For tests: the tiles are another level's.
+  bool pretends = false;
   /// The processor to schedule instructions for, if not the baseline.
   llvm::StringRef tune = {};
 };
 
-/// An artifact needs this feature only if a kernel has a use for it.
-inline constexpr llvm::StringLiteral kBF16Feature = "avx512bf16";
+/// Whether only an instruction that multiplies and adds needs this feature. An
+/// artifact has it only if a kernel has a use for it.
+bool isOptional(llvm::StringRef feature);
+/// The level for a process to which Linux refuses AMX, if `level` has that.
+std::optional<Level> getLevelWithoutAMX(const Level &level);
 
 llvm::Expected<Level> getLevel(llvm::StringRef name);
 /// The best level that this machine runs, tuned for it.

@@ -16,6 +16,7 @@
 
 #include "Utils/RewriteContractions.h"
 #include "WinogradGuard.h"
+#include "aten-aot/Dialect/Kernel/Instructions.h"
 #include "aten-aot/Dialect/Kernel/Remarks.h"
 #include "aten-aot/Transforms/Passes.h"
 
@@ -126,9 +127,14 @@ bool Winograd::match(const Constants &constants) {
       sizes[kFirstReduced + 1] != kWindow)
     return false;
   std::optional<Factors> factors = getFactors(context, op, loops);
-  if (!factors || !factors->left.getType().isF32() ||
-      !factors->right.getType().isF32())
-    return decline("the weights are not f32");
+  if (!factors || !op.getSumType().isF32() ||
+      factors->right.getType().isInteger())
+    return decline("the weights are not f32, f16 or bf16");
+  if (llvm::any_of(getInstructions(), [&](const Instruction &row) {
+        return !row.isOnRegisters() && row.isAvailable(Target::of(op)) &&
+               row.takes(op);
+      }))
+    return decline("the direct convolution has a faster instruction");
   if (factors->left.indices.size() != 4 || factors->rowMask)
     return false;
   if (!constants.isHoistable(factors->right.tensor))
@@ -288,11 +294,20 @@ Value Winograd::rewrite(int64_t tile) {
   Value window = builder.map(
       {sizes.back(), kWindow, kWindow, sizes[kColumn]}, f32,
       [&](Body &body, IndexRange at) {
-        return getFactors(context, op, {0, 0, at[3], at[1], at[2], at[0]})
-            ->right.read(body);
+        return body.widen(
+            getFactors(context, op, {0, 0, at[3], at[1], at[2], at[0]})
+                ->right.read(body),
+            f32);
       });
   fixDimOrder(window, {});
   markStored(window);
+  bool isNarrow = getElementTypeOrSelf(input) != f32;
+  if (isNarrow) {
+    input = builder.map(inputShape, f32, [&](Body &body, IndexRange at) {
+      return body.widen(body.read(input, at), f32);
+    });
+    markStored(input);
+  }
 
   Shape grid = {pixels[0], asSize(ceilDiv(pixels[1], tile)),
                 asSize(ceilDiv(pixels[2], tile))};
@@ -301,9 +316,11 @@ Value Winograd::rewrite(int64_t tile) {
   Value tiles = buildTiles(tiling);
   Value direct = buildContraction(builder, sizes, f32, [&](IndexRange at) {
     Factors factors = *getFactors(context, op, at);
-    factors.right = {
-        window,
-        {at.back(), at[kFirstReduced], at[kFirstReduced + 1], at[kColumn]}};
+    factors.left.tensor = input;
+    if (!isNarrow)
+      factors.right = {
+          window,
+          {at.back(), at[kFirstReduced], at[kFirstReduced + 1], at[kColumn]}};
     factors.rowMask = {guard.isDirect,
                        tiling.getTile(delinearize(at[kRow], pixels))};
     return factors;

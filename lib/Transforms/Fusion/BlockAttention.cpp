@@ -103,7 +103,8 @@ std::optional<Indices> AttentionBlocker::getLoopsFor(ComputeOp op,
     bool givesScores = own.size() == kFirstReduced + 1 && own[kRow] == query &&
                        own[kColumn] == key && !variesAlong(own[kBatch], key) &&
                        !variesAlong(own[kBatch], query) &&
-                       !op.getContraction().getPanel();
+                       !op.getContraction().getPanel() &&
+                       !op.getContraction().getSumType().isInteger();
     own.back() = context.createLoop(ownSizes.back());
     std::optional<Factors> factors =
         getFactors(context, op.getContraction(), own);
@@ -155,8 +156,9 @@ bool AttentionBlocker::dependsOnScores(const Read &read, unsigned depth) {
 
 bool AttentionBlocker::match(const Constants &constants) {
   std::optional<Factors> factors = getFactors(context, last, loops);
-  if (!factors || factors->rowMask || sizes.size() != kFirstReduced + 1 ||
-      !factors->left.bounds.empty() ||
+  if (!factors || factors->rowMask || last.getSumType().isInteger() ||
+      factors->right.getType().isInteger() ||
+      sizes.size() != kFirstReduced + 1 || !factors->left.bounds.empty() ||
       variesAlong(factors->left.indices, loops[kColumn]) ||
       !dependsOnScores({factors->left.tensor, factors->left.indices}, 0) ||
       llvm::none_of(llvm::make_second_range(steps), [](const Step &step) {
@@ -308,9 +310,10 @@ Value AttentionBlocker::rewrite(kernel::CPUAttr target) {
   Type type = getElementTypeOrSelf(last.getResult());
   int64_t lanes = target.getLanes(type);
   // Maths functions take a power of two of lanes.
-  panel = lanes *
-          llvm::bit_floor<uint64_t>(
-              chooseTile(target, sizes[kColumn], sizes[kRow], lanes).vectors);
+  panel = lanes * llvm::bit_floor<uint64_t>(
+                      chooseTile(target.getVectorRegisters(), sizes[kColumn],
+                                 sizes[kRow], lanes)
+                          .vectors);
   blocksPerHead = asSize(ceilDiv(sizes[kRow], panel));
   blocks = sizes[kBatch] * blocksPerHead;
 

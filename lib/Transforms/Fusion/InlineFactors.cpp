@@ -32,6 +32,11 @@ public:
   void run(ContractOp op);
 
 private:
+  /// A CPU's packing takes care of nibbles.
+  bool isWidened(Value tensor) const {
+    return constants.isWidened(tensor) &&
+           !(target.getCPU() && holdsNibbles(tensor));
+  }
   /// Adds up the work that makes a widened `tensor` of narrow ones. Fails if
   /// that is too much, or not elementwise.
   bool isCheap(Value tensor, double &cost);
@@ -44,7 +49,7 @@ private:
 } // namespace
 
 bool FactorInliner::isCheap(Value tensor, double &cost) {
-  if (!constants.isWidened(tensor))
+  if (!isWidened(tensor))
     return true;
   auto op = tensor.getDefiningOp<GenericOp>();
   if (!op || getCombiner(op) || op->hasAttr(kStoredAttr) ||
@@ -60,7 +65,7 @@ bool FactorInliner::isCheap(Value tensor, double &cost) {
 }
 
 Value FactorInliner::read(Body &body, const Read &element, bool inlines) {
-  if (inlines && constants.isWidened(element.tensor) &&
+  if (inlines && isWidened(element.tensor) &&
       getDivisionDepth(element.indices) <= kMaxDivisionDepth) {
     auto op = element.tensor.getDefiningOp<GenericOp>();
     return body.computeOnce(element.tensor, element.indices, [&] {
@@ -82,7 +87,7 @@ void FactorInliner::run(ContractOp op) {
   bool readsCopy = false;
   for (Value tensor : getReadTensors(op)) {
     readsCopy |= target.getCUDA() && isMereCopy(tensor.getDefiningOp());
-    if (!constants.isWidened(tensor))
+    if (!isWidened(tensor))
       continue;
     if (double cost = 0; isCheap(tensor, cost))
       inlined.insert(tensor);

@@ -60,15 +60,20 @@ static Value sumParts(TensorBuilder &builder, ContractOp op, int64_t parts) {
       // A plain factor stays plain, so that it can still be copied.
       if (std::optional<Factor> plain = getFactor(context, region, loops)) {
         plain->bounds.append(bounds);
-        return {plain->read(body)};
+        return plain->yield(body);
       }
       auto read = [&](Value tensor, IndexRange at) {
         return body.read(tensor, at);
       };
       return {body.ifElse(
-          bounds.empty() ? body.boolean(true) : body.less(term, terms),
-          [&] { return body.inlineFactor(region, loops, read).value; },
-          [&] { return body.real(0, getFactorType(region)); })};
+                  bounds.empty() ? body.boolean(true) : body.less(term, terms),
+                  [&] { return body.inlineFactor(region, loops, read).value; },
+                  [&]() -> Value {
+                    return arith::ConstantOp::create(
+                        body, body.getZeroAttr(
+                                  getYield(region).getValue().getType()));
+                  }),
+              nullptr, getYield(region).getRange().value_or(nullptr)};
     };
   };
   ContractOp partial = builder.contract(
@@ -91,13 +96,14 @@ static Value split(ContractOp op, IndexContext &context, int64_t parts) {
   auto addAll = [&](Body &body, IndexRange at) {
     Value total = readPart(body, at, {0});
     for (int64_t part = 1; part < parts; ++part)
-      total = arith::AddFOp::create(body, total, readPart(body, at, {part}));
+      total = arith::getReductionOp(*getCombiner(op), body, body.getLoc(),
+                                    total, readPart(body, at, {part}));
     return total;
   };
   Shape shape = builder.shapeOf(op);
   Value sums = parts <= kMaxUnrolled
                    ? builder.map(shape, op.getSumType(), addAll)
-                   : builder.reduce(shape, {parts}, Combiner::addf,
+                   : builder.reduce(shape, {parts}, *getCombiner(op),
                                     op.getSumType(), readPart);
   sums.getDefiningOp()->setDiscardableAttrs(op->getDiscardableAttrDictionary());
   return sums;
@@ -113,7 +119,8 @@ class SplitContractionsPass
       return;
     IndexContext context;
     for (ContractOp op : llvm::to_vector(function.getOps<ContractOp>())) {
-      if (!op.getMask().empty() || getYield(op.getLhs()).getPresent())
+      if (!op.getMask().empty() || !op.getScale().empty() ||
+          getYield(op.getLhs()).getPresent())
         continue;
       if (int64_t parts = chooseParts(getLoopSizes(context, op), target);
           parts > 1)

@@ -51,8 +51,10 @@ static bool isStreamable(IndexContext &context, ContractOp op,
          !variesAlong(rhs, loops[kRow]) &&
          llvm::any_of(rhs.reads, [&](const Read &read) {
            IndexExpr offset = getOffset(context, read);
+           // Two nibbles share a byte.
            return variesAlong(offset, loops[kColumn]) &&
-                  offset.getCoefficient(term.getAtom()) == IndexExpr(1);
+                  (!variesAlong(offset - term, term) ||
+                   !variesAlong(offset - floorDiv(term, 2), term));
          });
 }
 
@@ -233,7 +235,7 @@ Value Streamer::run() {
       return read(body, at, tensor, indices);
     });
   };
-  GenericOp sums = builder.generic(sizes, getResultLoops(op), Combiner::addf,
+  GenericOp sums = builder.generic(sizes, getResultLoops(op), getCombiner(op),
                                    op.getSumType(), term);
   sums->setDiscardableAttrs(op->getDiscardableAttrDictionary());
   sums->setAttr(kStreamedAttr, builder.getUnitAttr());

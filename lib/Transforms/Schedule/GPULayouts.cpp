@@ -121,7 +121,9 @@ StringRef WeightPacker::findObjectionToTiles(bool packsRhs) {
   IndexExpr term = context.createLoop(product(reduced));
   bool hasAdjacentTerms =
       packsRhs || llvm::any_of(rhs.reads, [&](const Read &read) {
-        return !variesAlong(getOffsetAt(read, loops, term) - term, term);
+        IndexExpr offset = getOffsetAt(read, loops, term);
+        return !variesAlong(offset - term, term) ||
+               !variesAlong(offset - floorDiv(term, 2), term);
       });
   // One row then reads the columns side by side, as a column reduction does.
   if (sizes[kColumn].estimate() < kMinTileColumns ||
@@ -165,12 +167,13 @@ void cuda::putChannelsLast(ContractOp op, IndexContext &context) {
   Target target = Target::of(op);
   Shape sizes = getLoopSizes(context, op);
   // Each tap reads the image again, which repays the copy.
-  if (product(IndexRange(sizes).drop_front(kFirstReduced).drop_back()) == 1 ||
-      !exactDiv(sizes.back(), kChunk) ||
+  // Bytes cannot be transposed on their way.
+  bool hasBytes = op.getSumType().isInteger();
+  if ((!hasBytes &&
+       product(IndexRange(sizes).drop_front(kFirstReduced).drop_back()) == 1) ||
+      !exactDiv(sizes.back(), getChunk(getFactorType(op.getLhs()))) ||
       llvm::none_of(getInstructions(), [&](const Instruction &row) {
-        return row.isByWarp() && row.isAvailable(target) &&
-               row.has(getFactorType(op.getLhs()), getFactorType(op.getRhs()),
-                       op.getSumType());
+        return row.isByWarp() && row.isAvailable(target) && row.takes(op);
       }))
     return;
 
@@ -188,7 +191,7 @@ void cuda::putChannelsLast(ContractOp op, IndexContext &context) {
     };
     // The lines of an image are its pixels, which a tap takes out of alignment.
     if (isAdjacent(loops.back()) ||
-        (region == &op.getRhs() && isAdjacent(line)))
+        (region == &op.getRhs() && isAdjacent(line) && !hasBytes))
       continue;
 
     TensorBuilder builder(op, context);

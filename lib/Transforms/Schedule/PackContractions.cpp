@@ -31,6 +31,11 @@ static constexpr double kPlainResultCost = 8;
 /// The factors trade places only for a clear gain, since the result's users
 /// then read it transposed.
 static constexpr double kSwapAdvantage = 0.9;
+/// The reduced loops become one if padding the last would add more than this
+/// share of terms, and staging can still unroll its runs in a single K tile.
+static constexpr double kMaxPadding = 0.125;
+static constexpr int64_t kMaxJoinedTerms = 1024, kMaxJoinedRuns = 64;
+
 /// A weight that a constant comes from, or null.
 static Attribute findWeight(Value constant) {
   SetVector<Value> sources;
@@ -102,6 +107,7 @@ public:
 private:
   struct Choice {
     Orientation form;
+    const Instruction *instruction;
     int64_t panel;
     double cost;
   };
@@ -111,8 +117,8 @@ private:
   double getPlainCost(const Orientation &form) const;
   std::optional<Choice> choose(StringRef &whyNot);
   SharedPanel *findSharedPanel(const Orientation &form);
-  bool hasAdjacentTerms(const Orientation &form, int64_t terms);
-  const Instruction &chooseInstruction(const Choice &choice);
+  const Instruction &chooseInstruction(const Orientation &form);
+  int64_t chooseAdjacentTerms(const Choice &choice);
 
   ContractOp op;
   IndexContext &context;
@@ -131,18 +137,20 @@ static bool hasConditionalRead(const IndexUses &uses) {
 
 bool Packer::isPackedAtLoad(const Orientation &form) const {
   return llvm::all_of(form.rhs.reads, [&](const Read &read) {
-    return constants.isHoistable(read.tensor);
+    return constants.isPackable(read.tensor);
   });
 }
 
 Packer::Choice Packer::evaluate(const Orientation &form) {
   const Shape &sizes = form.sizes;
-  RegisterTile tile =
-      chooseTile(target, sizes[kRow], sizes[kColumn], lanes, form.isGrouped());
+  const Instruction &instruction = chooseInstruction(form);
+  int64_t registers = countRegisters(target, instruction, op);
+  RegisterTile tile = chooseTile(registers, sizes[kRow], sizes[kColumn], lanes,
+                                 form.isGrouped());
   // Groups that share a vector keep a register for each of their channels.
   if (int64_t group = sizes.back().getConstant().value_or(0);
       form.isGrouped() && group > 1 && group < lanes)
-    tile = chooseTileRows(target, sizes[kRow], 1);
+    tile = chooseTileRows(registers, sizes[kRow], 1);
   double vectors = sizes[kColumn].estimate() / static_cast<double>(lanes);
   double cost = tile.cost * form.estimateTerms();
   if (!isPackedAtLoad(form))
@@ -153,7 +161,10 @@ Packer::Choice Packer::evaluate(const Orientation &form) {
   // Tiles adapt to few rows at run time, but not to few columns.
   if (!sizes[kColumn].getConstant() && sizes[kRow].getConstant())
     cost *= 2;
-  return {form, tile.vectors * lanes, cost};
+  return {form, &instruction,
+          instruction.isOnTiles() ? chooseTileSide(instruction, sizes[kColumn])
+                                  : tile.vectors * lanes,
+          cost};
 }
 
 double Packer::getPlainCost(const Orientation &form) const {
@@ -171,7 +182,8 @@ std::optional<Packer::Choice> Packer::choose(StringRef &whyNot) {
   Orientation form(context, op, /*swaps=*/false);
   if (variesAlong(form.rhs, form.loops[kRow]))
     return decline("the rows do not share the right factor");
-  if (hasConditionalRead(form.rhs))
+  if (hasConditionalRead(form.rhs) ||
+      hasConditionalRead(getIndexUses(context, op.getScale(), form.loops)))
     return decline("the right factor is padded or gathered");
 
   Choice choice = evaluate(form);
@@ -179,7 +191,8 @@ std::optional<Packer::Choice> Packer::choose(StringRef &whyNot) {
       llvm::any_of(IndexRange(form.sizes).drop_front(kFirstReduced).drop_back(),
                    [](const IndexExpr &size) { return size != 1; });
   if (!hasTaps && !hasConditionalRead(form.lhs) && op.getMask().empty() &&
-      !getYield(op.getLhs()).getPresent() && !form.isGrouped()) {
+      op.getScale().empty() && !getYield(op.getLhs()).getPresent() &&
+      !form.isGrouped()) {
     if (Choice other = evaluate({context, op, /*swaps=*/true});
         other.cost < kSwapAdvantage * choice.cost)
       choice = other;
@@ -212,46 +225,72 @@ void Packer::proposePanel() {
     *shared = {rows, choice->panel};
 }
 
-/// Whether so many terms of the left factor can be one load, from its tensor or
-/// from a copy of that.
-bool Packer::hasAdjacentTerms(const Orientation &form, int64_t terms) {
-  Indices own = form.exchange(form.loops);
-  std::optional<Factor> left = getFactor(context, *form.lhsRegion, own);
-  const IndexExpr &last = form.loops.back();
-  if (!left || !getFactor(context, *form.rhsRegion, own) || form.isGrouped() ||
-      !exactDiv(form.sizes.back(), terms) || variesAlong(left->bounds, last))
-    return false;
-  Indices indices;
-  Shape shape;
-  for (auto [index, size] :
-       llvm::zip_equal(left->indices, getShape(context, left->tensor))) {
-    if (variesAlong(index, last)) {
-      indices.push_back(index);
-      shape.push_back(size);
-    }
-  }
-  return !indices.empty() &&
-         linearize(indices, shape).getCoefficient(last.getAtom()) ==
-             IndexExpr(1);
-}
-
-const Instruction &Packer::chooseInstruction(const Choice &choice) {
-  const Orientation &form = choice.form;
+/// The one for many rows, so that all that share a weight lay it out alike.
+const Instruction &Packer::chooseInstruction(const Orientation &form) {
   // FMA takes all that a kernel.contract may hold.
   return *llvm::find_if(getInstructions(), [&](const Instruction &row) {
-    if (!row.isAvailable(target) ||
-        !row.takes(getFactorType(*form.lhsRegion),
-                   getFactorType(*form.rhsRegion), op.getSumType()))
-      return false;
-    if (row.layout == Instruction::Layout::Registers ||
-        (hasAdjacentTerms(form, row.terms) &&
-         choice.panel % row.getColumns(target, op.getSumType()) == 0))
-      return true;
-    declined(op, row.name) << "the terms do not come in adjacent runs of "
-                           << std::to_string(row.terms);
-    return false;
+    return row.isAvailable(target) && row.takes(op, form.swaps) &&
+           (row.isOnRegisters() ||
+            (!form.isGrouped() &&
+             row.getColumns(target, op.getSumType()) == lanes));
   });
 }
+
+int64_t Packer::chooseAdjacentTerms(const Choice &choice) {
+  const Orientation &form = choice.form;
+  Type type = getFactorType(*form.rhsRegion);
+  if (!choice.instruction->isOnRegisters() &&
+      (getProductType(op).isInteger() ||
+       (type.isBF16() && op.getScale().empty())))
+    return choice.instruction->getAdjacentTerms();
+  // One shift or mask then takes a weight out of its column's word.
+  if (form.isGrouped() || form.sizes.back() == 1 || !isPackedAtLoad(form))
+    return 1;
+  if (llvm::any_of(form.rhs.reads,
+                   [](const Read &read) { return holdsNibbles(read.tensor); }))
+    return 4;
+  return type.isBF16() &&
+                 getFactor(context, *form.rhsRegion, form.exchange(form.loops))
+             ? 2
+             : 1;
+}
+
+namespace {
+/// Reduced loops whose last is a multiple of an instruction's terms.
+struct PaddedTerms {
+  PaddedTerms(IndexRange oldSizes, int64_t step, bool mayJoin)
+      : sizes(oldSizes), old(oldSizes.take_back()) {
+    IndexRange reduced = oldSizes.drop_front(kFirstReduced);
+    auto padded = static_cast<double>(
+        llvm::alignTo(sizes.back().getConstant().value_or(0), step));
+    if (mayJoin && padded > (1 + kMaxPadding) * sizes.back().estimate() &&
+        product(reduced).getConstant().value_or(INT64_MAX) <= kMaxJoinedTerms &&
+        product(reduced.drop_back()).estimate() <= kMaxJoinedRuns) {
+      old = Shape(reduced);
+      sizes.resize(kFirstReduced + 1);
+    }
+    sizes.back() = product(old);
+    if (exactDiv(sizes.back(), step))
+      return;
+    real = sizes.back();
+    sizes.back() = asSize(ceilDiv(*real, step)) * step;
+  }
+
+  /// With `clamps`, the padding repeats the last term.
+  Indices getOldLoops(IndexRange loops, bool clamps) const {
+    Indices values(loops.drop_back());
+    values.append(delinearize(
+        clamps && real ? minOf(loops.back(), *real - 1) : loops.back(), old));
+    return values;
+  }
+
+  Shape sizes;
+  /// The old loops that the last one runs over.
+  Shape old;
+  /// How much of the last loop is not padding, if any is.
+  std::optional<IndexExpr> real;
+};
+} // namespace
 
 Value Packer::run() {
   StringRef whyNot;
@@ -263,22 +302,49 @@ Value Packer::run() {
   const Orientation &form = choice->form;
   if (SharedPanel *shared = findSharedPanel(form); shared && shared->width)
     choice->panel = shared->width;
-  PanelLayout layout{
-      choice->panel, chooseInstruction(*choice).terms,
-      getFactor(context, *form.rhsRegion, form.exchange(form.loops))
-          .has_value()};
+  PaddedTerms terms(form.sizes, choice->instruction->terms,
+                    op.getScale().empty());
+  bool isPlain = getFactor(context, *form.rhsRegion, form.exchange(form.loops))
+                     .has_value() &&
+                 !holdsNibbles(form.rhs.reads.front().tensor);
+  PanelLayout layout{choice->panel, chooseAdjacentTerms(*choice), isPlain,
+                     getProductType(op).isInteger(), terms.real};
 
   TensorBuilder builder(op, context);
-  auto exchange = [&](IndexRange loops) { return form.exchange(loops); };
-  ContractionChange change{form.sizes, exchange, getResultLoops(op),
+  auto getOldLoops = [&](IndexRange loops) {
+    return form.exchange(terms.getOldLoops(loops, /*clamps=*/true));
+  };
+  auto padLhs = [&](Body &body, IndexRange loops) -> FactorValue {
+    Indices old = form.exchange(terms.getOldLoops(loops, /*clamps=*/false));
+    Region &region = *form.lhsRegion;
+    if (std::optional<Factor> left = getFactor(context, region, old)) {
+      left->bounds.push_back(*terms.real - 1 - loops.back());
+      return left->yield(body, getYield(region).getPresent() != nullptr);
+    }
+    FactorValue left = body.inlineFactor(
+        region, getOldLoops(loops),
+        [&](Value tensor, IndexRange at) { return body.read(tensor, at); });
+    left.value = arith::SelectOp::create(
+        body, body.less(loops.back(), *terms.real), left.value,
+        arith::ConstantOp::create(body,
+                                  body.getZeroAttr(left.value.getType())));
+    return left;
+  };
+  ContractionChange change{terms.sizes, getOldLoops, getResultLoops(op),
                            form.swaps};
+  if (terms.real)
+    change.lhs = padLhs;
+  // Zero times a repeated weight is zero, unless that weight is not finite.
+  if (terms.real && !isPlain && !getFactorType(*form.rhsRegion).isInteger())
+    change.rhsTerms = &*terms.real;
   ContractOp packed = copyContraction(
       builder, op, change,
       [&](Body &body, Region &source, IndexRange loops, const Read &read) {
-        Read from = &source == form.rhsRegion
-                        ? packInPanels(builder, layout, form.sizes, loops, read)
-                        : read;
-        return body.read(from.tensor, from.indices);
+        if (&source != form.rhsRegion && &source != &op.getScale())
+          return body.read(read.tensor, read.indices);
+        PanelLayout own = layout;
+        own.isPlain &= &source == form.rhsRegion;
+        return readFromPanels(builder, body, own, terms.sizes, loops, read);
       });
   packed.setPanel(layout.columns);
   packed.setPanelTerms(layout.terms);

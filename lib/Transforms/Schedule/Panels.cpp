@@ -7,58 +7,55 @@
 using namespace aten_aot;
 using namespace mlir;
 
-/// How many consecutive values of `loop` read the same element, as the terms of
-/// a group do its scale.
-static IndexExpr findPeriod(IndexContext &context, IndexRange indices,
-                            const IndexExpr &loop, const IndexExpr &size) {
-  if (!variesAlong(indices, loop))
-    return size;
-  IndexExpr period = 1;
-  auto consider = [&](const Atom *atom) {
-    if (atom->kind != Atom::FloorDiv || !atom->rhs.getConstant() ||
-        !isKnownLess(period, atom->rhs))
-      return;
-    IndexExpr within = context.createLoop(atom->rhs);
-    IndexExpr run = context.createLoop(asSize(ceilDiv(size, atom->rhs)));
-    if (llvm::none_of(indices, [&](const IndexExpr &index) {
-          return variesAlong(
-              index.substitute({{loop.getAtom(), run * atom->rhs + within}}),
-              within);
-        }))
-      period = atom->rhs;
-  };
-  for (const IndexExpr &index : indices)
-    index.walk(consider);
-  return period;
+static Value getByte(Body &body, Type type, int64_t value) {
+  return arith::ConstantIntOp::create(body, type, value);
 }
 
-Read aten_aot::packInPanels(TensorBuilder &builder, const PanelLayout &layout,
-                            IndexRange sizes, IndexRange loops,
-                            const Read &read) {
+/// One half of a byte. LLVM would keep vectors of bytes for arithmetic that a
+/// float's widening follows, which takes shuffles.
+static Value takeNibble(Body &body, const PanelLayout &layout, Value pair,
+                        const IndexExpr &half) {
+  Type byte = pair.getType();
+  Type type = layout.computesInBytes ? byte : body.getI32Type();
+  pair = body.widen(pair, type, body.getIntegerType(8, /*isSigned=*/false));
+  Value shift = body.widen(body.integer(half * 4), type);
+  Value shifted = arith::ShRUIOp::create(body, pair, shift);
+  return body.widen(
+      arith::AndIOp::create(body, shifted, getByte(body, type, 15)), byte);
+}
+
+Value aten_aot::readFromPanels(TensorBuilder &builder, Body &body,
+                               const PanelLayout &layout, IndexRange sizes,
+                               IndexRange loops, const Read &read) {
   IndexContext &context = builder.getIndexContext();
   const IndexExpr &column = loops[kColumn], &columns = sizes[kColumn];
   if (!layout.isPlain && !variesAlong(read.indices, column))
-    return read;
+    return body.read(read.tensor, read.indices);
+
+  Shape periods;
+  for (size_t loop : llvm::seq<size_t>(kFirstReduced, loops.size()))
+    periods.push_back(layout.isPlain ? 1
+                                     : findPeriod(context, read.indices,
+                                                  loops[loop], sizes[loop]));
+  bool hasEachTerm = periods.back() == 1 && sizes.back() != 1;
+  int64_t adjacent = hasEachTerm ? layout.terms : 1;
+  int64_t halves = hasEachTerm && holdsNibbles(read.tensor) ? 2 : 1;
+  periods.back() = periods.back() * adjacent * halves;
 
   bool hasBatch = variesAlong(read.indices, loops[kBatch]);
   IndexExpr panel = floorDiv(column, layout.columns);
   Shape shape = {hasBatch ? sizes[kBatch] : 1,
                  ceilDiv(columns, layout.columns)};
   Indices indices = {hasBatch ? loops[kBatch] : 0, panel};
-  Shape periods;
-  for (size_t loop : llvm::seq<size_t>(kFirstReduced, loops.size())) {
-    if (layout.isPlain)
-      periods.push_back(loop + 1 == loops.size() ? layout.terms : 1);
-    else
-      periods.push_back(
-          findPeriod(context, read.indices, loops[loop], sizes[loop]));
-    bool isWhole = periods.back() == sizes[loop];
-    shape.push_back(isWhole ? 1 : ceilDiv(sizes[loop], periods.back()));
-    indices.push_back(isWhole ? 0 : floorDiv(loops[loop], periods.back()));
+  for (auto [loop, size, period] :
+       llvm::zip_equal(loops.drop_front(kFirstReduced),
+                       sizes.drop_front(kFirstReduced), periods)) {
+    shape.push_back(period == size ? 1 : ceilDiv(size, period));
+    indices.push_back(period == size ? 0 : floorDiv(loop, period));
   }
-  shape.append({layout.columns, layout.terms});
+  shape.append({layout.columns, adjacent});
   indices.append(
-      {column - panel * layout.columns, floorMod(loops.back(), layout.terms)});
+      {column - panel * layout.columns, floorMod(loops.back(), adjacent)});
 
   // Padding may hold anything. A mask keeps adjacent reads in vectors, and a
   // clamp keeps the others fit for a transposed tile. Arithmetic might divide
@@ -67,23 +64,38 @@ Read aten_aot::packInPanels(TensorBuilder &builder, const PanelLayout &layout,
       layout.isPlain &&
       estimateStride(getOffset(context, lookThroughCopies(context, read)),
                      column.getAtom()) <= 1;
-  auto copyElement = [&](Body &body, IndexRange at) {
+  auto copyElement = [&](Body &copy, IndexRange at, int64_t half) {
     IndexExpr source = at[1] * layout.columns + at.end()[-2];
     Indices values = {at[0], 0, isMasked ? source : minOf(source, columns - 1)};
     for (auto [index, period] : llvm::zip(at.drop_front(2), periods))
       values.push_back(index * period);
-    values.back() = values.back() + at.back();
-    Substitution point = pairLoops(loops, values);
-
-    Factor element{read.tensor, read.indices};
-    for (IndexExpr &index : element.indices)
-      index = index.substitute(point);
+    IndexExpr term = values.back() + half * adjacent + at.back();
+    values.back() = hasEachTerm && !exactDiv(sizes.back(), periods.back())
+                        ? minOf(term, sizes.back() - 1)
+                        : term;
+    Factor element{read.tensor,
+                   substitute(read.indices, pairLoops(loops, values))};
     if (isMasked)
       element.bounds.push_back(columns - 1 - source);
-    return element.read(body);
+    if (layout.isPlain && layout.realTerms)
+      element.bounds.push_back(*layout.realTerms - 1 - term);
+    return element.read(copy);
   };
   Value packed =
-      builder.map(shape, getElementTypeOrSelf(read.tensor), copyElement);
+      builder.map(shape, getElementTypeOrSelf(read.tensor),
+                  [&](Body &copy, IndexRange at) -> Value {
+                    Value low = copyElement(copy, at, 0);
+                    if (halves == 1)
+                      return low;
+                    Value high = copyElement(copy, at, 1);
+                    high = arith::ShLIOp::create(
+                        copy, high, getByte(copy, high.getType(), 4));
+                    return arith::OrIOp::create(copy, low, high);
+                  });
   fixDimOrder(packed, {});
-  return {packed, indices};
+  Value element = body.read(packed, indices);
+  if (halves == 1)
+    return element;
+  return takeNibble(body, layout, element,
+                    floorMod(floorDiv(loops.back(), adjacent), 2));
 }

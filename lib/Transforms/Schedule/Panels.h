@@ -5,7 +5,9 @@
 //
 //   [batch, panel, reduced loops..., column of the panel, adjacent term]
 //
-// It keeps the element type, so a narrow weight stays narrow.
+// It keeps the element type, so a narrow weight stays narrow. A column's
+// adjacent bytes hold that many nibbles in their low halves, and the next in
+// their high.
 //
 //===----------------------------------------------------------------------===//
 
@@ -23,12 +25,17 @@ struct PanelLayout {
   /// Whether the read is the whole factor, rather than an operand of its
   /// arithmetic.
   bool isPlain;
+  /// Whether the factor's arithmetic is in bytes, rather than in words.
+  bool computesInBytes;
+  /// If the last loop has been padded, the size that it had.
+  std::optional<IndexExpr> realTerms;
 };
 
 /// Builds the copy that serves `read`, which is in terms of a contraction's
-/// `loops`, and gives the same element in that.
-Read packInPanels(TensorBuilder &builder, const PanelLayout &layout,
-                  IndexRange sizes, IndexRange loops, const Read &read);
+/// `loops`, and reads the same element from that.
+mlir::Value readFromPanels(TensorBuilder &builder, Body &body,
+                           const PanelLayout &layout, IndexRange sizes,
+                           IndexRange loops, const Read &read);
 
 } // namespace aten_aot
 

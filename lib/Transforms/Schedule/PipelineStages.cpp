@@ -1,5 +1,6 @@
 //===- PipelineStages.cpp - Fetch the next tile during a product ----------===//
 
+#include "OverlapEpilogue.h"
 #include "Prefetches.h"
 #include "TileBuilder.h"
 #include "aten-aot/Dialect/Kernel/Verify.h"
@@ -20,7 +21,7 @@ using namespace mlir;
 static bool isStagedLoop(scf::ForOp loop) {
   std::string steps;
   for (Operation &op : *loop.getBody()) {
-    if (op.getNumRegions() > 0)
+    if (isa<scf::ForOp, scf::IfOp>(op))
       return false;
     steps +=
         llvm::TypeSwitch<Operation *, StringRef>(&op)
@@ -157,16 +158,18 @@ static LogicalResult pipeline(func::FuncOp function, Target target) {
   grid.removePipelineAttr();
   bool prefetches = asked.getPrefetchLhs() || asked.getPrefetchRhs() ||
                     asked.getPrefetchEpilogue();
-  if (target.getCPU() ? asked.getStages() > 1 : prefetches)
+  bool overlaps = asked.getOverlapEpilogue(), hasRing = asked.getStages() > 1;
+  if (target.getCPU() ? hasRing : prefetches || overlaps)
     return grid.emitOpError("expected stages only on a GPU, and prefetches "
                             "only on a CPU");
-  if (!prefetches && asked.getStages() == 1)
+  if (!prefetches && !overlaps && !hasRing)
     return success();
   std::optional<ContractionKernel> product =
       ContractionKernel::match(kernel, target);
   if (!product ||
-      failed(prefetches ? cpu::addPrefetches(*product, grid, asked)
-                        : buildRing(kernel, grid, asked.getStages())))
+      (prefetches && failed(cpu::addPrefetches(*product, grid, asked))) ||
+      (overlaps && failed(cpu::overlapEpilogue(*product, grid))) ||
+      (hasRing && failed(buildRing(kernel, grid, asked.getStages()))))
     return grid.emitOpError("expected the loops that --tile-kernels makes of a "
                             "contraction, to pipeline them");
   return success();

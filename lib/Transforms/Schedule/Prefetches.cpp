@@ -81,11 +81,17 @@ LogicalResult Prefetcher::match(GridOp grid) {
   if (products.empty() || !llvm::hasSingleElement(epilogues))
     return failure();
   rhs = products.front().getRhs().getDefiningOp<FactorOp>();
+  // Some products may read the panel in place, and others its staged copy.
+  auto isSamePanel = [&](ProductOp op) {
+    auto other = op.getRhs().getDefiningOp<FactorOp>();
+    return other->getBlock() == rhs->getBlock() &&
+           other.getColumn() == rhs.getColumn();
+  };
   panels = dyn_cast<scf::ForOp>(rhs->getParentOp());
   terms = panels ? dyn_cast<scf::ForOp>(panels->getParentOp()) : nullptr;
   EpilogueOp epilogue = *epilogues.begin();
   if (!terms || llvm::any_of(products, [&](ProductOp op) {
-        return op.getRhs() != rhs || op.getNext() || !op->hasOneUse() ||
+        return !isSamePanel(op) || op.getNext() || !op->hasOneUse() ||
                !isa<StoreOp>(*op->user_begin());
       }))
     return failure();
@@ -129,7 +135,7 @@ void Prefetcher::prefetchLhs(ProductOp op) {
     Value offset = LoadOp::create(
         builder, builder.getIndexType(), lhs.getRowOffsets(),
         builder.indices(
-            {product.taps - 1, builder.parse(lhs.getFirstRow()) + row}));
+            {product.taps - 1, builder.parse(lhs.getFirstLine()) + row}));
     PrefetchOp::create(
         builder, product.lhs->tensor,
         builder.index(builder.parse(offset) + builder.parse(ahead) + start),
@@ -158,13 +164,16 @@ void Prefetcher::prefetchRhs() {
                                (nextPanel - panel) * width);
   auto next = cast<FactorOp>(builder.cloneAt(rhs, terms, nextKTile));
   next.getColumnMutable().assign(column);
+  next.getBufferMutable().clear();
+  next.getFirstLineMutable().clear();
   Value shares = builder.index(ceilDiv(rowCount, height));
 
   int64_t sharers = product.rows.getConstant()
                         ? std::max<int64_t>(blockRows / height, 1)
                         : kFewProducts;
   int64_t termBytes =
-      width * getElementBytes(getElementTypeOrSelf(product.rhsRead->tensor));
+      width * getElementBytes(getElementTypeOrSelf(product.rhsRead->tensor)) /
+      product.rhsPacking;
   for (ProductOp op : products) {
     builder.setInsertionPoint(op);
     IndexExpr row =

@@ -26,11 +26,31 @@ static double getStepCost(int64_t rows, int64_t vectors) {
   return std::max({sums, loads, kSumsInFlight}) + loads / 8;
 }
 
-RegisterTile aten_aot::chooseTileRows(kernel::CPUAttr target,
-                                      const IndexExpr &rows, int64_t vectors) {
+int64_t aten_aot::countRegisters(kernel::CPUAttr target,
+                                 const Instruction &instruction,
+                                 kernel::ContractOp op) {
+  int64_t registers = target.getVectorRegisters();
+  // There are sums of sums then. Those that do not fit wait on the stack.
+  if (instruction.opcode == Instruction::Opcode::VPMADDUBSW ||
+      getProductType(op) != op.getSumType())
+    return registers * 3 / 4;
+  // A product waits in one before it is added.
+  bool isFused = instruction.opcode != Instruction::Opcode::VPMADDWD &&
+                 !(instruction.isOnRegisters() && op.getSumType().isInteger());
+  return isFused ? registers : registers - 1;
+}
+
+int64_t aten_aot::chooseTileSide(const Instruction &amx,
+                                 const IndexExpr &size) {
+  return isKnownLess(amx.rows, size) || !size.getConstant() ? 2 * amx.rows
+                                                            : amx.rows;
+}
+
+RegisterTile aten_aot::chooseTileRows(int64_t registers, const IndexExpr &rows,
+                                      int64_t vectors) {
   // Besides the sums, a row of the right factor and one element of the left.
-  int64_t most = std::clamp<int64_t>(
-      (target.getVectorRegisters() - 1) / vectors - 1, 1, kMaxRows);
+  int64_t most =
+      std::clamp<int64_t>((registers - 1) / vectors - 1, 1, kMaxRows);
   std::optional<int64_t> count = rows.getConstant();
   if (!count)
     return {most, vectors,
@@ -49,7 +69,7 @@ RegisterTile aten_aot::chooseTileRows(kernel::CPUAttr target,
   return *best;
 }
 
-RegisterTile aten_aot::chooseTile(kernel::CPUAttr target, const IndexExpr &rows,
+RegisterTile aten_aot::chooseTile(int64_t registers, const IndexExpr &rows,
                                   const IndexExpr &columns, int64_t lanes,
                                   bool wholePanels) {
   int64_t needed =
@@ -59,7 +79,7 @@ RegisterTile aten_aot::chooseTile(kernel::CPUAttr target, const IndexExpr &rows,
     if (wholePanels && vectors > 1 &&
         (!columns.getConstant() || needed % vectors != 0))
       continue;
-    RegisterTile tile = chooseTileRows(target, rows, vectors);
+    RegisterTile tile = chooseTileRows(registers, rows, vectors);
     // Threads share out panels, so an odd few would leave one waiting.
     int64_t panels = llvm::divideCeil(needed, vectors);
     bool isUneven =

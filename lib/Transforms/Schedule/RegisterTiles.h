@@ -3,8 +3,7 @@
 #ifndef ATEN_AOT_LIB_TRANSFORMS_SCHEDULE_REGISTERTILES_H
 #define ATEN_AOT_LIB_TRANSFORMS_SCHEDULE_REGISTERTILES_H
 
-#include "aten-aot/Dialect/Kernel/IndexExpr.h"
-#include "aten-aot/Dialect/Kernel/Target.h"
+#include "aten-aot/Dialect/Kernel/Instructions.h"
 
 namespace aten_aot {
 
@@ -15,13 +14,20 @@ struct RegisterTile {
   double cost;
 };
 
+/// The vector registers that a tile of `op` has for its sums and its operands.
+int64_t countRegisters(kernel::CPUAttr target, const Instruction &instruction,
+                       kernel::ContractOp op);
+
+/// AMX's tile is two registers each way, unless one covers the size.
+int64_t chooseTileSide(const Instruction &amx, const IndexExpr &size);
+
 /// The best height for tiles that are `vectors` wide.
-RegisterTile chooseTileRows(kernel::CPUAttr target, const IndexExpr &rows,
+RegisterTile chooseTileRows(int64_t registers, const IndexExpr &rows,
                             int64_t vectors);
 
 /// The best tile for a result of these sizes, with its cost for all panels.
 /// With `wholePanels`, no vector of the last panel is just padding.
-RegisterTile chooseTile(kernel::CPUAttr target, const IndexExpr &rows,
+RegisterTile chooseTile(int64_t registers, const IndexExpr &rows,
                         const IndexExpr &columns, int64_t lanes,
                         bool wholePanels = false);
 

@@ -9,9 +9,9 @@
 #include "Prefetches.h"
 #include "RegisterTiles.h"
 #include "Select.h"
-#include "aten-aot/Dialect/Kernel/Remarks.h"
 
 #include <cmath>
+#include <numeric>
 
 using namespace aten_aot;
 using namespace mlir;
@@ -20,6 +20,11 @@ using kernel::CPUAttr;
 /// The instructions that add to a sum in a row, before it joins the others.
 static constexpr int64_t kTileSteps = 384;
 static constexpr int64_t kUnrolledSteps = 4;
+/// AMX runs through all terms, up to this many. Staged rows are at most so many
+/// bytes long, which leaves room on the stack for 64 of them.
+static constexpr int64_t kMaxTermsOnTiles = 8192, kMaxStagedBytes = 2304;
+/// A panel is widened once if it serves so many register tiles.
+static constexpr double kMinTilesToStage = 3;
 /// The channels of a group up to this size are all in one iteration.
 static constexpr int64_t kMaxGroup = 16;
 /// What a task keeps on the stack: its sums, and its indirection buffer.
@@ -44,6 +49,8 @@ static constexpr double kTaskSetUpCost = 100;
 static constexpr double kVectorEpilogueCost = 3;
 /// To visit a row, and to fill one entry of the indirection buffer.
 static constexpr double kRowCost = 2, kRowOffsetCost = 2;
+/// To stage a vector of either factor.
+static constexpr double kStagingCost = 1.5;
 /// The bytes a cycle that the multiply-adds do not hide, of a right factor from
 /// memory or from the second cache, and of a left factor.
 static constexpr double kMemoryRate = 24, kL2Rate = 128, kLhsRate = 64;
@@ -70,6 +77,8 @@ struct CostModel {
   RegisterTile tile;
   int64_t panel;
   double terms, kTiles, lhsBytes, rhsBytes;
+  /// The bytes of an element as it is staged, or 0 if it is not.
+  double stagedLhsBytes, stagedRhsBytes;
 
   double getTaskCost(double rows, double panels) const;
   /// The time of a row, relative to an ideal spread over the threads.
@@ -77,25 +86,48 @@ struct CostModel {
 };
 } // namespace
 
-static KTile chooseKTile(const ContractionKernel &product, int64_t step,
-                         CPUAttr target) {
-  int64_t limit = kTileSteps * step;
+static int64_t chooseUnroll(const ContractionKernel &product,
+                            const Instruction &instruction, CPUAttr target) {
+  int64_t step = instruction.terms;
+  if (instruction.isOnTiles())
+    return step;
+  // Each step must know which part of a panel's word it takes.
+  int64_t word =
+      std::lcm(step, static_cast<int64_t>(product.op.getPanelTerms()) *
+                         product.rhsPacking);
   // With NEON, LLVM moves the loads of later terms up until the sums spill.
   int64_t unroll = target.getVectorBits() == 128 ? step : kUnrolledSteps * step;
+  // Its short sums are widened after each iteration.
+  if (instruction.opcode == Instruction::Opcode::VPMADDUBSW)
+    unroll *= 2;
+  std::optional<int64_t> inner = product.innerSize.getConstant();
+  if (inner && *inner <= kMaxGroup &&
+      (product.isGrouped || *inner < 2 * kUnrolledSteps))
+    return std::max(*inner, step);
+  if (inner && *inner % unroll != 0 && *inner % (3 * word) == 0)
+    unroll = 3 * word;
+  return std::min<int64_t>(llvm::alignTo(unroll, word), 64);
+}
+
+static KTile chooseKTile(const ContractionKernel &product,
+                         const Instruction &instruction, int64_t stagedBytes,
+                         CPUAttr target) {
+  int64_t limit = kTileSteps * instruction.terms;
+  if (instruction.isOnTiles())
+    limit = stagedBytes > 0 ? kMaxStagedBytes / stagedBytes : kMaxTermsOnTiles;
+  int64_t unroll = chooseUnroll(product, instruction, target);
   std::optional<int64_t> inner = product.innerSize.getConstant();
   if (!inner)
     return {limit, unroll};
-  if (*inner <= kMaxGroup && (product.isGrouped || *inner < 2 * kUnrolledSteps))
-    unroll = std::max(*inner, step);
-  else if (*inner % unroll != 0 && *inner % (3 * step) == 0)
-    unroll = 3 * step;
 
   // K tiles are equal, and may exceed the limit a little to be fewer.
   auto share = [](int64_t total, int64_t most) {
     return llvm::divideCeilSigned(
         total, std::max<int64_t>((total + most * 3 / 4) / most, 1));
   };
-  int64_t terms = llvm::divideCeilSigned(share(*inner, limit), unroll) * unroll;
+  // Staging copies whole vectors.
+  int64_t step = stagedBytes > 0 ? std::lcm<int64_t>(unroll, 32) : unroll;
+  int64_t terms = llvm::divideCeilSigned(share(*inner, limit), step) * step;
   if (terms < *inner)
     return {terms, unroll};
   int64_t outer = std::max<int64_t>(limit / *inner, 1);
@@ -107,7 +139,8 @@ static KTile chooseKTile(const ContractionKernel &product, int64_t step,
 double CostModel::getTaskCost(double rows, double panels) const {
   double columns = panels * static_cast<double>(panel);
   double vectors = rows * panels * static_cast<double>(tile.vectors);
-  double steps = terms / static_cast<double>(instruction.terms);
+  double steps =
+      terms / static_cast<double>(instruction.terms * instruction.rows);
   double cost = kTaskSetUpCost +
                 vectors * (steps * instruction.cycles + kVectorEpilogueCost);
 
@@ -117,6 +150,8 @@ double CostModel::getTaskCost(double rows, double panels) const {
     cost += columns * terms * rhsBytes / (all > l2 ? kMemoryRate : kL2Rate);
   if (!product.isGrouped)
     cost += rows * terms * lhsBytes / kLhsRate;
+  cost += (rows * stagedLhsBytes + columns * stagedRhsBytes) * terms *
+          kStagingCost * 8 / static_cast<double>(target.getVectorBits());
   // Each K tile then fetches the sums again.
   if (rows * columns * getElementBytes(product.op.getSumType()) > l1)
     cost += vectors * kTiles;
@@ -155,6 +190,9 @@ static TaskBlock chooseBlock(const CostModel &model, ArrayRef<double> rowCounts,
   auto cached =
       static_cast<int64_t>(static_cast<double>(model.target.getL2Bytes()) / 2 /
                            static_cast<double>(kTileTerms) / model.lhsBytes);
+  if (model.stagedLhsBytes > 0)
+    cached = std::min(cached, kMaxStackBytes / kTileTerms /
+                                  static_cast<int64_t>(model.stagedLhsBytes));
   int64_t mostRows = std::max(
       height, std::min({kMaxRows, kMaxRowOffsets / product.taps, cached,
                         static_cast<int64_t>(rowCounts.back()) + height - 1}));
@@ -183,38 +221,69 @@ static double getBytes(const std::optional<Read> &read) {
   return read ? getElementBytes(getElementTypeOrSelf(read->tensor)) : 1;
 }
 
+static RegisterTile chooseRegisterTile(const ContractionKernel &product,
+                                       const Instruction &instruction,
+                                       CPUAttr target) {
+  int64_t lanes = instruction.getColumns(target, product.op.getSumType());
+  if (instruction.isOnTiles())
+    return {chooseTileSide(instruction, product.rows),
+            product.panel % (2 * lanes) == 0 ? 2 : 1, 0};
+  // A tile is as wide as a panel, which pack-contractions has chosen for that.
+  int64_t registers = countRegisters(target, instruction, product.op);
+  bool isPacked = product.panel % lanes == 0 &&
+                  product.panel / lanes <= target.getVectorRegisters() / 2;
+  return isPacked
+             ? chooseTileRows(registers, product.rows, product.panel / lanes)
+             : chooseTile(registers, product.rows, product.columns, lanes);
+}
+
+/// Whether widening a panel once beats widening it in each tile of `height`.
+static bool paysToStageRhs(const ContractionKernel &product, int64_t height) {
+  kernel::ContractOp op = product.op;
+  bool isWide =
+      product.rhsRead && op.getScale().empty() &&
+      getElementTypeOrSelf(product.rhsRead->tensor) == op.getSumType();
+  return !isWide && !product.isGrouped && op.getMask().empty() &&
+         product.panel > 1 && !getProductType(op).isInteger() &&
+         product.rows.estimate() >=
+             kMinTilesToStage * static_cast<double>(height);
+}
+
 kernel::TiledAttr cpu::selectTiles(const ContractionKernel &product,
                                    CPUAttr target) {
   const Kernel &kernel = *product.kernel;
   const Instruction &instruction = product.getBestInstruction();
   int64_t lanes = instruction.getColumns(target, product.op.getSumType());
-  if (std::cmp_not_equal(instruction.terms, product.op.getPanelTerms()))
-    declined(product.op, "the instruction that its panels are packed for")
-        << "the factors no longer lie as it needs them";
-  // A tile is as wide as a panel, which pack-contractions has chosen for that.
-  bool isPacked = product.panel % lanes == 0 &&
-                  product.panel / lanes <= target.getVectorRegisters() / 2;
-  RegisterTile tile =
-      isPacked ? chooseTileRows(target, product.rows, product.panel / lanes)
-               : chooseTile(target, product.rows, product.columns, lanes);
+  RegisterTile tile = chooseRegisterTile(product, instruction, target);
   int64_t panel = tile.vectors * lanes;
+  bool stagesLhs = !product.readsLhsInPlace(instruction, tile.rows);
+  bool stagesRhs =
+      !product.readsRhsInPlace(instruction) ||
+      (instruction.isOnRegisters() && paysToStageRhs(product, tile.rows));
+  int64_t operandBytes = getElementBytes(
+      Instruction::getType(target.getContext(), instruction.lhs));
 
-  KTile kTile = chooseKTile(product, instruction.terms, target);
+  KTile kTile = chooseKTile(product, instruction,
+                            stagesLhs || stagesRhs ? operandBytes : 0, target);
   double terms = aten_aot::product(kernel.getReducedSizes()).estimate();
   bool isMasked = !product.op.getMask().empty();
   if (isMasked) {
     terms *= kMaskedShare;
     kTile.unroll = instruction.terms;
   }
-  CostModel model{.product = product,
-                  .instruction = instruction,
-                  .target = target,
-                  .tile = tile,
-                  .panel = panel,
-                  .terms = terms,
-                  .kTiles = std::ceil(terms / static_cast<double>(kTile.terms)),
-                  .lhsBytes = getBytes(product.lhsRead),
-                  .rhsBytes = getBytes(product.rhsRead)};
+  CostModel model{
+      .product = product,
+      .instruction = instruction,
+      .target = target,
+      .tile = tile,
+      .panel = panel,
+      .terms = terms,
+      .kTiles = std::ceil(terms / static_cast<double>(kTile.terms)),
+      .lhsBytes = getBytes(product.lhsRead),
+      .rhsBytes =
+          getBytes(product.rhsRead) / static_cast<double>(product.rhsPacking),
+      .stagedLhsBytes = static_cast<double>(stagesLhs ? operandBytes : 0),
+      .stagedRhsBytes = static_cast<double>(stagesRhs ? operandBytes : 0)};
 
   SmallVector<double> rowCounts = {product.rows.estimate()};
   if (!product.rows.getConstant()) {
@@ -227,8 +296,12 @@ kernel::TiledAttr cpu::selectTiles(const ContractionKernel &product,
   TaskBlock block = chooseBlock(model, rowCounts, kTile.terms);
 
   int64_t columns = block.panels * panel;
-  int64_t interleave = chooseInterleave(kernel, columns, lanes);
-  if (columns % (interleave * lanes) != 0)
+  bool overlaps =
+      instruction.isOnTiles() &&
+      isKnownLess(aten_aot::product(kernel.getReducedSizes()), kTile.terms + 1);
+  int64_t run = overlaps ? panel : columns;
+  int64_t interleave = chooseInterleave(kernel, run, lanes);
+  if (run % (interleave * lanes) != 0)
     interleave = 1;
   double taskCost =
       model.getTaskCost(std::min<double>(block.rows, rowCounts.front()),
@@ -241,9 +314,12 @@ kernel::TiledAttr cpu::selectTiles(const ContractionKernel &product,
       builder.getDenseI64ArrayAttr({block.rows, columns, kTile.terms}),
       builder.getDenseI64ArrayAttr({tile.rows, panel}), kTile.unroll,
       /*rows_first=*/rhsRowBytes > rowCounts.front() * model.lhsBytes,
-      /*stages=*/1, mayPrefetch && paysToPrefetchLhs(product),
+      /*stages=*/1,
+      mayPrefetch && !stagesLhs && !instruction.isOnTiles() &&
+          paysToPrefetchLhs(product),
       mayPrefetch && rhsRowBytes * terms * product.batches.estimate() >
                          kMinPrefetchedBytes,
       mayPrefetch && !getFarEpilogueAccesses(product).empty(), interleave,
-      static_cast<int64_t>(std::ceil(kThreadCost / taskCost)));
+      static_cast<int64_t>(std::ceil(kThreadCost / taskCost)), stagesLhs,
+      stagesRhs, overlaps);
 }

@@ -35,7 +35,8 @@ static TiledAttr makeTiles(const ContractionKernel &product,
       // Blocks that run at the same time then share the larger factor.
       /*rows_first=*/product.columns.estimate() > product.rows.estimate(),
       stages, /*prefetch_lhs=*/false, /*prefetch_rhs=*/false,
-      /*prefetch_epilogue=*/false, /*interleave=*/1, /*grain=*/1);
+      /*prefetch_epilogue=*/false, /*interleave=*/1, /*grain=*/1,
+      /*stage_lhs=*/false, /*stage_rhs=*/false, /*overlap_epilogue=*/false);
 }
 
 /// The blocks of the multiprocessor that has the most.
@@ -128,12 +129,14 @@ static TiledAttr chooseStages(const ContractionKernel &product, CUDAAttr target,
                               const Candidate &shape) {
   // What comes through registers is gathered, which takes much code.
   constexpr int64_t kMaxStagedPieces = 2;
-  constexpr std::pair<int64_t, int64_t> kChoices[] = {
-      {64, 4}, {64, 3}, {32, 4}, {32, 3}, {32, 2}, {32, 1}};
-  for (auto [terms, stages] : kChoices) {
+  // The chunks of each line, and the stages.
+  constexpr std::pair<int64_t, int64_t> kChoices[] = {{8, 4}, {8, 3}, {4, 4},
+                                                      {4, 3}, {4, 2}, {4, 1}};
+  for (auto [chunks, stages] : kChoices) {
+    int64_t terms = chunks * getChunk(product);
     TiledAttr schedule = makeTiles(product, shape, terms, /*unroll=*/1, stages);
     BlockResources needs(product, schedule);
-    if (!(terms > 32 && isKnownLess(product.innerSize, terms)) &&
+    if (!(chunks > 4 && isKnownLess(product.innerSize, terms)) &&
         needs.stagedPieces <= kMaxStagedPieces &&
         needs.sharedBytes <= target.getPortableSharedBytes())
       return schedule;

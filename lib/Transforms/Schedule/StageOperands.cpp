@@ -4,7 +4,7 @@
 #include "Utils/Copies.h"
 #include "Utils/HostFunctions.h"
 #include "aten-aot/Dialect/Kernel/Contraction.h"
-#include "aten-aot/Dialect/Kernel/Target.h"
+#include "aten-aot/Dialect/Kernel/Instructions.h"
 #include "aten-aot/Transforms/Passes.h"
 
 namespace aten_aot {
@@ -32,7 +32,13 @@ public:
   Stager(ContractOp op, IndexContext &context)
       : op(op), context(context),
         loops(context.createLoops(getLoopSizes(context, op))),
-        loadsTermsTogether(op.getPanelTerms() > 1) {
+        loadsTermsTogether(
+            !chooseForPanels(
+                 op, getLoopSizes(context, op),
+                 variesAlong(getIndexUses(context, op.getLhs(), loops),
+                             loops[kColumn]),
+                 Target::of(op))
+                 .isOnRegisters()) {
     for (const IndexExpr &loop : IndexRange(loops).drop_front(kFirstReduced))
       if (loop.getAtom())
         lastTerm = loop.getAtom();
@@ -42,8 +48,17 @@ public:
 
 private:
   Type getWantedType() {
-    // An instruction that reads the terms itself takes them as they are.
-    return loadsTermsTogether ? getFactorType(op.getLhs()) : op.getSumType();
+    // An instruction that reads the terms itself takes them as they are, and
+    // bytes stay bytes between layers.
+    Type type = getFactorType(op.getLhs());
+    return loadsTermsTogether || getProductType(op).isInteger()
+               ? type
+               : op.getSumType();
+  }
+  /// How `index` changes from the first term to the second.
+  IndexExpr getFirstStep(const IndexExpr &index) const {
+    return index.substitute({{lastTerm, 1}}) -
+           index.substitute({{lastTerm, 0}});
   }
   bool suitsTiles(const Read &read, IndexRange bounds);
   Value copy(const Factor &left);
@@ -58,6 +73,9 @@ private:
 
 bool Stager::suitsTiles(const Read &read, IndexRange bounds) {
   IndexExpr offset = getOffset(context, read);
+  // A task stages what such an instruction cannot read in place.
+  if (loadsTermsTogether)
+    return getFirstStep(offset) == 1;
   if (getElementTypeOrSelf(read.tensor) != getWantedType() ||
       !RowAccess::split(offset, bounds, loops[kRow], loops[kColumn],
                         IndexRange(loops).drop_front(kFirstReduced)))
@@ -66,8 +84,8 @@ bool Stager::suitsTiles(const Read &read, IndexRange bounds) {
   if (variesAlong(offset, loops[kColumn]))
     return estimateStride(offset, loops[kColumn].getAtom()) <=
            (isAdjacent ? kMaxGroupStride : kNearStride);
-  if (isAdjacent || loadsTermsTogether)
-    return isAdjacent;
+  if (isAdjacent)
+    return true;
   double stride = estimateStride(offset, lastTerm);
   if (stride <= kNearStride)
     return true;
@@ -92,15 +110,22 @@ Value Stager::copy(const Factor &left) {
                     Read source =
                         lookThroughCopies(context, {left.tensor, Indices(at)});
                     Value element = body.read(source.tensor, source.indices);
-                    return body.widen(element, type);
+                    return body.widen(element, type, left.getType());
                   });
-  IndexExpr fastest = variesAlong(left.indices, loops[kColumn])
-                          ? loops[kColumn]
-                          : IndexExpr(lastTerm);
+  // Packing may have made one loop of the taps and the channels.
+  bool isJoined = loadsTermsTogether &&
+                  llvm::count_if(left.indices, [&](const IndexExpr &index) {
+                    return getFirstStep(index) != 0;
+                  }) == 1;
+  auto isFastest = [&](const IndexExpr &index) {
+    if (variesAlong(left.indices, loops[kColumn]))
+      return variesAlong(index, loops[kColumn]);
+    return isJoined ? getFirstStep(index) != 0 : index.dependsOn(lastTerm);
+  };
   SmallVector<int64_t> order;
   for (bool isInner : {false, true})
     for (auto [dim, index] : llvm::enumerate(left.indices))
-      if (variesAlong(index, fastest) == isInner)
+      if (isFastest(index) == isInner)
         order.push_back(static_cast<int64_t>(dim));
   fixDimOrder(staged, order);
   return staged;

@@ -3,9 +3,11 @@
 // On both targets, a task computes one block of the result, a K tile at a time.
 // A CPU keeps the block's sums on the stack, and reads the factors in place:
 //
-//   fill the indirection buffer
+//   fill the indirection buffer, unless the left factor is staged
 //   for each K tile
+//     stage the rows, if the schedule says so
 //     for each panel
+//       stage the panel, likewise
 //       for each register tile of rows
 //         sums[rows][panel] += lhs[rows][K tile] * rhs[panel][K tile]
 //   the epilogue
@@ -57,8 +59,14 @@ private:
   /// Null if the contraction has no mask.
   Value keepsAnyRow(const IndexExpr &first, const IndexExpr &count);
   /// Covers the task's rows with register tiles. `body` gets the height of one,
-  /// and its first row within the task.
-  void forEachRowTile(function_ref<void(int64_t, const IndexExpr &)> body);
+  /// and its first row within the task. `beforeWhole` gets the number of those
+  /// that have the full height.
+  void forEachRowTile(function_ref<void(const IndexExpr &)> beforeWhole,
+                      function_ref<void(int64_t, const IndexExpr &)> body);
+  /// A buffer for so many lines of a K tile.
+  Value allocateStaged(Side side, int64_t lines);
+  void addPanel(const IndexExpr &kTile, const KTile &terms,
+                const IndexExpr &panel);
 
   TileBuilder &builder;
   const ContractionKernel &product;
@@ -71,6 +79,8 @@ private:
   /// The task.
   IndexExpr batch, columnBlock;
   Piece rows, columns;
+  /// A CPU's buffers: the sums, and those through which it reads the factors.
+  Value sumBuffer, lhsBuffer, rhsBuffer;
 };
 } // namespace
 
@@ -120,9 +130,10 @@ void Tiler::enterTask() {
     step = instruction.getColumns(product.target, sumType);
   auto pipeline = PipelineAttr::get(
       builder.getContext(), schedule.getStages(), schedule.getPrefetchLhs(),
-      schedule.getPrefetchRhs(), schedule.getPrefetchEpilogue());
+      schedule.getPrefetchRhs(), schedule.getPrefetchEpilogue(),
+      schedule.getOverlapEpilogue());
   if (pipeline ==
-      PipelineAttr::get(builder.getContext(), 1, false, false, false))
+      PipelineAttr::get(builder.getContext(), 1, false, false, false, false))
     pipeline = nullptr;
 
   Indices task =
@@ -162,16 +173,16 @@ KTile Tiler::getKTile(const IndexExpr &number) {
                      ? schedule.getUnroll()
                      : instruction.terms;
   if (instruction.isByWarp())
-    step = cuda::kChunk;
+    step = cuda::getChunk(product);
   IndexExpr piece = builder.bound(number - first * pieces, pieces);
   return {{first, minOf(outer, 1)},
           getTerms(product.innerSize, innerTerms, piece, step)};
 }
 
 Type Tiler::getOperandType(Side side) const {
-  return instruction.layout == Instruction::Layout::Registers
-             ? sumType
-             : getFactorType(getFactorRegion(product.op, side));
+  return Instruction::getType(builder.getContext(), side == Side::Lhs
+                                                        ? instruction.lhs
+                                                        : instruction.rhs);
 }
 
 FactorOp Tiler::buildFactor(Side side, int64_t size, const IndexExpr &row,
@@ -183,7 +194,7 @@ FactorOp Tiler::buildFactor(Side side, int64_t size, const IndexExpr &row,
   return FactorOp::create(
       builder, RankedTensorType::get({size, outerTerms, innerTerms}, element),
       side, at[0], at[1], at[2], at[3], at[4], at[5], at[6],
-      /*row_offsets=*/nullptr, /*first_row=*/nullptr);
+      /*buffer=*/nullptr, /*first_line=*/nullptr);
 }
 
 Value Tiler::buildProduct(Value lhs, Value rhs, Type type, Value addend) {
@@ -276,15 +287,15 @@ Value Tiler::keepsAnyRow(const IndexExpr &first, const IndexExpr &count) {
 }
 
 void Tiler::forEachRowTile(
+    function_ref<void(const IndexExpr &)> beforeWhole,
     function_ref<void(int64_t, const IndexExpr &)> body) {
   // What a static size leaves has a tile of its own height. Otherwise it takes
   // the lowest of a few that covers it. Masked rows are not worth that code.
   std::optional<int64_t> count = product.rows.getConstant();
   SmallVector<int64_t> lower;
-  if (product.op.getMask().empty() && count)
-    lower = {*count % tileRows};
-  else if (product.op.getMask().empty())
-    lower = {tileRows / 2, tileRows > 3};
+  if (product.op.getMask().empty() && !instruction.isOnTiles())
+    lower = count ? SmallVector<int64_t>{*count % tileRows}
+                  : SmallVector<int64_t>{tileRows / 2, tileRows > 3};
   llvm::erase(lower, 0);
 
   IndexExpr whole = ceilDiv(rows.count, tileRows);
@@ -292,6 +303,7 @@ void Tiler::forEachRowTile(
     whole =
         builder.bound(floorDiv(rows.count + tileRows - 1 - lower[0], tileRows),
                       blockRows / tileRows + 1);
+  beforeWhole(whole);
   builder.forEach(whole, [&](const IndexExpr &number) {
     body(tileRows, number * tileRows);
   });
@@ -308,57 +320,98 @@ void Tiler::forEachRowTile(
   }
 }
 
+Value Tiler::allocateStaged(Side side, int64_t lines) {
+  return AllocOp::create(
+      builder,
+      MemRefType::get({lines, outerTerms, innerTerms}, getOperandType(side)),
+      /*layout=*/nullptr);
+}
+
+static void readThrough(FactorOp factor, Value buffer, Value firstLine) {
+  factor.getBufferMutable().assign(buffer);
+  factor.getFirstLineMutable().assign(firstLine);
+}
+
+void Tiler::addPanel(const IndexExpr &kTile, const KTile &terms,
+                     const IndexExpr &panel) {
+  IndexExpr column = columns.begin + panel * tileColumns;
+  FactorOp inPlace =
+      buildFactor(Side::Rhs, tileColumns, rows.begin, column, terms);
+  FactorOp staged = inPlace;
+  if (rhsBuffer) {
+    Value zero = builder.index(0);
+    staged = cast<FactorOp>(builder.clone(*inPlace));
+    readThrough(staged, rhsBuffer, zero);
+  }
+  // Dynamic rows may be too few to repay the staging.
+  bool mayReadInPlace =
+      !product.rows.getConstant() && product.readsRhsInPlace(instruction);
+  auto stagePanel = [&](const IndexExpr &whole) {
+    if (rhsBuffer)
+      builder.when(mayReadInPlace ? builder.isLess(0, whole) : nullptr, [&] {
+        StoreOp::create(builder, inPlace, rhsBuffer, builder.indices({0, 0, 0}),
+                        /*add_if=*/nullptr);
+      });
+  };
+  forEachRowTile(stagePanel, [&](int64_t height, const IndexExpr &first) {
+    builder.when(keepsAnyRow(first, height), [&] {
+      SmallVector<Value> corner = builder.indices({first, panel * tileColumns});
+      FactorOp lhs =
+          buildFactor(Side::Lhs, height, rows.begin + first, column, terms);
+      if (lhsBuffer)
+        readThrough(lhs, lhsBuffer, corner[0]);
+      Value tile = buildProduct(
+          lhs, mayReadInPlace && height < tileRows ? inPlace : staged,
+          RankedTensorType::get({height, tileColumns}, sumType));
+      StoreOp::create(builder, tile, sumBuffer, corner,
+                      kTile == 0 ? nullptr : builder.isLess(0, kTile));
+    });
+  });
+}
+
 Value Tiler::buildSumsOnCPU() {
-  Value sums = AllocOp::create(
+  sumBuffer = AllocOp::create(
       builder, MemRefType::get({blockRows, blockColumns}, sumType),
       /*layout=*/nullptr);
+  if (schedule.getStageLhs())
+    lhsBuffer = allocateStaged(Side::Lhs, blockRows);
+  if (schedule.getStageRhs())
+    rhsBuffer = allocateStaged(Side::Rhs, tileColumns);
   IndexExpr panels =
       builder
           .getPiece(asSize(ceilDiv(product.columns, tileColumns)),
                     blockColumns / tileColumns, columnBlock)
           .count;
+  IndexExpr rowTiles = ceilDiv(rows.count, tileRows);
 
-  Value rowOffsets;
-  auto addPanel = [&](const IndexExpr &kTile, const KTile &terms,
-                      const IndexExpr &panel) {
-    IndexExpr column = columns.begin + panel * tileColumns;
-    Value rhs = buildFactor(Side::Rhs, tileColumns, rows.begin, column, terms);
-    forEachRowTile([&](int64_t height, const IndexExpr &first) {
-      builder.when(keepsAnyRow(first, height), [&] {
-        SmallVector<Value> corner =
-            builder.indices({first, panel * tileColumns});
-        FactorOp lhs =
-            buildFactor(Side::Lhs, height, rows.begin + first, column, terms);
-        if (rowOffsets) {
-          lhs.getRowOffsetsMutable().assign(rowOffsets);
-          lhs.getFirstRowMutable().assign(corner[0]);
-        }
-        Value tile = buildProduct(
-            lhs, rhs, RankedTensorType::get({height, tileColumns}, sumType));
-        StoreOp::create(builder, tile, sums, corner,
-                        kTile == 0 ? nullptr : builder.isLess(0, kTile));
+  auto addKTile = [&](const IndexExpr &kTile) {
+    KTile terms = getKTile(kTile);
+    if (schedule.getStageLhs())
+      builder.forEach(rowTiles, [&](const IndexExpr &number) {
+        IndexExpr first = number * tileRows;
+        Value tile = buildFactor(Side::Lhs, tileRows, rows.begin + first,
+                                 columns.begin, terms);
+        StoreOp::create(builder, tile, lhsBuffer,
+                        builder.indices({first, 0, 0}),
+                        /*add_if=*/nullptr);
       });
-    });
+    builder.forEach(
+        panels, [&](const IndexExpr &panel) { addPanel(kTile, terms, panel); });
   };
   builder.when(keepsAnyRow(0, rows.count), [&] {
-    if (product.lhs) {
-      SmallVector<Value> at = builder.indices(
-          {batch, rows.begin, ceilDiv(rows.count, tileRows) * tileRows});
-      rowOffsets = IndexRowsOp::create(
+    if (product.lhs && !lhsBuffer && !instruction.isOnTiles()) {
+      SmallVector<Value> at =
+          builder.indices({batch, rows.begin, rowTiles * tileRows});
+      lhsBuffer = IndexRowsOp::create(
           builder,
           MemRefType::get({product.taps, blockRows}, builder.getIndexType()),
           at[0], at[1], at[2]);
     }
-    builder.forEach(countKTiles(), [&](const IndexExpr &kTile) {
-      KTile terms = getKTile(kTile);
-      builder.forEach(panels, [&](const IndexExpr &panel) {
-        addPanel(kTile, terms, panel);
-      });
-    });
+    builder.forEach(countKTiles(), addKTile);
   });
   return LoadOp::create(
-      builder, RankedTensorType::get({blockRows, blockColumns}, sumType), sums,
-      builder.indices({0, 0}));
+      builder, RankedTensorType::get({blockRows, blockColumns}, sumType),
+      sumBuffer, builder.indices({0, 0}));
 }
 
 void aten_aot::tileContraction(TileBuilder &builder,

@@ -24,22 +24,31 @@ double aten_aot::countBytes(Value tensor) {
          getElementBytes(type.getElementType());
 }
 
+static unsigned getElementBits(Value tensor) {
+  return 8 * getElementBytes(getElementTypeOrSelf(tensor));
+}
+
 Constants::Sources Constants::findSources(Operation *op) const {
   if (auto load = dyn_cast<aten::LoadOp>(op))
-    return {countBytes(load),
-            {countBytes(load),
-             getElementBytes(getElementTypeOrSelf(load.getType()))}};
+    return {countBytes(load), {countBytes(load), getElementBits(load)}};
   Sources sources;
   unsigned widestOperand = 0;
   for (Value used : getUsedValues(op)) {
     Sources more = ops.lookup(used.getDefiningOp());
     sources.bytes += more.bytes;
     sources.largest = std::max(sources.largest, more.largest);
-    if (auto type = dyn_cast<RankedTensorType>(used.getType()))
-      widestOperand =
-          std::max(widestOperand, getElementBytes(type.getElementType()));
+    if (isa<RankedTensorType>(used.getType()))
+      widestOperand = std::max(widestOperand, getElementBits(used));
   }
   auto compute = dyn_cast<ComputeOp>(op);
+  // A pass that has laid a weight out has decided what it may take: bytes of
+  // nibbles, or what it has marked to be stored.
+  if (compute && sources.largest.first > 0 && op->hasAttr(kFixedOrderAttr) &&
+      (op->hasAttr(kStoredAttr) || getElementBits(compute.getResult()) == 8))
+    sources.largest = {countBytes(compute.getResult()),
+                       getElementBits(compute.getResult())};
+  else if (compute && holdsNibbles(compute.getResult()))
+    sources.largest.second = 4;
   bool reduces = compute && getCombiner(compute);
   if (!reduces && !isa<aten::CallOp, plan::ScatterOp>(op))
     return sources;
@@ -51,9 +60,9 @@ Constants::Sources Constants::findSources(Operation *op) const {
   for (Value result : op->getResults()) {
     if (!isa<RankedTensorType>(result.getType()))
       continue;
-    unsigned bytes = getElementBytes(getElementTypeOrSelf(result));
-    if (reduces || bytes <= widestOperand)
-      sources.largest = std::max(sources.largest, {countBytes(result), bytes});
+    unsigned bits = getElementBits(result);
+    if (reduces || bits <= widestOperand)
+      sources.largest = std::max(sources.largest, {countBytes(result), bits});
   }
   return sources;
 }
@@ -61,10 +70,14 @@ Constants::Sources Constants::findSources(Operation *op) const {
 bool Constants::isWidened(Value value) const {
   // The factors of a norm and the like are too small to matter.
   constexpr double kMaxWidenedBytes = 64 << 10;
-  auto [bytes, elementBytes] = ops.lookup(value.getDefiningOp()).largest;
+  auto [bytes, elementBits] = ops.lookup(value.getDefiningOp()).largest;
   return bytes > 0 && isa<RankedTensorType>(value.getType()) &&
-         getElementBytes(getElementTypeOrSelf(value)) > elementBytes &&
+         getElementBits(value) > elementBits &&
          countBytes(value) > std::max(bytes, kMaxWidenedBytes);
+}
+
+bool Constants::isPackable(Value value) const {
+  return isHoistable(value) || (contains(value) && holdsNibbles(value));
 }
 
 /// A branch or loop may never run its body, which must not fail at load then.

@@ -30,11 +30,13 @@ public:
   bool isHoistable(mlir::Value value) const {
     return contains(value) && !isWidened(value);
   }
+  /// The same for a copy in a CPU's panels, which hold two nibbles in a byte.
+  bool isPackable(mlir::Value value) const;
 
 private:
   struct Sources {
     double bytes = 0;
-    /// The bytes of the largest weight, and of one of its elements.
+    /// The bytes of the largest weight, and the bits of one of its elements.
     std::pair<double, unsigned> largest = {0, 0};
   };
 

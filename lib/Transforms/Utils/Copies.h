@@ -13,12 +13,15 @@ namespace aten_aot {
 /// A generic that gives elements of one tensor as they are, in any order.
 inline bool isCopy(mlir::Operation *op) {
   auto generic = mlir::dyn_cast_if_present<mlir::linalg::GenericOp>(op);
-  if (!generic || getReadTensors(generic).size() != 1)
+  if (!generic || getReadTensors(generic).size() != 1 ||
+      getElementTypeOrSelf(getReadTensors(generic).front()) !=
+          getElementTypeOrSelf(op->getResult(0)))
     return false;
   return llvm::all_of(*generic.getBody(), [](mlir::Operation &nested) {
     return isIndexArithmetic(&nested) ||
            mlir::isa<mlir::tensor::ExtractOp, mlir::linalg::IndexOp,
-                     mlir::linalg::YieldOp>(nested);
+                     mlir::linalg::YieldOp, mlir::UnrealizedConversionCastOp>(
+               nested);
   });
 }
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from aten_aot._importer.formulas import FORMULAS
+from aten_aot._importer import formulas
 from aten_aot._importer.meta import map_leaves
 from aten_aot._torch import operators, recurrent, schemas
 from aten_aot._torch.operators import OpOverload
@@ -38,4 +38,4 @@ def find(op: OpOverload, arguments: Arguments) -> Callable[..., Any] | None:
         view = schemas.overload_named(op, schemas.base_name(op).removesuffix("_copy"))
         if view is not None:
             return _copy_of_view(view)
-    return FORMULAS.get(op) or operators.decomposition(op)
+    return formulas.find(op) or operators.decomposition(op)

@@ -9,7 +9,7 @@ import torch
 from torch.export.graph_signature import InputKind, InputSpec
 
 from aten_aot._errors import CompileError
-from aten_aot._importer import overlaps, packing, syntax, writes
+from aten_aot._importer import overlaps, packing, ranges, syntax, writes
 from aten_aot._importer.interpreter import Interpreter
 from aten_aot._importer.meta import Meta, dim_order, meta_of
 from aten_aot._importer.namesakes import Namesakes
@@ -75,7 +75,12 @@ class Loader:
         return packing.load(reader, f"literal_{len(self._weights.globals)}", tensor, load_plain)
 
     def finish(self, copied: Container[Storage]) -> None:
-        """Take note of what the function has written, and of what it returns a copy of."""
+        """Take note of what the function has written, of what it returns a copy of, and of ranges."""
+        program = self._program
+        inputs = zip(program.module.graph.find_nodes(op="placeholder"), program.inputs, strict=True)
+        given = {node: program.weights.get(spec.target or "") for node, spec in inputs}
+        for tensor, range in ranges.find(program.module, given):
+            self._weights.limit(self._namesakes.resolve(tensor), range)
         for item, storage, version in [*((*pair, 0) for pair in self.globals.items()), *self._assembled]:
             item.mutable |= storage.version > version
             item.is_returned_as_copy |= storage in copied

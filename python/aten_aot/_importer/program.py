@@ -18,7 +18,7 @@ from torch.export.graph_signature import (
 from torch.fx import GraphModule, Node
 
 from aten_aot._errors import CompileError
-from aten_aot._importer import settings
+from aten_aot._importer import settings, subclasses
 from aten_aot._importer.meta import describe, leaves, meta_of
 from aten_aot._importer.notes import Notes
 from aten_aot._importer.tracer import Settings
@@ -46,16 +46,19 @@ class Program:
     @staticmethod
     def of_export(program: ExportedProgram, notes: Notes | None = None) -> "Program":
         notes = notes or Notes()
-        # Only a trace of the whole graph resolves Python functions, and what a tensor subclass does.
-        weights = *program.state_dict.values(), *program.constants.values()
-        if _calls_python(program.graph_module) or any(map(is_wrapper, weights)):
+        # Only a trace of the whole graph resolves Python functions.
+        if _calls_python(program.graph_module):
             with sequences_of_any_length(), export.keeping_unused_draws():
                 program = program.run_decompositions({})
+        module, inputs = program.graph_module, program.graph_signature.input_specs
+        weights = {**program.constants, **program.state_dict}
+        if any(map(is_wrapper, weights.values())):
+            module, inputs, weights = subclasses.unwrap(module, inputs, weights)
         return Program(
-            program.graph_module,
-            program.graph_signature.input_specs,
+            module,
+            inputs,
             program.graph_signature.output_specs,
-            {**program.constants, **program.state_dict},
+            weights,
             dataclasses.replace(
                 Signature.of(program),
                 orders=notes.orders,
@@ -93,12 +96,12 @@ def is_arithmetic(node: Node) -> bool:
 
 
 def _calls_python(module: GraphModule) -> bool:
-    """Tell whether a graph works on tensors outside the dispatcher, as export's record of a vmap does."""
+    """Tell whether a graph works on tensors outside the dispatcher, as a vmap or a subclass's constructor does."""
     graphs = (each.graph for each in module.modules() if isinstance(each, GraphModule))
     return any(
         node.op == "call_function"
         and node.target not in (operator.getitem, higher_order.ENTER_AUTOCAST, higher_order.EXIT_AUTOCAST)
-        and not isinstance(node.target, OpOverload | HigherOrderOperator)
+        and (not isinstance(node.target, OpOverload | HigherOrderOperator) or str(node.target) == "flat_apply")
         and not is_arithmetic(node)
         for graph in graphs
         for node in graph.nodes

@@ -17,6 +17,7 @@ from aten_aot._torch.fakes import is_fake
 from aten_aot._torch.tensors import generator_id, is_default_generator
 
 NamedTensor: TypeAlias = tuple[str, torch.Tensor]
+Range: TypeAlias = tuple[int, int]  # the least and the most
 
 # A literal with at most this many elements is written into the module itself.
 _INLINE_LIMIT = 16
@@ -50,6 +51,7 @@ class Global:
     mutable: bool = False
     is_returned_as_copy: bool = False
     is_required: bool = False  # in a new set of weights, whatever its role
+    range: Range | None = None  # of its integers, in any set of weights
 
     @property
     def is_literal(self) -> bool:
@@ -73,6 +75,8 @@ class Global:
             return f"{start} = dense<{syntax.literal(self.tensor.tolist())}> : {type}"
         flags = ["aten.optional"] * self.is_optional
         flags += ["aten.persistent"] * (self.mutable and self.role >= Role.BUFFER)
+        if self.range and not self.mutable:
+            flags.append(f"aten.range = array<i64: {self.range[0]}, {self.range[1]}>")
         attributes = f" {{{', '.join(flags)}}}" if flags else ""
         return f"{start} names {syntax.literal(self.names)} : {type}{attributes}"
 
@@ -137,6 +141,12 @@ class Weights:
         if name not in found.names:
             found.names.append(name)
         return found
+
+    def limit(self, tensor: torch.Tensor, range: Range) -> None:
+        """Note a range of a tensor that has been added. Several ranges give one that spans them."""
+        if item := self._by_identity.get(identity(tensor)):
+            ends = *range, *(item.range or ())
+            item.range = min(ends), max(ends)
 
     def add_unused(self, entry: str, name: str, tensor: torch.Tensor) -> None:
         """Keep a name that a state dict has, and a strict export leaves out of its graph."""

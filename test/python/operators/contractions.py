@@ -8,6 +8,9 @@ from .table import F32, FLOATS, NAN, Table, random
 HALVES = (torch.bfloat16, torch.float16)
 # Each level's tiles, in the instructions of whatever CPU runs the tests.
 LEVELS = [f"cpu:_as-{level}" for level in ("x86-64-v3", "x86-64-v4", "x86-64-v4-bf16", "armv8-a")]
+AMX = "cpu:_as-x86-64-v4-amx"
+# These differ from the others only for integers.
+DOT_LEVELS = [f"cpu:_as-{level}" for level in ("x86-64-v3-vnni", "x86-64-v4-vnni", "armv8-a-dotprod")]
 
 
 def matrices(dtype, n=37):

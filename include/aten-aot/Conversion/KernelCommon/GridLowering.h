@@ -44,6 +44,8 @@ protected:
   IndexExpr makeVariable(const IndexExpr &value, const IndexExpr &limit);
   /// Gives an index whose range is not known its value.
   void bindIndex(mlir::Value index, mlir::Value value);
+  /// Emits the region of an op on tiles, which takes indices.
+  void lowerRegion(mlir::Region &region, IndexRange arguments);
 
   LaneBuilder &builder;
   kernel::GridOp grid;

@@ -5,7 +5,7 @@
 // broadcast from a plain load, a shuffle or a gather.
 //
 // A value is a scalar while it is the same in all lanes. f16 and bf16 are held
-// as i16, and bool as i1 in registers and i8 in memory.
+// as i16, the 8-bit floats as i8, and bool as i1 in registers and i8 in memory.
 //
 //===----------------------------------------------------------------------===//
 
@@ -63,6 +63,8 @@ public:
   mlir::Value constant(mlir::Type type, int64_t value);
   mlir::Value identity(Combiner combiner, mlir::Type type, int64_t width);
   mlir::Value combine(Combiner combiner, mlir::Value lhs, mlir::Value rhs);
+  /// `left * right + sum`, rounded once.
+  mlir::Value multiplyAdd(mlir::Value left, mlir::Value right, mlir::Value sum);
   /// Combines halves until `width` lanes are left. One lane is a scalar.
   mlir::Value fold(Combiner combiner, mlir::Value vector, int64_t width);
   mlir::Value anyLane(mlir::Value condition);
@@ -135,6 +137,17 @@ private:
   llvm::DenseMap<const Atom *, mlir::Value> bindings;
   llvm::SmallVector<Multiple, 2> multiples;
 };
+
+/// Whether a register holds the bits of this float, as an integer.
+inline bool isNarrowFloat(mlir::Type type) {
+  return llvm::isa<mlir::FloatType>(type) && type.getIntOrFloatBitWidth() < 32;
+}
+
+/// How sums of `type` are added.
+inline Combiner getAddition(mlir::Type type) {
+  return getElementTypeOrSelf(type).isInteger() ? Combiner::addi
+                                                : Combiner::addf;
+}
 
 /// The number of lanes of a value: 1 for a scalar.
 int64_t getWidth(mlir::Value value);

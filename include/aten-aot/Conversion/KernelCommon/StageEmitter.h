@@ -46,7 +46,7 @@ public:
   mlir::Value accumulate(const Stage &stage, mlir::Value accumulator,
                          const Point &point, StageValues &known);
 
-  /// One factor of a contraction at `point`, in the type of the sums. It is
+  /// One factor of a contraction at `point`, in the type of the products. It is
   /// zero where its term is left out.
   mlir::Value emitFactor(const Stage &contraction, mlir::Region &factor,
                          const Point &point);
@@ -80,10 +80,11 @@ public:
     return errors.getArrayRef();
   }
 
-  /// Conversions between a float and the i16 that holds an f16 or a bf16.
+  /// Conversions between an f32 and the integer that holds a narrower float.
   mlir::Value widen(mlir::Value bits, mlir::Type half);
   virtual mlir::Value narrow(mlir::Value value, mlir::Type half);
-  /// Widens a float of type `from`, as a register holds it.
+  /// Converts a number of type `from`, as a register holds it, to a type that
+  /// holds its value.
   mlir::Value widenTo(mlir::Value value, mlir::Type from, mlir::Type to);
 
 protected:

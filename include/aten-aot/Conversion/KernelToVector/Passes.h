@@ -17,8 +17,9 @@ namespace aten_aot {
 #define GEN_PASS_REGISTRATION
 #include "aten-aot/Conversion/KernelToVector/Passes.h.inc"
 
-/// Whether `op` is the instruction `vdpbf16ps`.
-bool isBF16Dot(mlir::Operation *op);
+/// The feature that a CPU needs for `op`, if that is a call of an instruction
+/// that multiplies and adds. Otherwise it is empty.
+llvm::StringRef getNeededFeature(mlir::Operation *op);
 
 /// Precedes a SLEEF function's name in that of the variable with its address.
 inline constexpr llvm::StringLiteral kImportPrefix = "aten_aot_import_";

@@ -35,4 +35,15 @@ def ExpandVectorMath : Pass<"expand-vector-math", "::mlir::ModuleOp"> {
   let options = [vectorBits];
 }
 
+def ExpandDotProducts : Pass<"expand-dot-products", "::mlir::ModuleOp"> {
+  let summary = "Spell out the dot products that a CPU lacks, for tests";
+  let description = [{
+    Each becomes plain vector arithmetic with the same results. So tests run the
+    tiles of every CPU level on the machine at hand. AMX's instructions stay.
+  }];
+  let dependentDialects = vectorDialects;
+  let options = [
+    ListOption<"features", "features", "std::string", "What the CPU does have">];
+}
+
 #endif // ATEN_AOT_CONVERSION_KERNELTOVECTOR_PASSES_TD

@@ -27,6 +27,7 @@ def ATenDialect : Dialect {
     | `aten.equals` | An argument | The literal that the trace baked in |
     | `aten.required` | An argument with `aten.equals` | The caller may not leave it out |
     | `aten.optional` | A global | A swap of weights may leave it out |
+    | `aten.range` | A global of integers that is not mutable | The least and the most that it may hold, now and after a swap. A small range is stored in fewer bits. |
     | `aten.persistent` | A mutable global | It is in the model's state dict |
     | `aten.library` | A call | It is meant for a GPU's library, and is no fallback. Its results are new tensors. |
     | `aten.in_place` | A call | It writes the buffers of its operands, which nothing else needs any more. Without this the runtime makes copies. |
@@ -43,6 +44,7 @@ def ATenDialect : Dialect {
     "::mlir::Attribute":$equals,
     "::mlir::UnitAttr":$required,
     "::mlir::UnitAttr":$optional,
+    "::mlir::DenseI64ArrayAttr":$range,
     "::mlir::UnitAttr":$persistent,
     "::mlir::UnitAttr":$library,
     "::mlir::UnitAttr":$in_place);

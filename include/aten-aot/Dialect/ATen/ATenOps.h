@@ -44,6 +44,7 @@ inline constexpr llvm::StringLiteral
     kEqualsAttr = ATenDialect::EqualsAttrHelper::getNameStr(),
     kRequiredAttr = ATenDialect::RequiredAttrHelper::getNameStr(),
     kOptionalAttr = ATenDialect::OptionalAttrHelper::getNameStr(),
+    kRangeAttr = ATenDialect::RangeAttrHelper::getNameStr(),
     kPersistentAttr = ATenDialect::PersistentAttrHelper::getNameStr(),
     kLibraryAttr = ATenDialect::LibraryAttrHelper::getNameStr(),
     kInPlaceAttr = ATenDialect::InPlaceAttrHelper::getNameStr();

@@ -173,9 +173,10 @@ def ATen_GlobalOp : ATen_Op<"global", [Symbol]> {
 def ATen_LoadOp : ATen_Op<"load", [
     Pure, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "The content of a global when the call began";
-  let arguments = (ins FlatSymbolRefAttr:$global);
+  let description = "With `packed`, it is the bytes of a global that is stored two elements to a byte.";
+  let arguments = (ins FlatSymbolRefAttr:$global, UnitAttr:$packed);
   let results = (outs AnyStaticShapeTensor:$result);
-  let assemblyFormat = "$global attr-dict `:` type($result)";
+  let assemblyFormat = "(`packed` $packed^)? $global attr-dict `:` type($result)";
 }
 
 def ATen_InputOp : ATen_Op<"input", [

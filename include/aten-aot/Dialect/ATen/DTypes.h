@@ -16,6 +16,10 @@ bool isCommonDType(mlir::Type type);
 
 inline bool isBool(mlir::Type type) { return type.isInteger(1); }
 inline bool isFloat(mlir::Type type) { return isa<mlir::FloatType>(type); }
+/// The 8-bit floats that kernels can move and widen.
+inline bool isFloat8(mlir::Type type) {
+  return llvm::isa<mlir::Float8E4M3FNType, mlir::Float8E5M2Type>(type);
+}
 inline bool isHalf(mlir::Type type) { return type.isF16() || type.isBF16(); }
 
 /// `torch.promote_types`, on common dtypes.

@@ -27,6 +27,8 @@ struct Factor {
 
   mlir::Type getType() const { return getElementTypeOrSelf(tensor); }
   mlir::Value read(Body &body) const;
+  /// The same, for a region to yield.
+  FactorValue yield(Body &body, bool omitsPadding = false) const;
 };
 
 struct Factors {
@@ -44,6 +46,12 @@ mlir::Value
 buildContraction(TensorBuilder &builder, IndexRange sizes, mlir::Type type,
                  llvm::function_ref<Factors(IndexRange loops)> factors,
                  llvm::ArrayRef<int64_t> order = {});
+
+/// Adds what `condition` says as the bounds of a Factor, if it has that form.
+bool collectBounds(IndexEvaluator &evaluator, mlir::Value condition,
+                   Indices &bounds);
+/// Whether no bound is negative.
+mlir::Value isWithin(Body &body, IndexRange bounds);
 
 /// A factor at the given values of the loops, if it is plain.
 std::optional<Factor> getFactor(IndexContext &context, mlir::Region &region,
@@ -67,6 +75,8 @@ struct ContractionChange {
   bool swaps = false;
   /// If not null, this takes the place of the left factor.
   TensorBuilder::FactorFn lhs = nullptr;
+  /// If not null, the right factor is zero from this value of the last loop on.
+  const IndexExpr *rhsTerms = nullptr;
 };
 
 /// Builds a contraction with the regions and the panels of `op`.
@@ -106,6 +116,11 @@ struct RowAccess {
 
 /// An indirection buffer is on the stack, and has an entry for each tap.
 inline constexpr int64_t kMaxTaps = 256;
+
+/// How many consecutive values of `loop`, of `size`, read the same element, as
+/// the terms of a group do its scale.
+IndexExpr findPeriod(IndexContext &context, IndexRange indices,
+                     const IndexExpr &loop, const IndexExpr &size);
 
 /// Whether `index` changes along `loop`, which may have the size 1.
 inline bool variesAlong(const IndexExpr &index, const IndexExpr &loop) {

@@ -28,10 +28,16 @@ struct ContractionKernel {
   /// The same, without the reduced ones.
   Indices getParallelLoops(const ContractionPoint &point) const;
 
-  /// Whether the instruction exists, and can read the factors as they lie.
+  /// Whether the instruction exists, and takes the factors.
   bool canUse(const Instruction &instruction) const;
   /// The first in the table that it can use.
   const Instruction &getBestInstruction() const;
+  /// Whether a CPU's instruction can read a factor without staging it. Tiles
+  /// have `height` rows.
+  bool readsLhsInPlace(const Instruction &instruction, int64_t height) const;
+  bool readsRhsInPlace(const Instruction &instruction) const;
+  /// The elements from one row of a plain left factor to the next, if even.
+  std::optional<IndexExpr> getRowStride() const;
 
   /// The outer and the inner terms of the schedule's K tile.
   std::pair<int64_t, int64_t> splitTerms(kernel::TiledAttr schedule) const;
@@ -65,6 +71,8 @@ struct ContractionKernel {
   int64_t taps = 1;
   /// The right factor may be read up to the next multiple of so many columns.
   int64_t panel = 1;
+  /// The terms in each element of `rhsRead`: 2 for nibbles in panels.
+  int64_t rhsPacking = 1;
 };
 
 /// Fails, with a diagnostic, if the schedule does not fit.

@@ -9,9 +9,15 @@
 
 namespace aten_aot::cuda {
 
-/// The 16-bit elements of a *chunk*: what one thread copies to shared memory at
-/// once, and one row of an `ldmatrix`.
-inline constexpr int64_t kChunk = kVectorBytes / 2;
+/// The elements of a *chunk*: what one thread copies to shared memory at once,
+/// and one row of an `ldmatrix`.
+inline int64_t getChunk(mlir::Type element) {
+  return kVectorBytes / getElementBytes(element);
+}
+/// That of the factors of an `mma`.
+inline int64_t getChunk(const ContractionKernel &product) {
+  return getChunk(getFactorType(product.op.getLhs()));
+}
 
 /// Whether a tile for `mma` may have so many lines or terms. The swizzle
 /// permutes the chunks of a row, and a warp copies whole rows.

@@ -51,6 +51,10 @@ bool isIndexComparison(mlir::Operation *op);
 void setDimOrder(mlir::Value tensor, llvm::ArrayRef<int64_t> order);
 std::optional<llvm::SmallVector<int64_t>> getDimOrder(mlir::Operation *op);
 
+/// Whether `tensor` holds *nibbles*: it is a generic of bytes that ends by
+/// masking all but their low 4 bits.
+bool holdsNibbles(mlir::Value tensor);
+
 /// Keeps the generic whose result is `tensor` from being inlined.
 void markStored(mlir::Value tensor);
 

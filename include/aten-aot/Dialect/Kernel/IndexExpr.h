@@ -107,6 +107,9 @@ Indices delinearize(const IndexExpr &position, llvm::ArrayRef<IndexExpr> shape);
 Substitution pairLoops(llvm::ArrayRef<IndexExpr> loops,
                        llvm::ArrayRef<IndexExpr> values);
 
+Indices substitute(llvm::ArrayRef<IndexExpr> exprs,
+                   const Substitution &replacements);
+
 /// A part of a loop.
 struct Piece {
   IndexExpr begin, count;

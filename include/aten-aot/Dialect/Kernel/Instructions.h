@@ -9,6 +9,8 @@
 #ifndef ATEN_AOT_DIALECT_KERNEL_INSTRUCTIONS_H
 #define ATEN_AOT_DIALECT_KERNEL_INSTRUCTIONS_H
 
+#include "aten-aot/Dialect/Kernel/IndexExpr.h"
+#include "aten-aot/Dialect/Kernel/KernelOps.h"
 #include "aten-aot/Dialect/Kernel/Target.h"
 
 namespace aten_aot {
@@ -16,17 +18,29 @@ namespace aten_aot {
 /// Adds to each of `rows` by `columns` sums the products of `terms` terms.
 struct Instruction {
   /// Which lowering builds it.
-  enum class Opcode : uint8_t { FMA, VDPBF16PS, MMA };
+  enum class Opcode : uint8_t {
+    FMA,
+    VDPBF16PS,
+    VPDPBUSD,
+    VPMADDUBSW,
+    VPMADDWD,
+    SDOT,
+    AMX,
+    MMA
+  };
 
-  enum class Element : uint8_t { F16, BF16, F32, F64 };
+  enum class Element : uint8_t { I5, U8, I8, I16, I32, F16, BF16, F32, F64 };
 
   enum class Layout : uint8_t {
     /// Each operand is a value in a register, however it was computed. A
-    /// narrower float is widened there.
+    /// narrower number is widened there.
     Registers,
     /// A lane's terms are one load, so they must be adjacent in memory, in both
     /// factors.
     AdjacentTerms,
+    /// Each operand is a matrix in one of AMX's tile registers, which only a
+    /// load can fill. A row of the right one has 4 bytes of each column.
+    Tiles,
     /// The threads of a warp hold the operands between them.
     Fragments,
   };
@@ -52,18 +66,40 @@ struct Instruction {
   int64_t getColumns(Target target, mlir::Type sumType) const;
   bool isAvailable(Target target) const;
   bool isByWarp() const { return layout == Layout::Fragments; }
+  bool isOnTiles() const { return layout == Layout::Tiles; }
+  bool isOnRegisters() const { return layout == Layout::Registers; }
+  /// How many terms of a column a CPU needs side by side.
+  int64_t getAdjacentTerms() const {
+    return isOnTiles() ? terms / columns : terms;
+  }
   /// Whether an iteration may have so many terms. A warp has no such loop.
   bool unrolls(int64_t count) const {
+    if (isOnTiles())
+      return count == terms;
     return isByWarp() ? count == 1 : count % terms == 0;
   }
+  static mlir::Type getType(mlir::MLIRContext *context, Element element);
   /// Whether these are its types.
   bool has(mlir::Type lhsType, mlir::Type rhsType, mlir::Type sumType) const;
   /// Whether it has them, or factors of these types can be widened to its own.
   bool takes(mlir::Type lhsType, mlir::Type rhsType, mlir::Type sumType) const;
+  /// Whether it can compute `op`, with the factors in each other's places if
+  /// `swaps`, once they lie as it needs them.
+  bool takes(kernel::ContractOp op, bool swaps = false) const;
+  /// Whether its right operand has to be computed from a narrower type or with
+  /// a scale, which takes longer than a few rows do with FMA.
+  bool convertsRhs(kernel::ContractOp op) const;
+  /// Whether it takes a CPU's `op`, in its panels and with these loop sizes.
+  bool fitsPanels(kernel::ContractOp op, llvm::ArrayRef<IndexExpr> sizes,
+                  bool isGrouped, Target target) const;
 };
 
 /// The fastest first.
 llvm::ArrayRef<Instruction> getInstructions();
+/// The fastest that fits the panels of a CPU's `op`.
+const Instruction &chooseForPanels(kernel::ContractOp op,
+                                   llvm::ArrayRef<IndexExpr> sizes,
+                                   bool isGrouped, Target target);
 /// Null if there is none of that name.
 const Instruction *findInstruction(llvm::StringRef name);
 

@@ -51,9 +51,23 @@ inline bool isProduct(mlir::Operation *op) {
 inline kernel::YieldOp getYield(mlir::Region &factor) {
   return llvm::cast<kernel::YieldOp>(factor.front().getTerminator());
 }
+/// For an integer, this tells its range rather than how it is held.
 inline mlir::Type getFactorType(mlir::Region &factor) {
-  return getYield(factor).getValue().getType();
+  kernel::YieldOp yield = getYield(factor);
+  return yield.getRange() ? mlir::Type(*yield.getRange())
+                          : yield.getValue().getType();
 }
+
+/// The type in which the factors are multiplied and added, before any scale.
+inline mlir::Type getProductType(kernel::ContractOp op) {
+  return getFactorType(op.getLhs()).isInteger() &&
+                 getFactorType(op.getRhs()).isInteger()
+             ? mlir::IntegerType::get(op.getContext(), 32)
+             : op.getSumType();
+}
+
+/// Whether every value of the type `narrow` is one of the type `wide`.
+bool holdsExactly(mlir::Type wide, mlir::Type narrow);
 
 } // namespace aten_aot
 

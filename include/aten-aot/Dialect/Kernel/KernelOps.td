@@ -13,10 +13,11 @@ def Kernel_ContractOp : Kernel_Op<"contract", [NoMemoryEffect]> {
 
         result[b][m][n] = sum over k... of lhs(b, m, n, k...) * rhs(b, m, n, k...)
 
-    Each factor is a region that takes the loops and yields a float, so padding,
+    Each factor is a region that takes the loops and yields a number, so padding,
     widening and dequantizing happen inside the contraction. Factors that are
     narrower than the sums are widened exactly. The sums may be taken in any
-    order, with fused multiply-adds.
+    order, with fused multiply-adds. Two integers are multiplied and added in
+    `i32`, which wraps.
 
         %y = kernel.contract sizes [1, %m, 384, 50] lhs {
         ^bb0(%b: index, %i: index, %j: index, %k: index):
@@ -32,12 +33,17 @@ def Kernel_ContractOp : Kernel_Op<"contract", [NoMemoryEffect]> {
     An optional `mask` region takes the batch and the row, and yields an `i1`.
     Where that is false the sums are zero, and tiles spend no time on them.
 
+    An optional `scale` region yields an `f32` that multiplies each term, such as
+    the scale of a quantized weight's group. It is the same all along the last
+    loop, so it may multiply that loop's sum instead, or the right factor before
+    that is rounded to the left one's type. Integers need one for sums in `f32`.
+
     `result_loops` gives the loop behind each dimension of the result. It may
     leave out those of size 1.
 
     `panel` says that `pack-contractions` has laid the right factor's tensors out in
     panels of so many columns, the last of them padded. With `panel_terms`, that
-    many terms of a column are adjacent.
+    many elements of a column are adjacent.
   }];
   let arguments = (ins
     Variadic<Index>:$sizes, DenseI64ArrayAttr:$static_sizes,
@@ -46,11 +52,11 @@ def Kernel_ContractOp : Kernel_Op<"contract", [NoMemoryEffect]> {
     DefaultValuedAttr<ConfinedAttr<I64Attr, [IntPositive, IntMaxValue<64>]>,
                       "1">:$panel_terms);
   let regions = (region SizedRegion<1>:$lhs, SizedRegion<1>:$rhs,
-                        MaxSizedRegion<1>:$mask);
-  let results = (outs RankedTensorOf<[F32, F64]>:$result);
+                        MaxSizedRegion<1>:$mask, MaxSizedRegion<1>:$scale);
+  let results = (outs RankedTensorOf<[F32, F64, I32]>:$result);
   let assemblyFormat = [{
     `sizes` custom<DynamicIndexList>($sizes, $static_sizes) `lhs` $lhs `rhs` $rhs
-    (`mask` $mask^)? `sum` type($result) attr-dict
+    (`mask` $mask^)? (`scale` $scale^)? `sum` type($result) attr-dict
   }];
   let extraClassDeclaration = [{
     mlir::Type getSumType() { return getType().getElementType(); }
@@ -63,13 +69,21 @@ def Kernel_ContractOp : Kernel_Op<"contract", [NoMemoryEffect]> {
 
 def Kernel_YieldOp : Kernel_Op<"yield", [
     Pure, Terminator, HasParent<"ContractOp">]> {
-  let summary = "The value of a factor, or of a mask";
+  let summary = "The value of a factor, a mask or a scale";
   let description = [{
     The left factor may add `if %present`. Where that is false the term is left
     out, which differs from a factor of zero if the other is not finite.
+
+    An integer is signed, and may have any value of its type. `as` names another
+    type that holds all its values, such as `ui8` or `i4`. Instructions are chosen
+    by that.
   }];
-  let arguments = (ins AnyTypeOf<[AnyFloat, I1]>:$value, Optional<I1>:$present);
-  let assemblyFormat = "$value (`if` $present^)? attr-dict `:` type($value)";
+  let arguments = (ins AnyTypeOf<[AnyFloat, AnySignlessInteger]>:$value,
+                       Optional<I1>:$present,
+                       OptionalAttr<TypeAttrOf<AnyInteger>>:$range);
+  let assemblyFormat = [{
+    $value (`if` $present^)? attr-dict `:` type($value) (`as` $range^)?
+  }];
 }
 
 #endif // ATEN_AOT_DIALECT_KERNEL_KERNELOPS_TD

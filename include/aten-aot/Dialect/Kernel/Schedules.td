@@ -34,7 +34,10 @@ def Kernel_TiledAttr : Kernel_Attr<"Tiled", "tiled"> {
     Kernel_Flag<"CPU: prefetch the next panel of the right factor">:$prefetch_rhs,
     Kernel_Flag<"CPU: prefetch what the other stages read and write">:$prefetch_epilogue,
     Kernel_CountOr<1, "CPU: the vectors that go through the other stages together">:$interleave,
-    Kernel_CountOr<1, "CPU: the fewest tasks that are worth a thread">:$grain);
+    Kernel_CountOr<1, "CPU: the fewest tasks that are worth a thread">:$grain,
+    Kernel_Flag<"CPU: compute each K tile of the block's rows into a buffer first">:$stage_lhs,
+    Kernel_Flag<"CPU: the same for each K tile of a panel">:$stage_rhs,
+    Kernel_Flag<"AMX: run each tile's epilogue during the next tile's product">:$overlap_epilogue);
 }
 
 def Kernel_PipelineAttr : Kernel_Attr<"Pipeline", "pipeline"> {
@@ -43,7 +46,8 @@ def Kernel_PipelineAttr : Kernel_Attr<"Pipeline", "pipeline"> {
     Kernel_CountOr<1, "GPU: the K tiles in shared memory">:$stages,
     Kernel_Flag<"CPU: prefetch the rows of the left factor">:$prefetch_lhs,
     Kernel_Flag<"CPU: prefetch the next panel of the right factor">:$prefetch_rhs,
-    Kernel_Flag<"CPU: prefetch what the other stages read and write">:$prefetch_epilogue);
+    Kernel_Flag<"CPU: prefetch what the other stages read and write">:$prefetch_epilogue,
+    Kernel_Flag<"AMX: run each tile's epilogue during the next tile's product">:$overlap_epilogue);
 }
 
 def Kernel_PerThreadAttr : Kernel_Attr<"PerThread", "per_thread"> {

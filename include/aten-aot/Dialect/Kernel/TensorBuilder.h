@@ -24,6 +24,8 @@ struct FactorValue {
   mlir::Value value;
   /// Null if the term is never left out.
   mlir::Value present = nullptr;
+  /// Null, or for an integer the type that tells its range.
+  mlir::Type range = nullptr;
 };
 
 /// Builds the computation of one element. Integers are signless here, whatever
@@ -76,8 +78,10 @@ public:
   /// The same for one region of a contraction.
   FactorValue inlineFactor(mlir::Region &factor, IndexRange loops,
                            Reader reader);
-  /// Widens a float to `type`, unless it has that type.
-  mlir::Value widen(mlir::Value element, mlir::Type type);
+  /// Converts to `type`, which must hold the value. An integer is signed,
+  /// unless its `range` is not.
+  mlir::Value widen(mlir::Value element, mlir::Type type,
+                    mlir::Type range = nullptr);
 
   /// Calls `compute` unless it has already run for this element, in a place
   /// that dominates this one.
@@ -171,11 +175,12 @@ public:
   using FactorFn = llvm::function_ref<FactorValue(Body &, IndexRange)>;
 
   /// The sums of products over all but the first three loops, of which there
-  /// must be more than one. `mask` may be null, and gets only two loops.
+  /// must be more than one. `mask` gets only two loops. It and `scale` may be
+  /// null.
   kernel::ContractOp contract(IndexRange sizes,
                               llvm::ArrayRef<unsigned> resultLoops,
                               mlir::Type sumType, FactorFn lhs, FactorFn rhs,
-                              FactorFn mask);
+                              FactorFn mask, FactorFn scale = nullptr);
 
   mlir::Value empty(IndexRange shape, mlir::Type elementType);
 

@@ -7,8 +7,8 @@ include "aten-aot/Dialect/Kernel/Schedules.td"
 include "mlir/IR/EnumAttr.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
-def Kernel_Tile : StaticShapeTensorOf<[AnyFloat]>;
-def Kernel_Buffer : StaticShapeMemRefOf<[AnyFloat, Index]>;
+def Kernel_Tile : StaticShapeTensorOf<[AnyFloat, AnyInteger]>;
+def Kernel_Buffer : StaticShapeMemRefOf<[AnyFloat, AnyInteger, Index]>;
 def Kernel_RowOffsets
     : Type<And<[StaticShapeMemRefOf<[Index]>.predicate, HasAnyRankOfPred<[2]>]>,
            "indirection buffer", "::mlir::MemRefType">;
@@ -96,6 +96,10 @@ def Kernel_StoreOp : Kernel_Op<"store", [AttrSizedOperandSegments]> {
   let description = [{
     The tile spans the last dimensions of the buffer. With `add_if`, it is added
     to what is there if the condition holds.
+
+    On a CPU, a tile of a factor is *staged*: computed once for the products that
+    read it, and laid out as their instruction takes it. A right one includes the
+    contraction's scale.
   }];
   let arguments = (ins Kernel_Tile:$tile,
                        Arg<Kernel_Buffer, "", [MemRead, MemWrite]>:$buffer,
@@ -203,20 +207,30 @@ def Kernel_FactorOp : Kernel_Op<"factor", [
 
     A GPU has all terms in `inner`. It loads the tile into the registers of a
     block, unless a `kernel.copy` takes it. A CPU reads it in place, where a
-    product uses it: `through` an indirection buffer, if one is given with the
-    row's number in it.
+    product uses it, or `through` a buffer that is given with the number of the
+    tile's first line in it. That is an indirection buffer, or one in which the
+    tile has been staged.
   }];
   let arguments = (ins Kernel_Side:$side, Index:$batch, Index:$row,
                        Index:$column, Index:$outer, Index:$inner,
                        Index:$outer_count, Index:$inner_count,
-                       Optional<Kernel_RowOffsets>:$row_offsets,
-                       Optional<Index>:$first_row);
+                       Optional<Kernel_Buffer>:$buffer,
+                       Optional<Index>:$first_line);
   let results = (outs Kernel_Tile:$result);
   let assemblyFormat = [{
     $side `at` ` ` `[` $batch `,` $row `,` $column `,` $outer `,` $inner `]`
     `terms` ` ` `[` $outer_count `,` $inner_count `]`
-    (`through` $row_offsets^ `[` $first_row `]` `:` type($row_offsets))?
+    (`through` $buffer^ `[` $first_line `]` `:` type($buffer))?
     attr-dict `->` type($result)
+  }];
+  let extraClassDeclaration = [{
+    bool isStaged() {
+      return getBuffer() && !getBuffer().getType().getElementType().isIndex();
+    }
+    /// The indirection buffer, or null.
+    mlir::Value getRowOffsets() {
+      return isStaged() ? nullptr : mlir::Value(getBuffer());
+    }
   }];
   let hasVerifier = 1;
 }
@@ -228,7 +242,8 @@ def Kernel_ZerosOp : Kernel_Op<"zeros", [Pure]> {
 }
 
 def Kernel_ProductOp : Kernel_Op<"product", [
-    AttrSizedOperandSegments, MemoryEffects<[MemRead]>]> {
+    AttrSizedOperandSegments, MemoryEffects<[MemRead]>, RecursiveMemoryEffects,
+    NoTerminator, SingleBlock]> {
   let summary = "Multiply two tiles with one row of the instruction table";
   let description = [{
     The result is rows x columns, and includes `addend` if there is one. On a
@@ -238,19 +253,25 @@ def Kernel_ProductOp : Kernel_Op<"product", [
     On a CPU, the product may prefetch the right tile that comes `next`. The
     products of one panel share that work: this is number `share` of `shares`,
     and asks for `lines` cache lines in each iteration.
+
+    The vector units idle during a product on AMX's tiles, so it may have other
+    work for the `meanwhile`. That region runs once in each iteration, and takes
+    the iteration's number and their count.
   }];
   let arguments = (ins Kernel_Tile:$lhs, Kernel_Tile:$rhs,
                        Optional<Kernel_Tile>:$addend,
                        Optional<Kernel_Tile>:$next, Optional<Index>:$share,
                        Optional<Index>:$shares, StrAttr:$instruction,
-                       ConfinedAttr<I64Attr, [IntPositive, IntMaxValue<32>]>:$unroll,
+                       ConfinedAttr<I64Attr, [IntPositive, IntMaxValue<64>]>:$unroll,
                        OptionalAttr<Kernel_Positive>:$lines);
+  let regions = (region MaxSizedRegion<1>:$meanwhile);
   let results = (outs Kernel_Tile:$result);
   let assemblyFormat = [{
     $instruction $lhs `,` $rhs `unroll` $unroll
     (`plus` `(` $addend^ `:` type($addend) `)`)?
     (`prefetch` `(` $next^ `:` type($next) `,` $share `of` $shares `)`)?
     attr-dict `:` type($lhs) `,` type($rhs) `->` type($result)
+    (`meanwhile` $meanwhile^)?
   }];
   let hasVerifier = 1;
 }

@@ -56,7 +56,9 @@ void Element::unify(Element &left, Element &right) {
 /// C++ leaves a value out of range undefined. This is what x86 gives for it, on
 /// every target: the lowest int32 or int64, which narrower dtypes then wrap.
 Element Element::floatToInteger(Type target) const {
-  bool isWide = target.isInteger(64) || target.isUnsignedInteger();
+  // Only an f64 beyond the int32s can have a low byte that is not 0.
+  bool isWide =
+      target.isInteger(64) || (target.isUnsignedInteger() && dtype.isF64());
   Type direct = body->getIntegerType(isWide ? 64 : 32);
   Element isInRange = abs(*this) < getLargest(direct) + 1;
   return select(isInRange, convert<arith::FPToSIOp>(direct), -INFINITY)
@@ -68,8 +70,8 @@ Element Element::to(Type target) const {
     return *this;
   // PyTorch converts to and from f16 and bf16 through f32, even from f64.
   Type f32 = body->getF32Type();
-  if ((aten::isHalf(dtype) || aten::isHalf(target)) && dtype != f32 &&
-      target != f32)
+  if ((aten::isHalf(dtype) || aten::isFloat8(dtype) || aten::isHalf(target)) &&
+      dtype != f32 && target != f32)
     return to(f32).to(target);
   if (aten::isBool(target))
     return *this != 0;

@@ -169,16 +169,18 @@ Value Lowering::contract(IndexRange loops, Type dtype,
   Type wide = getAccumulator(dtype);
   if (aten::isFloat(dtype) && !isEmpty(loops))
     return buildContraction(builder, loops, wide, factors, order);
-  return reduce(loops.take_front(kFirstReduced),
-                loops.drop_front(kFirstReduced), Fold::Sum, wide,
-                [&](Body &body, IndexRange kept, IndexRange reduced) {
-                  Indices at(kept);
-                  llvm::append_range(at, reduced);
-                  Factors both = factors(at);
-                  Element left(body, both.left.read(body), dtype);
-                  Element right(body, both.right.read(body), dtype);
-                  return left.to(wide) * right.to(wide);
-                });
+  if (getName() == "_int_mm" && !isEmpty(loops))
+    return buildContraction(builder, loops, dtype, factors, order);
+  return reduce(
+      loops.take_front(kFirstReduced), loops.drop_front(kFirstReduced),
+      Fold::Sum, wide, [&](Body &body, IndexRange kept, IndexRange reduced) {
+        Indices at(kept);
+        llvm::append_range(at, reduced);
+        Factors both = factors(at);
+        Element left(body, both.left.read(body), both.left.getType());
+        Element right(body, both.right.read(body), both.right.getType());
+        return left.to(wide) * right.to(wide);
+      });
 }
 
 Value Lowering::scatter(Value base, IndexRange space,

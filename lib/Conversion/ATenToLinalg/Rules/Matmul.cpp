@@ -99,7 +99,8 @@ static void lowerMatmul(Lowering &op) {
 
 void addMatmulRules(RuleTable &rules) {
   rules["linear"] = {.lower = lowerLinear, .isContraction = true};
-  rules["mm"] = rules["bmm"] = {.lower = lowerMatmul, .isContraction = true};
+  rules["mm"] = rules["bmm"] =
+      rules["_int_mm"] = {.lower = lowerMatmul, .isContraction = true};
   rules["addmm"] = rules["baddbmm"] = {
       .lower = lowerMatmul, .check = checkScales, .isContraction = true};
 }

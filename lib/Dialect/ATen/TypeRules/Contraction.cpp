@@ -42,6 +42,16 @@ void checkMatmul(TypeChecker &op, int rank) {
   op.result(shape, op["self"].getDType());
 }
 
+void checkIntegerMatmul(TypeChecker &op) {
+  Shape left = op.shape("self", 2, 2), right = op.shape("mat2", 2, 2);
+  requireSameSize(op, "inner sizes", left[1], right[0]);
+  op.require(op["self"].getDType().isInteger(8),
+             "expected 'self' to be int8 or uint8, got {0}",
+             op["self"].getDType());
+  op.requireDType("mat2", IntegerType::get(op.getContext(), 8));
+  op.result({left[0], right[1]}, IntegerType::get(op.getContext(), 32));
+}
+
 /// Checks a convolution's arguments, and returns the shape of its output.
 static Shape convolve(TypeChecker &op) {
   Shape weight = op.shape("weight", 3, 5);

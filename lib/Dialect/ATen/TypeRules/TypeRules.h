@@ -95,6 +95,7 @@ void checkResize(TypeChecker &op);
 void checkGridSampler(TypeChecker &op);
 
 void checkLinear(TypeChecker &op);
+void checkIntegerMatmul(TypeChecker &op);
 void checkMatmul(TypeChecker &op, int rank);
 template <int rank>
 void checkMatmul(TypeChecker &op) {

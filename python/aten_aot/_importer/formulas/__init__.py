@@ -14,11 +14,12 @@ from aten_aot._importer.formulas import (
     losses,
     patches,
     products,
+    quantization,
     sampling,
     searches,
     special,
 )
-from aten_aot._importer.formulas.common import FORMULAS
+from aten_aot._importer.formulas.common import FORMULAS, find
 
 __all__ = [
     "FORMULAS",
@@ -26,10 +27,12 @@ __all__ = [
     "bags",
     "creation",
     "elementwise",
+    "find",
     "indexing",
     "losses",
     "patches",
     "products",
+    "quantization",
     "sampling",
     "searches",
     "special",

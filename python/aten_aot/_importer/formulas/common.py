@@ -13,6 +13,7 @@ from aten_aot._torch.operators import OpOverload
 aten = torch.ops.aten
 
 FORMULAS: dict[OpOverload, Callable[..., Any]] = {}
+_NAMED: dict[str, Callable[..., Any]] = {}
 
 _Formula = TypeVar("_Formula", bound=Callable[..., Any])
 
@@ -28,6 +29,21 @@ def computes(*ops: OpOverload) -> Callable[[_Formula], _Formula]:
         return formula
 
     return register
+
+
+def computes_named(*names: str) -> Callable[[_Formula], _Formula]:
+    """For operators that may not have been registered."""
+
+    def register(formula: _Formula) -> _Formula:
+        _NAMED.update(dict.fromkeys(names, formula))
+        return formula
+
+    return register
+
+
+def find(op: OpOverload) -> Callable[..., Any] | None:
+    named = _NAMED.get(str(op))
+    return functools.partial(_call, op, named) if named else FORMULAS.get(op)
 
 
 def checked(tensor: Tensor, condition: Tensor, message: str) -> Tensor:

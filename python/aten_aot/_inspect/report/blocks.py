@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from aten_aot._inspect.document import Block, Heading, Markup, Paragraph, Table, counted
 from aten_aot._inspect.plan import Plan
-from aten_aot._inspect.report.data import Declined, EntryPointReport, StepReport, Variant
+from aten_aot._inspect.report.data import Declined, EntryPointReport, Memory, StepReport, Variant
 from aten_aot._inspect.report.drawing import svg
 from aten_aot._inspect.summary import spell_score, summary_table, total
 
@@ -15,7 +15,7 @@ _INSTALLED = re.compile(r".*/(?:site|dist)-packages/")
 
 
 def blocks_of(
-    plans: Sequence[Plan], reports: Mapping[str, EntryPointReport], phases: Mapping[str, float], is_page: bool
+    plans: Sequence[Plan], reports: Mapping[str, EntryPointReport], memory: Memory, phases: Mapping[str, float], is_page: bool
 ) -> list[Block]:
     blocks: list[Block] = [Markup(svg.STYLE)]
     for number, plan in enumerate(plans):
@@ -32,12 +32,22 @@ def blocks_of(
             blocks += [Heading("Declined fast paths", 3), _declined(report.declined)]
         if report.variants:
             blocks += [Heading("Variants, for sizes of 0 and 1", 3), _variants(report.variants)]
+    if memory.weights or memory.packed_weights or memory.state:
+        blocks += [Heading("Bytes of weights and state"), _memory(memory)]
     if phases:
         rows = [
             (name, f"{seconds:.3f}") for name, seconds in (*phases.items(), ("total", sum(phases.values())))
         ]
         blocks += [Heading("Compile time"), Table(["Phase", "Seconds"], rows, ["Seconds"])]
     return blocks
+
+
+def _memory(memory: Memory) -> Table:
+    columns = {"Weights": memory.weights, "Packed weights": memory.packed_weights, "State": memory.state}
+    dtypes = sorted({dtype for sizes in columns.values() for dtype in sizes})
+    rows = [(dtype, *(f"{sizes.get(dtype, 0):,}" for sizes in columns.values())) for dtype in dtypes]
+    rows.append(("total", *(f"{sum(sizes.values()):,}" for sizes in columns.values())))
+    return Table(["Dtype", *columns], rows, list(columns))
 
 
 def _overview(report: EntryPointReport) -> Iterator[Block]:

@@ -83,6 +83,26 @@ class EntryPointReport:
     """Why a CUDA graph cannot repeat a call. It is empty for a CPU."""
 
 
+@dataclass(frozen=True)
+class Memory:
+    """Bytes, by dtype."""
+
+    weights: dict[str, int]
+    """As the artifact stores them."""
+    packed_weights: dict[str, int]
+    """What loading computes from those. A weight that only loading reads then leaves memory."""
+    state: dict[str, int]
+    """Of each instance."""
+
+
+def memory_of(slots: Sequence[tuple[str, str, int]]) -> Memory:
+    totals: dict[str, dict[str, int]] = {"Weight": {}, "Derived": {}, "State": {}}
+    for kind, dtype, size in sorted(slots):
+        if size:
+            totals[kind][dtype] = totals[kind].get(dtype, 0) + size
+    return Memory(*totals.values())
+
+
 def kernel_count_of(plan: Plan) -> int:
     return sum(step.kind == "kernel" for step in plan.steps)
 

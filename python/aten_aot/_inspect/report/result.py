@@ -10,11 +10,13 @@ from aten_aot._inspect.plan import Plan, read_plan
 from aten_aot._inspect.report.data import (
     EntryPointReport,
     Fallback,
+    Memory,
     Variant,
     describe,
     describe_variant,
     fallbacks_of,
     kernel_count_of,
+    memory_of,
 )
 
 if TYPE_CHECKING:
@@ -30,6 +32,7 @@ class Report:
         variants: Mapping[str, Sequence[Variant]],
         phases: Mapping[str, float],
         architectures: Sequence[str],
+        memory: Memory,
     ) -> None:
         self._plans, self._variants = plans, variants
         called = [plan for plan in plans if plan.entry_point == "main"] or plans
@@ -39,6 +42,7 @@ class Report:
         self.target: str = plans[0].target
         self.architectures: Sequence[str] = architectures
         """The GPUs that share the plan which is described."""
+        self.memory: Memory = memory
         self.phases: Mapping[str, float] = phases
         """The seconds of each phase, if this process compiled the model."""
 
@@ -51,12 +55,13 @@ class Report:
         if format == "json":
             entry_points = {name: dataclasses.asdict(each) for name, each in self.entry_points.items()}
             data = {"target": self.target, "entry_points": entry_points, "phases": self.phases}
+            data["memory"] = dataclasses.asdict(self.memory)
             if self.architectures:
                 data["architectures"] = self.architectures
             return document.as_json(data)
         from aten_aot._inspect.report.blocks import blocks_of
 
-        blocks = blocks_of(self._plans, self.entry_points, self.phases, is_page=format == "html")
+        blocks = blocks_of(self._plans, self.entry_points, self.memory, self.phases, is_page=format == "html")
         if self.architectures:
             blocks.insert(1, document.Paragraph(f"This is the plan for {', '.join(self.architectures)}."))
         return document.render(f"aten-aot report for {self.target}", blocks, format)
@@ -88,4 +93,4 @@ def read_report(
         name: [describe_variant(read_plan(model, name, variant)) for variant in model.variants(name)]
         for name in (plan.entry_point for plan in plans)
     }
-    return Report(plans, variants, dict(phases or model.phases), model.architectures)
+    return Report(plans, variants, dict(phases or model.phases), model.architectures, memory_of(model.slots))

@@ -9,6 +9,7 @@ def LinearOp : Contraction<"linear", "checkLinear",
   "Tensor input, Tensor weight, Tensor? bias=None">;
 def MmOp : Contraction<"mm", "checkMatmul<2>", "Tensor self, Tensor mat2">;
 def BmmOp : Contraction<"bmm", "checkMatmul<3>", "Tensor self, Tensor mat2">;
+def IntMmOp : Contraction<"_int_mm", "checkIntegerMatmul", "Tensor self, Tensor mat2">;
 def AddmmOp : Contraction<"addmm", "checkMatmul<2>",
   "Tensor self, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1">;
 def BaddbmmOp : Contraction<"baddbmm", "checkMatmul<3>",

@@ -1,0 +1,131 @@
+//===- Conversions.cpp - Between narrow types and those of arithmetic -----===//
+
+#include "aten-aot/Conversion/KernelCommon/StageEmitter.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace aten_aot;
+using namespace mlir;
+
+/// An e5m2 is the high byte of an f16. An e4m3fn is one that is 256 times as
+/// small, except that it has only one NaN and no infinity.
+static Value toF16Bits(LaneBuilder &builder, Value byte, Type type) {
+  Type i16 = withLanesOf(builder.getI16Type(), byte);
+  auto number = [&](int64_t bits) { return builder.constant(i16, bits); };
+  Value bits = arith::ExtSIOp::create(builder, i16, byte);
+  if (isa<Float8E5M2Type>(type))
+    return arith::ShLIOp::create(builder, bits, number(8));
+  // The sign has filled the exponent's first bit. Only a NaN carries into that.
+  bits = arith::ShLIOp::create(builder, bits, number(7));
+  Value next = arith::AddIOp::create(builder, bits, number(0x80));
+  return arith::XOrIOp::create(
+      builder, bits, arith::AndIOp::create(builder, next, number(0x4000)));
+}
+
+Value StageEmitter::widen(Value bits, Type half) {
+  Type f32 = withLanesOf(builder.getF32Type(), bits);
+  if (half.getIntOrFloatBitWidth() == 8) {
+    Value value = widen(toF16Bits(builder, bits, half), builder.getF16Type());
+    if (isa<Float8E5M2Type>(half))
+      return value;
+    return arith::MulFOp::create(builder, value, builder.constant(f32, 256));
+  }
+  if (half.isF16()) {
+    Value value =
+        arith::BitcastOp::create(builder, withLanesOf(half, bits), bits);
+    return arith::ExtFOp::create(builder, f32, value, /*fastmath=*/nullptr);
+  }
+  Type i32 = withLanesOf(builder.getI32Type(), bits);
+  Value low = arith::ExtUIOp::create(builder, i32, bits);
+  return arith::BitcastOp::create(
+      builder, f32,
+      arith::ShLIOp::create(builder, low, builder.constant(i32, 16)));
+}
+
+Value StageEmitter::widenTo(Value value, Type from, Type to) {
+  if (from == to && isNarrowFloat(to))
+    return value;
+  if (isNarrowFloat(to))
+    return narrow(widenTo(value, from, builder.getF32Type()), to);
+  if (from.isInteger()) {
+    Type held =
+        builder.getRegisterType(to.isInteger() ? to : builder.getI32Type());
+    unsigned bits = held.getIntOrFloatBitWidth();
+    if (from.isUnsignedInteger() &&
+        getElementTypeOrSelf(value).getIntOrFloatBitWidth() < bits)
+      value = arith::ExtUIOp::create(builder, withLanesOf(held, value), value);
+    value = builder.resize(value, bits);
+    if (to.isInteger())
+      return value;
+    return arith::SIToFPOp::create(builder, withLanesOf(to, value), value);
+  }
+  if (isNarrowFloat(from))
+    value = widen(value, from);
+  if (getElementTypeOrSelf(value) == to)
+    return value;
+  return arith::ExtFOp::create(builder, withLanesOf(to, value), value,
+                               /*fastmath=*/nullptr);
+}
+
+namespace {
+/// What is known of the low 16 bits of an f32.
+enum class LowBits : uint8_t { Unknown, ZeroInNaN, Zero };
+} // namespace
+
+/// Arithmetic on bf16 gives a NaN of an operand's, or the default one. A CPU
+/// does so, and only a CPU rounds by hand.
+static LowBits findLowBits(Value value, unsigned depth = 0) {
+  constexpr unsigned kMaxDepth = 4;
+  Operation *op = value.getDefiningOp();
+  if (!op || depth > kMaxDepth)
+    return LowBits::Unknown;
+  if (APFloat number(0.0F); matchPattern(value, m_ConstantFloat(&number))) {
+    if (number.bitcastToAPInt().countr_zero() >= 16)
+      return LowBits::Zero;
+    return number.isNaN() ? LowBits::Unknown : LowBits::ZeroInNaN;
+  }
+  if (APInt shift;
+      matchPattern(value, m_Op<arith::BitcastOp>(m_Op<arith::ShLIOp>(
+                              matchers::m_Any(), m_ConstantInt(&shift)))))
+    return shift.uge(16) ? LowBits::Zero : LowBits::Unknown;
+  if (isa<arith::SIToFPOp, arith::UIToFPOp>(op))
+    return LowBits::ZeroInNaN;
+  bool chooses = isa<arith::SelectOp, arith::MaximumFOp, arith::MinimumFOp,
+                     arith::NegFOp, math::AbsFOp, vector::BroadcastOp>(op);
+  if (!chooses && !isa<arith::AddFOp, arith::SubFOp, arith::MulFOp,
+                       arith::DivFOp, math::FmaOp>(op))
+    return LowBits::Unknown;
+  LowBits known = chooses ? LowBits::Zero : LowBits::ZeroInNaN;
+  for (Value operand : op->getOperands().drop_front(isa<arith::SelectOp>(op)))
+    known = std::min(known, findLowBits(operand, depth + 1));
+  return known;
+}
+
+Value StageEmitter::narrow(Value value, Type half) {
+  Type i16 = withLanesOf(builder.getI16Type(), value);
+  if (half.isF16())
+    return arith::BitcastOp::create(
+        builder, i16,
+        arith::TruncFOp::create(builder, withLanesOf(half, value), value));
+  // By hand, since x86's own conversion flushes subnormal numbers to zero.
+  Type i32 = withLanesOf(builder.getI32Type(), value);
+  auto number = [&](int64_t bits) { return builder.constant(i32, bits); };
+  LowBits low = findLowBits(value);
+  Value bits = arith::BitcastOp::create(builder, i32, value);
+  Value high = arith::ShRUIOp::create(builder, bits, number(16));
+  if (low == LowBits::Zero)
+    return arith::TruncIOp::create(builder, i16, high);
+  Value odd = arith::AndIOp::create(builder, high, number(1));
+  Value bias = arith::AddIOp::create(builder, odd, number(0x7fff));
+  Value sum = arith::AddIOp::create(builder, bits, bias);
+  // Low bits of a NaN could carry into its sign.
+  if (low == LowBits::Unknown)
+    sum = arith::SelectOp::create(
+        builder,
+        arith::CmpFOp::create(builder, arith::CmpFPredicate::UNO, value, value),
+        number(0x7fc00000), sum);
+  return arith::TruncIOp::create(
+      builder, i16, arith::ShRUIOp::create(builder, sum, number(16)));
+}

@@ -1,0 +1,5 @@
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_library(AtenAOTEmulator MODULE Emulator.cpp)
+  set_target_properties(AtenAOTEmulator PROPERTIES OUTPUT_NAME emulator)
+  target_compile_options(AtenAOTEmulator PRIVATE -mavx2 -mfma -ffp-contract=off)
+endif()
