@@ -4,8 +4,10 @@ aten_aot_compiler_library(AtenAOTKernelToVector
   KernelToVector.cpp
   LoopNest.cpp
   MatrixTile.cpp
+  Outliers.cpp
   Pieces.cpp
   Polynomials.cpp
+  Quantize.cpp
   RegisterTile.cpp
   Staging.cpp
   TaskEmitter.cpp

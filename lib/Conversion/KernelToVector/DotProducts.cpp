@@ -57,28 +57,48 @@ StringRef aten_aot::getNeededFeature(Operation *op) {
   return call.getIntrin().contains("bf16") ? "amx-bf16" : "amx-int8";
 }
 
+/// LLVM would reassociate sums of integers across a loop's steps, and keep so
+/// many products waiting that the sums spill. Empty assembly hides the chain.
+static Value pin(LaneBuilder &builder, Value sums) {
+  return LLVM::InlineAsmOp::create(
+             builder, sums.getType(), sums, "", "=v,0",
+             /*has_side_effects=*/true, /*is_align_stack=*/false,
+             LLVM::TailCallKind::None, /*asm_dialect=*/nullptr,
+             /*operand_attrs=*/nullptr)
+      .getResult(0);
+}
+
 Value cpu::buildDotProduct(LaneBuilder &builder, Opcode opcode, Value sums,
                            Value left, Value right) {
   int64_t bits =
       getWidth(sums) * getElementTypeOrSelf(sums).getIntOrFloatBitWidth();
+  Type type = sums.getType();
+  bool widens =
+      opcode == Opcode::VPMADDUBSW && getElementTypeOrSelf(sums).isInteger(32);
+  if (widens)
+    type = VectorType::get(bits / 16, builder.getI16Type());
   const Intrinsic &intrinsic =
       *llvm::find_if(kIntrinsics, [&](const Intrinsic &row) {
         return row.opcode == opcode && row.vectorBits == bits;
       });
   Type element =
       getSignless(Instruction::getType(builder.getContext(), intrinsic.lhs));
-  auto type = VectorType::get(bits / element.getIntOrFloatBitWidth(), element);
+  auto terms = VectorType::get(bits / element.getIntOrFloatBitWidth(), element);
   SmallVector<Value> operands;
   if (intrinsic.accumulates)
     operands.push_back(sums);
   for (Value factor : {left, right})
-    operands.push_back(builder.createOrFold<LLVM::BitcastOp>(type, factor));
-  Value result = LLVM::CallIntrinsicOp::create(
-                     builder, sums.getType(),
-                     builder.getStringAttr(intrinsic.name), operands)
-                     .getResult(0);
-  return intrinsic.accumulates ? result
-                               : builder.combine(Combiner::addi, sums, result);
+    operands.push_back(builder.createOrFold<LLVM::BitcastOp>(terms, factor));
+  Value result =
+      LLVM::CallIntrinsicOp::create(
+          builder, type, builder.getStringAttr(intrinsic.name), operands)
+          .getResult(0);
+  if (widens)
+    return buildDotProduct(builder, Opcode::VPMADDWD, sums, result,
+                           builder.constant(type, 1));
+  return intrinsic.accumulates
+             ? result
+             : pin(builder, builder.combine(Combiner::addi, sums, result));
 }
 
 /// The last of a lane's terms comes first, as in vdpbf16ps. The products of
@@ -131,13 +151,23 @@ public:
   using Base::Base;
 
   void runOnOperation() override {
+    SetVector<Operation *> pins;
     getOperation().walk([&](LLVM::CallIntrinsicOp op) {
       const Intrinsic *intrinsic = findIntrinsic(op);
       if (!intrinsic || llvm::is_contained(features, intrinsic->feature))
         return;
+      // No register holds the sums that are pinned.
+      for (Operation *add : op->getUsers())
+        for (Operation *user : add->getUsers())
+          if (isa<LLVM::InlineAsmOp>(user))
+            pins.insert(user);
       op.getResult(0).replaceAllUsesWith(expand(op, *intrinsic));
       op.erase();
     });
+    for (Operation *op : pins) {
+      op->replaceAllUsesWith(op->getOperands());
+      op->erase();
+    }
   }
 };
 } // namespace

@@ -9,7 +9,8 @@
 namespace aten_aot::cpu {
 
 /// Adds the products of adjacent terms to `sums`. The factors are vectors of
-/// any type, of the same size as those. The sums of VPMADDUBSW have 16 bits.
+/// any type, of the same size as those. The sums of VPMADDUBSW may have 16
+/// bits.
 mlir::Value buildDotProduct(LaneBuilder &builder, Instruction::Opcode opcode,
                             mlir::Value sums, mlir::Value left,
                             mlir::Value right);

@@ -2,6 +2,7 @@
 
 #include "Pieces.h"
 #include "Polynomials.h"
+#include "Quantize.h"
 #include "aten-aot/Conversion/KernelCommon/LaneBuilder.h"
 #include "aten-aot/Conversion/KernelToVector/Passes.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -116,6 +117,10 @@ Value ExpandVectorMathPass::expand(Operation *op, const Function &function) {
 
 void ExpandVectorMathPass::runOnOperation() {
   for (auto kernel : getOperation().getOps<LLVM::LLVMFuncOp>()) {
+    kernel.walk([](arith::TruncIOp op) {
+      if (Value bytes = cpu::buildQuantization(op))
+        op.replaceAllUsesWith(bytes);
+    });
     kernel.walk([&](Operation *op) {
       const Function *function = llvm::find_if(kFunctions, [&](auto &known) {
         return known.op == op->getName().getStringRef();

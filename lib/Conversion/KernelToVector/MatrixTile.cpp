@@ -31,12 +31,7 @@ static void call(LaneBuilder &builder, const Twine &name,
 }
 
 void TileEmitter::surroundTasks(function_ref<void()> emitTasks) {
-  if (!grid.walk([](ProductOp op) {
-             return findInstruction(op.getInstruction())->isOnTiles()
-                        ? WalkResult::interrupt()
-                        : WalkResult::advance();
-           })
-           .wasInterrupted())
+  if (!instruction || !instruction->isOnTiles())
     return emitTasks();
   // The palette, then from byte 16 each register's bytes a row, and from byte
   // 48 its rows.
@@ -68,7 +63,6 @@ static SmallVector<Value> locate(LaneBuilder &builder, const Buffer &buffer,
 }
 
 void TileEmitter::multiplyOnTiles(ProductOp op) {
-  const Instruction &instruction = *findInstruction(op.getInstruction());
   auto lhs = op.getLhs().getDefiningOp<FactorOp>();
   auto rhs = op.getRhs().getDefiningOp<FactorOp>();
   int64_t down = op.getType().getDimSize(0) / kSide;
@@ -78,13 +72,13 @@ void TileEmitter::multiplyOnTiles(ProductOp op) {
                   const IndexExpr &inner) {
     bool isLeft = factor == lhs;
     int64_t to = (isLeft ? kLhs : kRhs) + number;
-    int64_t adjacent = instruction.getAdjacentTerms();
+    int64_t adjacent = instruction->getAdjacentTerms();
     if (factor.isStaged()) {
-      auto [buffer, pitch] = scratch.at(factor.getBuffer());
+      const Scratch &staged = scratch.at(factor.getBuffer());
       return call(builder, "tileloadd64", to,
-                  locate(builder, buffer,
+                  locate(builder, staged.buffer,
                          getStagedOffset(factor, number * kSide, outer, inner),
-                         isLeft ? pitch : across * kSide * adjacent));
+                         isLeft ? staged.pitch : across * kSide * adjacent));
     }
     ContractionPoint point = getCorner(factor);
     point.outer = point.outer + outer;
@@ -105,17 +99,17 @@ void TileEmitter::multiplyOnTiles(ProductOp op) {
 
   Prefetch ahead = planPrefetch(op);
   IndexExpr outers = getIndex(lhs.getOuterCount());
-  IndexExpr steps = floorDiv(getIndex(lhs.getInnerCount()), instruction.terms);
+  IndexExpr steps = floorDiv(getIndex(lhs.getInnerCount()), instruction->terms);
   auto addStep = [&](const IndexExpr &outer, const IndexExpr &step) {
     // Each load comes just before its first use, and overlaps the product
     // before that.
-    IndexExpr inner = step * instruction.terms;
+    IndexExpr inner = step * instruction->terms;
     for (int64_t row : llvm::seq(down)) {
       load(lhs, row, outer, inner);
       for (int64_t column : llvm::seq(across)) {
         if (row == 0)
           load(rhs, column, outer, inner);
-        call(builder, instruction.name,
+        call(builder, instruction->name,
              {kSums + row * across + column, kLhs + row, kRhs + column});
       }
     }

@@ -100,18 +100,18 @@ TileEmitter::RegisterTile::getRows(const IndexExpr &outer) {
            std::nullopt});
     return rows;
   }
-  auto [offsets, pitch] = owner.scratch.at(lhs.getRowOffsets());
+  Scratch offsets = owner.scratch.at(lhs.getRowOffsets());
   IndexExpr outerPerTap = aten_aot::product(
       IndexRange(product.outerSizes).drop_front(product.access.tapLoops));
   IndexExpr tap =
       product.taps == 1 ? 0 : floorDiv(lhsCorner.outer + outer, outerPerTap);
-  IndexExpr first = tap * pitch + owner.getIndex(lhs.getFirstLine());
+  IndexExpr first = tap * offsets.pitch + owner.getIndex(lhs.getFirstLine());
   for (int64_t row : llvm::seq(height)) {
     Buffer left = owner.getInput(product.lhs->tensor);
-    left.pointer = LLVM::GEPOp::create(builder, left.pointer.getType(),
-                                       builder.getMemoryType(left.elementType),
-                                       left.pointer,
-                                       builder.load(offsets, first + row, {}));
+    left.pointer = LLVM::GEPOp::create(
+        builder, left.pointer.getType(),
+        builder.getMemoryType(left.elementType), left.pointer,
+        builder.load(offsets.buffer, first + row, {}));
     rows.push_back({0, left});
   }
   return rows;
@@ -278,7 +278,8 @@ TileEmitter::Values TileEmitter::RegisterTile::emitSteps(ArrayRef<Row> rows,
                                                          const IndexExpr &first,
                                                          int64_t count,
                                                          Values sums) {
-  if (instruction.opcode == Instruction::Opcode::VPMADDUBSW)
+  if (instruction.opcode == Instruction::Opcode::VPMADDUBSW &&
+      !instruction.listsOutliers())
     return emitShortSums(rows, outer, first, count, std::move(sums));
   // Terms that share a load follow each other, a row at a time.
   int64_t band = product.sharesLoads(lanes) ? 1 : height;
@@ -360,8 +361,10 @@ TileEmitter::Values TileEmitter::RegisterTile::emit() {
 }
 
 void TileEmitter::lower(ProductOp op) {
-  if (findInstruction(op.getInstruction())->isOnTiles())
+  if (instruction->isOnTiles())
     return multiplyOnTiles(op);
   Values sums = RegisterTile(*this, op).emit();
+  if (instruction->listsOutliers())
+    sums = addOutliers(op, std::move(sums));
   registers[op] = sums;
 }

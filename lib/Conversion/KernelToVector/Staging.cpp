@@ -23,21 +23,13 @@ using namespace mlir;
 static constexpr int64_t kMaxUnrolledVectors = 40;
 static constexpr int64_t kMaxRuns = 64;
 
-int64_t TileEmitter::getStagedTerms() {
-  int64_t terms = 1;
-  grid.walk([&](ProductOp op) {
-    terms = findInstruction(op.getInstruction())->getAdjacentTerms();
-  });
-  return terms;
-}
-
 IndexExpr TileEmitter::getStagedOffset(FactorOp factor, const IndexExpr &line,
                                        const IndexExpr &outer,
                                        const IndexExpr &inner) {
   RankedTensorType type = factor.getType();
   IndexExpr term = outer * type.getDimSize(2) + inner;
   if (factor.getSide() == Side::Rhs)
-    return term * type.getDimSize(0) + line * getStagedTerms();
+    return term * type.getDimSize(0) + line * instruction->getAdjacentTerms();
   return (getIndex(factor.getFirstLine()) + line) *
              scratch.at(factor.getBuffer()).pitch +
          term;
@@ -147,7 +139,7 @@ static int64_t findRun(const ContractionKernel &product, int64_t count) {
   int64_t run = 0;
   for (const IndexExpr &index : uses.others)
     index.walk([&](const Atom *atom) {
-      if (atom->kind == Atom::FloorDiv && atom->lhs == product.inner)
+      if (atom->kind == Atom::FloorDiv && variesAlong(atom->lhs, product.inner))
         run = std::gcd(run, atom->rhs.getConstant().value_or(0));
     });
   return run > 0 && count <= kMaxRuns * (run + 1) ? run : count;
@@ -162,8 +154,21 @@ void TileEmitter::stageLhs(FactorOp factor, const Scratch &to,
   std::optional<int64_t> known =
       corner.inner == 0 ? count.getConstant() : std::nullopt;
   int64_t run = known ? findRun(*product, *known) : 0;
+  // A line waits here until its outliers are taken out.
+  Buffer lines = to.buffer;
+  if (to.outliers.pointer) {
+    lines = allocateScratch(
+        holdsExactly(lines.elementType, getFactorType(product->op.getLhs()))
+            ? lines.elementType
+            : type.getElementType(),
+        to.pitch);
+    builder.forEach(type.getDimSize(0), [&](const IndexExpr &row) {
+      builder.store(builder.constant(builder.getI32Type(), 0), to.counts,
+                    line + row, {});
+    });
+  }
   int64_t vectors = llvm::divideCeilSigned(
-      type.getDimSize(2) * 8 * getElementBytes(type.getElementType()),
+      type.getDimSize(2) * 8 * getElementBytes(lines.elementType),
       product->target.getCPU().getVectorBits());
   bool unrolls = outers.getConstant() && corner.outer.getConstant() &&
                  *outers.getConstant() * vectors <= kMaxUnrolledVectors;
@@ -177,12 +182,13 @@ void TileEmitter::stageLhs(FactorOp factor, const Scratch &to,
           ContractionPoint point{corner.batch, index, 0, corner.outer + outer,
                                  corner.inner};
           IndexExpr offset =
-              (line + row) * to.pitch + outer * type.getDimSize(2);
+              (to.outliers.pointer ? 0 : (line + row) * to.pitch) +
+              outer * type.getDimSize(2);
           if (!known)
-            return stageRun(point, count, to.buffer, offset);
+            return stageRun(point, count, lines, offset);
           for (int64_t first = 0; first < *known; first += run) {
             point.inner = first;
-            stageRun(point, std::min(run, *known - first), to.buffer,
+            stageRun(point, std::min(run, *known - first), lines,
                      offset + first);
           }
         };
@@ -190,6 +196,9 @@ void TileEmitter::stageLhs(FactorOp factor, const Scratch &to,
           llvm::for_each(llvm::seq(*outers.getConstant()), stageOuter);
         else
           builder.forEach(outers, stageOuter);
+        if (to.outliers.pointer)
+          listOutliers(lines, (outers - 1) * type.getDimSize(2) + count, to,
+                       line + row);
       });
 }
 
@@ -225,7 +234,7 @@ void TileEmitter::stageRhs(FactorOp factor, const Buffer &to) {
   ContractionPoint corner = getCorner(factor);
   int64_t lanes = product->target.getCPU().getLanes(op.getSumType());
   int64_t vectors = factor.getType().getDimSize(0) / lanes;
-  int64_t adjacent = getStagedTerms();
+  int64_t adjacent = instruction->getAdjacentTerms();
   // Each step must know which part of a panel's word it takes.
   int64_t unroll = std::lcm(adjacent, static_cast<int64_t>(op.getPanelTerms()) *
                                           product->rhsPacking);

@@ -14,7 +14,11 @@ static constexpr int64_t kOffsetLanes = 8;
 
 TileEmitter::TileEmitter(Kernel &kernel, LaneBuilder &builder, GridOp grid)
     : TaskEmitter(kernel, builder, grid),
-      product(ContractionKernel::match(kernel, Target::of(grid))) {}
+      product(ContractionKernel::match(kernel, Target::of(grid))) {
+  grid.walk([&](ProductOp op) {
+    instruction = findInstruction(op.getInstruction());
+  });
+}
 
 void TileEmitter::lowerTileOp(Operation *op) {
   // A kernel.factor is read by the product that uses it.
@@ -30,15 +34,24 @@ void TileEmitter::lowerTileOp(Operation *op) {
 void TileEmitter::lower(AllocOp op) {
   MemRefType type = op.getType();
   int64_t pitch = type.getNumElements() / type.getDimSize(0);
+  Type element = type.getElementType();
+  bool hasOutliers =
+      element.isInteger(16) && instruction && instruction->listsOutliers();
+  if (hasOutliers)
+    element = builder.getIntegerType(8, /*isSigned=*/false);
   if (type.getRank() == 3) {
     // Staging writes whole vectors. An odd number of cache lines spreads a
     // tile's rows over the sets.
-    int64_t line = kCacheLine / getElementBytes(type.getElementType());
+    int64_t line = kCacheLine / getElementBytes(element);
     pitch = ((llvm::divideCeilSigned(pitch, line) + 1) | 1) * line;
   }
-  scratch[op] = {
-      allocateScratch(type.getElementType(), type.getDimSize(0) * pitch),
-      pitch};
+  int64_t lines = type.getDimSize(0);
+  Scratch &made =
+      scratch[op] = {allocateScratch(element, lines * pitch), pitch};
+  if (hasOutliers) {
+    made.outliers = allocateScratch(builder.getI32Type(), lines * pitch);
+    made.counts = allocateScratch(builder.getI32Type(), lines);
+  }
 }
 
 IndexExpr TileEmitter::getOffset(Value buffer, ValueRange offsets) {
@@ -52,12 +65,12 @@ void TileEmitter::lower(LoadOp op) {
 }
 
 void TileEmitter::lower(StoreOp op) {
-  auto [buffer, pitch] = scratch.at(op.getBuffer());
+  Scratch to = scratch.at(op.getBuffer());
+  const Buffer &buffer = to.buffer;
   if (auto factor = op.getTile().getDefiningOp<FactorOp>())
     return factor.getSide() == Side::Rhs
                ? stageRhs(factor, buffer)
-               : stageLhs(factor, {buffer, pitch},
-                          getIndex(op.getOffsets()[0]));
+               : stageLhs(factor, to, getIndex(op.getOffsets()[0]));
   auto source = op.getTile().getDefiningOp<ProductOp>();
   if (findInstruction(source.getInstruction())->isOnTiles())
     return store(source, op);
@@ -68,7 +81,7 @@ void TileEmitter::lower(StoreOp op) {
       getOffset(op.getBuffer(), op.getOffsets()) + lanes.getIndex();
   Indices offsets;
   for (int64_t number : llvm::seq(std::ssize(sums)))
-    offsets.push_back(first + number / vectors * pitch +
+    offsets.push_back(first + number / vectors * to.pitch +
                       number % vectors * lanes.getWidth());
   if (op.getAddIf())
     sums = builder.when(getCondition(op.getAddIf()), sums, [&] {

@@ -32,6 +32,8 @@ private:
   struct Scratch {
     Buffer buffer;
     int64_t pitch;
+    /// With vpmaddubsw.i8: a list for each line, and its length.
+    Buffer outliers = {}, counts = {};
   };
 
   void lowerTileOp(mlir::Operation *op) override;
@@ -62,8 +64,13 @@ private:
   /// Where a staged tile has a term, which counts from its corner, of a line.
   IndexExpr getStagedOffset(kernel::FactorOp factor, const IndexExpr &line,
                             const IndexExpr &outer, const IndexExpr &inner);
-  /// How many terms of a column are adjacent in a staged right factor.
-  int64_t getStagedTerms();
+
+  // Outliers.cpp
+  /// Moves the `count` terms of `from` to a line of `to`, and its list.
+  void listOutliers(const Buffer &from, const IndexExpr &count,
+                    const Scratch &to, const IndexExpr &line);
+  /// Adds the outliers' products to the sums of a register tile.
+  Values addOutliers(kernel::ProductOp op, Values sums);
 
   // MatrixTile.cpp
   void surroundTasks(llvm::function_ref<void()> emitTasks) override;
@@ -76,6 +83,8 @@ private:
 
   /// Empty for a grid that holds none of these ops.
   std::optional<ContractionKernel> product;
+  /// That of all the grid's products.
+  const Instruction *instruction = nullptr;
   llvm::DenseMap<mlir::Value, Scratch> scratch;
 };
 

@@ -193,7 +193,7 @@ bool ContractionKernel::readsLhsInPlace(const Instruction &instruction,
                                         int64_t height) const {
   if (instruction.isOnRegisters())
     return true;
-  if (!lhs ||
+  if (!lhs || instruction.listsOutliers() ||
       lhs->getType() !=
           Instruction::getType(op.getContext(), instruction.lhs) ||
       lhs->indices.front().getCoefficient(inner.getAtom()) != IndexExpr(1))
@@ -277,8 +277,7 @@ static LogicalResult verifyOnCPU(const ContractionKernel &product,
                         product.taps * sizeof(int64_t));
   auto [outerTerms, innerTerms] = product.splitTerms(schedule);
   int64_t lineBytes = outerTerms * innerTerms *
-                      getElementBytes(Instruction::getType(
-                          schedule.getContext(), instruction.lhs));
+                      instruction.getStagedBytes(schedule.getContext());
   bytes = std::max({bytes, schedule.getStageLhs() ? block[0] * lineBytes : 0,
                     schedule.getStageRhs() ? tile[1] * lineBytes : 0});
   if (bytes > kMaxStackBytes)

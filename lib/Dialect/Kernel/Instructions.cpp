@@ -28,7 +28,8 @@ ArrayRef<Instruction> aten_aot::getInstructions() {
     {"sdot",          SDOT,       I8,   I8,   I32, 1,  4,       4, AdjacentTerms, 0.5,   "dotprod",    {}},
     // Its sums of two saturate at 16 bits, which a whole byte could reach.
     {"vpmaddubsw",    VPMADDUBSW, U8,   I5,   I32, 1,  kVector, 4, AdjacentTerms, 0.6,   "avx2",       {}},
-    {"vpmaddwd",      VPMADDWD,   I16,  I16,  I32, 1,  kVector, 2, AdjacentTerms, 0.55,  "avx2",       {}},
+    {"vpmaddubsw.i8", VPMADDUBSW, I16,  I8,   I32, 1,  kVector, 4, AdjacentTerms, 1,     "avx2",       {}},
+    {"vpmaddwd",      VPMADDWD,   I16,  I16,  I32, 1,  kVector, 2, AdjacentTerms, 0.7,   "avx2",       {}},
     {"fma.f32",       FMA,        F32,  F32,  F32, 1,  kVector, 1, Registers,     0.5,   "",           75},
     {"fma.f64",       FMA,        F64,  F64,  F64, 1,  kVector, 1, Registers,     0.5,   "",           75},
     {"mad.i32",       FMA,        I32,  I32,  I32, 1,  kVector, 1, Registers,     1,     "",           75},
@@ -108,10 +109,24 @@ bool Instruction::takes(kernel::ContractOp op, bool swaps) const {
   if (swaps)
     std::swap(left, right);
   Type type = getProductType(op);
-  // Tiles would have to pass through memory for each group's scale.
   return takes(left, right, type) &&
          (isOnRegisters() || isByWarp() || op.getMask().empty()) &&
-         !(isOnTiles() && type != op.getSumType());
+         (scalesGroups() || type == op.getSumType());
+}
+
+int64_t Instruction::getStagedBytes(MLIRContext *context) const {
+  // Any term may be an outlier.
+  return listsOutliers() ? 4
+                         : getType(context, lhs).getIntOrFloatBitWidth() / 8;
+}
+
+bool Instruction::isRepaidBy(ArrayRef<IndexExpr> sizes, Type lhsType) const {
+  constexpr double kMinColumns = 32;
+  // Values about a zero point have many more than those after a ReLU.
+  double minTerms = lhsType.isUnsignedInteger() ? 64 : 256;
+  return !listsOutliers() ||
+         (sizes[kColumn].estimate() >= kMinColumns &&
+          product(sizes.drop_front(kFirstReduced)).estimate() >= minTerms);
 }
 
 bool Instruction::convertsRhs(kernel::ContractOp op) const {

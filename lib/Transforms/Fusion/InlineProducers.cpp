@@ -189,6 +189,14 @@ void Inliner::decide(Node &node) {
   node.cost += static_cast<double>(std::max<size_t>(node.reads.size(), 2) - 2);
   if (node.needsMemory || node.depth > kMaxDepth)
     return;
+  // Of an epilogue that quantizes, the bytes are what is worth storing.
+  auto isBytes = [](Operation *op) {
+    return getElementTypeOrSelf(op->getResult(0)).isInteger(8);
+  };
+  if (node.followsContraction && isBytes(node.op) &&
+      !node.op->hasAttr(kViewAttr) &&
+      !llvm::all_of(node.op->getUsers(), isBytes))
+    return;
   if (node.isStreamedRow) {
     node.inlined = addsFewParts(node);
     return;

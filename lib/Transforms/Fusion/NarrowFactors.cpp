@@ -28,6 +28,16 @@ using kernel::ContractOp;
 
 /// A smaller group would spend more on its scale than on its terms.
 static constexpr int64_t kMinGroup = 8;
+/// Values spread evenly about this zero point have the fewest outliers: about
+/// as many are negative as make too large a pair.
+static constexpr int64_t kBestZero = 76;
+
+/// How many of a factor's bounds keep `index` within `size`.
+static int64_t countBounds(const Factor &factor, const IndexExpr &index,
+                           const IndexExpr &size) {
+  return llvm::count(factor.bounds, index) +
+         llvm::count(factor.bounds, size - 1 - index);
+}
 
 namespace {
 /// A dequantized factor.
@@ -65,6 +75,7 @@ private:
   /// Chooses the left factor's bytes, and says why there are none.
   StringRef planIntegerSums();
 
+  Value buildFactorZero(Body &body, const Dequantized &left, Type type) const;
   Value buildLhsTensor(Indices &origin);
   FactorValue buildRhs(Body &body, IndexRange at);
   Value buildSums();
@@ -88,6 +99,8 @@ private:
   /// The left factor holds `values + shift` in this type.
   Type byte;
   int64_t shift = 0;
+  /// Whether the factor then moves a higher zero point to kBestZero.
+  bool lowersZero = false;
   /// The right factor's differences, if a tensor of their own holds them.
   Value differences;
 };
@@ -186,15 +199,22 @@ StringRef Narrower::planIntegerSums() {
   if (!left.zero.read && left.offset != 0 && left.offset == getShift(bytes[1]))
     std::swap(bytes[0], bytes[1]);
   bool isGrouped = variesAlong(lhs->factor.indices, loops[kColumn]);
+  auto getZero = [&](Type type) {
+    return left.zero.range + (getShift(type) - left.offset);
+  };
   for (const Instruction &row : getInstructions())
-    for (Type type : bytes)
-      if (!byte && row.isAvailable(target) &&
+    for (Type type : bytes) {
+      bool lowers = row.listsOutliers() && getZero(type).most > kBestZero &&
+                    getZero(type).fits(type);
+      if (!byte && row.isAvailable(target) && row.isRepaidBy(sizes, type) &&
           row.takes(type, getRhsRange(), i32) &&
           (!isGrouped || row.isOnRegisters()) &&
-          (scaling == Scaling::AfterSum || !row.isOnTiles()))
-        byte = type;
+          (!row.listsOutliers() || type.isUnsignedInteger()) &&
+          (scaling == Scaling::AfterSum || row.scalesGroups()))
+        std::tie(byte, lowersZero) = std::pair(type, lowers);
+    }
   shift = getShift(byte);
-  if (isPadded && !(left.zero.range + (shift - left.offset)).fits(byte))
+  if (isPadded && !getZero(byte).fits(byte))
     return "the padding has no 8-bit value";
   return "";
 }
@@ -211,6 +231,15 @@ static Value buildZero(Body &body, const Dequantized &left, int64_t shift,
       buildInteger(body, type, shift - left.offset));
 }
 
+/// The same, of the factor that is multiplied.
+Value Narrower::buildFactorZero(Body &body, const Dequantized &left,
+                                Type type) const {
+  Value zero = buildZero(body, left, shift, type);
+  return lowersZero ? body.createOrFold<arith::MinSIOp>(
+                          zero, buildInteger(body, type, kBestZero))
+                    : zero;
+}
+
 /// The left factor's bytes. Unless the zero point is 0 they include the
 /// padding, and then `origin` gets the place of the first real element.
 Value Narrower::buildLhsTensor(Indices &origin) {
@@ -220,7 +249,7 @@ Value Narrower::buildLhsTensor(Indices &origin) {
   bool hasZero = form.zero.read || form.offset != shift;
   if (hasZero && !factor.bounds.empty()) {
     for (auto [index, size] : llvm::zip_equal(factor.indices, shape)) {
-      bool isPadded = llvm::is_contained(factor.bounds, index);
+      bool isPadded = countBounds(factor, index, size) > 0;
       origin.push_back(isPadded ? maxOf(-*getLowerBound(index), 0) : 0);
       if (isPadded)
         size = asSize(origin.back() + maxOf(*getUpperBound(index) + 1, size));
@@ -300,7 +329,14 @@ Value Narrower::buildSums() {
       index = index + first;
     if (origin.empty())
       factor.bounds = substitute(lhs->factor.bounds, point);
-    return factor.yield(body);
+    if (!lowersZero)
+      return factor.yield(body);
+    Type i16 = body.getI16Type();
+    Dequantized form = get(*lhs, join(at));
+    Value excess = body.createOrFold<arith::SubIOp>(
+        buildZero(body, form, shift, i16), buildFactorZero(body, form, i16));
+    return FactorValue{arith::SubIOp::create(
+        body, body.widen(body.read(bytes, factor.indices), i16, byte), excess)};
   };
   auto right = [&](Body &body, IndexRange at) {
     return buildRhs(body, join(at));
@@ -330,7 +366,7 @@ Value Narrower::buildCorrections() {
     Value value = right.buildDifference(body, i32);
     if (!lhs->form.zero.read)
       value = arith::MulIOp::create(body, value,
-                                    buildZero(body, lhs->form, shift, i32));
+                                    buildFactorZero(body, lhs->form, i32));
     if (!hasGroups)
       return value;
     value = body.widen(value, f32);
@@ -350,6 +386,17 @@ Value Narrower::buildResult(Value sums) {
   if (!corrections && !scalesRight && type == op.getSumType() &&
       !(lhs && lhs->form.scale))
     return sums;
+  // Two scales that no row changes are multiplied ahead, if they can be at
+  // load.
+  Value scales;
+  if (scalesRight && lhs && lhs->form.scale && !lhs->form.scale->read &&
+      sizes[kBatch] == 1)
+    scales = builder.map({sizes[kColumn]}, f32,
+                         [&](Body &body, IndexRange column) -> Value {
+                           return arith::MulFOp::create(
+                               body, lhs->form.scale->build(body),
+                               get(*rhs, {0, 0, column[0]}).scale->build(body));
+                         });
   auto element = [&](Body &body, IndexRange result) {
     Indices at = getLoopsAt(op, result);
     auto combine = [&](Combiner combiner, Value left, Value right) {
@@ -363,11 +410,13 @@ Value Narrower::buildResult(Value sums) {
       if (lhs->form.zero.read)
         excess = combine(
             type == i32 ? Combiner::muli : Combiner::mulf, excess,
-            body.widen(buildZero(body, get(*lhs, at), shift, i32), type));
+            body.widen(buildFactorZero(body, get(*lhs, at), i32), type));
       sum = type == i32 ? Value(arith::SubIOp::create(body, sum, excess))
                         : arith::SubFOp::create(body, sum, excess);
     }
     sum = body.widen(sum, op.getSumType());
+    if (scales)
+      return combine(Combiner::mulf, sum, body.read(scales, at[kColumn]));
     if (lhs && lhs->form.scale)
       sum = combine(Combiner::mulf, sum, get(*lhs, at).scale->build(body));
     if (scalesRight)
@@ -380,17 +429,12 @@ Value Narrower::buildResult(Value sums) {
 }
 
 /// Whether padding could be added to the factor's tensor.
-static bool hasKnownPadding(const Factor &factor) {
-  return llvm::all_of(factor.indices,
-                      [&](const IndexExpr &index) {
-                        return !llvm::is_contained(factor.bounds, index) ||
-                               (getLowerBound(index) && getUpperBound(index));
-                      }) &&
-         2 * llvm::count_if(factor.indices,
-                            [&](const IndexExpr &index) {
-                              return llvm::is_contained(factor.bounds, index);
-                            }) ==
-             std::ssize(factor.bounds);
+static bool hasKnownPadding(const Factor &factor, IndexRange shape) {
+  int64_t known = 0;
+  for (auto [index, size] : llvm::zip_equal(factor.indices, shape))
+    if (getLowerBound(index) && getUpperBound(index))
+      known += countBounds(factor, index, size);
+  return known == std::ssize(factor.bounds);
 }
 
 Value Narrower::run() {
@@ -404,9 +448,10 @@ Value Narrower::run() {
   planScaling();
   lhs = Operand::match(context, op.getLhs(), loops);
   if (lhs) {
-    StringRef objection = hasKnownPadding(lhs->factor)
-                              ? planIntegerSums()
-                              : "the extent of the padding is not known";
+    StringRef objection =
+        hasKnownPadding(lhs->factor, builder.shapeOf(lhs->factor.tensor))
+            ? planIntegerSums()
+            : "the extent of the padding is not known";
     if (!objection.empty()) {
       declined(op, "sums in integers") << objection;
       lhs.reset();

@@ -230,6 +230,7 @@ const Instruction &Packer::chooseInstruction(const Orientation &form) {
   // FMA takes all that a kernel.contract may hold.
   return *llvm::find_if(getInstructions(), [&](const Instruction &row) {
     return row.isAvailable(target) && row.takes(op, form.swaps) &&
+           row.isRepaidBy(form.sizes, getFactorType(*form.lhsRegion)) &&
            (row.isOnRegisters() ||
             (!form.isGrouped() &&
              row.getColumns(target, op.getSumType()) == lanes));

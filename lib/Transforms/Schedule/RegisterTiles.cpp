@@ -30,6 +30,9 @@ int64_t aten_aot::countRegisters(kernel::CPUAttr target,
                                  const Instruction &instruction,
                                  kernel::ContractOp op) {
   int64_t registers = target.getVectorRegisters();
+  // One for a product, and one holds the ones that widen it.
+  if (instruction.listsOutliers())
+    return registers - 2;
   // There are sums of sums then. Those that do not fit wait on the stack.
   if (instruction.opcode == Instruction::Opcode::VPMADDUBSW ||
       getProductType(op) != op.getSumType())

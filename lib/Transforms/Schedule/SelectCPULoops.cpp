@@ -146,6 +146,11 @@ int64_t cpu::chooseInterleave(const Kernel &kernel, const IndexExpr &size,
   });
   // Several of them already overlap each other.
   int64_t count = polynomials == 0 || polynomials > 2 ? 1 : 4 / polynomials;
+  // Narrow results are packed fastest into a whole register.
+  for (Type type : kernel.getFunction().getResultTypes())
+    if (Type element = getElementTypeOrSelf(type);
+        polynomials == 0 && !element.isInteger(1) && !element.isF16())
+      count = std::max<int64_t>(count, 4 / getElementBytes(element));
   if (!size.getConstant())
     count = std::min<int64_t>(count, 2);
   auto leavesLongTail = [&](int64_t known) {

@@ -98,7 +98,8 @@ static int64_t chooseUnroll(const ContractionKernel &product,
   // With NEON, LLVM moves the loads of later terms up until the sums spill.
   int64_t unroll = target.getVectorBits() == 128 ? step : kUnrolledSteps * step;
   // Its short sums are widened after each iteration.
-  if (instruction.opcode == Instruction::Opcode::VPMADDUBSW)
+  if (instruction.opcode == Instruction::Opcode::VPMADDUBSW &&
+      !instruction.listsOutliers())
     unroll *= 2;
   std::optional<int64_t> inner = product.innerSize.getConstant();
   if (inner && *inner <= kMaxGroup &&
@@ -113,6 +114,9 @@ static KTile chooseKTile(const ContractionKernel &product,
                          const Instruction &instruction, int64_t stagedBytes,
                          CPUAttr target) {
   int64_t limit = kTileSteps * instruction.terms;
+  // Shorter lists leave room for more rows.
+  if (instruction.listsOutliers())
+    limit /= 2;
   if (instruction.isOnTiles())
     limit = stagedBytes > 0 ? kMaxStagedBytes / stagedBytes : kMaxTermsOnTiles;
   int64_t unroll = chooseUnroll(product, instruction, target);
@@ -260,8 +264,7 @@ kernel::TiledAttr cpu::selectTiles(const ContractionKernel &product,
   bool stagesRhs =
       !product.readsRhsInPlace(instruction) ||
       (instruction.isOnRegisters() && paysToStageRhs(product, tile.rows));
-  int64_t operandBytes = getElementBytes(
-      Instruction::getType(target.getContext(), instruction.lhs));
+  int64_t operandBytes = instruction.getStagedBytes(target.getContext());
 
   KTile kTile = chooseKTile(product, instruction,
                             stagesLhs || stagesRhs ? operandBytes : 0, target);
@@ -301,8 +304,8 @@ kernel::TiledAttr cpu::selectTiles(const ContractionKernel &product,
       isKnownLess(aten_aot::product(kernel.getReducedSizes()), kTile.terms + 1);
   int64_t run = overlaps ? panel : columns;
   int64_t interleave = chooseInterleave(kernel, run, lanes);
-  if (run % (interleave * lanes) != 0)
-    interleave = 1;
+  while (run % (interleave * lanes) != 0)
+    interleave /= 2;
   double taskCost =
       model.getTaskCost(std::min<double>(block.rows, rowCounts.front()),
                         static_cast<double>(block.panels));

@@ -29,7 +29,8 @@ def ExpandVectorMath : Pass<"expand-vector-math", "::mlir::ModuleOp"> {
   let description = [{
     LLVM would call libm once for each lane. In f32, exp, expm1, log, erf and
     tanh become inline polynomials. The rest call SLEEF, as eager does, through
-    variables that the loader fills.
+    variables that the loader fills. Rounding and clamping to bytes gets a
+    shorter form with the same results.
   }];
   let dependentDialects = vectorDialects;
   let options = [vectorBits];

@@ -68,6 +68,19 @@ struct Instruction {
   bool isByWarp() const { return layout == Layout::Fragments; }
   bool isOnTiles() const { return layout == Layout::Tiles; }
   bool isOnRegisters() const { return layout == Layout::Registers; }
+  /// vpmaddubsw multiplies whole bytes exactly as long as each pair of the left
+  /// factor sums to at most 255. Staging lists what exceeds that, the outliers,
+  /// which are then multiplied one by one.
+  bool listsOutliers() const {
+    return opcode == Opcode::VPMADDUBSW && rhs == Element::I8;
+  }
+  /// Whether each group of terms may have a scale. Tiles would have to pass
+  /// through memory for it, and outliers are not listed by group.
+  bool scalesGroups() const { return !isOnTiles() && !listsOutliers(); }
+  /// What a staged term takes of the largest buffer.
+  int64_t getStagedBytes(mlir::MLIRContext *context) const;
+  /// Whether a contraction with these loops repays the work on outliers.
+  bool isRepaidBy(llvm::ArrayRef<IndexExpr> sizes, mlir::Type lhsType) const;
   /// How many terms of a column a CPU needs side by side.
   int64_t getAdjacentTerms() const {
     return isOnTiles() ? terms / columns : terms;
