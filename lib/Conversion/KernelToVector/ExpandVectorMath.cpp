@@ -115,12 +115,28 @@ Value ExpandVectorMathPass::expand(Operation *op, const Function &function) {
       });
 }
 
+/// LLVM would do what follows in bytes, which takes shuffles there and back.
+static void keepInWords(arith::ExtUIOp op) {
+  auto narrow = op.getIn().getDefiningOp<arith::TruncIOp>();
+  auto type = dyn_cast<VectorType>(op.getType());
+  if (!narrow || !type || narrow.getIn().getType() != type)
+    return;
+  ImplicitLocOpBuilder builder(op.getLoc(), op);
+  APInt mask = APInt::getLowBitsSet(
+      type.getElementTypeBitWidth(),
+      getElementTypeOrSelf(narrow).getIntOrFloatBitWidth());
+  op.replaceAllUsesWith(builder.createOrFold<arith::AndIOp>(
+      narrow.getIn(),
+      arith::ConstantOp::create(builder, DenseElementsAttr::get(type, mask))));
+}
+
 void ExpandVectorMathPass::runOnOperation() {
   for (auto kernel : getOperation().getOps<LLVM::LLVMFuncOp>()) {
     kernel.walk([](arith::TruncIOp op) {
       if (Value bytes = cpu::buildQuantization(op))
         op.replaceAllUsesWith(bytes);
     });
+    kernel.walk(keepInWords);
     kernel.walk([&](Operation *op) {
       const Function *function = llvm::find_if(kFunctions, [&](auto &known) {
         return known.op == op->getName().getStringRef();

@@ -11,6 +11,8 @@ using namespace mlir;
 
 /// The rows whose offsets are computed at once.
 static constexpr int64_t kOffsetLanes = 8;
+/// The bytes by which a product that prefetches its own right factor leads.
+static constexpr int64_t kStreamLead = 1536;
 
 TileEmitter::TileEmitter(Kernel &kernel, LaneBuilder &builder, GridOp grid)
     : TaskEmitter(kernel, builder, grid),
@@ -169,11 +171,17 @@ TileEmitter::Prefetch TileEmitter::planPrefetch(ProductOp op) {
   IndexExpr column = std::exchange(corner.column, 0);
   IndexExpr length =
       ceilDiv(aten_aot::product(kernel.getReducedSizes()), product->rhsPacking);
+  // A stream is fastest with its prefetches a little ahead.
+  int64_t lead =
+      op.getNext() == op.getRhs()
+          ? kStreamLead /
+                getElementBytes(getElementTypeOrSelf(product->rhsRead->tensor))
+          : 0;
   IndexExpr start = builder.createVariable(
       kAnyOffset,
       builder.index(kernel.getValueAt(product->rhsRead->indices.front(),
                                       product->getLoops(corner)) +
-                    column * length));
+                    column * length + lead));
   int64_t unroll = op.getUnrollAttr().getInt();
   int64_t elements = unroll * op.getType().getDimSize(1) / product->rhsPacking;
   IndexExpr step =

@@ -168,6 +168,9 @@ void Prefetcher::prefetchRhs() {
   next.getFirstLineMutable().clear();
   Value shares = builder.index(ceilDiv(rowCount, height));
 
+  // Then the panels are read once, from first byte to last.
+  bool isStreamed = blockPanels == 1 && isKnownLess(product.rows, height + 1) &&
+                    !rhs.isStaged();
   int64_t sharers = product.rows.getConstant()
                         ? std::max<int64_t>(blockRows / height, 1)
                         : kFewProducts;
@@ -179,12 +182,14 @@ void Prefetcher::prefetchRhs() {
     IndexExpr row =
         builder.parse(op.getLhs().getDefiningOp<FactorOp>().getRow());
     IndexExpr first = builder.parse(rhs.getRow());
-    op.getNextMutable().assign(next);
+    op.getNextMutable().assign(isStreamed ? op.getRhs() : next);
     op.getShareMutable().assign(builder.index(floorDiv(row - first, height)));
     op.getSharesMutable().assign(shares);
     op.setLines(
         llvm::divideCeil(op.getUnroll() * termBytes, kCacheLine * sharers));
   }
+  if (next.use_empty())
+    next.erase();
 }
 
 /// During the last K tile, each product asks for what the epilogue will touch

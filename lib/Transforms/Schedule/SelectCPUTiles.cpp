@@ -202,6 +202,11 @@ static TaskBlock chooseBlock(const CostModel &model, ArrayRef<double> rowCounts,
                         static_cast<int64_t>(rowCounts.back()) + height - 1}));
   int64_t mostPanels = std::min<int64_t>(
       kMaxPanels, ceilDiv(product.columns, model.panel).estimate());
+  // One tile of rows waits for memory, which is fastest read in order.
+  if (isKnownLess(product.rows, height + 1) && !product.isGrouped &&
+      product.columns.estimate() * model.terms * model.rhsBytes >
+          static_cast<double>(model.target.getL2Bytes()))
+    mostPanels = 1;
   int64_t panelBytes = model.panel * getElementBytes(product.op.getSumType());
 
   TaskBlock best{height, 1};
