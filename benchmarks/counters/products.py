@@ -7,14 +7,27 @@ import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
+from ..precisions import WEIGHT_RECIPES
 from ..workloads import Function
-from .calls import MULTIPROCESSORS, VECTOR_BYTES, Cell, Row, at_most, count_checked, count_conflicts
-from .machine_code import assemble, count_main_loop
+from .calls import (
+    MULTIPROCESSORS,
+    VECTOR_BYTES,
+    Cell,
+    Row,
+    at_most,
+    check_result,
+    count_call,
+    count_checked,
+    count_conflicts,
+    simulate,
+)
+from .machine_code import Resources, assemble, count_main_loop
 
 LOOP_OVER_TRITONS = 1.2
 # For this GPU Triton uses the same instructions as we do.
@@ -67,7 +80,38 @@ def count_gate(rows: int, columns: int, terms: int, target: str) -> Row:
     counts = count_checked(Function(layer), args, target=target)
     with tempfile.TemporaryDirectory() as scratch:
         resources = assemble(_export(layer, args, scratch), target)
-    launches, size = counts["launches"], args[-1].nbytes
+    return _judge_gate(counts, args[-1].nbytes, resources)
+
+
+class _Gate(nn.Module):
+    def __init__(self, columns: int, terms: int) -> None:
+        super().__init__()
+        self.gate, self.up = (nn.Linear(terms, columns, bias=False) for _ in range(2))
+        self.norm = nn.RMSNorm(terms)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.norm(x)
+        result: Tensor = F.silu(self.gate(x)) * self.up(x)
+        return result
+
+
+@torch.no_grad()
+def count_narrow_gate(rows: int, columns: int, terms: int, recipe: str, bits: int, target: str) -> Row:
+    import aten_aot
+
+    torch.manual_seed(0)
+    layer, (x,) = WEIGHT_RECIPES[recipe].apply(_Gate(columns, terms).bfloat16()), _operands((rows, terms))
+    result, counts = count_call(simulate(layer, (x,), target=target), x)
+    check_result(result, layer(x))
+    with tempfile.TemporaryDirectory() as scratch:
+        aten_aot.export(layer, (x,), path=Path(scratch, "model.mlir"))
+        resources = assemble(Path(scratch, "model.mlir"), target)
+    return _judge_gate(counts, columns * terms * bits // 8, resources)
+
+
+def _judge_gate(counts: dict[str, Any], size: int, resources: Resources) -> Row:
+    """Each of the two weights has `size` bytes."""
+    launches = counts["launches"]
     reads = [o["reads"] for launch in launches for o in launch["operands"] if o["size"] == size]
     moved = sum(read["bytes"] for read in reads)
     wide = VECTOR_BYTES * sum(read["accesses_by_width"][VECTOR_BYTES] for read in reads) / moved
@@ -122,4 +166,10 @@ FEW_ROWS: dict[str, Callable[[str], Row]] = {
     f"{rows} x {columns} x {terms}": partial(count_gate, rows, columns, terms)
     for columns, terms in ((1536, 576), (8192, 2048))
     for rows in (1, 2, 5, 16)
+} | {
+    f"{rows} x 8192 x 2048, int{bits}": partial(
+        count_narrow_gate, rows, 8192, 2048, f"int{bits}_weights", bits
+    )
+    for bits in (8, 4)
+    for rows in (1, 16)
 }

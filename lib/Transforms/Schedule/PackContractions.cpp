@@ -250,7 +250,8 @@ int64_t Packer::chooseAdjacentTerms(const Choice &choice) {
   if (llvm::any_of(form.rhs.reads,
                    [](const Read &read) { return holdsNibbles(read.tensor); }))
     return 4;
-  return type.isBF16() &&
+  // NEON widens as it loads, and has no registers to spare for pairs.
+  return type.isBF16() && target.getVectorBits() > 128 &&
                  getFactor(context, *form.rhsRegion, form.exchange(form.loops))
              ? 2
              : 1;

@@ -30,9 +30,10 @@ int64_t aten_aot::countRegisters(kernel::CPUAttr target,
                                  const Instruction &instruction,
                                  kernel::ContractOp op) {
   int64_t registers = target.getVectorRegisters();
-  // One for a product, and one holds the ones that widen it.
+  // A product and the ones that widen it take two. With many registers, LLVM
+  // spills unless it has a few more to spare.
   if (instruction.listsOutliers())
-    return registers - 2;
+    return registers * 7 / 8;
   // There are sums of sums then. Those that do not fit wait on the stack.
   if (instruction.opcode == Instruction::Opcode::VPMADDUBSW ||
       getProductType(op) != op.getSumType())
@@ -40,7 +41,7 @@ int64_t aten_aot::countRegisters(kernel::CPUAttr target,
   // A product waits in one before it is added.
   bool isFused = instruction.opcode != Instruction::Opcode::VPMADDWD &&
                  !(instruction.isOnRegisters() && op.getSumType().isInteger());
-  return isFused ? registers : registers - 1;
+  return isFused ? registers : std::min<int64_t>(registers - 1, 28);
 }
 
 int64_t aten_aot::chooseTileSide(const Instruction &amx,

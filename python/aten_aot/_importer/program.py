@@ -101,7 +101,9 @@ def _calls_python(module: GraphModule) -> bool:
     return any(
         node.op == "call_function"
         and node.target not in (operator.getitem, higher_order.ENTER_AUTOCAST, higher_order.EXIT_AUTOCAST)
-        and (not isinstance(node.target, OpOverload | HigherOrderOperator) or str(node.target) == "flat_apply")
+        and (
+            not isinstance(node.target, OpOverload | HigherOrderOperator) or str(node.target) == "flat_apply"
+        )
         and not is_arithmetic(node)
         for graph in graphs
         for node in graph.nodes

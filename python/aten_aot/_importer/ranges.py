@@ -41,14 +41,19 @@ def _find_in_bodies(
     for attribute in (each for each in call.all_input_nodes if each.op == "get_attr"):
         if isinstance(body := getattr(module, str(attribute.target), None), GraphModule):
             pairs = zip(reversed(body.graph.find_nodes(op="placeholder")), reversed(operands), strict=False)
-            yield from find(body, {own: sources.get(given) for own, given in pairs if isinstance(given, Node)})
+            yield from find(
+                body, {own: sources.get(given) for own, given in pairs if isinstance(given, Node)}
+            )
 
 
 def _find_in_call(
     arguments: schemas.Arguments, sources: Mapping[Node, torch.Tensor]
 ) -> Iterator[tuple[torch.Tensor, Range]]:
     quantized = next(iter(arguments.values()))
-    values, zero = sources.get(quantized), sources.get(arguments.get("zero_point", arguments.get("zero_points")))
+    values, zero = (
+        sources.get(quantized),
+        sources.get(arguments.get("zero_point", arguments.get("zero_points"))),
+    )
     if quantized.meta["val"].dtype not in (torch.uint8, torch.int8):
         return
     limits = torch.iinfo(quantized.meta["val"].dtype)

@@ -30,7 +30,9 @@ def unwrap(
 ) -> tuple[GraphModule, list[InputSpec], dict[str, Any]]:
     """The inner tensors get the names that `plain_tensors` gives those of a state dict."""
     placeholders = module.graph.find_nodes(op="placeholder")
-    given = [node for node, spec in zip(placeholders, specs, strict=True) if spec.kind == InputKind.USER_INPUT]
+    given = [
+        node for node, spec in zip(placeholders, specs, strict=True) if spec.kind == InputKind.USER_INPUT
+    ]
     rewritten = _Rewriter(module).run(kept=given)
     names = (node.name for node in rewritten.graph.find_nodes(op="placeholder"))
     plain = []
@@ -95,7 +97,9 @@ class _Rewriter(modes.DispatchMode):
         results = leaves(node.meta.get("val"))
         if isinstance(node.target, HigherOrderOperator) and not any(map(is_wrapper, results)):
             # Its bodies take the inner tensors too.
-            call = self._graph.call_function(node.target, self._flatten(node.args), self._flatten(node.kwargs))
+            call = self._graph.call_function(
+                node.target, self._flatten(node.args), self._flatten(node.kwargs)
+            )
             return self._describe(call, node.meta.get("val"))
         if node.op == "output" or isinstance(node.target, HigherOrderOperator):
             raise CompileError("a result of the model, or of a body in it, is a tensor subclass")

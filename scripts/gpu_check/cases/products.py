@@ -102,6 +102,14 @@ def _batched(batch: int, rows: int, columns: int, terms: int) -> Program:
     return Program(Function(torch.bmm), inputs, "none", flops=flops, library=("cuBLAS", torch.bmm))
 
 
+def _integers(rows: int, columns: int, terms: int) -> Program:
+    def product(x: Tensor, w: Tensor) -> Tensor:
+        return torch._int_mm(x, w.T)
+
+    inputs = tuple(torch.randint(-128, 128, (count, terms), dtype=torch.int8) for count in (rows, columns))
+    return Program(Function(product), inputs, flops=2 * rows * columns * terms, library=("cuBLAS", product))
+
+
 _BERT = {
     "qkv": (2304, 768, "bias"),
     "out": (768, 768, "residual"),
@@ -125,6 +133,7 @@ MATMULS = {
     "dynamic_sizes": _case(_dynamic_sizes, 2048, 2056, 2064),
     "long_sum": _case(make_matmul, 256, 256, 65536, small=(32, 32, 8192), layout="tn"),
     "batched": _case(_batched, 96, 512, 64, 512, small=(3, 48, 32, 64)),
+    "int8": _case(_integers, 4096, 4096, 4096),
     "f32": _case(make_matmul, 2048, 2048, 2048, dtype=F32),
 }
 
@@ -153,6 +162,21 @@ def _residual(rows: int, columns: int, terms: int, dtype: torch.dtype = BF16) ->
     return Program(layer, inputs, flops=2 * rows * columns * terms, library=library)
 
 
+def _narrow(rows: int, columns: int, terms: int, bits: int) -> Program:
+    """Bytes with a scale for each column, or nibbles with one for each 32 terms."""
+
+    def function(x: Tensor, values: Tensor, scales: Tensor) -> Tensor:
+        if bits == 4:
+            shifts = torch.arange(0, 8, 4, dtype=torch.uint8, device=x.device)
+            values = ((values.unsqueeze(-1) >> shifts) & 15).to(BF16) - 8
+        return F.linear(x, (values.view(*scales.shape[:2], -1).to(BF16) * scales).flatten(1))
+
+    values = torch.randint(256, (columns, terms * bits // 8)).to(torch.uint8 if bits == 4 else torch.int8)
+    scales = _weight(columns, terms // 32 if bits == 4 else 1, 1, terms=terms * 4**bits, dtype=BF16)
+    layer = Layer(function, nn.Parameter(values, requires_grad=False), scales)
+    return Program(layer, (torch.randn(rows, terms).to(BF16),), flops=2 * rows * columns * terms)
+
+
 def _up_to_16_rows(rows: int, columns: int, terms: int) -> Program:
     program = _norm_and_gate(rows, columns, terms)
     program.dynamic_shapes = (({0: Dim("rows", max=16)},),)
@@ -167,6 +191,11 @@ FEW_ROWS = {
     "1_norm_gate_f16": _few(_norm_and_gate, 1, 14336, 4096, dtype=F16),
     "1_residual_f32": _few(_residual, 1, 4096, 14336, dtype=F32),
     "1_short_sums": _few(_residual, 1, 49152, 576),
+    **{
+        f"{rows}_int{bits}": _few(_narrow, rows, 14336, 4096, bits=bits)
+        for rows in (1, 16)
+        for bits in (8, 4)
+    },
     "dynamic": _few(_up_to_16_rows, 8, 14336, 4096),
 }
 

@@ -155,3 +155,17 @@ func.func @share_before_new_storage(%x: tensor<4xf32>) {
   %2 = aten.share %1 offset [-1] sizes [2] strides [1] : tensor<4xf32> -> tensor<2xf32>
   return
 }
+
+// -----
+
+aten.global @w names ["w"] : tensor<8xi8> {aten.range = array<i64: -8, 8>}
+func.func @packed_needs_a_small_range() {
+  // expected-error @below {{expected a global with a range of 2 to 16 values}}
+  %0 = aten.load packed @w : tensor<4xui8>
+  return
+}
+
+// -----
+
+// expected-error @below {{a least and a most that fit 32 bits}}
+aten.global @w names ["w"] : tensor<8xi8> {aten.range = array<i64: 7, -8>}

@@ -238,3 +238,11 @@ func.func @resize_to_nothing(%x: tensor<1x1x4xf32>) {
   %0 = aten.upsample_linear1d %x, none, false, [0.1] : (tensor<1x1x4xf32>) -> tensor<1x1x0xf32>
   return
 }
+
+// -----
+
+func.func @int_mm_takes_bytes(%x: tensor<4x4xi32>, %w: tensor<4x4xi8>) {
+  // expected-error @below {{expected 'self' to be int8 or uint8, got}}
+  %0 = aten._int_mm %x, %w : (tensor<4x4xi32>, tensor<4x4xi8>) -> tensor<4x4xi32>
+  return
+}

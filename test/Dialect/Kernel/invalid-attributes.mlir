@@ -25,7 +25,7 @@ func.func private @k() attributes {plan.kernel, kernel.schedule = "loop"}
 
 // -----
 
-// expected-error @below {{expected one of the instructions mma.bf16, mma.f16, vdpbf16ps, fma.f32, fma.f64, got "wgmma"}}
+// expected-error-re @below {{expected one of the instructions mma.bf16, {{.*}}, fma.f32, {{.*}}, got "wgmma"}}
 func.func private @k() attributes {plan.kernel, kernel.schedule = #kernel.tiled<instruction = "wgmma", block = [8, 16, 4], tile = [4, 16]>}
 
 // -----

@@ -110,3 +110,31 @@ func.func @panel_wider_than_any_tile(%x: f32) {
   } sum tensor<1x4x4xf32> {panel = 4096}
   return
 }
+
+// -----
+
+func.func @range_beyond_the_type(%n: i8) {
+  %y = kernel.contract sizes [1, 4, 4, 8] lhs {
+  ^bb0(%b: index, %i: index, %j: index, %k: index):
+    // expected-error @below {{expected a range only for an integer that holds it}}
+    kernel.yield %n : i8 as i9
+  } rhs {
+  ^bb0(%b: index, %i: index, %j: index, %k: index):
+    kernel.yield %n : i8
+  } sum tensor<1x4x4xi32>
+  return
+}
+
+// -----
+
+func.func @float_sums_of_integers(%n: i8) {
+  // expected-error @below {{expected sums in i32 of two integers, or a scale}}
+  %y = kernel.contract sizes [1, 4, 4, 8] lhs {
+  ^bb0(%b: index, %i: index, %j: index, %k: index):
+    kernel.yield %n : i8
+  } rhs {
+  ^bb0(%b: index, %i: index, %j: index, %k: index):
+    kernel.yield %n : i8
+  } sum tensor<1x4x4xf32>
+  return
+}

@@ -83,9 +83,10 @@ func.func @bf16_goes_in_pairs(%x: tensor<64x64xbf16>) -> tensor<64x64xbf16> {
 
 // -----
 
-// PAIRS-LABEL: @an_odd_number_of_terms_does_not
-// PAIRS-NOT:     panel_terms
-func.func @an_odd_number_of_terms_does_not(%x: tensor<63x63xbf16>) -> tensor<63x63xbf16> {
+// PAIRS-LABEL: @an_odd_number_of_terms_is_padded
+// PAIRS:         kernel.contract sizes [1, 63, 63, 64]
+// PAIRS:         panel_terms = 2
+func.func @an_odd_number_of_terms_is_padded(%x: tensor<63x63xbf16>) -> tensor<63x63xbf16> {
   %0 = aten.mm %x, %x : tensor<63x63xbf16>
   return %0 : tensor<63x63xbf16>
 }

@@ -1,6 +1,7 @@
 """NEON artifacts, on the runtime that scripts/check-arm has built. Files carry values, but no strides."""
 
 import os
+import random
 import subprocess
 
 import pytest
@@ -10,18 +11,27 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 import aten_aot
 from benchmarks import workloads
+from operators.random_quantized import QUANTIZED_KINDS, draw_quantized_model
 from operators.test_operators import TABLES
 from support.compare import assert_all_match, nearer, widen
 
 # It has nothing beyond the first Armv8, so a later instruction would trap.
-QEMU = ("qemu-aarch64", "-cpu", "cortex-a72")
+FIRST_ARMV8 = "cortex-a72"
 
 
-def run_on_arm(compiled, args, folder):
+def run_on_arm(compiled, args, folder, cpu=FIRST_ARMV8):
     model = compiled._model
     inputs = {info["name"]: x for info, x in zip(model.inputs(None), args, strict=True)}
     save_file(inputs, folder / "in")
-    command = [*QEMU, os.environ["ATEN_AOT_ARM_RUN"], "model.aot", "--inputs=in", "--outputs=out"]
+    command = [
+        "qemu-aarch64",
+        "-cpu",
+        cpu,
+        os.environ["ATEN_AOT_ARM_RUN"],
+        "model.aot",
+        "--inputs=in",
+        "--outputs=out",
+    ]
     subprocess.run(command, cwd=folder, check=True)
     results = load_file(folder / "out")
     # The file leaves out a result that is None.
@@ -59,3 +69,13 @@ def test_operators(table, tmp_path):
 def test_workloads(name, tmp_path):
     module, args = workloads.build(name)
     check_on_arm(module, [args], tmp_path, normwise=True)
+
+
+@pytest.mark.parametrize("cpu", [FIRST_ARMV8, "neoverse-n1"])
+@pytest.mark.parametrize("kind", QUANTIZED_KINDS)
+def test_quantized_products_take_the_dot_product_where_there_is_one(kind, cpu, tmp_path):
+    model = draw_quantized_model(kind, random.Random(0).choice)
+    options = {"dynamic_shapes": model.dynamic_shapes, "fallback": False}
+    compiled = aten_aot.compile(model.module, model.calls[0], target="cpu:armv8-a-dotprod,armv8-a", **options)
+    compiled.save(tmp_path / "model.aot")
+    model.assert_computed_by(lambda *args: run_on_arm(compiled, args, tmp_path, cpu))

@@ -116,6 +116,15 @@ def test_fixtures_use_all_of_the_schema(tmp_path):
         used = {table[field] for table in tables if field in table and other in table}
         assert used == set(re.findall(r"\w+", re.sub("//.*", "", members))), enum
 
-    for field in ("variant_of", "required", "in_place", "shared_bytes", "capturable", "capture_obstacle"):
+    for field in (
+        "variant_of",
+        "required",
+        "in_place",
+        "shared_bytes",
+        "capturable",
+        "capture_obstacle",
+        "range",
+        "dropped",
+    ):
         assert any(table.get(field) for table in tables), field
     assert any(table.get("storage_offset", -1) >= 0 for table in tables)

@@ -129,7 +129,25 @@ RARER_ATTENTION = [
     lambda q, k, v: (q @ k.mT).softmax(-2) @ v,
 ]
 
+
+def narrow(dtype):
+    return {
+        "x": random(dtype, 19, 64),
+        "bytes": random(torch.int8, 19, 64),
+        "w": random(torch.int8, 48, 64),
+        "packed": random(torch.uint8, 48, 32),
+        "scales": random(dtype, 2, 48, 2),
+    }
+
+
+NARROW_PRODUCTS = [
+    lambda bytes, w: torch._int_mm(bytes, w.t()),
+    lambda x, w, scales: torch._weight_int8pack_mm(x, w, scales[0, :, 0].clone()),
+    lambda x, packed, scales: torch._weight_int4pack_mm_for_cpu(x, packed, 32, scales),
+]
+
 TABLES = [
+    Table("narrow_products", narrow, F32, NARROW_PRODUCTS, normwise=True),
     Table("products", matrices, (*FLOATS[:2], torch.int64), PRODUCTS, exact=True),
     Table("half_products", matrices, HALVES, PRODUCTS, normwise=True),
     Table("rarer_products", matrices, F32, RARER_PRODUCTS, normwise=True),

@@ -156,7 +156,9 @@ class Model(NamedTuple):
 
 
 def draw_model(kind, pick, target):
-    dtypes = (torch.bfloat16,) if target.endswith(("bf16", "amx")) else CUDA_DTYPES if "cuda" in target else DTYPES
+    dtypes = (
+        (torch.bfloat16,) if target.endswith(("bf16", "amx")) else CUDA_DTYPES if "cuda" in target else DTYPES
+    )
     runs, calls, dynamic_shapes = {}, ([], [], []), []
     for number in range(CASES_PER_MODEL):
         case, dtype = kind(pick), pick(dtypes)

@@ -13,7 +13,13 @@ from support import Function
 from .random_contractions import CASES_PER_MODEL, SIZES, Case, Model, convolution, matmul
 
 quantized = torch.ops.quantized_decomposed
-RANGES = [(torch.int8, -128, 127), (torch.int8, -127, 127), (torch.uint8, 0, 255), (torch.int8, -8, 7), (torch.uint8, 0, 15)]
+RANGES = [
+    (torch.int8, -128, 127),
+    (torch.int8, -127, 127),
+    (torch.uint8, 0, 255),
+    (torch.int8, -8, 7),
+    (torch.uint8, 0, 15),
+]
 
 
 def linear(pick):
@@ -48,7 +54,9 @@ def draw_weight(pick, shape):
         if group is None:
             return quantized.dequantize_per_tensor(values, scale, zero, low, high, dtype, out_dtype=result)
         if group == 0:
-            return quantized.dequantize_per_channel(values, scales, zeros, 0, low, high, dtype, out_dtype=result)
+            return quantized.dequantize_per_channel(
+                values, scales, zeros, 0, low, high, dtype, out_dtype=result
+            )
         return quantized.dequantize_per_channel_group(values, scales, zeros, low, high, dtype, group, result)
 
     return f"{dtype} in [{low}, {high}], groups {group}, symmetric {is_symmetric}", weight
@@ -64,7 +72,9 @@ def draw_activation(pick, may_be_float):
 
         def round_trip(x):
             parameters = *quantized.choose_qparams.tensor(x, low, high, 1e-7, dtype), low, high, dtype
-            return quantized.dequantize_per_tensor.tensor(quantized.quantize_per_tensor.tensor(x, *parameters), *parameters)
+            return quantized.dequantize_per_tensor.tensor(
+                quantized.quantize_per_tensor.tensor(x, *parameters), *parameters
+            )
 
         return f"dynamic {dtype}", lambda shape: torch.randn(shape) + 1, round_trip
     zero = 0 if form == "zero point 0" else pick((low, high, 3, 100))
@@ -95,7 +105,10 @@ def draw_quantized_model(kind, pick, may_be_float=True):
         inputs, weights, *biases = zip(*map(case.shapes, sizes), strict=True)
         if len(set(weights)) > 1:
             continue
-        (left, make, floats), (right, weight) = draw_activation(pick, may_be_float), draw_weight(pick, weights[0])
+        (left, make, floats), (right, weight) = (
+            draw_activation(pick, may_be_float),
+            draw_weight(pick, weights[0]),
+        )
         dims = [dim for dim, same in enumerate(zip(*inputs, strict=True)) if len(set(same)) > 1]
         dynamic_shapes.append(dict.fromkeys(dims, Dim.DYNAMIC))
         for call, shape in zip(calls, inputs, strict=True):

@@ -14,8 +14,9 @@ from torch.export import Dim
 import aten_aot
 from support import Function, assert_matches
 
-from .contractions import LEVELS
+from .contractions import AMX, DOT_LEVELS, LEVELS
 from .random_contractions import KINDS, draw_model
+from .random_quantized import QUANTIZED_KINDS, draw_quantized_model
 
 TOOLS = Path(aten_aot.__file__).parent / "_bin"
 SEEDS = range(int(os.environ.get("SCHEDULE_SEEDS", "2")))
@@ -69,21 +70,30 @@ def flags(pick, *names):
     return {name: pick((False, True)) for name in names}
 
 
+# The terms of each instruction that takes several.
+STEPS = {"vdpbf16ps": 2, "vpmaddwd": 2, "tdpbf16ps": 32, "tdpbusd": 64, "tdpbssd": 64}
+STEPS |= dict.fromkeys(("vpdpbusd.512", "vpdpbusd.256", "sdot", "vpmaddubsw", "vpmaddubsw.i8"), 4)
+
+
 def draw_cpu_tiles(pick, instruction, vector_bits):
-    instruction = pick((instruction, instruction, "fma.f32")) if instruction == "vdpbf16ps" else instruction
-    lanes = vector_bits // (64 if instruction == "fma.f64" else 32)
-    step = 2 if instruction == "vdpbf16ps" else 1
+    instruction = pick((instruction, instruction, "fma.f32")) if "bf16" in instruction else instruction
+    lanes, step = vector_bits // (64 if instruction == "fma.f64" else 32), STEPS.get(instruction, 1)
     rows, vectors = pick([(r, v) for r in (1, 2, 3, 5, 6, 8) for v in (1, 2, 3, 4) if r * v <= 16])
-    panels = pick((1, 2, 3))
+    unroll, panels = step * pick((1, 2, 3, 4)), pick((1, 2, 3))
+    staging = flags(pick, "stage_lhs", "stage_rhs")
+    if instruction.startswith("tdp"):
+        rows, vectors, unroll = pick((16, 32)), pick((1, 2)), step
+        staging |= flags(pick, "overlap_epilogue")
     return attribute(
         "tiled",
         instruction=f'"{instruction}"',
         block=[rows * pick((1, 2, 5)), panels * vectors * lanes, step * pick((1, 3, 8, 20, 384))],
         tile=[rows, vectors * lanes],
-        unroll=step * pick((1, 2, 3, 4)),
+        unroll=unroll,
         interleave=pick([n for n in (1, 2, 4) if panels * vectors % n == 0]),
         grain=pick((1, 3)),
         **flags(pick, "rows_first", "prefetch_lhs", "prefetch_rhs", "prefetch_epilogue"),
+        **staging,
     )
 
 
@@ -140,24 +150,42 @@ def test_random_tiles_match_eager(kind, seed, target, tmp_path):
     pick = random.Random(f"{kind.__name__} {seed}").choice
     if target == "cpu":
         target = LEVELS[(KINDS.index(kind) + seed) % len(LEVELS)]
+    check_random_tiles(lambda: draw_model(kind, pick, target), pick, target, tmp_path)
+
+
+@pytest.mark.parametrize("seed", SEEDS[::2])
+@pytest.mark.parametrize("kind", KINDS)
+def test_random_amx_tiles_match_eager(kind, seed, tmp_path):
+    pick = random.Random(f"{kind.__name__} {seed}").choice
+    check_random_tiles(lambda: draw_model(kind, pick, AMX), pick, AMX, tmp_path)
+
+
+@pytest.mark.parametrize("seed", SEEDS[::2])
+@pytest.mark.parametrize("level", [LEVELS[0], AMX, DOT_LEVELS[2]])
+@pytest.mark.parametrize("kind", QUANTIZED_KINDS[::2])
+def test_random_quantized_tiles_match_eager(kind, level, seed, tmp_path):
+    pick = random.Random(f"{kind.__name__} {level} {seed}").choice
+    check_random_tiles(lambda: draw_quantized_model(kind, pick), pick, level, tmp_path)
+
+
+def check_random_tiles(draw, pick, target, folder):
     instructions = {}
     while not instructions:  # a small product is a plain reduction
-        model = draw_model(kind, pick, target)
-        scheduled = Scheduled(tmp_path, model.module, model.calls[0], model.dynamic_shapes, target)
+        model = draw()
+        scheduled = Scheduled(folder, model.module, model.calls[0], model.dynamic_shapes, target)
         for kernel, schedule in scheduled.schedules.items():
             if match := re.search(r'instruction = "(.*?)"', schedule):
                 instructions[kernel] = match[1]
 
-    if bits := re.search(r"vector_bits = (\d+)", scheduled.text):
-        schedules = {
-            kernel: draw_cpu_tiles(pick, name, int(bits[1])) for kernel, name in instructions.items()
-        }
-    else:
-        schedules, misfits = {}, set(instructions)
-        while misfits:  # some need too many registers
-            for kernel in sorted(misfits):
-                schedules[kernel] = draw_gpu_product(pick, instructions[kernel], scheduled.schedules[kernel])
-            misfits = scheduled.find_misfits(schedules)
+    bits = re.search(r"vector_bits = (\d+)", scheduled.text)
+    schedules, misfits = {}, set(instructions)
+    while misfits:  # some need too many registers, or a factor staged
+        for kernel in sorted(misfits):
+            name, chosen = instructions[kernel], scheduled.schedules[kernel]
+            schedules[kernel] = (
+                draw_cpu_tiles(pick, name, int(bits[1])) if bits else draw_gpu_product(pick, name, chosen)
+            )
+        misfits = scheduled.find_misfits(schedules)
     model.assert_computed_by(scheduled.load(schedules), note="\n".join(schedules.values()))
 
 

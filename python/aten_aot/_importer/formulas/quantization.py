@@ -28,7 +28,9 @@ def _along(parameters: Tensor, axis: int, like: Tensor) -> Tensor:
 
 
 @_computes("quantize_per_tensor", *_PER_TENSOR)
-def quantize_per_tensor(input: Tensor, scale: Any, zero: Any, low: Any, high: Any, dtype: torch.dtype) -> Tensor:
+def quantize_per_tensor(
+    input: Tensor, scale: Any, zero: Any, low: Any, high: Any, dtype: torch.dtype
+) -> Tensor:
     x = widened(input)
     inverse = _number(1.0 / _number(scale, torch.float64), x.dtype)
     steps = (x * inverse).round() + _number(zero, x.dtype)
@@ -55,7 +57,9 @@ def quantize_per_channel(
 
 
 @_computes("dequantize_per_channel")
-def dequantize_per_channel(input: Tensor, scales: Tensor, zeros: Tensor | None, axis: int, *rest: Any) -> Tensor:
+def dequantize_per_channel(
+    input: Tensor, scales: Tensor, zeros: Tensor | None, axis: int, *rest: Any
+) -> Tensor:
     steps = input if zeros is None else input - _along(zeros, axis, input)
     return (steps * _along(scales, axis, input)).to(rest[-1] or torch.float32)
 
@@ -90,7 +94,9 @@ def _at_least(scale: Tensor, eps: float) -> Tensor:
 
 
 @_computes("choose_qparams", "tensor")
-def choose_qparams(input: Tensor, low: int, high: int, eps: float, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+def choose_qparams(
+    input: Tensor, low: int, high: int, eps: float, dtype: torch.dtype
+) -> tuple[Tensor, Tensor]:
     least, most = _extremes(input, [])
     scale = _at_least((most - least) / (high - low), eps)
     zero = (low - (least.reshape(1) / scale).round().int()).clamp(low, high)
@@ -143,6 +149,6 @@ def int4_product(input: Tensor, packed: Tensor, group: int, scales_and_zeros: Te
         is_halved = size == width and capability in ("AVX2", "AVX512")
         values = _nibbles(packed[begin:end], [-1, terms, size // 2], 2 if is_halved else 3)
         values = values.flatten(2).transpose(0, 1).reshape(terms // group, group, end - begin)
-        scales, zeros = scales_and_zeros[:, None, begin:end].float().unbind(-1)
+        scales, zeros = scales_and_zeros[:, None, begin:end].unbind(-1)
         products.append(input.float() @ ((values.float() - 8) * scales + zeros).flatten(0, 1))
     return torch.cat(products, 1).to(input.dtype)

@@ -15,7 +15,11 @@ _INSTALLED = re.compile(r".*/(?:site|dist)-packages/")
 
 
 def blocks_of(
-    plans: Sequence[Plan], reports: Mapping[str, EntryPointReport], memory: Memory, phases: Mapping[str, float], is_page: bool
+    plans: Sequence[Plan],
+    reports: Mapping[str, EntryPointReport],
+    memory: Memory,
+    phases: Mapping[str, float],
+    is_page: bool,
 ) -> list[Block]:
     blocks: list[Block] = [Markup(svg.STYLE)]
     for number, plan in enumerate(plans):

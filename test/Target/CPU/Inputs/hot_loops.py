@@ -3,7 +3,7 @@
 import re
 import sys
 
-PRODUCT = re.compile(r"\b(vfmadd\d+ps|vdpbf16ps|fmla)\b")
+PRODUCT = re.compile(r"\b(vfmadd\d+ps|vdpbf16ps|fmla|vpdpbusd|vpmaddubsw|sdot|tdpb\w+)\b")
 STACK = re.compile(r"\(%rsp|\[sp\b|Spill|Reload")
 # A label, straight code, and a branch back.
 LOOP = re.compile(r"^(\.LBB\w+):.*\n((?:(?!\.LBB).*\n)*?)\s+(?:j\w+|b\.\w+|cbn?z)\s.*\1$", re.MULTILINE)
