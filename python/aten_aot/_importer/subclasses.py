@@ -19,7 +19,7 @@ from aten_aot._importer.meta import describe, leaves, map_leaves
 from aten_aot._importer.weights import is_wrapper
 from aten_aot._state_dicts import inner_tensors, plain_tensors
 from aten_aot._torch import modes, operators
-from aten_aot._torch.fakes import is_fake
+from aten_aot._torch.fakes import is_fake, mode_of
 from aten_aot._torch.operators import HigherOrderOperator
 
 _ARITHMETIC = {"Add": operator.add, "Mul": operator.mul, "FloorDiv": operator.floordiv}
@@ -108,7 +108,7 @@ class _Rewriter(modes.DispatchMode):
         if str(node.target) == "export.access_subclass_inner_tensor.default":
             return self._settle(getattr(*args))
         fakes = (inner for leaf in leaves([args, kwargs]) for inner in inner_tensors(leaf))
-        mode = next(fake.fake_mode for fake in fakes if hasattr(fake, "fake_mode"))
+        mode = mode_of(next(filter(is_fake, fakes)))
         with torch.no_grad(), modes.below_autograd(), mode, self:
             result = self._call(node.target, args, kwargs)
         return self._settle(result)

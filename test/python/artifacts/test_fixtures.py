@@ -123,7 +123,7 @@ def test_fixtures_use_all_of_the_schema(tmp_path):
         "shared_bytes",
         "capturable",
         "capture_obstacle",
-        "range",
+        "least",
         "dropped",
     ):
         assert any(table.get(field) for table in tables), field
