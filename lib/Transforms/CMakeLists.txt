@@ -1,4 +1,5 @@
 aten_aot_compiler_library(AtenAOTTransforms
+  Fusion/ActivationBytes.cpp
   Fusion/ApplyWinograd.cpp
   Fusion/AssignLayouts.cpp
   Fusion/BlockAttention.cpp

@@ -1,8 +1,11 @@
 """A module's extra state is Python's, so what the model makes of it is compiled in, and cannot be swapped.
 
-An artifact keeps a digest of it, and a new set of weights must have the same or none.
+An artifact keeps a digest of it, and a new set of weights must have the same or none. So it is with what a
+tensor subclass holds besides tensors, such as its recipe of quantization.
 """
 
+import dataclasses
+import enum
 import hashlib
 import pickle
 from collections.abc import Mapping
@@ -11,6 +14,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from aten_aot._state_dicts import is_wrapper
 from aten_aot._torch.modules import EXTRA_STATE
 from aten_aot._torch.tensors import bytes_in
 
@@ -45,8 +49,34 @@ def digests_of(model: nn.Module) -> dict[str, str]:
     return digests
 
 
+def _settings(value: Any) -> Any:
+    """Other objects, such as a mesh of devices, may differ between processes and mean the same."""
+    if is_wrapper(value):
+        inner, context = value.__tensor_flatten__()
+        return [
+            type(value).__name__,
+            _settings(context),
+            *(_settings(getattr(value, name)) for name in inner),
+        ]
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        value = {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
+    if isinstance(value, Mapping):
+        return {key: _settings(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [*map(_settings, value)]
+    return str(value) if isinstance(value, int | float | str | enum.Enum | torch.dtype | None) else ""
+
+
+def digests_of_subclasses(weights: Mapping[str, Any]) -> dict[str, str]:
+    return {name: _digest(_settings(weight)) for name, weight in weights.items() if is_wrapper(weight)}
+
+
 def names_in(state_dict: Mapping[str, Any]) -> list[str]:
-    return [name for name in state_dict if str(name).rpartition(".")[2] == EXTRA_STATE]
+    return [
+        name
+        for name, value in state_dict.items()
+        if str(name).rpartition(".")[2] == EXTRA_STATE or is_wrapper(value)
+    ]
 
 
 def checked(state_dict: Mapping[str, Any], compiled: Mapping[str, str], prefix: str) -> dict[str, Any]:
@@ -56,7 +86,13 @@ def checked(state_dict: Mapping[str, Any], compiled: Mapping[str, str], prefix: 
     if compiled.keys().isdisjoint(own.values()):  # the set is not from a wrapper of the model
         own = {name: prefix + name for name in names}
     for name in names:
-        if own.get(name) not in compiled:
+        if is_wrapper(weight := state_dict[name]):
+            if own.get(name) in compiled and _digest(_settings(weight)) != compiled[own[name]]:
+                raise ValueError(
+                    f"cannot load the weights: weight '{name}' is a {type(weight).__name__} of another recipe or "
+                    "with other settings than the compiled one. Compile its own model"
+                )
+        elif own.get(name) not in compiled:
             result[name] = torch.empty(0)
         elif _digest(result.pop(name)) != compiled[own[name]]:
             raise ValueError(

@@ -11,12 +11,17 @@ class UnmatchedNames(NamedTuple):
     unexpected_keys: list[str]
 
 
+def is_wrapper(tensor: object) -> bool:
+    """Tell whether this is a tensor subclass that is made of other tensors."""
+    return hasattr(tensor, "__tensor_flatten__")
+
+
 def plain_tensors(state_dict: Mapping[str, Any]) -> dict[str, Any]:
     """Take tensor subclasses apart as export does."""
     tensors = {}
     for name, value in state_dict.items():
         module, dot, attribute = str(name).rpartition(".")
-        if hasattr(value, "__tensor_flatten__"):
+        if is_wrapper(value):
             for index, inner in enumerate(inner_tensors(value)):
                 tensors[f"{module}{dot}parametrizations.{attribute}.original{index}"] = inner
         else:
@@ -25,7 +30,7 @@ def plain_tensors(state_dict: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def inner_tensors(tensor: Any) -> Iterator[Any]:
-    if not hasattr(tensor, "__tensor_flatten__"):
+    if not is_wrapper(tensor):
         yield tensor
         return
     for attribute in tensor.__tensor_flatten__()[0]:

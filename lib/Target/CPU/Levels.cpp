@@ -101,7 +101,8 @@ llvm::Expected<Level> cpu::getHostLevel() {
         }))
       continue;
     level.tune = llvm::sys::getHostCPUName();
-    // Only AMD's run vdpbf16ps faster than FMA.
+    // Only AMD's run vdpbf16ps faster than FMA, as the runtime's hostIsSlowAt
+    // has it too.
     if (llvm::is_contained(level.features, kBF16) && !features.lookup("sse4a"))
       continue;
     return level;

@@ -176,9 +176,10 @@ Matcher::Result Matcher::match(const Read &read) {
 Matcher::Result Matcher::matchCast(const Place &place, Operation *op) {
   Result form = match(place, op->getOperand(0));
   Type from = op->getOperand(0).getType(), to = op->getResult(0).getType();
-  // A rounding after the scale is lost, which moving the scale does anyway.
+  if (form && form->scale && isa<arith::TruncFOp>(op))
+    form->scale->roundings.push_back(to);
   if (!form || form->scale)
-    return to.getIntOrFloatBitWidth() >= 16 ? form : std::nullopt;
+    return form;
   if (isa<arith::ExtUIOp, arith::UIToFPOp>(op))
     from = IntegerType::get(op->getContext(), from.getIntOrFloatBitWidth(),
                             IntegerType::Unsigned);
@@ -274,5 +275,12 @@ Matcher::Result Matcher::match(const Place &place, Value value) {
 std::optional<Dequantized> Dequantized::match(IndexContext &context,
                                               const Read &read) {
   std::optional<Dequantized> form = Matcher(context).match(read);
+  // Moving the scale loses the rounding to the element's own type, but must not
+  // lose a coarser one.
+  if (form && form->scale &&
+      llvm::any_of(form->scale->roundings, [&](Type type) {
+        return !holdsExactly(type, getElementTypeOrSelf(read.tensor));
+      }))
+    return std::nullopt;
   return form && form->values.read ? form : std::nullopt;
 }

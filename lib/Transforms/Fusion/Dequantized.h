@@ -46,6 +46,8 @@ struct Scale {
   std::optional<Read> read = std::nullopt;
   mlir::FloatAttr constant = nullptr;
   llvm::SmallVector<mlir::Type, 2> casts = {};
+  /// What the product with it is rounded to.
+  llvm::SmallVector<mlir::Type, 2> roundings = {};
 };
 
 /// An element as `(values - zero + offset) * scale`, or 0 outside the bounds.

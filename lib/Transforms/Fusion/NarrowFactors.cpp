@@ -6,14 +6,14 @@
 //   sum = (sum of a * w  -  za * sum of w) * sa * sw
 //
 // The second sum is computed at load. Both may wrap, as long as their
-// difference fits. If only the right factor is quantized, w is widened where it
+// difference fits. With a scale for each group, both are scaled and added in
+// f32 first. If only the right factor is quantized, w is widened where it
 // is used.
 //
 //===----------------------------------------------------------------------===//
 
-#include "Dequantized.h"
+#include "ActivationBytes.h"
 #include "Utils/RewriteContractions.h"
-#include "aten-aot/Dialect/Kernel/Instructions.h"
 #include "aten-aot/Dialect/Kernel/Remarks.h"
 #include "aten-aot/Transforms/Passes.h"
 
@@ -28,9 +28,6 @@ using kernel::ContractOp;
 
 /// A smaller group would spend more on its scale than on its terms.
 static constexpr int64_t kMinGroup = 8;
-/// Values spread evenly about this zero point have the fewest outliers: about
-/// as many are negative as make too large a pair.
-static constexpr int64_t kBestZero = 76;
 
 /// How many of a factor's bounds keep `index` within `size`.
 static int64_t countBounds(const Factor &factor, const IndexExpr &index,
@@ -75,7 +72,6 @@ private:
   /// Chooses the left factor's bytes, and says why there are none.
   StringRef planIntegerSums();
 
-  Value buildFactorZero(Body &body, const Dequantized &left, Type type) const;
   Value buildLhsTensor(Indices &origin);
   FactorValue buildRhs(Body &body, IndexRange at);
   Value buildSums();
@@ -96,11 +92,7 @@ private:
   Scaling scaling = Scaling::AfterSum;
   /// The terms of a group.
   IndexExpr group;
-  /// The left factor holds `values + shift` in this type.
-  Type byte;
-  int64_t shift = 0;
-  /// Whether the factor then moves a higher zero point to kBestZero.
-  bool lowersZero = false;
+  ActivationBytes bytes;
   /// The right factor's differences, if a tensor of their own holds them.
   Value differences;
 };
@@ -174,6 +166,9 @@ StringRef Narrower::planIntegerSums() {
   for (const std::optional<Read> &read : {left.zero.read, scale})
     if (variesAlongTerms(read) || (isPadded && variesAlong(read, loops[kRow])))
       return "the left factor's scale or zero point changes within a sum";
+  // The epilogue would read them for the padding too.
+  if (!left.bounds.empty() && (left.zero.read || scale))
+    return "the left factor is padded after a tensor has scaled it";
   IndexExpr terms = scaling == Scaling::AfterGroup
                         ? group
                         : product(IndexRange(sizes).drop_front(kFirstReduced));
@@ -184,37 +179,14 @@ StringRef Narrower::planIntegerSums() {
       terms.getConstant().value_or(INT64_MAX) > INT32_MAX / largest)
     return "a sum could overflow 32 bits";
 
-  std::array<Type, 2> bytes = {builder.getI8Type(),
-                               builder.getIntegerType(8, false)};
-  Interval range = left.values.range;
-  if (getElementTypeOrSelf(left.values.read->tensor) == bytes[1] ||
-      !range.fits(bytes[0]))
-    std::swap(bytes[0], bytes[1]);
-  if (!range.fits(bytes[0]))
+  std::optional<ActivationBytes> chosen =
+      ActivationBytes::choose(target, left, getRhsRange(), sizes,
+                              variesAlong(lhs->factor.indices, loops[kColumn]),
+                              scaling == Scaling::AfterGroup);
+  if (!chosen)
     return "the left factor has more than 8 bits";
-  auto getShift = [&](Type type) -> int64_t {
-    return range.fits(type) ? 0 : type.isUnsignedInteger() ? 128 : -128;
-  };
-  // Where the zero point becomes 0, padding is free.
-  if (!left.zero.read && left.offset != 0 && left.offset == getShift(bytes[1]))
-    std::swap(bytes[0], bytes[1]);
-  bool isGrouped = variesAlong(lhs->factor.indices, loops[kColumn]);
-  auto getZero = [&](Type type) {
-    return left.zero.range + (getShift(type) - left.offset);
-  };
-  for (const Instruction &row : getInstructions())
-    for (Type type : bytes) {
-      bool lowers = row.listsOutliers() && getZero(type).most > kBestZero &&
-                    getZero(type).fits(type);
-      if (!byte && row.isAvailable(target) && row.isRepaidBy(sizes, type) &&
-          row.takes(type, getRhsRange(), i32) &&
-          (!isGrouped || row.isOnRegisters()) &&
-          (!row.listsOutliers() || type.isUnsignedInteger()) &&
-          (scaling == Scaling::AfterSum || row.scalesGroups()))
-        std::tie(byte, lowersZero) = std::pair(type, lowers);
-    }
-  shift = getShift(byte);
-  if (isPadded && !getZero(byte).fits(byte))
+  bytes = *chosen;
+  if (isPadded && !bytes.holdsZero(left))
     return "the padding has no 8-bit value";
   return "";
 }
@@ -223,30 +195,13 @@ StringRef Narrower::planIntegerSums() {
 // Rewriting
 //===----------------------------------------------------------------------===//
 
-/// The zero point of the left factor's bytes.
-static Value buildZero(Body &body, const Dequantized &left, int64_t shift,
-                       Type type) {
-  return body.createOrFold<arith::AddIOp>(
-      left.zero.build(body, type),
-      buildInteger(body, type, shift - left.offset));
-}
-
-/// The same, of the factor that is multiplied.
-Value Narrower::buildFactorZero(Body &body, const Dequantized &left,
-                                Type type) const {
-  Value zero = buildZero(body, left, shift, type);
-  return lowersZero ? body.createOrFold<arith::MinSIOp>(
-                          zero, buildInteger(body, type, kBestZero))
-                    : zero;
-}
-
 /// The left factor's bytes. Unless the zero point is 0 they include the
 /// padding, and then `origin` gets the place of the first real element.
 Value Narrower::buildLhsTensor(Indices &origin) {
   const Dequantized &form = lhs->form;
   const Factor &factor = lhs->factor;
   Shape inner = builder.shapeOf(factor.tensor), shape = inner;
-  bool hasZero = form.zero.read || form.offset != shift;
+  bool hasZero = form.zero.read || form.offset != bytes.shift;
   if (hasZero && !factor.bounds.empty()) {
     for (auto [index, size] : llvm::zip_equal(factor.indices, shape)) {
       bool isPadded = countBounds(factor, index, size) > 0;
@@ -255,7 +210,7 @@ Value Narrower::buildLhsTensor(Indices &origin) {
         size = asSize(origin.back() + maxOf(*getUpperBound(index) + 1, size));
     }
   }
-  Value tensor = builder.map(shape, byte, [&](Body &body, IndexRange at) {
+  Value tensor = builder.map(shape, bytes.type, [&](Body &body, IndexRange at) {
     Indices source(at), bounds;
     for (auto [index, first, size] : llvm::zip(source, origin, inner)) {
       index = index - first;
@@ -266,10 +221,10 @@ Value Narrower::buildLhsTensor(Indices &origin) {
     return body.ifElse(
         isWithin(body, bounds),
         [&] {
-          return Dequantized{.values = element.values, .offset = shift}
-              .buildDifference(body, byte);
+          return Dequantized{.values = element.values, .offset = bytes.shift}
+              .buildDifference(body, bytes.type);
         },
-        [&] { return buildZero(body, element, shift, byte); });
+        [&] { return bytes.buildZero(body, element, bytes.type); });
   });
   Operation *original = factor.tensor.getDefiningOp();
   if (original->hasAttr(kFixedOrderAttr))
@@ -316,27 +271,29 @@ Value Narrower::buildSums() {
     return old;
   };
   Indices origin;
-  Value bytes = lhs ? buildLhsTensor(origin) : nullptr;
+  Value tensor = lhs ? buildLhsTensor(origin) : nullptr;
   auto left = [&](Body &body, IndexRange at) {
     if (!lhs)
       return body.inlineFactor(op.getLhs(), join(at),
-                               [&](Value tensor, IndexRange from) {
-                                 return body.read(tensor, from);
+                               [&](Value source, IndexRange from) {
+                                 return body.read(source, from);
                                });
     Substitution point = pairLoops(loops, join(at));
-    Factor factor{bytes, substitute(lhs->factor.indices, point)};
+    Factor factor{tensor, substitute(lhs->factor.indices, point)};
     for (auto [index, first] : llvm::zip(factor.indices, origin))
       index = index + first;
     if (origin.empty())
       factor.bounds = substitute(lhs->factor.bounds, point);
-    if (!lowersZero)
+    if (!bytes.lowersZero)
       return factor.yield(body);
     Type i16 = body.getI16Type();
     Dequantized form = get(*lhs, join(at));
     Value excess = body.createOrFold<arith::SubIOp>(
-        buildZero(body, form, shift, i16), buildFactorZero(body, form, i16));
+        bytes.buildZero(body, form, i16),
+        bytes.buildFactorZero(body, form, i16));
     return FactorValue{arith::SubIOp::create(
-        body, body.widen(body.read(bytes, factor.indices), i16, byte), excess)};
+        body, body.widen(body.read(tensor, factor.indices), i16, bytes.type),
+        excess)};
   };
   auto right = [&](Body &body, IndexRange at) {
     return buildRhs(body, join(at));
@@ -365,8 +322,8 @@ Value Narrower::buildCorrections() {
     Dequantized right = get(*rhs, at);
     Value value = right.buildDifference(body, i32);
     if (!lhs->form.zero.read)
-      value = arith::MulIOp::create(body, value,
-                                    buildFactorZero(body, lhs->form, i32));
+      value = arith::MulIOp::create(
+          body, value, bytes.buildFactorZero(body, lhs->form, i32));
     if (!hasGroups)
       return value;
     value = body.widen(value, f32);
@@ -379,9 +336,10 @@ Value Narrower::buildCorrections() {
 
 Value Narrower::buildResult(Value sums) {
   Type type = getElementTypeOrSelf(sums);
-  Value corrections = lhs && (lhs->form.zero.read || lhs->form.offset != shift)
-                          ? buildCorrections()
-                          : nullptr;
+  Value corrections =
+      lhs && (lhs->form.zero.read || lhs->form.offset != bytes.shift)
+          ? buildCorrections()
+          : nullptr;
   bool scalesRight = rhs->form.scale && scaling == Scaling::AfterSum;
   if (!corrections && !scalesRight && type == op.getSumType() &&
       !(lhs && lhs->form.scale))
@@ -410,18 +368,22 @@ Value Narrower::buildResult(Value sums) {
       if (lhs->form.zero.read)
         excess = combine(
             type == i32 ? Combiner::muli : Combiner::mulf, excess,
-            body.widen(buildFactorZero(body, get(*lhs, at), i32), type));
+            body.widen(bytes.buildFactorZero(body, get(*lhs, at), i32), type));
       sum = type == i32 ? Value(arith::SubIOp::create(body, sum, excess))
                         : arith::SubFOp::create(body, sum, excess);
     }
     sum = body.widen(sum, op.getSumType());
     if (scales)
       return combine(Combiner::mulf, sum, body.read(scales, at[kColumn]));
-    if (lhs && lhs->form.scale)
-      sum = combine(Combiner::mulf, sum, get(*lhs, at).scale->build(body));
-    if (scalesRight)
-      sum = combine(Combiner::mulf, sum, get(*rhs, at).scale->build(body));
-    return sum;
+    // One scale alone might overflow the sum.
+    Value scale = scalesRight ? get(*rhs, at).scale->build(body) : nullptr;
+    if (lhs && lhs->form.scale) {
+      // An infinite one makes NaN of each value at the zero point.
+      Value own = get(*lhs, at).scale->build(body);
+      own = combine(Combiner::addf, own, arith::SubFOp::create(body, own, own));
+      scale = scale ? combine(Combiner::mulf, own, scale) : own;
+    }
+    return scale ? combine(Combiner::mulf, sum, scale) : sum;
   };
   Value result = builder.map(builder.shapeOf(op), op.getSumType(), element);
   setDimOrder(result, getDimOrder(op).value_or(SmallVector<int64_t>()));

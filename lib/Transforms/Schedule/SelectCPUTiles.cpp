@@ -97,10 +97,10 @@ static int64_t chooseUnroll(const ContractionKernel &product,
                          product.rhsPacking);
   // With NEON, LLVM moves the loads of later terms up until the sums spill.
   int64_t unroll = target.getVectorBits() == 128 ? step : kUnrolledSteps * step;
-  // Its short sums are widened after each iteration.
-  if (instruction.opcode == Instruction::Opcode::VPMADDUBSW &&
-      !instruction.listsOutliers())
-    unroll *= 2;
+  // The short sums of nibbles are widened after each iteration. Those of bytes
+  // leave so few registers that a long iteration spills.
+  if (instruction.opcode == Instruction::Opcode::VPMADDUBSW)
+    unroll = instruction.listsOutliers() ? unroll / 2 : unroll * 2;
   std::optional<int64_t> inner = product.innerSize.getConstant();
   if (inner && *inner <= kMaxGroup &&
       (product.isGrouped || *inner < 2 * kUnrolledSteps))

@@ -17,13 +17,14 @@ from torch.export.graph_signature import (
 )
 from torch.fx import GraphModule, Node
 
+from aten_aot import _extra_state
 from aten_aot._errors import CompileError
 from aten_aot._importer import settings, subclasses
 from aten_aot._importer.meta import describe, leaves, meta_of
 from aten_aot._importer.notes import Notes
 from aten_aot._importer.tracer import Settings
-from aten_aot._importer.weights import is_wrapper
 from aten_aot._signature import Signature
+from aten_aot._state_dicts import is_wrapper
 from aten_aot._torch import export, higher_order, shapes
 from aten_aot._torch.operators import HigherOrderOperator, OpOverload
 from aten_aot._torch.recurrent import sequences_of_any_length
@@ -46,8 +47,9 @@ class Program:
     @staticmethod
     def of_export(program: ExportedProgram, notes: Notes | None = None) -> "Program":
         notes = notes or Notes()
+        extra_state = notes.extra_state | _extra_state.digests_of_subclasses(program.state_dict)
         # Only a trace of the whole graph resolves Python functions.
-        if _calls_python(program.graph_module):
+        if _calls_python(program.graph_module) or subclasses.are_hidden(program):
             with sequences_of_any_length(), export.keeping_unused_draws():
                 program = program.run_decompositions({})
         module, inputs = program.graph_module, program.graph_signature.input_specs
@@ -64,7 +66,7 @@ class Program:
                 orders=notes.orders,
                 distinct=notes.distinct,
                 absent=notes.absent,
-                extra_state=notes.extra_state,
+                extra_state=extra_state,
             ),
             program.range_constraints,
             export.guard_code(program),

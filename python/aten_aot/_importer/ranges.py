@@ -50,10 +50,8 @@ def _find_in_call(
     arguments: schemas.Arguments, sources: Mapping[Node, torch.Tensor]
 ) -> Iterator[tuple[torch.Tensor, Range]]:
     quantized = next(iter(arguments.values()))
-    values, zero = (
-        sources.get(quantized),
-        sources.get(arguments.get("zero_point", arguments.get("zero_points"))),
-    )
+    zero_point: Any = arguments.get("zero_point", arguments.get("zero_points"))
+    values, zero = sources.get(quantized), sources.get(zero_point)
     if quantized.meta["val"].dtype not in (torch.uint8, torch.int8):
         return
     limits = torch.iinfo(quantized.meta["val"].dtype)

@@ -11,18 +11,28 @@ from typing import Any
 
 import sympy
 import torch
+from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, InputSpec, TensorArgument
 from torch.fx import Graph, GraphModule, Node
 
 from aten_aot._errors import CompileError
 from aten_aot._importer.meta import describe, leaves, map_leaves
-from aten_aot._importer.weights import is_wrapper
-from aten_aot._state_dicts import inner_tensors, plain_tensors
+from aten_aot._state_dicts import inner_tensors, is_wrapper, plain_tensors
 from aten_aot._torch import modes, operators
 from aten_aot._torch.fakes import is_fake, mode_of
 from aten_aot._torch.operators import HigherOrderOperator
 
 _ARITHMETIC = {"Add": operator.add, "Mul": operator.mul, "FloorDiv": operator.floordiv}
+
+
+def are_hidden(program: ExportedProgram) -> bool:
+    """Tell whether the graph takes a subclass for a plain tensor, as it does after `torch.export.load`."""
+    weights = {**program.constants, **program.state_dict}
+    inputs = zip(program.graph.find_nodes(op="placeholder"), program.graph_signature.input_specs, strict=True)
+    return any(
+        is_wrapper(weights.get(str(spec.target))) and not is_wrapper(node.meta.get("val"))
+        for node, spec in inputs
+    )
 
 
 def unwrap(
@@ -102,7 +112,9 @@ class _Rewriter(modes.DispatchMode):
             )
             return self._describe(call, node.meta.get("val"))
         if node.op == "output" or isinstance(node.target, HigherOrderOperator):
-            raise CompileError("a result of the model, or of a body in it, is a tensor subclass")
+            raise CompileError(
+                "a result of the model, or of a body in it, is a tensor subclass. Return a plain tensor"
+            )
 
         args, kwargs = map_leaves(self._example, [node.args, node.kwargs])
         if str(node.target) == "export.access_subclass_inner_tensor.default":

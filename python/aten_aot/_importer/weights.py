@@ -13,6 +13,7 @@ from aten_aot._errors import CompileError
 from aten_aot._importer import overlaps, syntax
 from aten_aot._importer.meta import meta_of
 from aten_aot._importer.overlaps import memory_of
+from aten_aot._state_dicts import is_wrapper
 from aten_aot._torch.fakes import is_fake
 from aten_aot._torch.tensors import generator_id, is_default_generator
 
@@ -89,11 +90,6 @@ def identity(tensor: torch.Tensor) -> Hashable:
 def bytes_of(tensor: torch.Tensor) -> torch.Tensor:
     dense = tensor.detach().resolve_conj().resolve_neg().contiguous()
     return dense.as_strided([dense.numel()], [1]).view(torch.uint8)
-
-
-def is_wrapper(tensor: object) -> bool:
-    """Tell whether this is a tensor subclass that is made of other tensors."""
-    return hasattr(tensor, "__tensor_flatten__")
 
 
 def has_data(tensor: object) -> TypeGuard[torch.Tensor]:

@@ -145,3 +145,41 @@ def test_quantizing_rounds_as_eager_does(dtype, low, high):
     x = torch.cat([ends, torch.arange(-150, 150, 0.125), ends])
     for got, want in zip(runnable(module, (x,), target="cpu", fallback=False)(x), module(x), strict=True):
         assert torch.equal(got, want)
+
+
+def test_a_program_that_was_saved_and_loaded(tmp_path):
+    model, x = (
+        quantized(nn.Sequential(nn.Linear(512, 256, bias=False)), RECIPES["int4_groups"][0]),
+        torch.randn(5, 512),
+    )
+    torch.export.save(torch.export.export(model, (x,)), tmp_path / "model.pt2")
+    compiled = runnable(torch.export.load(tmp_path / "model.pt2"), target="cpu", fallback=False)
+    assert distance(compiled(x), model(x)) < 1e-5
+    assert bits_in_memory(compiled, 512 * 256) < 5.5
+
+
+def test_quantization_that_is_written_by_hand(target):
+    weights, scales = torch.randint(-128, 128, (7, 64, 48), dtype=torch.int8), torch.rand(48) + 0.5
+
+    def function(values, scale, x):
+        padded = F.pad(values.float() * scale, (0, 0, 0, 0, 0, 4))
+        return {
+            "padding has no scale": padded @ (weights.float() * 0.1),
+            "a coarser cast stays": x @ (weights[0].float() * scales).bfloat16().float(),
+            "the scales cancel": (values.float() * (scale * 1e34)) @ (weights[0].float() * (scales * 1e-30)),
+        }
+
+    beside_nan = torch.tensor([0.5, 1, 2, *[torch.nan] * 9])[:3].view(3, 1, 1)
+    args = torch.randint(-128, 128, (3, 9, 64), dtype=torch.int8), beside_nan, torch.randn(5, 64)
+    got = runnable(Function(function), args, target=target, fallback=False)(*args)
+    for label, want in function(*args).items():
+        assert distance(got[label], want) < 1e-5, label
+
+
+def test_an_infinity_makes_nan_of_its_row_alone():
+    model, x = (
+        quantized(nn.Sequential(nn.Linear(64, 48)), RECIPES["int8_activations_int4"][0]),
+        torch.randn(5, 64),
+    )
+    x[2, 7] = torch.inf
+    torch.testing.assert_close(runnable(model, (x,), target="cpu")(x), model(x), equal_nan=True)

@@ -23,14 +23,22 @@ def test_a_swap_takes_a_quantized_state_dict(recipe, tmp_path):
         assert_is_quantized_model(each(x), model, original, x)
 
 
-@pytest.mark.parametrize("other", ["int8_groups", "int4_asymmetric"])
-def test_integers_of_another_recipe_are_refused(other):
+@pytest.mark.parametrize("other", ["int8_groups", "int4_asymmetric", "int8_activations_int4"])
+def test_the_weights_of_another_recipe_are_refused(other):
     """Their dtypes and sizes are the same."""
     model, x = quantized(layers(), RECIPES["int4_groups"][0]), torch.randn(7, 128)
     compiled = aten_aot.compile(model, (x,))
-    with pytest.raises(ValueError, match=r"weight '0\..*"):
+    with pytest.raises(ValueError, match=r"weight '0\..*(another recipe|from 0 to 0)"):
         compiled.load_weights(quantized(layers(), RECIPES[other][0]).state_dict())
     assert distance(compiled(x), model(x)) < 1e-5
+
+
+def test_integers_out_of_range_are_refused():
+    model = quantized(layers(), RECIPES["int4_groups"][0])
+    compiled = aten_aot.compile(model, (torch.randn(7, 128),))
+    model[2].weight.qdata[3, 5] = 8
+    with pytest.raises(ValueError, match="from -8 to 7"):
+        compiled.load_weights(model.state_dict())
 
 
 def test_unused_weights_are_dropped_but_may_be_swapped(tmp_path):
