@@ -106,7 +106,9 @@ def count_narrow_gate(rows: int, columns: int, terms: int, recipe: str, bits: in
     with tempfile.TemporaryDirectory() as scratch:
         aten_aot.export(layer, (x,), path=Path(scratch, "model.mlir"))
         resources = assemble(Path(scratch, "model.mlir"), target)
-    return _judge_gate(counts, columns * terms * bits // 8, resources)
+    row = _judge_gate(counts, columns * terms * bits // 8, resources)
+    # A thread takes the nibbles for 16 bytes of activations, which are 4 bytes.
+    return row | {"16-byte": Cell(row["16-byte"].text)} if bits == 4 else row
 
 
 def _judge_gate(counts: dict[str, Any], size: int, resources: Resources) -> Row:

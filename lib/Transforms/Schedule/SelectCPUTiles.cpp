@@ -186,6 +186,37 @@ double CostModel::evaluate(double allRows, TaskBlock block) const {
   return total * getTaskCost(rows, panels) / (batches * allRows);
 }
 
+static double getBytes(const std::optional<Read> &read) {
+  return read ? getElementBytes(getElementTypeOrSelf(read->tensor)) : 1;
+}
+
+/// Whether one tile of `height` rows reads large weights. Memory is fastest
+/// when it is read in order.
+static bool waitsForMemory(const ContractionKernel &product, int64_t height) {
+  double elements =
+      (product.columns * aten_aot::product(product.kernel->getReducedSizes()))
+          .estimate();
+  return isKnownLess(product.rows, height + 1) && !product.isGrouped &&
+         product.op.getMask().empty() &&
+         elements * getBytes(product.rhsRead) >
+             static_cast<double>(product.target.getCPU().getL2Bytes());
+}
+
+/// How many panels a single row reads side by side. The CPU's own prefetcher
+/// fetches several streams faster than prefetch instructions fetch one.
+static int64_t countStreams(const ContractionKernel &product,
+                            const Instruction &instruction, RegisterTile tile,
+                            CPUAttr target) {
+  constexpr int64_t kMaxStreams = 4;
+  // Groups and nibbles need the registers for sums of sums.
+  if (product.rows != 1 || product.panel == 1 || instruction.isOnTiles() ||
+      product.rhsPacking > 1 || !product.op.getScale().empty() ||
+      !product.readsRhsInPlace(instruction) || !waitsForMemory(product, 1))
+    return 1;
+  return std::clamp<int64_t>(target.getVectorRegisters() * 3 / 4 / tile.vectors,
+                             1, kMaxStreams);
+}
+
 static TaskBlock chooseBlock(const CostModel &model, ArrayRef<double> rowCounts,
                              int64_t kTileTerms) {
   const ContractionKernel &product = model.product;
@@ -202,10 +233,7 @@ static TaskBlock chooseBlock(const CostModel &model, ArrayRef<double> rowCounts,
                         static_cast<int64_t>(rowCounts.back()) + height - 1}));
   int64_t mostPanels = std::min<int64_t>(
       kMaxPanels, ceilDiv(product.columns, model.panel).estimate());
-  // One tile of rows waits for memory, which is fastest read in order.
-  if (isKnownLess(product.rows, height + 1) && !product.isGrouped &&
-      product.columns.estimate() * model.terms * model.rhsBytes >
-          static_cast<double>(model.target.getL2Bytes()))
+  if (waitsForMemory(product, height))
     mostPanels = 1;
   int64_t panelBytes = model.panel * getElementBytes(product.op.getSumType());
 
@@ -224,10 +252,6 @@ static TaskBlock chooseBlock(const CostModel &model, ArrayRef<double> rowCounts,
     }
   }
   return best;
-}
-
-static double getBytes(const std::optional<Read> &read) {
-  return read ? getElementBytes(getElementTypeOrSelf(read->tensor)) : 1;
 }
 
 static RegisterTile chooseRegisterTile(const ContractionKernel &product,
@@ -264,6 +288,8 @@ kernel::TiledAttr cpu::selectTiles(const ContractionKernel &product,
   const Instruction &instruction = product.getBestInstruction();
   int64_t lanes = instruction.getColumns(target, product.op.getSumType());
   RegisterTile tile = chooseRegisterTile(product, instruction, target);
+  int64_t streams = countStreams(product, instruction, tile, target);
+  tile.vectors *= streams;
   int64_t panel = tile.vectors * lanes;
   bool stagesLhs = !product.readsLhsInPlace(instruction, tile.rows);
   bool stagesRhs =
@@ -325,8 +351,9 @@ kernel::TiledAttr cpu::selectTiles(const ContractionKernel &product,
       /*stages=*/1,
       mayPrefetch && !stagesLhs && !instruction.isOnTiles() &&
           paysToPrefetchLhs(product),
-      mayPrefetch && rhsRowBytes * terms * product.batches.estimate() >
-                         kMinPrefetchedBytes,
+      mayPrefetch && streams == 1 &&
+          rhsRowBytes * terms * product.batches.estimate() >
+              kMinPrefetchedBytes,
       mayPrefetch && !getFarEpilogueAccesses(product).empty(), interleave,
       static_cast<int64_t>(std::ceil(kThreadCost / taskCost)), stagesLhs,
       stagesRhs, overlaps);

@@ -73,3 +73,16 @@ def test_an_amx_artifact_has_a_plan_for_a_process_without_amx(monkeypatch, tmp_p
     with pytest.raises(RuntimeError, match="avx512f") as error:
         aten_aot.load(tmp_path / "model.aot")
     assert "'amx" not in str(error.value)
+
+
+@pytest.mark.parametrize("level", [LEVELS[0], LEVELS[2], DOT_LEVELS[2]])
+def test_one_row_reads_several_panels_of_large_weights(level):
+    w = torch.randint(-128, 128, (2100, 1031), dtype=torch.int8)
+    halves = w.bfloat16()
+    module = Function(
+        lambda x: (torch._int_mm(x, w.t()), F.linear(x.float(), w.float()), F.linear(x.bfloat16(), halves))
+    )
+    x = torch.randint(-128, 128, (1, 1031), dtype=torch.int8)
+    want = x.long() @ w.long().t()
+    for got in aten_aot.compile(module, (x,), target=level, fallback=False)(x):
+        assert_matches(got, want.to(got.dtype), normwise=True)

@@ -1,0 +1,69 @@
+"""Count how the bf16 models would use AMX, from their schedules. This needs no CPU that has it.
+
+Products are those of every contraction, padding included, but for depthwise convolutions and small groups.
+"""
+
+import json
+import math
+import re
+import tempfile
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+import aten_aot
+from aten_aot import _compiler
+
+from .case import Case, Settings
+from .report import format_table, significant
+from .workloads import MODELS
+
+TILE_SIDE = 16
+_CONTRACTION = re.compile(
+    r'@(?P<name>\w+)\(.*instruction = "(?P<instruction>.*?)".* tile = (?P<tile>\[.*?\]).*\n'
+    r".*kernel\.contract sizes (?P<sizes>\[.*?\]) lhs {\n"
+    r".*\(%\w+: index, %\w+: index, (?P<column>%\w+).*\n(?P<lhs>(?s:.*?))} rhs"
+)
+
+
+class Counts(NamedTuple):
+    products: float
+    on_tiles: float
+    loads: float  # of tiles, in the unit of the products
+
+
+def count(schedules: str) -> Counts:
+    launches = Counter(re.findall(r"plan\.launch @(\w+)", schedules))
+    products = on_tiles = loads = 0.0
+    for kernel in _CONTRACTION.finditer(schedules):
+        if re.search(rf"{kernel['column']}\b", kernel["lhs"]):
+            continue
+        own = launches[kernel["name"]] * math.prod(json.loads(kernel["sizes"]))
+        products += own
+        if kernel["instruction"].startswith("tdp"):
+            on_tiles += own
+            loads += own * sum(TILE_SIDE / side for side in json.loads(kernel["tile"]))
+    return Counts(products, on_tiles, loads)
+
+
+def count_model(name: str) -> Counts:
+    with tempfile.TemporaryDirectory() as scratch:
+        source, scheduled = Path(scratch, "model.mlir"), Path(scratch, "scheduled.mlir")
+        aten_aot.export(Case(name, Settings(1, dtype="bfloat16")).export(), path=source)
+        _compiler._run(str(source), "--target=cpu:x86-64-v4-amx", "--emit=schedules", "-o", str(scheduled))
+        return count(scheduled.read_text())
+
+
+def main() -> None:
+    models = {name: count_model(name) for name in MODELS}
+    models["all"] = Counts(*map(sum, zip(*models.values(), strict=True)))
+    rows = [["workload", "billions", "on tiles", "loads a product"]]
+    for name, (products, on_tiles, loads) in models.items():
+        rows.append(
+            [name, significant(products / 1e9), f"{on_tiles / products:.1%}", f"{loads / on_tiles:.2f}"]
+        )
+    print(format_table("Dense products", rows))
+
+
+if __name__ == "__main__":
+    main()
