@@ -89,8 +89,8 @@ def checked(state_dict: Mapping[str, Any], compiled: Mapping[str, str], prefix: 
         if is_wrapper(weight := state_dict[name]):
             if own.get(name) in compiled and _digest(_settings(weight)) != compiled[own[name]]:
                 raise ValueError(
-                    f"cannot load the weights: weight '{name}' is a {type(weight).__name__} of another recipe or "
-                    "with other settings than the compiled one. Compile its own model"
+                    f"cannot load the weights: weight '{name}' is a {type(weight).__name__} of another "
+                    "recipe, or with other settings than the compiled one. Compile its own model"
                 )
         elif own.get(name) not in compiled:
             result[name] = torch.empty(0)

@@ -98,7 +98,7 @@ def is_arithmetic(node: Node) -> bool:
 
 
 def _calls_python(module: GraphModule) -> bool:
-    """Tell whether a graph works on tensors outside the dispatcher, as a vmap or a subclass's constructor does."""
+    """Tell whether a graph works on tensors outside the dispatcher, as vmap and some constructors do."""
     graphs = (each.graph for each in module.modules() if isinstance(each, GraphModule))
     return any(
         node.op == "call_function"
