@@ -33,13 +33,22 @@ ActivationBytes::choose(Target target, const Dequantized &left, Type rhs,
   // Where the zero point becomes 0, padding is free.
   if (!left.zero.read && left.offset != 0 && left.offset == getShift(types[1]))
     std::swap(types[0], types[1]);
+  auto suits = [&](const Instruction &row, Type type) {
+    return row.isAvailable(target) && row.isRepaidBy(sizes, type) &&
+           row.takes(type, rhs, builder.getI32Type()) &&
+           (!isGrouped || row.isOnRegisters()) &&
+           (!row.listsOutliers() || type.isUnsignedInteger()) &&
+           (!scalesGroups || row.scalesGroups());
+  };
   for (const Instruction &row : getInstructions()) {
+    // A shift gains nothing if an equally fast row takes the bytes without it.
+    bool needsShift =
+        llvm::none_of(getInstructions(), [&](const Instruction &twin) {
+          return twin.opcode == row.opcode && twin.cycles == row.cycles &&
+                 suits(twin, types[0]);
+        });
     for (Type type : types) {
-      if (!row.isAvailable(target) || !row.isRepaidBy(sizes, type) ||
-          !row.takes(type, rhs, builder.getI32Type()) ||
-          (isGrouped && !row.isOnRegisters()) ||
-          (row.listsOutliers() && !type.isUnsignedInteger()) ||
-          (scalesGroups && !row.scalesGroups()))
+      if (!suits(row, type) || (type != types[0] && !needsShift))
         continue;
       Interval zero = getZeroRange(left, getShift(type));
       return ActivationBytes{type, getShift(type),

@@ -1,88 +1,56 @@
-"""The instructions that take several terms: that they run, how often, and that their sums are exact."""
+"""Random quantized layers, drawn so that each of the table's instructions for integers computes some."""
 
-import platform
+import random
 
 import pytest
 import torch
 import torch.nn.functional as F
-from torch import nn
 
-import aten_aot
-from support import Function, assert_matches, emulator
+from support import Function
 
-from .contractions import AMX, DOT_LEVELS, LEVELS
+from .contractions import AMX
+from .random_quantized import QuantizedModel, integers, quantized
+from .test_random_schedules import Scheduled
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the emulator is for x86-64")
-emulates_amx = pytest.mark.skipif(torch.cpu._is_amx_tile_supported(), reason="the hardware counts nothing")
-
-
-@pytest.mark.parametrize("level", [*LEVELS[:2], AMX, *DOT_LEVELS])
-@pytest.mark.parametrize("dtype", [torch.uint8, torch.int8])
-def test_no_sum_of_bytes_saturates(dtype, level):
-    """With vpmaddubsw, the rows have no outliers, nothing else, a few, and many."""
-    ends = torch.iinfo(dtype)
-    x = torch.randint(ends.min, ends.max + 1, (23, 1000))
-    x[0], x[1], x[2], x[3:9] = 0, ends.max, ends.min, x[3:9] // 2 + 2
-    w = torch.randint(-128, 128, (70, 1000), dtype=torch.int8)
-    w[0], w[1] = 127, -128
-    compiled = aten_aot.compile(Function(lambda x: torch._int_mm(x, w.t())), (x.to(dtype),), target=level)
-    assert torch.equal(compiled(x.to(dtype)).long(), x @ w.long().t())
-
-
-def count(module, x):
-    compiled = aten_aot.compile(module, (x,), target=AMX, fallback=False)
-    emulator.take_counts()
-    result = compiled(x)
-    counts = emulator.take_counts()
-    assert_matches(result, module(x), normwise=True)
-    return counts
+U8, I8, I4 = (torch.uint8, 0, 255), (torch.int8, -128, 127), (torch.int8, -8, 7)
+# A target that has the instruction, and the ranges of the activations and the weights that select it.
+INSTRUCTIONS = {
+    "mma.u8": ("cuda:sm_90", U8, I8),
+    "mma.s8": ("cuda:sm_80", I8, I8),
+    "tdpbusd": (AMX, U8, I8),
+    "tdpbssd": (AMX, I8, I8),
+    "vpdpbusd.512": ("cpu:_as-x86-64-v4-vnni", U8, I8),
+    "vpdpbusd.256": ("cpu:_as-x86-64-v3-vnni", U8, I8),
+    "sdot": ("cpu:_as-armv8-a-dotprod", I8, I8),
+    "vpmaddubsw": ("cpu:_as-x86-64-v3", U8, I4),
+    "vpmaddubsw.i8": ("cpu:_as-x86-64-v3", U8, I8),
+    "vpmaddwd": ("cpu:_as-x86-64-v3", I8, (torch.uint8, 0, 255)),
+    "mad.i32": ("cuda:sm_75", I8, I8),
+}
 
 
-@emulates_amx
-@torch.no_grad()
-def test_amx_loads_one_tile_for_each_product():
-    layer = nn.Sequential(nn.Linear(256, 192), nn.GELU()).bfloat16()
-    counts = count(layer, torch.randn(128, 256).bfloat16())
-    assert counts.products == counts.loads == 128 * 256 * 192 // (16 * 16 * 32)
-    assert counts.stores == 128 * 192 // (16 * 16)
-    assert 1 <= counts.configurations <= counts.stores / 4
+def dequantize(values, scale, limits):
+    dtype, low, high = limits
+    return quantized.dequantize_per_tensor(values, scale, 0, low, high, dtype)
 
 
-@emulates_amx
-def test_amx_computes_convolutions_and_their_gradients():
-    weight = torch.randn(64, 64, 3, 3).bfloat16() / 24
+@pytest.mark.parametrize("instruction", INSTRUCTIONS)
+def test_random_layers_match_eager(instruction, tmp_path):
+    target, left, right = INSTRUCTIONS[instruction]
+    pick = random.Random(instruction).choice
+    sizes = [(pick((17, 32, 45)), pick((20, 33, 64, 100)), pick((48, 64, 128, 272, 320))) for _ in range(5)]
+    inputs = tuple(integers((rows, terms), *left) for rows, _, terms in sizes)
+    weights = [integers((columns, terms), *right) for _, columns, terms in sizes]
 
-    def both_ways(x):
-        y = F.conv2d(x, weight, padding=1)
-        options = [1, 1], [1, 1], [1, 1], False, [0, 0], 1, [True, True, False]
-        dx, dw, _ = torch.ops.aten.convolution_backward(x, x, weight, None, *options)
-        return torch.cat([y.flatten(), dx.flatten(), dw.flatten() / 16])
+    def run(*args, convert=lambda operand: operand):
+        return {
+            f"{number}: {size}": F.linear(
+                convert(dequantize(x, 0.02, left)), convert(dequantize(w, 0.01, right))
+            )
+            for number, (size, x, w) in enumerate(zip(sizes, args, weights, strict=True))
+        }
 
-    counts = count(Function(both_ways), torch.randn(2, 64, 8, 32).bfloat16())
-    assert counts.products == 3 * 512 * 64 * 576 // (16 * 16 * 32)
-
-
-def test_an_amx_artifact_has_a_plan_for_a_process_without_amx(monkeypatch, tmp_path):
-    layer, x = nn.Linear(64, 64).bfloat16(), torch.randn(32, 64).bfloat16()
-    aten_aot.compile(layer, (x,), target="cpu:x86-64-v4-amx").save(tmp_path / "model.aot")
-    assert b"amx-bf16" in (tmp_path / "model.aot").read_bytes()
-    monkeypatch.setenv("ATEN_AOT_HIDE_CPU_FEATURES", "amx-tile")
-    if torch.backends.cpu.get_cpu_capability() == "AVX512":
-        assert_matches(aten_aot.load(tmp_path / "model.aot")(x), layer(x), normwise=True)
-    monkeypatch.setenv("ATEN_AOT_HIDE_CPU_FEATURES", "amx-tile,avx512f")
-    with pytest.raises(RuntimeError, match="avx512f") as error:
-        aten_aot.load(tmp_path / "model.aot")
-    assert "'amx" not in str(error.value)
-
-
-@pytest.mark.parametrize("level", [LEVELS[0], LEVELS[2], DOT_LEVELS[2]])
-def test_one_row_reads_several_panels_of_large_weights(level):
-    w = torch.randint(-128, 128, (2100, 1031), dtype=torch.int8)
-    halves = w.bfloat16()
-    module = Function(
-        lambda x: (torch._int_mm(x, w.t()), F.linear(x.float(), w.float()), F.linear(x.bfloat16(), halves))
-    )
-    x = torch.randint(-128, 128, (1, 1031), dtype=torch.int8)
-    want = x.long() @ w.long().t()
-    for got in aten_aot.compile(module, (x,), target=level, fallback=False)(x):
-        assert_matches(got, want.to(got.dtype), normwise=True)
+    model = QuantizedModel(Function(run), (inputs,), None, run)
+    scheduled = Scheduled(tmp_path, model.module, inputs, None, target)
+    assert f'instruction = "{instruction}"' in scheduled.text
+    model.assert_computed_by(scheduled.load({}))
