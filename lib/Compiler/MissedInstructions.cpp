@@ -2,7 +2,7 @@
 
 #include "MissedInstructions.h"
 
-#include "aten-aot/Dialect/Kernel/Instructions.h"
+#include "aten-aot/Dialect/Kernel/AttentionKernel.h"
 #include "aten-aot/Dialect/Kernel/KernelOps.h"
 #include "mlir/Pass/PassInstrumentation.h"
 
@@ -27,9 +27,13 @@ void MissedInstructions::follow(PassManager &pm) {
 
 void MissedInstructions::search(Operation *module) {
   Target own = Target::of(module);
-  module->walk([&](kernel::ContractOp op) {
+  module->walk([&](ComputeOp op) {
+    if (op.getGeneric())
+      return;
     found |= llvm::any_of(getInstructions(), [&](const Instruction &row) {
-      return row.isAvailable(better) && !row.isAvailable(own) && row.takes(op);
+      return row.isAvailable(better) && !row.isAvailable(own) &&
+             (op.getAttention() ? takesFactors(row, op.getAttention())
+                                : row.takes(op.getContraction()));
     });
   });
 }

@@ -42,9 +42,6 @@ private:
   BufferSizes bufferSizes{builder};
   /// The scalar register of each buffer's bytes.
   DenseMap<Value, uint32_t> lengths;
-  /// The launches that wait for the end of their chain, and its own buffers.
-  SmallVector<plan::LaunchOp> chain;
-  DenseMap<Value, uint32_t> chainBuffers;
 };
 } // namespace
 
@@ -57,16 +54,13 @@ fb::LaunchT BlockSerializer::describeLaunch(plan::LaunchOp op) {
   launch.kernel = program.numbers.at(op.getKernel());
   launch.input_count = op.getInputs().size();
   for (Value buffer : getBuffers(op)) {
-    FunctionBuilder::Address address{chainBuffer, chainBuffers.lookup(buffer)};
-    if (!chainBuffers.contains(buffer))
-      address = builder.usePointer(buffer);
+    FunctionBuilder::Address address = builder.usePointer(buffer);
     launch.pointers.emplace_back(address.tensor, address.byteOffset,
                                  lengths.at(buffer));
   }
-  if (!op.getChained())
-    for (auto [buffer, written] :
-         llvm::zip_equal(op.getOutputs(), op.getResults()))
-      builder.alias(written, buffer);
+  for (auto [buffer, written] :
+       llvm::zip_equal(op.getOutputs(), op.getResults()))
+    builder.alias(written, buffer);
   launch.scalars = builder.scalars(op.getScalars());
   launch.tasks = builder.scalar(op.getTasks());
   launch.grain = builder.scalar(op.getGrain());
@@ -103,32 +97,7 @@ LogicalResult BlockSerializer::addLaunch(plan::LaunchOp op) {
       return op.emitOpError("expected only buffers of known strides");
     lengths[buffer] = *bytes;
   }
-  chain.push_back(op);
-  if (op.getChained()) {
-    for (auto [buffer, written] :
-         llvm::zip_equal(op.getOutputs(), op.getResults())) {
-      // Each has two entries: as it is allocated, and as it is written.
-      uint32_t number = chainBuffers.size() / 2;
-      chainBuffers[buffer] = number;
-      chainBuffers[written] = number;
-    }
-    return success();
-  }
-
-  if (chain.size() == 1) {
-    builder.append(describeLaunch(op));
-  } else {
-    fb::ChainT instruction;
-    auto first =
-        chain.front().getOutputs().front().getDefiningOp<plan::AllocOp>();
-    instruction.blocks = builder.scalar(first.getMixedSizes().front());
-    for (plan::LaunchOp link : chain)
-      instruction.launches.push_back(
-          std::make_unique<fb::LaunchT>(describeLaunch(link)));
-    builder.append(std::move(instruction));
-  }
-  chain.clear();
-  chainBuffers.clear();
+  builder.append(describeLaunch(op));
   return success();
 }
 
@@ -185,8 +154,6 @@ LogicalResult BlockSerializer::addOp(Operation *op) {
       .Case([&](plan::LaunchOp launch) { status = addLaunch(launch); })
       .Case([&](plan::ViewOp view) { addView(view); })
       .Case([&](plan::AllocOp alloc) {
-        if (alloc->hasAttr(plan::kScratchAttr))
-          return;
         auto allocate = describeStrided<fb::AllocateT>(alloc);
         allocate.arena =
             !alloc->use_empty() &&

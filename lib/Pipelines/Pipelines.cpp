@@ -45,6 +45,8 @@ void aten_aot::buildFusionPipeline(OpPassManager &pm,
   buildATenToLinalgPipeline(pm, options);
 
   pm.addPass(createUnpackWeights());
+  // The rewrites of contractions would hide its form.
+  pm.addNestedPass<func::FuncOp>(createRaiseAttention());
   // These two change the operands of library calls, which have no strides yet.
   pm.addNestedPass<func::FuncOp>(createFoldSharedBatches());
   pm.addNestedPass<func::FuncOp>(createGroupAttentionHeads());
@@ -54,8 +56,8 @@ void aten_aot::buildFusionPipeline(OpPassManager &pm,
   // it.
   pm.addPass(createNarrowFactors());
   pm.addPass(createInlineFactors());
-  // These two are for a CPU, and leave a GPU's module as it is.
-  pm.addPass(createBlockAttention());
+  pm.addPass(createPlanAttention());
+  // This is for a CPU, and leaves a GPU's module as it is.
   if (options.inexactRewrites)
     pm.addPass(createApplyWinograd());
   // What packing does to weights is hoisted next.

@@ -2,7 +2,6 @@ aten_aot_compiler_library(AtenAOTTransforms
   Fusion/ActivationBytes.cpp
   Fusion/ApplyWinograd.cpp
   Fusion/AssignLayouts.cpp
-  Fusion/BlockAttention.cpp
   Fusion/DeduplicateKernels.cpp
   Fusion/Dequantized.cpp
   Fusion/FoldSharedBatches.cpp
@@ -15,11 +14,15 @@ aten_aot_compiler_library(AtenAOTTransforms
   Fusion/NarrowFactors.cpp
   Fusion/OutlineKernel.cpp
   Fusion/Partition.cpp
+  Fusion/PlanAttention.cpp
+  Fusion/RaiseAttention.cpp
   Fusion/ScatterForm.cpp
+  Fusion/SoftmaxForm.cpp
   Fusion/SortScatters.cpp
   Fusion/SortedKeys.cpp
   Fusion/SplitContractions.cpp
   Fusion/SplitReductions.cpp
+  Fusion/VisibleKeys.cpp
   Fusion/StreamProducts.cpp
   Fusion/UnpackWeights.cpp
   Fusion/WinogradGuard.cpp
@@ -43,6 +46,7 @@ aten_aot_compiler_library(AtenAOTTransforms
   Schedule/SelectGPUReductions.cpp
   Schedule/SelectGPUScans.cpp
   Schedule/SelectGPUTiles.cpp
+  Schedule/SelectKeyBlocks.cpp
   Schedule/SelectSchedules.cpp
   Schedule/SetTarget.cpp
   Schedule/StageOperands.cpp

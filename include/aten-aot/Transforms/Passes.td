@@ -142,15 +142,25 @@ def InlineFactors : Pass<"inline-factors", "::mlir::ModuleOp"> {
   let dependentDialects = kernelDialects;
 }
 
-def BlockAttention : Pass<"block-attention", "::mlir::ModuleOp"> {
-  let summary = "Compute attention by blocks of queries, with no scores in memory";
+def RaiseAttention : Pass<"raise-attention", "::mlir::func::FuncOp"> {
+  let summary = "Make a `kernel.attention` of two contractions around a softmax";
   let description = [{
-    Takes two contractions with elementwise ops and reductions along the keys
-    between them, if nothing else uses those. The ops are repeated as they are,
-    so masks and NaN behave as they were written. The new generics share an
-    `kernel.chain`.
+    The elementwise ops between the first contraction and the softmax become the
+    score. The softmax may be spelled out with a maximum, `exp` and a sum. Nothing
+    else may use the scores or the weights.
   }];
-  let dependentDialects = kernelDialects;
+  let dependentDialects = kernelDialects # ["::mlir::math::MathDialect"];
+}
+
+def PlanAttention : Pass<"plan-attention", "::mlir::ModuleOp"> {
+  let summary = "Decide what each attention reads, what it skips and how it is split";
+  let description = [{
+    Factors are read through views and widening casts, and masks are computed in
+    the score. Heads that share their keys become rows of one batch. A reduction
+    over the mask finds the cells of keys that are `visible`. With few queries, the
+    keys are split into parts, which a generic merges.
+  }];
+  let dependentDialects = kernelDialects # ["::mlir::math::MathDialect"];
 }
 
 def ApplyWinograd : Pass<"apply-winograd", "::mlir::ModuleOp"> {

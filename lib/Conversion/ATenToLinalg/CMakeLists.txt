@@ -15,6 +15,7 @@ aten_aot_compiler_library(AtenAOTATenToLinalg
   Rules/Antialiasing.cpp
   Rules/Arithmetic.cpp
   Rules/Attention.cpp
+  Rules/AttentionGradients.cpp
   Rules/Choices.cpp
   Rules/Convolution.cpp
   Rules/ConvolutionSums.cpp

@@ -50,30 +50,15 @@ static aten::CallOp replaceCall(aten::CallOp call, StringRef callee,
   return replacement;
 }
 
-/// Null unless the argument is a tensor of rank 4.
-static RankedTensorType getHeads(aten::CallOp call, StringRef name) {
-  auto operand = call.getArguments().getAs<aten::OperandAttr>(name);
-  auto type = operand ? dyn_cast<RankedTensorType>(
-                            call.getInputs()[operand.getIndex()].getType())
-                      : nullptr;
-  return type && type.getRank() == 4 ? type : nullptr;
-}
-
-/// A program that was decomposed on the CPU names the CPU's attention. Only its
-/// backward pass reads the second result.
-static Operation *neutralizeAttention(Operation *op) {
-  auto call = dyn_cast<aten::CallOp>(op);
-  if (!call ||
-      call.getCallee() !=
-          "aten._scaled_dot_product_flash_attention_for_cpu.default" ||
-      call->getNumResults() != 2 || !call->getResult(1).use_empty())
-    return op;
-  RankedTensorType query = getHeads(call, "query");
-  RankedTensorType key = getHeads(call, "key");
-  if (!query || !key)
-    return op;
+/// A program that was decomposed on the CPU names the CPU's attention, whose
+/// first result is that of the operator which every device has.
+static aten::CallOp neutralizeAttention(aten::CallOp call) {
+  std::optional<aten::Invocation> op = aten::Invocation::get(call);
+  if (!op || !isPlainFlashAttention(*op))
+    return call;
   NamedAttrList arguments(call.getArguments());
-  if (query.isDynamicDim(1) || query.getDimSize(1) != key.getDimSize(1))
+  int64_t heads = (*op)["query"].getShape()[1];
+  if (ShapedType::isDynamic(heads) || heads != (*op)["key"].getShape()[1])
     arguments.set("enable_gqa", BoolAttr::get(call.getContext(), true));
   return replaceCall(call, "aten.scaled_dot_product_attention.default",
                      arguments);
@@ -171,10 +156,11 @@ struct ChooseATenLibraryCallsPass
       return;
     for (Block &block : getOperation().getBody()) {
       eraseDeadOps(block);
+      DenseSet<Operation *> inAttention = findWrittenOutAttention(block);
       for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block)))
         if (isa<aten::Operator, aten::CallOp>(op) && checkRunnable(op) &&
             !isForced(op, forceFallback))
-          choose(neutralizeAttention(op));
+          choose(op, inAttention.contains(op));
     }
   }
 
@@ -194,10 +180,10 @@ struct ChooseATenLibraryCallsPass
     return false;
   }
 
-  void choose(Operation *op) {
+  void choose(Operation *op, bool isInAttention) {
     if (!belongsToLibrary(op))
       return;
-    LibraryChoice choice = chooseLibrary(op, libraries);
+    LibraryChoice choice = chooseLibrary(op, libraries, isInAttention);
     declined(op, choice.usesLibrary ? "generated kernel" : "library call")
         << choice.reason;
     if (!choice.usesLibrary)
@@ -206,7 +192,7 @@ struct ChooseATenLibraryCallsPass
     if (isa<aten::Operator>(op) && op->getNumResults() == 1 &&
         onlyKernelsRead(op->getResult(0), forceFallback))
       bias = findMovableBias(aten::Invocation(op));
-    aten::CallOp call = makeCall(op);
+    aten::CallOp call = neutralizeAttention(makeCall(op));
     if (bias) {
       call = removeBias(call);
       addBias(call, bias);

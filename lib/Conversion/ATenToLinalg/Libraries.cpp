@@ -9,6 +9,7 @@
 
 #include "Calls.h"
 #include "Rules/Rule.h"
+#include "aten-aot/Dialect/Kernel/Attention.h"
 #include "aten-aot/Dialect/Kernel/FewRowsKernel.h"
 #include "aten-aot/Dialect/Kernel/Generic.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -147,9 +148,75 @@ static bool hasNarrowWeight(const aten::Invocation &op) {
          isWidenedWeight(op[first + 1].getValue());
 }
 
+static constexpr StringLiteral kFlashAttention =
+    "_scaled_dot_product_flash_attention_for_cpu";
+
+bool isPlainFlashAttention(const aten::Invocation &op) {
+  return op.getName() == kFlashAttention &&
+         op.getOp()->getResult(1).use_empty() && !op.findOddity() &&
+         !op.checkTypes() && !(op["attn_mask"] && op["is_causal"].getBool());
+}
+
+/// The operator whose elements `tensor` has, through views, copies and casts.
+static Operation *findSource(Value tensor) {
+  Operation *op = tensor.getDefiningOp();
+  auto keepsElements = [](const aten::Invocation &call) {
+    return getRule(call).isView ||
+           llvm::is_contained({"clone", "_to_copy", "repeat_interleave"},
+                              call.getName());
+  };
+  while (isa_and_present<aten::BindSizesOp>(op) ||
+         (isa_and_present<aten::Operator>(op) &&
+          keepsElements(aten::Invocation(op))))
+    op = op->getOperand(0).getDefiningOp();
+  return isa_and_present<aten::Operator>(op) ? op : nullptr;
+}
+
+static LibraryChoice chooseForAttention(const aten::Invocation &op) {
+  if (getLargestShape(op["query"].getValue()).end()[-2] <= kFewQueries)
+    return {false, "it has at most 16 queries, so memory sets its time"};
+  Operation *keys = findSource(op["key"].getValue());
+  if (keys && getRule(aten::Invocation(keys)).updatesSelf)
+    return {false, "its keys are a cache, all of which a library would read"};
+  return {true, "the library's attention keeps the scores out of memory"};
+}
+
+/// Adds to `found` the bmm whose products `tensor` comes from.
+static void findScores(Value tensor, unsigned depth,
+                       SmallPtrSetImpl<Operation *> &found) {
+  Operation *op = tensor.getDefiningOp();
+  if (depth == 0 || !isa_and_present<aten::Operator, aten::BindSizesOp>(op) ||
+      !found.insert(op).second || belongsToLibrary(op))
+    return;
+  for (Value operand : op->getOperands())
+    findScores(operand, depth - 1, found);
+}
+
+DenseSet<Operation *> findWrittenOutAttention(Block &block) {
+  constexpr unsigned kMaxDepth = 32;
+  auto isOneOf = [](Operation *op, ArrayRef<StringRef> names) {
+    return isa_and_present<aten::Operator>(op) &&
+           llvm::is_contained(names, aten::Invocation(op).getName());
+  };
+  DenseSet<Operation *> products;
+  for (Operation &last : block) {
+    Operation *softmax =
+        isOneOf(&last, {"bmm"}) ? findSource(last.getOperand(0)) : nullptr;
+    if (!isOneOf(softmax, {"softmax", "_softmax", "_safe_softmax"}) ||
+        !softmax->hasOneUse())
+      continue;
+    SmallPtrSet<Operation *, 16> sources;
+    findScores(softmax->getOperand(0), kMaxDepth, sources);
+    for (Operation *first : sources)
+      if (isOneOf(first, {"bmm", "baddbmm"}))
+        products.insert_range(std::array{first, &last});
+  }
+  return products;
+}
+
 static LibraryChoice chooseByShape(const aten::Invocation &op) {
-  if (op.getName() == "scaled_dot_product_attention")
-    return {true, "the library's attention keeps the scores out of memory"};
+  if (op.has("query"))
+    return chooseForAttention(op);
   if (op.getName() == "convolution_backward")
     return {true, "it is the gradient of a convolution"};
   if (hasNarrowWeight(op))
@@ -158,15 +225,23 @@ static LibraryChoice chooseByShape(const aten::Invocation &op) {
                                        : chooseForMatmul(op);
 }
 
-LibraryChoice chooseLibrary(Operation *op, Libraries libraries) {
+LibraryChoice chooseLibrary(Operation *op, Libraries libraries,
+                            bool isInAttention) {
   if (isBeyondLibraries(op))
     return {false, "no library multiplies integers"};
+  if (isa<aten::Operator>(op) &&
+      aten::Invocation(op).getName().starts_with(kFlashAttention) &&
+      !isPlainFlashAttention(aten::Invocation(op)))
+    return {false, "only the CPU has this operator"};
   if (libraries != Libraries::Auto)
     return {libraries == Libraries::All, libraries == Libraries::All
                                              ? "libraries is set to all"
                                              : "libraries is set to none"};
   if (!isa<aten::Operator>(op) || findObjection(aten::Invocation(op)))
     return {true, "the compiler has no lowering for it"};
+  if (isInAttention)
+    return {false,
+            "it is part of an attention, whose scores a library would store"};
   return chooseByShape(aten::Invocation(op));
 }
 

@@ -4,6 +4,7 @@
 #define ATEN_AOT_CONVERSION_ATENTOLINALG_LIBRARIES_H
 
 #include "aten-aot/Conversion/ATenToLinalg/Passes.h"
+#include "aten-aot/Dialect/ATen/Operator.h"
 
 namespace aten_aot::lowering {
 
@@ -14,6 +15,10 @@ bool belongsToLibrary(mlir::Operation *op);
 /// Whether it multiplies integers, for which none of those has a kernel.
 bool isBeyondLibraries(mlir::Operation *op);
 
+/// Whether it is the CPU's attention, and another device's can stand in: only
+/// the backward pass reads its second result.
+bool isPlainFlashAttention(const aten::Invocation &op);
+
 struct LibraryChoice {
   bool usesLibrary;
   /// A clause, for the report.
@@ -21,7 +26,11 @@ struct LibraryChoice {
 };
 
 /// For an op that belongs to a library.
-LibraryChoice chooseLibrary(mlir::Operation *op, Libraries libraries);
+LibraryChoice chooseLibrary(mlir::Operation *op, Libraries libraries,
+                            bool isInAttention = false);
+
+/// The batched matmuls before and after a softmax.
+llvm::DenseSet<mlir::Operation *> findWrittenOutAttention(mlir::Block &block);
 
 } // namespace aten_aot::lowering
 

@@ -76,7 +76,8 @@ void StageEmitter::emitEpilogue(const Stage &contraction, Value sum,
                                 const Point &point) {
   // Tiles multiply zeros in the place of terms that are left out. That changes
   // a sum only by making a NaN of it, so those sums alone are computed again.
-  if (getYield(contraction.op.getContraction().getLhs()).getPresent() &&
+  kernel::ContractOp op = contraction.op.getContraction();
+  if (op && getYield(op.getLhs()).getPresent() &&
       !contraction.getType().isInteger()) {
     Value isNaN =
         arith::CmpFOp::create(builder, arith::CmpFPredicate::UNO, sum, sum);

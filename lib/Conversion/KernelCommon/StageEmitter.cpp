@@ -60,7 +60,9 @@ public:
     return lookup(wanted);
   }
 
-  FactorValue run(kernel::YieldOp yield) {
+  FactorValue run(kernel::YieldOp yield, Value sum) {
+    if (sum)
+      values.map(yield->getBlock()->getArguments().back(), sum);
     emitUpTo(yield);
     Value value = lookup(yield.getValue());
     return {value, yield.getPresent() ? lookup(yield.getPresent()) : nullptr};
@@ -331,8 +333,8 @@ private:
 };
 
 FactorValue StageEmitter::emitRegion(const Stage &contraction, Region &region,
-                                     const Point &point) {
-  return BodyEmitter(*this, contraction, point).run(getYield(region));
+                                     const Point &point, Value sum) {
+  return BodyEmitter(*this, contraction, point).run(getYield(region), sum);
 }
 
 Value StageEmitter::emitValue(const Stage &stage, Value value,

@@ -1,4 +1,5 @@
 aten_aot_compiler_library(AtenAOTKernelToGPU
+  AttentionEmitter.cpp
   BlockEmitter.cpp
   CombineLaunches.cpp
   FewRowsEmitter.cpp

@@ -332,8 +332,7 @@ void CombineLaunchesPass::combine(ArrayRef<Member> members) {
   builder.setLoc(builder.getFusedLoc(locations, builder.getArrayAttr(places)));
   auto launch = plan::LaunchOp::create(
       builder, ValueRange(outputs).getTypes(), kernel.getName(), inputs,
-      scalars, outputs, tasks, last.getGrain(), operations, bytes,
-      /*chained=*/false);
+      scalars, outputs, tasks, last.getGrain(), operations, bytes);
   for (auto [old, result] : llvm::zip_equal(results, launch.getResults()))
     old.replaceAllUsesWith(result);
   for (const Member &member : members)

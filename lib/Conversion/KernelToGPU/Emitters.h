@@ -29,6 +29,10 @@ void emitThreadTiles(BlockEmitter &emitter, kernel::GridOp grid,
 void emitWarpTiles(BlockEmitter &emitter, kernel::GridOp grid,
                    const IndexExpr &task);
 
+/// For a grid with a kernel.attend.
+void emitAttention(BlockEmitter &emitter, kernel::GridOp grid,
+                   const IndexExpr &task);
+
 } // namespace aten_aot::cuda
 
 #endif // ATEN_AOT_LIB_CONVERSION_KERNELTOGPU_EMITTERS_H

@@ -82,7 +82,9 @@ static void bindArguments(BlockEmitter &emitter, gpu::GPUFuncOp function,
 static void emitTask(BlockEmitter &emitter, const Variant &variant,
                      const IndexExpr &task) {
   kernel::GridOp grid = getGrid(emitter.getKernel().getFunction());
-  if (!variant.attribute && usesFragments(grid))
+  if (!grid.getOps<kernel::AttendOp>().empty())
+    emitAttention(emitter, grid, task);
+  else if (!variant.attribute && usesFragments(grid))
     emitWarpTiles(emitter, grid, task);
   else if (!variant.attribute)
     emitThreadTiles(emitter, grid, task);

@@ -1,4 +1,6 @@
 aten_aot_compiler_library(AtenAOTKernelToVector
+  AMX.cpp
+  AttentionEmitter.cpp
   DotProducts.cpp
   ExpandVectorMath.cpp
   KernelToVector.cpp

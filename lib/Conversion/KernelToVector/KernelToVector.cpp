@@ -1,5 +1,6 @@
 //===- KernelToVector.cpp - Turn each kernel into vector code -------------===//
 
+#include "AttentionEmitter.h"
 #include "LoopNest.h"
 #include "TileEmitter.h"
 #include "aten-aot/Conversion/KernelToVector/Passes.h"
@@ -36,6 +37,8 @@ static LogicalResult convertKernel(func::FuncOp function,
   };
   for (kernel::LoopsOp loops : grid.getOps<kernel::LoopsOp>())
     return emit(LoopNest(kernel, builder, loops));
+  for (kernel::AttendOp attend : grid.getOps<kernel::AttendOp>())
+    return emit(AttentionEmitter(kernel, builder, attend));
   return emit(TileEmitter(kernel, builder, grid));
 }
 

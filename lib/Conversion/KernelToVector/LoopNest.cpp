@@ -2,6 +2,7 @@
 
 #include "LoopNest.h"
 
+#include "Pieces.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace aten_aot;
@@ -67,22 +68,6 @@ void LoopNest::emitParallelLoops(Point point) {
 //===----------------------------------------------------------------------===//
 // Transposed reads
 //===----------------------------------------------------------------------===//
-
-/// Transposes a square of vectors, by interleaving its halves log2(n) times.
-static void transposeVectors(LaneBuilder &builder, LaneBuilder::Values &rows) {
-  auto size = static_cast<int64_t>(rows.size());
-  for (int64_t round = 1; round < size; round *= 2) {
-    LaneBuilder::Values next;
-    for (int64_t row : llvm::seq(size)) {
-      SmallVector<int64_t> mask;
-      for (int64_t lane : llvm::seq(size))
-        mask.push_back(row % 2 * size / 2 + lane / 2 + lane % 2 * size);
-      next.push_back(vector::ShuffleOp::create(builder, rows[row / 2],
-                                               rows[row / 2 + size / 2], mask));
-    }
-    rows = next;
-  }
-}
 
 int64_t LoopNest::getPaddedSide(size_t loop) const {
   return llvm::alignToPowerOf2(*taskTile[loop].getConstant(),

@@ -1,65 +1,19 @@
 //===- MatrixTile.cpp - The innermost loop of a contraction, on AMX -------===//
-//
-// Four tile registers hold 32x32 sums, and two hold each factor, so there is
-// one load for each product. The registers are named here and configured once
-// a call. LLVM's own allocation spills them around calls, and in LLVM 22 leaves
-// some that it uses out of the configuration.
-//
-//===----------------------------------------------------------------------===//
 
+#include "AMX.h"
 #include "TileEmitter.h"
 
 using namespace aten_aot;
 using namespace aten_aot::cpu;
+using namespace aten_aot::cpu::amx;
 using namespace aten_aot::kernel;
 using namespace mlir;
-
-/// Every register is configured for this many rows, of this many bytes.
-static constexpr int64_t kSide = 16, kRowBytes = 64;
-
-/// The first register of the sums, and of each factor.
-enum : uint8_t { kSums = 0, kLhs = 4, kRhs = 6, kRegisters = 8 };
-
-static void call(LaneBuilder &builder, const Twine &name,
-                 ArrayRef<int64_t> registers, ValueRange operands = {}) {
-  SmallVector<Value> arguments;
-  for (int64_t number : registers)
-    arguments.push_back(builder.constant(builder.getI8Type(), number));
-  llvm::append_range(arguments, operands);
-  LLVM::CallIntrinsicOp::create(
-      builder, builder.getStringAttr("llvm.x86." + name), arguments);
-}
 
 void TileEmitter::surroundTasks(function_ref<void()> emitTasks) {
   if (!instruction || !instruction->isOnTiles())
     return emitTasks();
-  // The palette, then from byte 16 each register's bytes a row, and from byte
-  // 48 its rows.
-  std::array<int8_t, 64> bytes = {1};
-  for (int number : llvm::seq<int>(kRegisters)) {
-    bytes[16 + 2 * number] = kRowBytes;
-    bytes[48 + number] = kSide;
-  }
-  Value configuration =
-      allocateScratch(builder.getI8Type(), bytes.size()).pointer;
-  LLVM::StoreOp::create(
-      builder,
-      arith::ConstantOp::create(
-          builder, DenseElementsAttr::get(
-                       VectorType::get(bytes.size(), builder.getI8Type()),
-                       ArrayRef(bytes))),
-      configuration);
-  call(builder, "ldtilecfg", {}, configuration);
-  emitTasks();
-  call(builder, "tilerelease", {});
-}
-
-/// The address of a register's first row, and the bytes to the next.
-static SmallVector<Value> locate(LaneBuilder &builder, const Buffer &buffer,
-                                 const IndexExpr &offset,
-                                 const IndexExpr &pitch) {
-  Value address = builder.getAddress(buffer, offset);
-  return {address, builder.index(pitch * getElementBytes(buffer.elementType))};
+  withTiles(builder, allocateScratch(builder.getI8Type(), kRowBytes),
+            emitTasks);
 }
 
 void TileEmitter::multiplyOnTiles(ProductOp op) {

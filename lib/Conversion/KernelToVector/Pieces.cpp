@@ -38,3 +38,30 @@ Value cpu::mapPieces(ImplicitLocOpBuilder &builder, ValueRange operands,
     return vector::ExtractOp::create(builder, pieces.back(), 0);
   return takeLanes(builder, pieces.back(), 0, width);
 }
+
+/// Shuffles are cheapest within 128 bits, or of whole such lanes. So the small
+/// squares are transposed first, by interleaving, and then trade places.
+void cpu::transposeVectors(ImplicitLocOpBuilder &builder,
+                           SmallVectorImpl<Value> &rows) {
+  int64_t size = std::ssize(rows);
+  int64_t side = std::min<int64_t>(
+      size, 128 / getElementTypeOrSelf(rows.front()).getIntOrFloatBitWidth());
+  for (int64_t round = 1; round < size; round *= 2) {
+    SmallVector<Value> next;
+    for (int64_t row : llvm::seq(size)) {
+      bool interleaves = round < side;
+      int64_t first =
+          interleaves ? row - row % side + row % side / 2 : row & ~round;
+      SmallVector<int64_t> mask;
+      for (int64_t lane : llvm::seq(size))
+        mask.push_back(interleaves ? lane - lane % side + row % 2 * side / 2 +
+                                         lane % side / 2 + lane % 2 * size
+                                   : ((lane & ~round) | (row & round)) +
+                                         (lane & round ? size : 0));
+      next.push_back(vector::ShuffleOp::create(
+          builder, rows[first], rows[first + (interleaves ? side / 2 : round)],
+          mask));
+    }
+    rows = next;
+  }
+}

@@ -14,6 +14,10 @@ mapPieces(mlir::ImplicitLocOpBuilder &builder, mlir::ValueRange operands,
           int64_t lanes,
           llvm::function_ref<mlir::Value(mlir::ValueRange)> function);
 
+/// Transposes a square of vectors, whose side is a power of two.
+void transposeVectors(mlir::ImplicitLocOpBuilder &builder,
+                      llvm::SmallVectorImpl<mlir::Value> &rows);
+
 } // namespace aten_aot::cpu
 
 #endif // ATEN_AOT_LIB_CONVERSION_KERNELTOVECTOR_PIECES_H

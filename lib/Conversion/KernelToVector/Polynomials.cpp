@@ -25,6 +25,14 @@ static constexpr auto kLn2Low =
     static_cast<float>(std::numbers::ln2 - kLn2High);
 static constexpr int32_t kMantissaBits = 23;
 static constexpr int32_t kExponentBias = 127;
+/// For arguments of up to ln 2 / 2 in size.
+static constexpr float kExpSeries[] = {0.00138146256F,
+                                       0.00836873706F,
+                                       0.041668389F,
+                                       0.166665211F,
+                                       0.49999994F,
+                                       1,
+                                       1};
 
 namespace {
 /// Shorthand for arithmetic on one type of vector.
@@ -113,9 +121,7 @@ Value cpu::buildExp(ImplicitLocOpBuilder &builder, Value x,
   Value n = f.apply<arith::SubFOp>(shifted, f.number(kRounder));
   reduced = f.fma(n, f.number(-kLn2High), reduced);
   reduced = f.fma(n, f.number(-kLn2Low), reduced);
-  Value result =
-      f.polynomial(reduced, {0.00138146256F, 0.00836873706F, 0.041668389F,
-                             0.166665211F, 0.49999994F, 1, 1});
+  Value result = f.polynomial(reduced, kExpSeries);
   if (vectorBits == 512) {
     result = scaleWithAVX512(f, result, n);
   } else {
@@ -135,6 +141,22 @@ Value cpu::buildExp(ImplicitLocOpBuilder &builder, Value x,
         f.multiply(result, f.apply<arith::BitcastOp>(f.type, first)), second);
   }
   return f.choose(x, Predicate::OLT, kZeroBelow, f.number(0), result);
+}
+
+Value cpu::buildSmallExp(ImplicitLocOpBuilder &builder, Value x) {
+  Floats f(builder, x);
+  // There n is -127, and 2^n has the bits of 0.
+  constexpr float kLowest = -88;
+  constexpr float kRounder = 1.5F * (1 << kMantissaBits) + kExponentBias;
+  x = f.choose(x, Predicate::OLT, kLowest, f.number(kLowest), x);
+  Value shifted =
+      f.fma(x, f.number(std::numbers::log2e_v<float>), f.number(kRounder));
+  Value n = f.apply<arith::SubFOp>(shifted, f.number(kRounder));
+  Value reduced = f.fma(n, f.number(-std::numbers::ln2_v<float>), x);
+  Value power = f.apply<arith::ShLIOp>(
+      f.apply<arith::BitcastOp>(f.integers, shifted), f.integer(kMantissaBits));
+  return f.multiply(f.polynomial(reduced, kExpSeries),
+                    f.apply<arith::BitcastOp>(f.type, power));
 }
 
 /// Near 0 the subtraction would cancel, so Taylor's series serves there.

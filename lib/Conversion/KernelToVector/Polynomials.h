@@ -14,6 +14,9 @@ namespace aten_aot::cpu {
 
 mlir::Value buildExp(mlir::ImplicitLocOpBuilder &builder, mlir::Value x,
                      unsigned vectorBits);
+/// A faster one for a softmax's weights. It takes no argument above 88, and may
+/// give 0 for a subnormal result.
+mlir::Value buildSmallExp(mlir::ImplicitLocOpBuilder &builder, mlir::Value x);
 mlir::Value buildExpm1(mlir::ImplicitLocOpBuilder &builder, mlir::Value x,
                        unsigned vectorBits);
 mlir::Value buildLog(mlir::ImplicitLocOpBuilder &builder, mlir::Value x,

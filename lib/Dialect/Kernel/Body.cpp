@@ -234,7 +234,9 @@ public:
     return lookup(getElement(op));
   }
 
-  FactorValue run(kernel::YieldOp yield) {
+  FactorValue run(kernel::YieldOp yield, Value number) {
+    if (number)
+      values.map(yield->getBlock()->getArguments().back(), number);
     copyUpTo(yield);
     Value value = lookup(yield.getValue());
     return {value, yield.getPresent() ? lookup(yield.getPresent()) : nullptr,
@@ -324,10 +326,10 @@ private:
   IndexEvaluator evaluator;
 };
 
-FactorValue Body::inlineFactor(Region &factor, IndexRange loops,
-                               Reader reader) {
+FactorValue Body::inlineFactor(Region &factor, IndexRange loops, Reader reader,
+                               Value number) {
   return Inliner(*this, cast<ComputeOp>(factor.getParentOp()), loops, reader)
-      .run(getYield(factor));
+      .run(getYield(factor), number);
 }
 
 Value Body::inlineElement(ComputeOp op, IndexRange loops, Reader reader) {

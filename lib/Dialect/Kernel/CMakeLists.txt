@@ -1,4 +1,6 @@
 aten_aot_compiler_library(AtenAOTKernel
+  Attention.cpp
+  AttentionKernel.cpp
   Axis.cpp
   Body.cpp
   CPULoops.cpp

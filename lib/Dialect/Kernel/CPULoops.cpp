@@ -99,12 +99,6 @@ LogicalResult cpu::verifyLoops(const Kernel &kernel, CPULoopsAttr schedule) {
     return emitMisfit(kernel)
            << "its vector_loop is " << *schedule.getVectorLoop()
            << ", and the kernel has " << loops << " loops";
-  if (kernel.isBlocked() &&
-      (schedule.getTile()[0] != 1 || schedule.getVectorLoop() == 0 ||
-       schedule.getTransposeLoop() == 0 || schedule.getStreamingStores()))
-    return emitMisfit(kernel)
-           << "the kernel is in a chain, so a task covers one iteration of "
-              "loop 0, and its results stay in the cache";
   if (schedule.getPrefetch() &&
       (schedule.getVectorLoop() != loops - 1 || kernel.getNumParallel() == 0))
     return emitMisfit(kernel)

@@ -21,8 +21,9 @@ static Value getYielded(GenericOp op) {
 std::optional<Combiner> aten_aot::getCombiner(ComputeOp compute) {
   GenericOp op = compute.getGeneric();
   if (!op)
-    return compute.getContraction().getSumType().isInteger() ? Combiner::addi
-                                                             : Combiner::addf;
+    return getElementTypeOrSelf(compute.getResult()).isInteger()
+               ? Combiner::addi
+               : Combiner::addf;
   Operation *last = getYielded(op).getDefiningOp();
   if (!last || last->getNumOperands() != 2 ||
       last->getOperand(0) != op.getRegionOutputArgs()[0])
@@ -56,8 +57,7 @@ Operation *aten_aot::getElementEnd(GenericOp op) {
 SmallVector<unsigned> aten_aot::getResultLoops(ComputeOp compute) {
   GenericOp op = compute.getGeneric();
   if (!op)
-    return llvm::to_vector_of<unsigned>(
-        compute.getContraction().getResultLoops());
+    return llvm::to_vector_of<unsigned>(compute.getResultLoops());
   AffineMap map = op.getMatchingIndexingMap(op.getDpsInitOperand(0));
   return llvm::map_to_vector(map.getResults(), [](AffineExpr expr) {
     return cast<AffineDimExpr>(expr).getPosition();
@@ -66,7 +66,7 @@ SmallVector<unsigned> aten_aot::getResultLoops(ComputeOp compute) {
 
 Indices aten_aot::getLoopsAt(ComputeOp op, IndexRange resultIndices) {
   Indices loops(op.getGeneric() ? op.getGeneric().getNumLoops()
-                                : op.getContraction().getStaticSizes().size());
+                                : op.getStaticSizes().size());
   for (auto [loop, index] : llvm::zip_equal(getResultLoops(op), resultIndices))
     loops[loop] = index;
   return loops;
@@ -76,7 +76,7 @@ Shape aten_aot::getLoopSizes(IndexContext &context, ComputeOp compute) {
   GenericOp op = compute.getGeneric();
   if (!op)
     return llvm::map_to_vector<4>(
-        compute.getContraction().getMixedSizes(),
+        compute.getMixedSizes(),
         [&](OpFoldResult size) { return asSize(parseIndex(context, size)); });
   SmallVector<std::optional<IndexExpr>> sizes(op.getNumLoops());
   // The result comes last, and before it any operand that only gives sizes.
@@ -95,7 +95,7 @@ Shape aten_aot::getLoopSizes(IndexContext &context, ComputeOp compute) {
 
 double aten_aot::getBodyCost(ComputeOp op) {
   constexpr double kExpensiveOp = 10, kMultiplyAdd = 2;
-  double cost = isContraction(op) ? kMultiplyAdd : 0;
+  double cost = op.getGeneric() ? 0 : kMultiplyAdd;
   op->walk([&](Operation *nested) {
     if (nested == op || isIndexArithmetic(nested) ||
         nested->getNumOperands() == 0 ||
@@ -192,7 +192,7 @@ IndexExpr IndexEvaluator::evaluate(Value index) {
     Operation *owner = leaf.getParentBlock()->getParentOp();
     if (!owner || !op->isAncestor(owner))
       return parseIndex(context, leaf);
-    if (auto loop = dyn_cast<BlockArgument>(leaf); loop && isContraction(op))
+    if (auto loop = dyn_cast<BlockArgument>(leaf); loop && !op.getGeneric())
       return loops[loop.getArgNumber()];
     return replacements[leaf] = dataDependent(leaf);
   });

@@ -177,9 +177,9 @@ static SmallVector<OpFoldResult> getMixedShape(Value tensor) {
   Operation *op = getDestination(tensor).getDefiningOp();
   if (auto empty = dyn_cast_if_present<tensor::EmptyOp>(op))
     return empty.getMixedSizes();
-  if (auto contraction = dyn_cast_if_present<kernel::ContractOp>(op)) {
-    SmallVector<OpFoldResult> sizes = contraction.getMixedSizes();
-    return llvm::map_to_vector(contraction.getResultLoops(),
+  if (auto product = dyn_cast_if_present<ComputeOp>(op)) {
+    SmallVector<OpFoldResult> sizes = product.getMixedSizes();
+    return llvm::map_to_vector(product.getResultLoops(),
                                [&](int64_t loop) { return sizes[loop]; });
   }
   if (auto input = dyn_cast_if_present<aten::InputOp>(op))

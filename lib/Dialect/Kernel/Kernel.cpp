@@ -26,7 +26,7 @@ std::pair<SmallVector<int64_t>, unsigned>
 aten_aot::getKernelLoops(ComputeOp stage) {
   if (GenericOp generic = stage.getGeneric())
     return {generic.getStaticLoopRanges(), generic.getNumParallelLoops()};
-  ArrayRef<int64_t> sizes = stage.getContraction().getStaticSizes();
+  ArrayRef<int64_t> sizes = stage.getStaticSizes();
   auto isLoop = [](int64_t size) { return size != 1; };
   return {llvm::filter_to_vector(sizes, isLoop),
           llvm::count_if(sizes.take_front(kFirstReduced), isLoop)};
@@ -34,9 +34,9 @@ aten_aot::getKernelLoops(ComputeOp stage) {
 
 SmallVector<unsigned> aten_aot::getKernelResultLoops(ComputeOp stage) {
   SmallVector<unsigned> loops = getResultLoops(stage);
-  if (kernel::ContractOp contraction = stage.getContraction())
+  if (!stage.getGeneric())
     for (unsigned &loop : loops)
-      loop -= llvm::count(contraction.getStaticSizes().take_front(loop), 1);
+      loop -= llvm::count(stage.getStaticSizes().take_front(loop), 1);
   return loops;
 }
 
@@ -141,9 +141,9 @@ IndexExpr Kernel::getResultOffset(const Stage &stage, IndexRange point) const {
 
 Indices Kernel::getOwnLoops(const Stage &stage, IndexRange point) const {
   Indices own(point);
-  if (kernel::ContractOp contraction = stage.op.getContraction()) {
+  if (!stage.op.getGeneric()) {
     own.resize(loops.size());
-    for (auto [loop, size] : llvm::enumerate(contraction.getStaticSizes()))
+    for (auto [loop, size] : llvm::enumerate(stage.op.getStaticSizes()))
       if (size == 1)
         own.insert(own.begin() + loop, IndexExpr());
   }
@@ -225,6 +225,19 @@ static IndexExpr sumProducts(ArrayRef<Shape> products) {
 IndexExpr Kernel::countOperations() const {
   SmallVector<Shape> counts;
   for (const Stage &stage : stages) {
+    if (kernel::AttentionOp op = stage.op.getAttention()) {
+      // Backward, there are three products as wide as a key, and two as a
+      // value.
+      auto widths = static_cast<int64_t>(
+          op.isBackward() ? 3 * op.getKeyWidth() + 2 * op.getValueWidth()
+                          : op.getKeyWidth() + op.getValueWidth());
+      Indices own = getOwnLoops(stage, loops);
+      Shape &factors = counts.emplace_back(Shape{2 * widths});
+      for (size_t loop : std::array<size_t, 3>{kBatch, kQuery, kKey})
+        if (const Atom *atom = own[loop].getAtom())
+          factors.push_back(atom->lhs);
+      continue;
+    }
     int64_t count = isContraction(stage.op) ? 2 : 0;
     stage.op->walk([&](Operation *op) {
       if (isFloatOperation(op))

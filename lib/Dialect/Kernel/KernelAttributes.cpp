@@ -117,6 +117,16 @@ static LogicalResult verifyInstruction(EmitError emitError, StringAttr name) {
                      << llvm::join(names, ", ") << ", got " << name;
 }
 
+LogicalResult KeyBlocksAttr::verify(EmitError emitError, StringAttr instruction,
+                                    int64_t queries, int64_t keys) {
+  if (failed(verifyInstruction(emitError, instruction)))
+    return failure();
+  return Checker(emitError)
+      .range("queries", queries, 16, 1024)
+      .require(queries % 16 == 0, "queries to be a multiple of 16")
+      .powerOfTwo("keys", keys, 16, 1024);
+}
+
 LogicalResult TiledAttr::verify(EmitError emitError, StringAttr instruction,
                                 DenseI64ArrayAttr block, DenseI64ArrayAttr tile,
                                 int64_t unroll, bool, int64_t stages, bool,

@@ -30,7 +30,7 @@ KernelDialect::verifyOperationAttribute(Operation *op,
                                         NamedAttribute attribute) {
   bool isStage = isa<ComputeOp>(op) && op->getNumResults() == 1 &&
                  isa<RankedTensorType>(op->getResultTypes()[0]);
-  bool isGeneric = isStage && !isContraction(op);
+  bool isGeneric = isStage && isa<linalg::GenericOp>(op);
   auto ordersResult = [&](DenseI64ArrayAttr order) {
     return std::ranges::is_permutation(
         order.asArrayRef(),
@@ -38,15 +38,17 @@ KernelDialect::verifyOperationAttribute(Operation *op,
             llvm::seq(cast<ShapedType>(op->getResultTypes()[0]).getRank())));
   };
   constexpr StringLiteral kGeneric = "a linalg.generic";
-  constexpr StringLiteral kStage = "a linalg.generic or a kernel.contract";
+  constexpr StringLiteral kStage =
+      "a linalg.generic, a kernel.contract or a kernel.attention";
   return AttributeVerifier(op, attribute)
       .allow<TargetAttrHelper>(isa<ModuleOp>(op), "a module",
                                "a #kernel.cpu or a #kernel.cuda",
                                llvm::IsaPred<Target>)
       .allow<ScheduleAttrHelper>(
           isKernel(op), "a kernel",
-          "a #kernel.cpu_loops, #kernel.gpu_loops or #kernel.tiled",
-          llvm::IsaPred<CPULoopsAttr, GPULoopsAttr, TiledAttr>)
+          "a #kernel.cpu_loops, #kernel.gpu_loops, #kernel.tiled or "
+          "#kernel.key_blocks",
+          llvm::IsaPred<CPULoopsAttr, GPULoopsAttr, TiledAttr, KeyBlocksAttr>)
       .allow<EstimateAttrHelper>(false, "a kernel's integer argument")
       .allow<DimOrderAttrHelper>(isStage, kStage,
                                  "a permutation of the result's dimensions",
@@ -56,7 +58,6 @@ KernelDialect::verifyOperationAttribute(Operation *op,
       .allow<StoredAttrHelper>(isGeneric, kGeneric)
       .allow<DeviationsAttrHelper>(isGeneric, kGeneric)
       .allow<StreamedAttrHelper>(isGeneric, kGeneric)
-      .allow<ChainAttrHelper>(isStage, kStage, "an integer")
       .allow<HashAttrHelper>(isStage, kStage, "an integer")
       .finish();
 }

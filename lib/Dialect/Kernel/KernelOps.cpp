@@ -2,6 +2,7 @@
 
 #include "aten-aot/Dialect/Kernel/KernelOps.h"
 
+#include "aten-aot/Dialect/Kernel/Attention.h"
 #include "mlir/Interfaces/ViewLikeInterface.h"
 
 using namespace aten_aot;
@@ -18,7 +19,23 @@ void KernelDialect::addContractionOps() {
       >();
 }
 
-static LogicalResult verifyShape(ContractOp op) {
+ArrayRef<int64_t> ComputeOp::getStaticSizes() const {
+  return getAttention() ? getAttention().getStaticSizes()
+                        : getContraction().getStaticSizes();
+}
+
+SmallVector<OpFoldResult> ComputeOp::getMixedSizes() const {
+  return getAttention() ? getAttention().getMixedSizes()
+                        : getContraction().getMixedSizes();
+}
+
+ArrayRef<int64_t> ComputeOp::getResultLoops() const {
+  return getAttention() ? getAttention().getResultLoops()
+                        : getContraction().getResultLoops();
+}
+
+template <typename Op>
+static LogicalResult verifyShape(Op op) {
   ArrayRef<int64_t> sizes = op.getStaticSizes();
   if (failed(verifyListOfOperandsOrIntegers(op, "size", sizes.size(), sizes,
                                             op.getSizes())))
@@ -47,15 +64,27 @@ static LogicalResult verifyShape(ContractOp op) {
   return success();
 }
 
+/// `number` is null, or the type of an argument after the loops.
+static LogicalResult verifyBlock(Operation *op, Region &region, StringRef name,
+                                 size_t loops, Type number = nullptr) {
+  SmallVector<Type> types(loops, IndexType::get(op->getContext()));
+  if (number)
+    types.push_back(number);
+  if (!llvm::equal(region.getArgumentTypes(), types))
+    return op->emitOpError("expected the ")
+           << name << " to take " << loops << " indices"
+           << (number ? " and a sum" : "");
+  if (!isa<YieldOp>(region.front().back()))
+    return op->emitOpError("expected the ")
+           << name << " to end in kernel.yield";
+  return success();
+}
+
 static LogicalResult verifyRegion(ContractOp op, Region &region, StringRef name,
                                   size_t loops) {
-  if (region.getNumArguments() != loops ||
-      !llvm::all_of(region.getArgumentTypes(), llvm::IsaPred<IndexType>))
-    return op.emitOpError("expected the ")
-           << name << " to take " << loops << " indices";
-  auto yield = dyn_cast<YieldOp>(region.front().back());
-  if (!yield)
-    return op.emitOpError("expected the ") << name << " to end in kernel.yield";
+  if (failed(verifyBlock(op, region, name, loops)))
+    return failure();
+  YieldOp yield = getYield(region);
   if (yield.getPresent() && &region != &op.getLhs())
     return yield.emitOpError("expected a condition only in the lhs");
   for (Operation &nested : region.front())
@@ -96,6 +125,47 @@ LogicalResult ContractOp::verifyRegions() {
   if (getProductType(*this) != getSumType())
     return emitOpError("expected sums in i32 of two integers, or a scale");
   return success();
+}
+
+static LogicalResult verifyRegion(AttentionOp op, Region &region,
+                                  StringRef name) {
+  bool takesSum = &region == &op.getScore() || &region == &op.getSlope();
+  if (failed(verifyBlock(op, region, name, kAttentionLoops,
+                         takesSum ? op.getSumType() : nullptr)))
+    return failure();
+  YieldOp yield = getYield(region);
+  Type type = yield.getValue().getType();
+  if (yield.getPresent() || yield.getRange())
+    return yield.emitOpError("expected no condition or range in an attention");
+  if (&region == &op.getVisible())
+    return type.isInteger(1)
+               ? success()
+               : yield.emitOpError("expected visible to be an i1");
+  if (type == op.getSumType() ||
+      (!takesSum && !type.isInteger() && type.getIntOrFloatBitWidth() >= 16 &&
+       holdsExactly(op.getSumType(), type)))
+    return success();
+  return yield.emitOpError("expected the ")
+         << name << (takesSum ? " to be " : " to widen to ") << op.getSumType()
+         << ", got " << type;
+}
+
+LogicalResult AttentionOp::verifyRegions() {
+  if (getStaticSizes().size() != kAttentionLoops)
+    return emitOpError("expected the sizes of a batch, a row, a column, the "
+                       "queries, the keys and a depth");
+  if (failed(verifyShape(*this)))
+    return failure();
+  constexpr std::array<StringLiteral, 7> kNames = {
+      "query", "key", "value", "score", "visible", "gradient", "slope"};
+  for (auto [region, name] : llvm::zip_equal((*this)->getRegions(), kNames))
+    if (!region.empty() && failed(verifyRegion(*this, region, name)))
+      return failure();
+  if (getGradient().empty() != getSlope().empty() ||
+      (isBackward() && !getParts()))
+    return emitOpError("expected a gradient, a slope and parts together");
+  IndexContext context;
+  return Attention::describe(context, *this).verifySizes(*this);
 }
 
 bool aten_aot::holdsExactly(Type wide, Type narrow) {

@@ -2,6 +2,7 @@
 
 #include "aten-aot/Dialect/Kernel/Schedules.h"
 
+#include "aten-aot/Dialect/Kernel/AttentionKernel.h"
 #include "aten-aot/Dialect/Kernel/CPULoops.h"
 #include "aten-aot/Dialect/Kernel/ContractionKernel.h"
 #include "aten-aot/Dialect/Kernel/GPUVariants.h"
@@ -20,6 +21,13 @@ InFlightDiagnostic aten_aot::emitMisfit(const Kernel &kernel) {
 
 LogicalResult aten_aot::verifySchedule(Kernel &kernel, Target target,
                                        Attribute schedule) {
+  std::optional<AttentionKernel> attention =
+      AttentionKernel::match(kernel, target);
+  if (attention.has_value() != isa<KeyBlocksAttr>(schedule))
+    return emitMisfit(kernel) << "#kernel.key_blocks is for a kernel with an "
+                                 "attention, which takes no other";
+  if (attention)
+    return attention->verify(cast<KeyBlocksAttr>(schedule));
   if (auto tiled = dyn_cast<TiledAttr>(schedule))
     return verifyTiled(kernel, target, tiled);
   if (auto loops = dyn_cast<CPULoopsAttr>(schedule)) {
@@ -69,6 +77,7 @@ static StringRef getName(Kernel &kernel, GPULoopsAttr schedule) {
 
 StringRef aten_aot::getScheduleName(Kernel &kernel, Attribute schedule) {
   return llvm::TypeSwitch<Attribute, StringRef>(schedule)
+      .Case([](KeyBlocksAttr) { return "attention"; })
       .Case([](TiledAttr) { return "contraction"; })
       .Case<CPULoopsAttr, GPULoopsAttr>(
           [&](auto loops) { return getName(kernel, loops); });

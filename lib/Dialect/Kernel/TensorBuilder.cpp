@@ -88,6 +88,17 @@ GenericOp TensorBuilder::generic(IndexRange loopSizes,
   return op;
 }
 
+std::unique_ptr<Block> TensorBuilder::region(IndexRange sizes,
+                                             FactorFn factor) {
+  Body body(getLoc(), context, sizes, /*isFactor=*/true);
+  FactorValue result = factor(body, body.loops);
+  bool hasRange = result.range && result.range != result.value.getType();
+  kernel::YieldOp::create(body, getLoc(), result.value, result.present,
+                          hasRange ? TypeAttr::get(result.range) : nullptr);
+  eraseDeadOps(*body.block);
+  return std::move(body.block);
+}
+
 kernel::ContractOp TensorBuilder::contract(IndexRange loopSizes,
                                            ArrayRef<unsigned> resultLoops,
                                            Type sumType, FactorFn lhs,
@@ -95,19 +106,10 @@ kernel::ContractOp TensorBuilder::contract(IndexRange loopSizes,
                                            FactorFn scale) {
   Shape sizes = llvm::map_to_vector<4>(loopSizes, asSize);
   // The regions come first, since they may build the tensors that they read.
-  auto buildRegion = [&](FactorFn factor, IndexRange own) {
-    Body body(getLoc(), context, own, /*isFactor=*/true);
-    FactorValue result = factor(body, body.loops);
-    bool hasRange = result.range && result.range != result.value.getType();
-    kernel::YieldOp::create(body, getLoc(), result.value, result.present,
-                            hasRange ? TypeAttr::get(result.range) : nullptr);
-    eraseDeadOps(*body.block);
-    return std::move(body.block);
-  };
   std::array blocks = {
-      buildRegion(lhs, sizes), buildRegion(rhs, sizes),
-      mask ? buildRegion(mask, IndexRange(sizes).take_front(kColumn)) : nullptr,
-      scale ? buildRegion(scale, sizes) : nullptr};
+      region(sizes, lhs), region(sizes, rhs),
+      mask ? region(IndexRange(sizes).take_front(kColumn), mask) : nullptr,
+      scale ? region(sizes, scale) : nullptr};
 
   auto [staticSizes, dynamicSizes] =
       decomposeMixedValues(buildMixedIndices(*this, getLoc(), sizes));
@@ -117,9 +119,9 @@ kernel::ContractOp TensorBuilder::contract(IndexRange loopSizes,
   auto op = kernel::ContractOp::create(
       *this, RankedTensorType::get(shape, sumType), dynamicSizes, staticSizes,
       llvm::to_vector_of<int64_t>(resultLoops), /*panel=*/nullptr);
-  for (auto [region, block] : llvm::zip_equal(op->getRegions(), blocks))
+  for (auto [place, block] : llvm::zip_equal(op->getRegions(), blocks))
     if (block)
-      region.push_back(block.release());
+      place.push_back(block.release());
   return op;
 }
 

@@ -102,10 +102,10 @@ static LogicalResult verifyScalarOps(ComputeOp op, Operation *replace) {
         isa<tensor::ExtractOp, linalg::IndexOp, linalg::YieldOp,
             kernel::YieldOp, scf::YieldOp, cf::AssertOp>(nested) ||
         (isa<scf::IfOp>(nested) && nested->getNumResults() == 1) ||
-        (!isContraction(op) && isCountedLoop(nested)))
+        (op.getGeneric() && isCountedLoop(nested)))
       return success();
     return nested->emitError("expected scalar arithmetic in a ")
-           << (isContraction(op) ? "contraction" : "generic") << ", got "
+           << (op.getGeneric() ? "generic" : "contraction") << ", got "
            << nested->getName();
   });
   return failure(walked.wasInterrupted());
@@ -148,8 +148,8 @@ static LogicalResult verifyBody(func::FuncOp function,
     if (auto generic = dyn_cast<GenericOp>(op);
         generic && failed(verifyGeneric(generic)))
       return failure();
-    if (auto contraction = dyn_cast<kernel::ContractOp>(op);
-        contraction && failed(verifyScalarOps(contraction, nullptr)))
+    if (isa<kernel::ContractOp, kernel::AttentionOp>(op) &&
+        failed(verifyScalarOps(cast<ComputeOp>(op), nullptr)))
       return failure();
   }
   return success();
@@ -194,8 +194,8 @@ LogicalResult aten_aot::verifyHostFunction(func::FuncOp function, Needs needs) {
       for (Value input : generic.getInputs())
         if (!input.getDefiningOp<tensor::EmptyOp>())
           tensors.push_back(input);
-    } else if (auto contraction = dyn_cast<kernel::ContractOp>(op)) {
-      tensors = getReadTensors(contraction);
+    } else if (auto product = dyn_cast<ComputeOp>(op)) {
+      tensors = getReadTensors(product);
     } else if (auto allocate = dyn_cast<aten::AllocateOp>(op)) {
       tensors.push_back(allocate.getSource());
     } else if (auto write = dyn_cast<aten::WriteOp>(op)) {
@@ -286,6 +286,15 @@ static LogicalResult verifyKernel(func::FuncOp kernel) {
   auto *reduction =
       llvm::find_if(stages, [](ComputeOp op) { return getCombiner(op); });
   ComputeOp widest = reduction == stages.end() ? stages.front() : *reduction;
+  for (ComputeOp op : stages)
+    if (auto attention = op.getAttention();
+        attention && llvm::any_of(stages, [&](ComputeOp other) {
+          return other != op && (getCombiner(other) || attention.getParts() ||
+                                 getKernelLoops(other).first.size() >
+                                     getKernelLoops(op).second);
+        }))
+      return op.emitError("expected only elementwise stages beside an "
+                          "attention, and none if it has parts");
   return success(llvm::all_of(stages, [&](ComputeOp op) {
     return succeeded(verifyStage(op, widest));
   }));
@@ -301,7 +310,7 @@ LogicalResult aten_aot::verifyKernels(ModuleOp module) {
       continue;
     }
     for (Operation &op : function.getOps())
-      if (isa<aten::Operator, linalg::LinalgOp, kernel::ContractOp>(op))
+      if (isa<aten::Operator, linalg::LinalgOp, ComputeOp>(op))
         return op.emitError("expected all computation to be in kernels; run "
                             "--fuse-elementwise first");
   }

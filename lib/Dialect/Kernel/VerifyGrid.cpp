@@ -6,6 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "aten-aot/Dialect/Kernel/AttentionKernel.h"
 #include "aten-aot/Dialect/Kernel/CPULoops.h"
 #include "aten-aot/Dialect/Kernel/GPUTiles.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -428,6 +429,8 @@ LogicalResult aten_aot::verifyGrid(Kernel &kernel, Target target) {
   if (failed(require(grid, grid.getThreads().has_value() == !target.getCPU(),
                      "a number of threads on a GPU, and none on a CPU")))
     return failure();
+  if (auto attention = AttentionKernel::match(kernel, target))
+    return attention->verify(grid);
   GridVerifier verifier(kernel, target, grid);
   return failure(
       grid.getBody()

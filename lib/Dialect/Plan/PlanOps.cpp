@@ -42,7 +42,6 @@ LogicalResult PlanDialect::verifyOperationAttribute(Operation *op,
       .allow<KernelAttrHelper>(isFunction, "a function")
       .allow<InitAttrHelper>(isFunction && !isKernel,
                              "a function that is no kernel")
-      .allow<ScratchAttrHelper>(isa<AllocOp>(op), "a plan.alloc")
       .allow<ScheduleAttrHelper>(isKernel, "a kernel", "a string")
       .allow<ThreadsAttrHelper>(isKernel, "a kernel", "a positive i64",
                                 aten_aot::isI64AtLeast<1>)

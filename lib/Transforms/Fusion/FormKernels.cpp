@@ -31,7 +31,6 @@ private:
   SymbolTable &symbols;
   unsigned &kernelCount;
   IndexContext context;
-  llvm::MapVector<Attribute, SmallVector<plan::LaunchOp>> chains;
   /// Applied at the end, since groups refer to the generics' results.
   SmallVector<std::pair<Value, Value>> replacements;
 };
@@ -79,28 +78,10 @@ void KernelFormer::launch(KernelGroup &group, plan::ScatterOp scatter) {
   auto op = plan::LaunchOp::create(builder, ValueRange(buffers).getTypes(),
                                    name, kernel.inputs, kernel.scalars, buffers,
                                    /*tasks=*/Value(), /*grain=*/Value(),
-                                   /*operations=*/Value(), /*bytes=*/Value(),
-                                   /*chained=*/false);
+                                   /*operations=*/Value(), /*bytes=*/Value());
   op->setLoc(builder.getFusedLoc(op.getLoc(), builder.getArrayAttr(places)));
   for (auto [output, result] : llvm::zip_equal(kernel.outputs, op.getResults()))
     replacements.emplace_back(output, result);
-  if (Attribute chain = group.getChain())
-    chains[chain].push_back(op);
-}
-
-/// Makes launches run block by block, if only the last has results for others.
-static void linkChain(ArrayRef<plan::LaunchOp> launches) {
-  auto isLink = [&](Operation *op) { return llvm::is_contained(launches, op); };
-  for (plan::LaunchOp launch : launches.drop_back())
-    if (!llvm::all_of(launch->getUsers(), isLink))
-      return;
-  for (plan::LaunchOp launch : launches.drop_back()) {
-    launch->moveBefore(launches.back());
-    launch.setChained(true);
-    for (Value buffer : launch.getOutputs())
-      buffer.getDefiningOp()->setAttr(plan::kScratchAttr,
-                                      launch.getChainedAttr());
-  }
 }
 
 void KernelFormer::run() {
@@ -128,8 +109,6 @@ void KernelFormer::run() {
     before.replaceAllUsesWith(after);
   eraseDeadOps(block);
   resolveAllocations(context, block);
-  for (auto &[_, launches] : chains)
-    linkChain(launches);
 }
 
 namespace {

@@ -59,17 +59,13 @@ bool KernelGroup::isScatter() const {
 }
 
 const KernelGroup::Member *KernelGroup::getContraction() const {
-  return isContraction(members.front().op) ? &members.front() : nullptr;
+  return members.front().op.getGeneric() ? nullptr : &members.front();
 }
 
 bool KernelGroup::isStreamed() const {
   return llvm::any_of(members, [](const Member &member) {
     return member.op->hasAttr(kStreamedAttr);
   });
-}
-
-Attribute KernelGroup::getChain() const {
-  return members.front().op->getAttr(kChainAttr);
 }
 
 const KernelGroup::Member *KernelGroup::getWriter(Value tensor) const {
@@ -181,10 +177,10 @@ static bool canStreamTogether(ArrayRef<KernelGroup::Member> members) {
 }
 
 void KernelGroup::splitAtDivisions() {
-  if (hasScan(members))
+  if (hasScan(members) || members.front().op.getAttention())
     return;
-  // Tiles and blocks rely on the parallel loops as they are.
-  bool keepsParallel = getContraction() || getChain();
+  // Tiles rely on the parallel loops as they are.
+  bool keepsParallel = getContraction();
   // Terms that one instruction takes together stay in one loop.
   if (getContraction() &&
       members.front().op.getContraction().getPanelTerms() > 1)
@@ -263,7 +259,7 @@ void KernelGroup::arrangeLoops() {
   Loops parallel = loops;
   llvm::erase_if(parallel, [&](const Atom *loop) { return isReduced(loop); });
   for (Loops *list : {&parallel, &reduced}) {
-    if (getContraction() || getChain())
+    if (getContraction())
       break;
     IndexExpr guide = getLargestAccess([&](const IndexExpr &offset) {
       return llvm::all_of(
@@ -274,9 +270,9 @@ void KernelGroup::arrangeLoops() {
   }
   loops = parallel;
   loops.append(reduced);
-  if (estimateIterations() == 0)
+  if (estimateIterations() == 0 || members.front().op.getAttention())
     return;
-  size_t kept = getContraction() ? parallel.size() : getChain() ? 1 : 0;
+  size_t kept = getContraction() ? parallel.size() : 0;
   for (size_t position = loops.size(); position > kept + 1; --position)
     mergeLoops(loops[position - 2], loops[position - 1]);
 }
@@ -370,7 +366,9 @@ void KernelGroup::addMembers(const KernelGroup &other) {
 bool KernelGroup::addEpilogue(KernelGroup other, Value tensor) {
   const Member *writer = getWriter(tensor);
   std::optional<Loops> theirs = getDenseLoops(other.getOffsetIn(tensor));
+  kernel::AttentionOp attention = members.front().op.getAttention();
   if (!writer || !other.reduced.empty() || !theirs ||
+      (attention && attention.getParts()) ||
       theirs->size() != other.loops.size() ||
       other.members.front().op->isBeforeInBlock(members.front().op))
     return false;
@@ -404,7 +402,7 @@ KernelGroup::merge(KernelGroup first, KernelGroup second, Value tensor) {
   if (first.members.size() + second.members.size() > kMaxMembers ||
       first.cost + second.cost > kMaxCost || first.estimateIterations() == 0 ||
       second.estimateIterations() == 0 || first.isScatter() ||
-      second.isScatter() || first.getChain() != second.getChain())
+      second.isScatter())
     return std::nullopt;
   if (second.getContraction())
     std::swap(first, second);

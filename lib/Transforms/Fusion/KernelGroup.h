@@ -56,10 +56,9 @@ public:
   }
   /// The updates of a scatter are always alone in their group.
   bool isScatter() const;
-  /// The contraction, whose loops are then the group's in their own order.
+  /// The contraction or attention, whose loops are then the group's in their
+  /// own order.
   const Member *getContraction() const;
-  /// Null unless the first loop runs over the blocks of a chain.
-  mlir::Attribute getChain() const;
   bool spansReducedLoops(const Member &member) const;
   const Member *getWriter(mlir::Value tensor) const;
   /// Whether the member's result is used outside the group.

@@ -2,6 +2,7 @@
 
 #include "OutlineKernel.h"
 
+#include "aten-aot/Dialect/Kernel/Attention.h"
 #include "aten-aot/Dialect/Kernel/Contraction.h"
 #include "aten-aot/Dialect/Kernel/Kernel.h"
 #include "aten-aot/Dialect/Kernel/TensorBuilder.h"
@@ -29,6 +30,7 @@ private:
   Indices getOwnLoops(const KernelGroup::Member &member, IndexRange loops);
   ComputeOp buildGeneric(const KernelGroup::Member &member);
   ComputeOp buildContraction(const KernelGroup::Member &member);
+  ComputeOp buildAttention(const KernelGroup::Member &member);
   void buildMember(const KernelGroup::Member &member);
   void passScalars();
 
@@ -166,17 +168,30 @@ ComputeOp Outliner::buildContraction(const KernelGroup::Member &member) {
       });
 }
 
+ComputeOp Outliner::buildAttention(const KernelGroup::Member &member) {
+  auto parallel = llvm::to_vector(llvm::seq<unsigned>(kFirstReduced));
+  llvm::erase_if(parallel,
+                 [&](unsigned loop) { return member.loops[loop] == 0; });
+  SmallVector<unsigned> resultLoops = getStoredLoops(member, parallel.size());
+  for (unsigned &loop : resultLoops)
+    loop = parallel[loop];
+  auto read = [&](Body &body, Region &, const Read &read) {
+    return body.extract(getArgument(read.tensor, ShapedType::kDynamic),
+                        getOffset(context, read));
+  };
+  return Attention::describe(context, member.op.getAttention(), read)
+      .build(builder, resultLoops);
+}
+
 void Outliner::buildMember(const KernelGroup::Member &member) {
   Value result = member.write.tensor;
   builder.setLoc(result.getLoc());
-  ComputeOp stage = isContraction(member.op) ? buildContraction(member)
-                                             : buildGeneric(member);
+  ComputeOp stage = member.op.getGeneric()     ? buildGeneric(member)
+                    : member.op.getAttention() ? buildAttention(member)
+                                               : buildContraction(member);
   built[result] = stage;
   if (member.op->hasAttr(kStreamedAttr))
     stage->setAttr(kStreamedAttr, builder.getUnitAttr());
-  // Without its number, so that the kernels of equal chains are equal.
-  if (group.getChain())
-    stage->setAttr(kChainAttr, builder.getI64IntegerAttr(0));
 }
 
 void Outliner::passScalars() {

@@ -379,8 +379,7 @@ public:
                                           : getLimits(target.getCUDA());
     IndexContext context;
     for (GenericOp op : llvm::to_vector(function.getOps<GenericOp>())) {
-      if (!getCombiner(op) || findScanLoop(op) || op->hasAttr(kChainAttr) ||
-          isProduct(op))
+      if (!getCombiner(op) || findScanLoop(op) || isProduct(op))
         continue;
       Splitter splitter(op, context, limits);
       if (Value result = splitter.run())

@@ -62,8 +62,7 @@ static void returnWithoutCopy(IndexContext &context, aten::AllocateOp op) {
       getIndexUses(context, copy, getLoopsAt(copy, loops)).reads.front();
   auto producer = read.tensor.getDefiningOp<ComputeOp>();
   // With no other reader, the copy is its producer's only store anyway.
-  if (!producer || producer->hasOneUse() || producer->hasAttr(kChainAttr) ||
-      llvm::is_contained(shape, 0) ||
+  if (!producer || producer->hasOneUse() || llvm::is_contained(shape, 0) ||
       !llvm::all_of(producer->getUsers(),
                     llvm::IsaPred<linalg::GenericOp, tensor::ExtractOp>) ||
       product(builder.shapeOf(read.tensor)) != product(shape) ||

@@ -86,7 +86,7 @@ bool ConstantFinder::isWorthHoisting(Value value, bool readByKernels) {
   if (!isa<ComputeOp, plan::ConformOp, plan::ScatterOp>(op) ||
       op->hasAttr(kViewAttr) || plan::getReplaceOp(op))
     return false;
-  bool isPrepared = op->hasAttr(kFixedOrderAttr) && !op->hasAttr(kChainAttr);
+  bool isPrepared = op->hasAttr(kFixedOrderAttr);
   // A kernel makes a fill or a range for less than it costs to load one.
   double sources = constants.getSourceBytes(op);
   if (sources == 0 && readByKernels && !isPrepared)

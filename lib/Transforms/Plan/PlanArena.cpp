@@ -100,9 +100,6 @@ static Operation *getLastLaunch(Value buffer) {
         return nullptr;
       if (launch.isDpsInit(&use))
         versions.push_back(launch.getTiedOpResult(&use));
-      // A chain's launches take turns until the last is done.
-      while (launch.getChained() && isa<plan::LaunchOp>(launch->getNextNode()))
-        launch = cast<plan::LaunchOp>(launch->getNextNode());
       if (last->isBeforeInBlock(launch))
         last = launch;
     }
@@ -176,7 +173,7 @@ void PlanArenaPass::runOnHost(func::FuncOp function) {
                       : function->hasAttr(plan::kInitAttr)
                           ? getEndIfStored(alloc)
                           : getLastLaunch(alloc);
-    if (!last || alloc->hasAttr(plan::kScratchAttr))
+    if (!last)
       continue;
     IndexExpr bytes = countBytes(context, alloc);
     if (bytes == 0 || bytes.getTerms().front().coefficient > kMaxLength ||

@@ -78,9 +78,8 @@ static bool isLoadedTwice(Value storage) {
 
 /// Whether `reader` is done with its operands when the next op starts.
 static bool readsAtOnce(Operation *reader) {
-  // The launches of a chain wait for its last one.
   if (isa<ComputeOp, plan::ScatterOp, plan::CopyOp>(reader))
-    return !reader->hasAttr(kChainAttr);
+    return true;
   // The result of a fallback may be a view, but a view has no effect. A
   // collective goes on until its wait.
   auto call = dyn_cast<aten::CallOp>(reader);

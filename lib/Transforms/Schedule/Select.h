@@ -3,11 +3,18 @@
 #ifndef ATEN_AOT_LIB_TRANSFORMS_SCHEDULE_SELECT_H
 #define ATEN_AOT_LIB_TRANSFORMS_SCHEDULE_SELECT_H
 
+#include "aten-aot/Dialect/Kernel/AttentionKernel.h"
 #include "aten-aot/Dialect/Kernel/Axis.h"
 #include "aten-aot/Dialect/Kernel/ContractionKernel.h"
 #include "aten-aot/Dialect/Kernel/FewRowsKernel.h"
 #include "aten-aot/Dialect/Kernel/Scan.h"
 #include "aten-aot/Dialect/Kernel/Schedules.h"
+
+namespace aten_aot {
+
+kernel::KeyBlocksAttr selectKeyBlocks(const AttentionKernel &attention);
+
+} // namespace aten_aot
 
 namespace aten_aot::cpu {
 

@@ -105,8 +105,8 @@ static double getVectorCost(const Kernel &kernel, unsigned position,
 }
 
 static unsigned chooseVectorLoop(const Kernel &kernel, int64_t width) {
-  auto loops = llvm::to_vector(llvm::reverse(
-      llvm::seq<unsigned>(kernel.isBlocked(), kernel.getLoops().size())));
+  auto loops = llvm::to_vector(
+      llvm::reverse(llvm::seq<unsigned>(kernel.getLoops().size())));
   return *llvm::min_element(loops, [&](unsigned lhs, unsigned rhs) {
     return getVectorCost(kernel, lhs, width) <
            getVectorCost(kernel, rhs, width);
@@ -123,8 +123,8 @@ static bool chooseTranspose(const Kernel &kernel, Schedule &schedule) {
   auto isLong = [&](const Atom *loop) {
     return 2 * loop->lhs.estimate() >= static_cast<double>(schedule.width);
   };
-  for (unsigned position : llvm::reverse(
-           llvm::seq<unsigned>(kernel.isBlocked(), loops.size() - 1))) {
+  for (unsigned position :
+       llvm::reverse(llvm::seq<unsigned>(loops.size() - 1))) {
     if (!isLong(last) || !isLong(loops[position].getAtom()) ||
         getTransposedReads(kernel, position).empty())
       continue;
@@ -177,12 +177,6 @@ static int64_t chooseUnroll(const Kernel &kernel, const Schedule &schedule,
                         static_cast<double>(unroll) * cost > kMaxUnrolledCost ||
                         unroll * schedule.width > kMaxStepLanes))
     unroll /= 2;
-  // A block is one step.
-  if (auto lanes = static_cast<int64_t>(size);
-      kernel.isBlocked() && isColumn &&
-      lanes <= kMaxColumnUnroll * schedule.width && lanes <= kMaxStepLanes &&
-      llvm::isPowerOf2_64(lanes / schedule.width))
-    return lanes / schedule.width;
   return std::max(
       unroll, chooseInterleave(kernel, kernel.getSizes()[*schedule.vectorLoop],
                                schedule.width));
@@ -234,10 +228,8 @@ static Shape chooseTaskShape(const Kernel &kernel, const Schedule &schedule) {
 
 static Schedule chooseLoops(const Kernel &kernel, CPUAttr target) {
   Schedule schedule;
-  if (kernel.getLoops().size() <= kernel.isBlocked()) {
-    schedule.tile.assign(kernel.getLoops().size(), 1);
+  if (kernel.getLoops().empty())
     return schedule;
-  }
 
   schedule.width = chooseWidth(kernel, target.getVectorBits());
   if (kernel.isScatter()) {
@@ -255,8 +247,6 @@ static Schedule chooseLoops(const Kernel &kernel, CPUAttr target) {
                                schedule.width);
     schedule.tile = chooseTaskShape(kernel, schedule);
   }
-  if (kernel.isBlocked())
-    schedule.tile.front() = 1;
   return schedule;
 }
 
@@ -278,7 +268,7 @@ kernel::CPULoopsAttr cpu::selectLoops(const Kernel &kernel, CPUAttr target) {
   // Results that would not stay in the last cache bypass it. Well before that
   // size, rows no longer come from a near one.
   double caches =
-      kernel.isBlocked() || kernel.isScatter()
+      kernel.isScatter()
           ? 0
           : estimateBytes(kernel) / static_cast<double>(target.getL3Bytes());
   bool streams = caches >= 1 && product(kernel.getSizes()).getConstant();

@@ -175,10 +175,7 @@ double CostModel::evaluate(double allRows, TaskBlock block) const {
   auto batches =
       static_cast<double>(product.batches.getTerms().front().coefficient);
   double tasks = batches * blocks * std::ceil(allPanels / panels);
-  // One thread takes all tasks of a chain's block.
-  double most = product.kernel->isBlocked()
-                    ? 1
-                    : static_cast<double>(target.getThreads());
+  auto most = static_cast<double>(target.getThreads());
   double total = 0;
   for (auto [threads, weight] : kThreadWeights)
     if (threads <= most)
@@ -341,7 +338,7 @@ kernel::TiledAttr cpu::selectTiles(const ContractionKernel &product,
       model.getTaskCost(std::min<double>(block.rows, rowCounts.front()),
                         static_cast<double>(block.panels));
   double rhsRowBytes = product.columns.estimate() * model.rhsBytes;
-  bool mayPrefetch = !kernel.isBlocked() && !isMasked;
+  bool mayPrefetch = !isMasked;
   Builder builder(target.getContext());
   return kernel::TiledAttr::get(
       builder.getContext(), builder.getStringAttr(instruction.name),

@@ -15,6 +15,8 @@ using namespace aten_aot;
 using namespace mlir;
 
 static Attribute select(Kernel &kernel, Target target) {
+  if (auto attention = AttentionKernel::match(kernel, target))
+    return selectKeyBlocks(*attention);
   StringRef whyNot;
   if (auto product = ContractionKernel::match(kernel, target, &whyNot))
     return target.getCPU() ? cpu::selectTiles(*product, target.getCPU())

@@ -1,6 +1,7 @@
 //===- TileKernels.cpp - Turn each kernel's schedule into loops -----------===//
 
 #include "TileContraction.h"
+#include "aten-aot/Dialect/Kernel/AttentionKernel.h"
 #include "aten-aot/Dialect/Kernel/CPULoops.h"
 #include "aten-aot/Dialect/Kernel/GPUVariants.h"
 #include "aten-aot/Dialect/Kernel/Verify.h"
@@ -46,6 +47,22 @@ static void tileLoops(TileBuilder &builder, Kernel &kernel, CUDAAttr target,
   DistributeOp::create(builder, schedule);
 }
 
+static void tileAttention(TileBuilder &builder,
+                          const AttentionKernel &attention,
+                          KeyBlocksAttr schedule) {
+  // Fewer multiplications than this take less time than waking a thread.
+  constexpr int64_t kGrainProducts = 1 << 16;
+  IndexExpr products = minOf(attention.queries, schedule.getQueries()) *
+                       attention.keys *
+                       (attention.keyWidth + attention.valueWidth);
+  IndexExpr grain = attention.target.getCPU()
+                        ? maxOf(floorDiv(kGrainProducts, maxOf(products, 1)), 1)
+                        : 1;
+  builder.enterGrid(attention.getGrid(schedule), grain,
+                    attention.getThreads(schedule));
+  AttendOp::create(builder, schedule);
+}
+
 static LogicalResult tile(func::FuncOp function, Target target) {
   Attribute schedule = function->getAttr(kScheduleAttr);
   if (!schedule)
@@ -62,6 +79,8 @@ static LogicalResult tile(func::FuncOp function, Target target) {
                     builder.getStringAttr(getScheduleName(kernel, schedule)));
   if (auto tiled = dyn_cast<TiledAttr>(schedule))
     tileContraction(builder, *ContractionKernel::match(kernel, target), tiled);
+  else if (auto blocks = dyn_cast<KeyBlocksAttr>(schedule))
+    tileAttention(builder, *AttentionKernel::match(kernel, target), blocks);
   else if (auto loops = dyn_cast<CPULoopsAttr>(schedule))
     tileLoops(builder, kernel, loops);
   else

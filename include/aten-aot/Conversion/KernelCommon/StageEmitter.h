@@ -53,6 +53,13 @@ public:
   /// The same, in the factor's own type.
   mlir::Value emitNarrowFactor(const Stage &contraction, mlir::Region &factor,
                                const Point &point);
+  /// One region of an attention. `sum` is for those that take one.
+  mlir::Value emitAttentionRegion(const Stage &attention, mlir::Region &region,
+                                  const Point &point,
+                                  mlir::Value sum = nullptr) {
+    return emitRegion(attention, region, point, sum).value;
+  }
+
   /// Whether the contraction's mask, if it has one, keeps the row at `loops`.
   mlir::Value keepsRow(const Stage &contraction, IndexRange loops);
   /// Computes and stores the kernel's results at a point of its parallel loops,
@@ -109,7 +116,7 @@ private:
   mlir::Value getChecksPassed();
   /// The value of a contraction's region, and whether its term is present.
   FactorValue emitRegion(const Stage &contraction, mlir::Region &region,
-                         const Point &point);
+                         const Point &point, mlir::Value sum = nullptr);
   mlir::Value emitTerm(const Stage &contraction, const Point &point);
   /// Adds the terms of the loops that `point` lacks, one at a time.
   mlir::Value addTerms(const Stage &contraction, const Point &point,

@@ -86,9 +86,6 @@ public:
   /// What the sweep of a phase is for: its reductions and its inner results.
   llvm::SmallVector<const Stage *> getSweep(unsigned phase) const;
 
-  /// Whether the first loop runs over the blocks of a chain. Each block must
-  /// then have its own run of tasks.
-  bool isBlocked() const { return stages.front().op->hasAttr(kChainAttr); }
   /// A scatter has one stage, whose result is written where its data says.
   bool isScatter() const { return plan::getReplaceOp(stages.front().op); }
   /// Whether a scatter's updates may collide along this loop, so that they must

@@ -22,7 +22,6 @@ inline constexpr llvm::StringLiteral
     kStoredAttr = kernel::KernelDialect::StoredAttrHelper::getNameStr(),
     kDeviationsAttr = kernel::KernelDialect::DeviationsAttrHelper::getNameStr(),
     kStreamedAttr = kernel::KernelDialect::StreamedAttrHelper::getNameStr(),
-    kChainAttr = kernel::KernelDialect::ChainAttrHelper::getNameStr(),
     kHashAttr = kernel::KernelDialect::HashAttrHelper::getNameStr();
 
 } // namespace aten_aot

@@ -12,7 +12,7 @@ def Kernel_Dialect : Dialect {
   let summary = "What a kernel computes, and how it runs on a target";
   let description = [{
     A kernel is a function whose *stages* say what each element is: they are
-    `linalg.generic` ops, and at most one `kernel.contract`. Its *schedule* is an
+    `linalg.generic` ops, and at most one `kernel.contract` or `kernel.attention`. Its *schedule* is an
     attribute that says how the work is cut up. `tile-kernels` turns the schedule
     into a `kernel.grid`, which holds the loops over tiles and refers to the
     stages for their elements.
@@ -20,7 +20,7 @@ def Kernel_Dialect : Dialect {
     | Attribute | On | Meaning |
     |---|---|---|
     | `kernel.target` | A module | A `#kernel.cpu` or a `#kernel.cuda`. A module without one is tiled for a CPU with AVX-512. |
-    | `kernel.schedule` | A kernel | A `#kernel.cpu_loops`, `#kernel.gpu_loops` or `#kernel.tiled` |
+    | `kernel.schedule` | A kernel | A `#kernel.cpu_loops`, `#kernel.gpu_loops`, `#kernel.tiled` or `#kernel.key_blocks` |
     | `kernel.estimate` | A kernel's integer argument | The value that cost models assume for it |
     | `kernel.dim_order` | A stage | The dimensions of its result in memory, outermost first |
     | `kernel.fixed_order` | A stage | That order was chosen for its users, and no pass changes it |
@@ -28,7 +28,6 @@ def Kernel_Dialect : Dialect {
     | `kernel.stored` | A generic | It is never inlined into its readers |
     | `kernel.deviations` | A generic | It sums the squared deviations of a variance, which `split-reductions` treats apart |
     | `kernel.streamed` | A generic | It is a product of a few rows, or a statistic of those rows, which `stream-products` has made to share a kernel |
-    | `kernel.chain` | A stage | Stages with the same number share their first loop, and one thread takes each of its iterations through them all |
     | `kernel.hash` | A stage | What it computes, while `merge-equal-ops` runs |
   }];
   let discardableAttrs = (ins
@@ -41,7 +40,6 @@ def Kernel_Dialect : Dialect {
     "::mlir::UnitAttr":$stored,
     "::mlir::UnitAttr":$deviations,
     "::mlir::UnitAttr":$streamed,
-    "::mlir::IntegerAttr":$chain,
     "::mlir::IntegerAttr":$hash);
   let useDefaultAttributePrinterParser = 1;
   let hasOperationAttrVerify = 1;

@@ -16,36 +16,56 @@
 namespace aten_aot {
 
 enum ContractionLoop : uint8_t { kBatch, kRow, kColumn, kFirstReduced };
+enum AttentionLoop : uint8_t {
+  kQuery = kFirstReduced,
+  kKey,
+  kDepth,
+  kAttentionLoops
+};
 
 /// An op that gives one tensor by its elements over some loops: a
-/// `linalg.generic` or a `kernel.contract`. Fusion treats the two alike.
+/// `linalg.generic`, a `kernel.contract` or a `kernel.attention`. Fusion treats
+/// them alike.
 class ComputeOp : public mlir::Op<ComputeOp> {
 public:
   using Op::Op;
   ComputeOp(mlir::linalg::GenericOp op) : Op(op.getOperation()) {}
   ComputeOp(kernel::ContractOp op) : Op(op.getOperation()) {}
+  ComputeOp(kernel::AttentionOp op) : Op(op.getOperation()) {}
 
   static bool classof(mlir::Operation *op) {
-    return llvm::isa<mlir::linalg::GenericOp, kernel::ContractOp>(op);
+    return llvm::isa<mlir::linalg::GenericOp, kernel::ContractOp,
+                     kernel::AttentionOp>(op);
   }
 
-  /// One of these is null.
+  /// Two of these are null.
   mlir::linalg::GenericOp getGeneric() const {
     return llvm::dyn_cast<mlir::linalg::GenericOp>(operator->());
   }
   kernel::ContractOp getContraction() const {
     return llvm::dyn_cast<kernel::ContractOp>(operator->());
   }
+  kernel::AttentionOp getAttention() const {
+    return llvm::dyn_cast<kernel::AttentionOp>(operator->());
+  }
+
   mlir::Value getResult() const { return (*this)->getResult(0); }
+
+  /// The loops of one that is no generic. They begin with a batch, a row and a
+  /// column, and those of size 1 stay.
+  llvm::ArrayRef<int64_t> getStaticSizes() const;
+  llvm::SmallVector<mlir::OpFoldResult> getMixedSizes() const;
+  llvm::ArrayRef<int64_t> getResultLoops() const;
 };
 
 inline bool isContraction(mlir::Operation *op) {
   return llvm::isa_and_present<kernel::ContractOp>(op);
 }
 
-/// A contraction, or a generic that stands for one.
+/// A contraction, an attention, or a generic that stands for a contraction.
 inline bool isProduct(mlir::Operation *op) {
-  return op && (isContraction(op) || op->hasAttr(kStreamedAttr));
+  return op && (llvm::isa<kernel::ContractOp, kernel::AttentionOp>(op) ||
+                op->hasAttr(kStreamedAttr));
 }
 
 inline kernel::YieldOp getYield(mlir::Region &factor) {

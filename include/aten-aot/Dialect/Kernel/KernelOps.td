@@ -67,9 +67,70 @@ def Kernel_ContractOp : Kernel_Op<"contract", [NoMemoryEffect]> {
   let hasRegionVerifier = 1;
 }
 
+def Kernel_AttentionOp : Kernel_Op<"attention", [NoMemoryEffect]> {
+  let summary = "Attention, or its gradients, with no scores in memory";
+  let description = [{
+    The loops are the result's batch, row and column, and then a query, a key and
+    a depth. Each region takes all six, and ignores the row and the column.
+
+        product[b][q][k] = sum over d of query(b, q, d) * key(b, k, d)
+        result[b][q][d]  = sum over k of softmax(score(product))[b][q][k] * value(b, k, d)
+
+    `score` also takes the product, and holds any scale, mask, bias or cap. A row
+    whose scores are all -inf gives NaN, or zeros with `zeroes_masked_rows`. The
+    depth runs up to `key_width` for queries and keys, and `value_width` for values.
+
+        %o = kernel.attention sizes [12, %n, 64, %n, %n, 64]
+             query { ... } key { ... } value { ... } score {
+        ^bb0(%b: index, %r: index, %c: index, %q: index, %k: index, %d: index, %p: f32):
+          %0 = arith.mulf %p, %scale : f32
+          kernel.yield %0 : f32
+        } -> tensor<12x?x64xf32> {key_width = 64, value_width = 64}
+
+    `visible` yields an `i1` that is the same within each *cell* of 16 queries by
+    64 keys. Where it is false, the keys need not be read. `causal` says the same of
+    every key after the query's own number. Both only save work: `score` still masks.
+
+    With `parts`, the blocks of keys are dealt out among so many parts, and the
+    result has the queries' rows once for each. A row holds sums that are not yet
+    divided, then the largest score that they are relative to, and then the divisor.
+
+    With `gradient` and `slope`, this is the backward pass. `score` then yields the
+    logarithm of each weight. `gradient` yields that of the output. `slope` takes
+    the product of that with a value, and yields what turns the weight into the
+    gradient of `product`. The rows of the result are the gradients of the keys, then
+    those of the values, and then each part's share of those of the queries.
+  }];
+  let arguments = (ins
+    Variadic<Index>:$sizes, DenseI64ArrayAttr:$static_sizes,
+    DefaultValuedAttr<DenseI64ArrayAttr, "{0, 1, 2}">:$result_loops,
+    ConfinedAttr<I64Attr, [IntPositive, IntMaxValue<4096>]>:$key_width,
+    ConfinedAttr<I64Attr, [IntPositive, IntMaxValue<4096>]>:$value_width,
+    OptionalAttr<ConfinedAttr<I64Attr, [IntPositive, IntMaxValue<64>]>>:$parts,
+    UnitAttr:$zeroes_masked_rows, UnitAttr:$causal);
+  let regions = (region SizedRegion<1>:$query, SizedRegion<1>:$key,
+                        SizedRegion<1>:$value, SizedRegion<1>:$score,
+                        MaxSizedRegion<1>:$visible, MaxSizedRegion<1>:$gradient,
+                        MaxSizedRegion<1>:$slope);
+  let results = (outs RankedTensorOf<[F32, F64]>:$result);
+  let assemblyFormat = [{
+    `sizes` custom<DynamicIndexList>($sizes, $static_sizes) `query` $query
+    `key` $key `value` $value `score` $score (`visible` $visible^)?
+    (`gradient` $gradient^)? (`slope` $slope^)? `->` type($result) attr-dict
+  }];
+  let extraClassDeclaration = [{
+    mlir::Type getSumType() { return getType().getElementType(); }
+    bool isBackward() { return !getGradient().empty(); }
+    llvm::SmallVector<mlir::OpFoldResult> getMixedSizes() {
+      return mlir::getMixedValues(getStaticSizes(), getSizes(), getContext());
+    }
+  }];
+  let hasRegionVerifier = 1;
+}
+
 def Kernel_YieldOp : Kernel_Op<"yield", [
-    Pure, Terminator, HasParent<"ContractOp">]> {
-  let summary = "The value of a factor, a mask or a scale";
+    Pure, Terminator, ParentOneOf<["ContractOp", "AttentionOp"]>]> {
+  let summary = "The value of a region of a contraction or an attention";
   let description = [{
     The left factor may add `if %present`. Where that is false the term is left
     out, which differs from a factor of zero if the other is not finite.

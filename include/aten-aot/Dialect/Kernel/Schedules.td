@@ -40,6 +40,21 @@ def Kernel_TiledAttr : Kernel_Attr<"Tiled", "tiled"> {
     Kernel_Flag<"AMX: run each tile's epilogue during the next tile's product">:$overlap_epilogue);
 }
 
+def Kernel_KeyBlocksAttr : Kernel_Attr<"KeyBlocks", "key_blocks"> {
+  let summary = "The schedule of an attention, on either target";
+  let description = [{
+    Scores exist for one block of `queries` by `keys` at a time. Forward, a task
+    takes one block of queries through the keys of its part. Backward, it takes each
+    block of those keys through all queries. On a GPU, each warp has 16 queries.
+
+        #kernel.key_blocks<instruction = "fma.f32", queries = 96, keys = 128>
+  }];
+  let parameters = (ins
+    AttrParameter<"::mlir::StringAttr", "A row of the instruction table">:$instruction,
+    Kernel_Count<"The queries of a block: a multiple of 16">:$queries,
+    Kernel_Count<"The keys of a block: a power of two, from 16 on">:$keys);
+}
+
 def Kernel_PipelineAttr : Kernel_Attr<"Pipeline", "pipeline"> {
   let summary = "The part of a `#kernel.tiled` that is left for `pipeline-stages`";
   let parameters = (ins

@@ -75,9 +75,10 @@ public:
   /// Repeats here what `op` computes at the given values of its loops: an
   /// element, or for a reduction one term.
   mlir::Value inlineElement(ComputeOp op, IndexRange loops, Reader reader);
-  /// The same for one region of a contraction.
+  /// The same for one region of a contraction or an attention. `number` is for
+  /// a region that takes one after its loops.
   FactorValue inlineFactor(mlir::Region &factor, IndexRange loops,
-                           Reader reader);
+                           Reader reader, mlir::Value number = nullptr);
   /// Converts to `type`, which must hold the value. An integer is signed,
   /// unless its `range` is not.
   mlir::Value widen(mlir::Value element, mlir::Type type,
@@ -181,6 +182,10 @@ public:
                               llvm::ArrayRef<unsigned> resultLoops,
                               mlir::Type sumType, FactorFn lhs, FactorFn rhs,
                               FactorFn mask, FactorFn scale = nullptr);
+
+  /// The block of a region of a contraction or an attention. It takes the
+  /// loops, and then any argument that `factor` adds.
+  std::unique_ptr<mlir::Block> region(IndexRange sizes, FactorFn factor);
 
   mlir::Value empty(IndexRange shape, mlir::Type elementType);
 

@@ -69,6 +69,16 @@ def Kernel_LoopsOp : Kernel_Op<"loops", [SameVariadicOperandSize]> {
   }];
 }
 
+def Kernel_AttendOp : Kernel_Op<"attend", [HasParent<"GridOp">]> {
+  let summary = "Run one task of the kernel's attention, and the stages after it";
+  let description = [{
+    It is alone in a grid of batches, parts and blocks of queries. The backward
+    pass has one such block.
+  }];
+  let arguments = (ins Kernel_KeyBlocksAttr:$schedule);
+  let assemblyFormat = "`by` $schedule attr-dict";
+}
+
 def Kernel_DistributeOp : Kernel_Op<"distribute", [HasParent<"GridOp">]> {
   let summary = "GPU: run all stages on one block's share of the elements";
   let description = [{

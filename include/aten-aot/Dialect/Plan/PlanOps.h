@@ -25,7 +25,6 @@ ReplaceOp getReplaceOp(mlir::Operation *generic);
 inline constexpr llvm::StringLiteral
     kKernelAttr = PlanDialect::KernelAttrHelper::getNameStr(),
     kInitAttr = PlanDialect::InitAttrHelper::getNameStr(),
-    kScratchAttr = PlanDialect::ScratchAttrHelper::getNameStr(),
     kScheduleAttr = PlanDialect::ScheduleAttrHelper::getNameStr(),
     kSharedBytesAttr = PlanDialect::SharedBytesAttrHelper::getNameStr(),
     kThreadsAttr = PlanDialect::ThreadsAttrHelper::getNameStr(),

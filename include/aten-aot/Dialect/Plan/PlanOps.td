@@ -21,7 +21,6 @@ def Plan_Dialect : Dialect {
     |---|---|---|
     | `plan.kernel` | A function | It is a kernel |
     | `plan.init` | A function | It fills the slots, at load |
-    | `plan.scratch` | A `plan.alloc` | It is the buffer of a chained launch |
     | `plan.schedule` | A kernel | The name of its schedule, for reports |
     | `plan.threads` | A kernel | The threads of a block, on a GPU |
     | `plan.shared_bytes` | A kernel | The dynamic shared memory that each launch must ask for, on a GPU |
@@ -32,7 +31,6 @@ def Plan_Dialect : Dialect {
   let discardableAttrs = (ins
     "::mlir::UnitAttr":$kernel,
     "::mlir::UnitAttr":$init,
-    "::mlir::UnitAttr":$scratch,
     "::mlir::StringAttr":$schedule,
     "::mlir::IntegerAttr":$threads,
     "::mlir::IntegerAttr":$shared_bytes,
@@ -164,18 +162,13 @@ def Plan_LaunchOp : Plan_Op<"launch", [
     work, and `grain` is the fewest that are worth a thread. For reports,
     `operations` counts those in floating point, and `bytes` what its loops
     access. The location's metadata has the location of each result.
-
-    A `chained` launch runs together with the next one, a block at a time. Its
-    outputs are allocations with `plan.scratch`, whose first dimension is the
-    blocks. Only one block of them exists, for each thread.
   }];
   let arguments = (ins FlatSymbolRefAttr:$kernel,
                        Variadic<AnyRankedTensor>:$inputs,
                        Variadic<AnyTypeOf<[Index, I1, I64, F64]>>:$scalars,
                        Variadic<AnyRankedTensor>:$outputs,
                        Optional<Index>:$tasks, Optional<Index>:$grain,
-                       Optional<Index>:$operations, Optional<Index>:$bytes,
-                       UnitAttr:$chained);
+                       Optional<Index>:$operations, Optional<Index>:$bytes);
   let results = (outs Variadic<AnyRankedTensor>:$results);
   let assemblyFormat = [{
     $kernel (`ins` `(` $inputs^ `:` type($inputs) `)`)?

@@ -8,6 +8,7 @@
 #include "Dims.h"
 #include "Element.h"
 #include "Rule.h"
+#include "aten-aot/Dialect/Kernel/Attention.h"
 #include "aten-aot/Dialect/Kernel/Contraction.h"
 
 namespace aten_aot::lowering {
@@ -83,6 +84,10 @@ public:
   mlir::Value contract(IndexRange loops, mlir::Type dtype,
                        llvm::function_ref<Factors(IndexRange)> factors,
                        llvm::ArrayRef<int64_t> order = {});
+
+  mlir::Value attend(const Attention &attention) {
+    return attention.build(builder);
+  }
 
   /// Where an update goes. It is left out unless `isValid` holds.
   struct Place {

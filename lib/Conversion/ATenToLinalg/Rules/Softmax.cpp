@@ -14,10 +14,9 @@ Softmax::Softmax(Lowering &op, Form form, const Rows &rows, Type dtype,
   powers = op.map(rows.shape, dtype, [&](Body &body, IndexRange at) {
     return exp(readShifted(body, at));
   });
-  Value sums =
-      rows.reduce(op, Fold::Sum, dtype, [&](Body &body, IndexRange at) {
-        return read(body, powers, at);
-      });
+  sums = rows.reduce(op, Fold::Sum, dtype, [&](Body &body, IndexRange at) {
+    return read(body, powers, at);
+  });
   scales = op.map(rows.kept, dtype, [&](Body &body, IndexRange row) {
     Element sum = read(body, sums, row);
     return form == Logarithm ? log(sum) : 1 / sum;
@@ -37,6 +36,12 @@ Element Softmax::operator()(Body &body, IndexRange at) const {
   if (form == Plain)
     return share;
   return select(read(body, peaks, rows.getRow(at)) == -INFINITY, 0, share);
+}
+
+std::pair<Element, Element> Softmax::getStatistics(Body &body,
+                                                   IndexRange row) const {
+  Element peak = read(body, peaks, row);
+  return {peak, select(peak == -INFINITY, 0, read(body, sums, row))};
 }
 
 template <Softmax::Form form>

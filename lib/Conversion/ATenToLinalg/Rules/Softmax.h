@@ -22,6 +22,9 @@ public:
           Lowering::ElementFn input);
 
   Element operator()(Body &body, IndexRange at) const;
+  /// A row's largest element, and the sum of the exponentials relative to it.
+  /// That is 0 for a row of nothing but -inf.
+  std::pair<Element, Element> getStatistics(Body &body, IndexRange row) const;
 
 private:
   Element readShifted(Body &body, IndexRange at) const;
@@ -29,7 +32,7 @@ private:
   Form form;
   const Rows &rows;
   Lowering::ElementFn input;
-  mlir::Value peaks, powers, scales;
+  mlir::Value peaks, powers, sums, scales;
 };
 
 } // namespace aten_aot::lowering

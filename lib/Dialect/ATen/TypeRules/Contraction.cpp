@@ -108,7 +108,8 @@ void checkConvolutionBackward(TypeChecker &op) {
   op.layerGradients(op["weight"].getShape(), output[1], op["input"].getDType());
 }
 
-void checkAttention(TypeChecker &op) {
+/// Checks an attention's arguments, and returns the shape of its output.
+static Shape attend(TypeChecker &op, bool mayGroupHeads) {
   Shape query = op.shape("query", 2);
   Shape key = op.shape("key", 2);
   Shape value = op.shape("value", 2);
@@ -122,7 +123,7 @@ void checkAttention(TypeChecker &op) {
   for (Shape other : {key, value}) {
     other.pop_back_n(2);
     // Several heads of the query then share one head of the key.
-    if (op["enable_gqa"].getBool() && !other.empty())
+    if (mayGroupHeads && !other.empty())
       other.back() = 1;
     shape = op.broadcast(shape, other);
   }
@@ -131,7 +132,40 @@ void checkAttention(TypeChecker &op) {
   shape.back() = value.back();
   op.requireDType("key", op["query"].getDType());
   op.requireDType("value", op["query"].getDType());
-  op.result(shape, op["query"].getDType());
+  return shape;
+}
+
+void checkAttention(TypeChecker &op) {
+  op.result(attend(op, op["enable_gqa"].getBool()), op["query"].getDType());
+}
+
+static Shape attendFlash(TypeChecker &op) {
+  Shape query = op.shape("query", 4, 4);
+  for (StringRef name : {"key", "value"})
+    requireSameSize(op, "batch sizes", query[0], op.shape(name, 4, 4)[0]);
+  requireSameSize(op, "numbers of heads", op.shape("key", 4, 4)[1],
+                  op.shape("value", 4, 4)[1]);
+  op.requireFloat(op["query"].getDType());
+  return attend(op, /*mayGroupHeads=*/true);
+}
+
+void checkFlashAttention(TypeChecker &op) {
+  Shape shape = attendFlash(op);
+  Type dtype = op["query"].getDType();
+  op.result(shape, dtype);
+  op.result(ArrayRef(shape).drop_back(),
+            isa_and_present<Float64Type>(dtype)
+                ? dtype
+                : Float32Type::get(op.getContext()));
+}
+
+void checkFlashAttentionBackward(TypeChecker &op) {
+  Shape shape = attendFlash(op);
+  op.requireGradient("grad_out", shape, op["query"].getDType());
+  op.requireShape("out", shape);
+  op.requireShape("logsumexp", ArrayRef(shape).drop_back());
+  for (StringRef name : {"query", "key", "value"})
+    op.result(op.shape(name, 4, 4), op["query"].getDType());
 }
 
 } // namespace aten_aot::aten

@@ -103,6 +103,8 @@ void checkMatmul(TypeChecker &op) {
 }
 void checkConvolution(TypeChecker &op);
 void checkAttention(TypeChecker &op);
+void checkFlashAttention(TypeChecker &op);
+void checkFlashAttentionBackward(TypeChecker &op);
 
 void checkSoftmaxBackward(TypeChecker &op);
 void checkLayerNormBackward(TypeChecker &op);

@@ -6,7 +6,6 @@ and must hold for 0 and 1 too: so it takes no slice like `x[:1]`, and no maximum
 """
 
 from aten_aot._importer.formulas import (
-    attention,
     bags,
     creation,
     elementwise,
@@ -23,7 +22,6 @@ from aten_aot._importer.formulas.common import FORMULAS, find
 
 __all__ = [
     "FORMULAS",
-    "attention",
     "bags",
     "creation",
     "elementwise",

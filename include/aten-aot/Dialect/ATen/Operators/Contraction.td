@@ -21,3 +21,15 @@ def AttentionOp : Contraction<"scaled_dot_product_attention", "checkAttention",
   "Tensor query, Tensor key, Tensor value, Tensor? attn_mask=None, "
   # "float dropout_p=0., bool is_causal=False, *, float? scale=None, "
   # "bool enable_gqa=False">;
+
+// What a program names that was traced for training, or decomposed, on a CPU.
+def FlashAttentionOp
+    : ATen_Operator<"_scaled_dot_product_flash_attention_for_cpu", "checkFlashAttention", [
+  "(Tensor query, Tensor key, Tensor value, float dropout_p=0., bool is_causal=False, *, "
+  # "Tensor? attn_mask=None, float? scale=None) -> (Tensor output, Tensor logsumexp)"]>;
+def FlashAttentionBackwardOp
+    : ATen_Operator<"_scaled_dot_product_flash_attention_for_cpu_backward",
+                    "checkFlashAttentionBackward", [
+  "(Tensor grad_out, Tensor query, Tensor key, Tensor value, Tensor out, Tensor logsumexp, "
+  # "float dropout_p, bool is_causal, *, Tensor? attn_mask=None, float? scale=None) "
+  # "-> (Tensor grad_query, Tensor grad_key, Tensor grad_value)"]>;
