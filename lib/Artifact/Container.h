@@ -28,7 +28,7 @@ namespace aten_aot::container {
 static_assert(std::endian::native == std::endian::little);
 
 constexpr std::array<char, 8> magic = {'A', 'T', 'E', 'N', '-', 'A', 'O', 'T'};
-constexpr uint32_t formatVersion = 4;
+constexpr uint32_t formatVersion = 5;
 
 /// Every version keeps these fields, so that a newer file can be told from a
 /// damaged one.

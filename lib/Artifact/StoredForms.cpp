@@ -49,7 +49,7 @@ std::optional<int64_t> storedBytes(const fb::Slot &slot) {
   const auto &stored = itemsOf(slot.sizes());
   std::optional<int64_t> bytes = contiguousBytes(
       slot.dtype(), std::vector<int64_t>(stored.begin(), stored.end()));
-  if (!bytes || slot.dropped())
+  if (!bytes || slot.dropped() || slot.zeros())
     return bytes ? std::optional(0) : std::nullopt;
   if (!slot.range())
     return bytes;

@@ -356,6 +356,8 @@ void verifySlot(const fb::Slot &slot, Blobs blobs) {
   checkLimit("a rank", stored.size(), limits::rank);
   if (slot.kind() == fb::SlotKind::State && (slot.range() || slot.dropped()))
     fail("only a weight may have a range, or be dropped");
+  if (slot.kind() != fb::SlotKind::State && slot.zeros())
+    fail("only state may start as zeros");
   if (storedBytes(slot) != std::ssize(blobs[slot.blob()]))
     fail("blob ", slot.blob(), " has ", blobs[slot.blob()].size(),
          " bytes, which does not match the sizes and dtype of its slot");

@@ -9,7 +9,27 @@
 
 #include <vector>
 
+#include <cstring>
+
 namespace aten_aot {
+
+void omitZeros(fb::ProgramT &root,
+               std::span<std::span<const std::byte>> blobs) {
+  for (size_t index = 0; index < root.slots.size(); ++index) {
+    fb::SlotT &slot = *root.slots[index];
+    if (slot.kind != fb::SlotKind::State)
+      continue;
+    // Each byte equals the one before it.
+    std::span<const std::byte> &blob = blobs[slot.blob];
+    slot.zeros = blob.empty() || (blob.front() == std::byte{0} &&
+                                  std::memcmp(blob.data(), blob.data() + 1,
+                                              blob.size() - 1) == 0);
+    if (slot.zeros)
+      blob = {};
+    for (std::unique_ptr<fb::ProgramT> &other : root.alternatives)
+      other->slots[index]->zeros = slot.zeros;
+  }
+}
 
 void writeArtifact(const std::string &path, const fb::ProgramT &program,
                    std::span<const std::span<const std::byte>> blobs) {

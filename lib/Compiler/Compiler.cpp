@@ -250,6 +250,8 @@ Compilation::writeArtifact(ModuleOp module, StringRef weights,
   TimingScope writing = timing.nest("Write the artifact");
   writer.addGraphs(graphs);
   writer.recordForcedOperators(forcedOperators);
+  if (!options.attachment.empty())
+    writer.attach(options.attachment);
   writer.write(options.output);
   return success();
 }

@@ -252,7 +252,14 @@ void ProgramWriter::recordForcedOperators(
     program->force_fallback = names;
 }
 
+void ProgramWriter::attach(const std::string &path) {
+  MappedFile file(path);
+  const auto *first = reinterpret_cast<const uint8_t *>(file.bytes().data());
+  root.attachment.assign(first, first + file.bytes().size());
+}
+
 void ProgramWriter::write(const std::string &path) {
   dropUnusedWeights();
+  omitZeros(root, blobs);
   writeArtifact(path, root, blobs);
 }

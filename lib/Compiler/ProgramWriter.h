@@ -29,7 +29,8 @@ public:
   /// For reports, by entry point.
   void addGraphs(const llvm::StringMap<std::string> &graphs);
   void recordForcedOperators(const std::vector<std::string> &names);
-  /// Throws aten_aot::Error.
+  /// These throw aten_aot::Error.
+  void attach(const std::string &path);
   void write(const std::string &path);
 
 private:

@@ -7,6 +7,7 @@ add_library(AtenAOTRuntime STATIC
   Device/Overlap.cpp
   Device/TensorChecks.cpp
   Device/Tensors.cpp
+  Device/Zeros.cpp
   Device/Widening.cpp
   CPU/CPUCode.cpp
   CPU/CPUDevice.cpp

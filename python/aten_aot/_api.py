@@ -3,22 +3,29 @@
 import os
 import time
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 from torch.export import ExportedProgram
 
-from aten_aot import _arguments, _compiler, _limits, _locks
+from aten_aot import _arguments, _compiler, _limits, _locks, _progress
 from aten_aot._arguments import Source
 from aten_aot._compiled import CompiledModel
 from aten_aot._errors import CompileError
 from aten_aot._scratch import Scratch
+from aten_aot._transformers.model import LanguageModel
 
 if TYPE_CHECKING:
     from aten_aot._importer import ImportedModule
-    from aten_aot._native import Model
+
+
+class Exported(NamedTuple):
+    module: "ImportedModule"
+    target: str
+    device: torch.device  # where the example ran
+    phases: dict[str, float]  # in seconds
 
 
 def compile(
@@ -45,23 +52,38 @@ def compile(
     matmuls, convolutions and attentions a GPU's libraries compute. `same_model=True` joins the tensors that
     were one before their programs were saved and loaded, and False keeps them apart.
     """
-    from aten_aot import _files
-
     if target is not None:
         _arguments.check_target(target)
     _arguments.check_libraries(libraries)
     forced = _arguments.fallback_names(force_fallback)
-    module, target, device, phases = _export(model, args, kwargs, dynamic_shapes, strict, same_model, target)
+    with _progress.bar():
+        exported = export_module(model, args, kwargs, dynamic_shapes, strict, same_model, target)
+        return compile_module(exported, fallback, forced, inexact_rewrites, libraries)
+
+
+def compile_module(
+    exported: Exported,
+    fallback: bool = True,
+    forced: Sequence[str] = (),
+    inexact_rewrites: bool = True,
+    libraries: str = "auto",
+    attachment: bytes = b"",
+) -> CompiledModel:
+    from aten_aot import _files
+
+    module, target, device, phases = exported
     with Scratch() as outputs:
         artifact = outputs.new_file()
         with Scratch() as inputs:
+            _progress.begin("Compiling")
             source, weights = _files.stage_module(module, inputs)
-            phases |= _compiler.compile_file(
-                source, artifact, target, fallback, forced, inexact_rewrites, libraries, weights
-            )
+            (attached := inputs.new_file()).write_bytes(attachment)
+            options = fallback, forced, inexact_rewrites, libraries
+            phases |= _compiler.compile_file(source, artifact, target, *options, weights, attached)
+        _progress.begin("Loading")
         # An artifact for another machine can still be saved and reported on.
         gpu = str(device) if device.type == "cuda" and target.startswith("cuda") else None
-        return CompiledModel(_open(artifact, device=gpu, defer=target != "cpu"), phases)
+        return _open(artifact, phases, device=gpu, defer=target != "cpu")
 
 
 def export(
@@ -77,7 +99,9 @@ def export(
     """Write a model in the aten dialect to `path`, and its weights to a safetensors file beside it."""
     from aten_aot import _files
 
-    _files.write_module(_export(model, args, kwargs, dynamic_shapes, strict, same_model, None)[0], Path(path))
+    with _progress.bar():
+        exported = export_module(model, args, kwargs, dynamic_shapes, strict, same_model, None)
+        _files.write_module(exported.module, Path(path))
 
 
 def export_training(
@@ -119,17 +143,18 @@ def load(
     with the same sizes is captured, and later ones are replayed.
     """
     name = None if device is None else str(device)
-    return CompiledModel(_open(path, device=name, simulate=simulate, cuda_graphs=cuda_graphs))
+    return _open(path, None, device=name, simulate=simulate, cuda_graphs=cuda_graphs)
 
 
-def _open(path: str | os.PathLike[str], **options: Any) -> "Model":
+def _open(path: str | os.PathLike[str], phases: Mapping[str, float] | None, **options: Any) -> CompiledModel:
     from aten_aot import _native  # export works without the runtime
 
-    return _native.Model.load(path, **options)
+    model = _native.Model.load(path, **options)
+    return (LanguageModel if model.attachment else CompiledModel)(model, phases)
 
 
 @_locks.one_trace_at_a_time()
-def _export(
+def export_module(
     model: Source,
     args: Any,
     kwargs: Any,
@@ -137,8 +162,7 @@ def _export(
     strict: bool,
     same_model: bool | None,
     target: str | None,
-) -> tuple["ImportedModule", str, torch.device, dict[str, float]]:
-    """Return the module, its target, where the example ran, and the seconds of each phase."""
+) -> Exported:
     # The importer needs sympy and much of torch.export, which a process that only loads can do without.
     from aten_aot import _capture, _importer
     from aten_aot._torch.recurrent import sequences_of_any_length
@@ -147,6 +171,7 @@ def _export(
         raise TypeError(f"same_model must be True, False or None, but is {same_model!r}")
     start = time.perf_counter()
     if isinstance(model, torch.nn.Module):
+        _progress.begin("Tracing")
         args, kwargs = _arguments.examples_for(model, args, kwargs)
         with sequences_of_any_length():
             programs = {"main": _capture.export_module(model, args, kwargs, dynamic_shapes, strict)}
@@ -170,6 +195,7 @@ def _export(
                 stacklevel=4,
             )
 
+    _progress.begin("Importing")
     _limits.check_programs(programs.values())
     device = max(map(_importer.example_device, programs.values()), key=lambda device: device.type != "cpu")
     if target is None:
@@ -178,4 +204,4 @@ def _export(
     captured = {name: _capture.capture_program(program) for name, program in programs.items()}
     module = _importer.import_programs(captured, declared, same_model)
     phases["import"] = time.perf_counter() - start - sum(phases.values())
-    return module, target, device, phases
+    return Exported(module, target, device, phases)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import torch
 
@@ -82,9 +82,9 @@ class CompiledModel:
         """Profile the entry point of this name."""
         return self._profile(entry_point, args, kwargs)
 
-    def new_instance(self) -> "CompiledModel":
+    def new_instance(self) -> Self:
         """Return a model with the same weights, and a fresh state of its own."""
-        return CompiledModel(self._model.new_instance(), self._phases)
+        return type(self)(self._model.new_instance(), self._phases)
 
     def state(self) -> dict[str, torch.Tensor]:
         """Return a copy of each buffer that the model writes."""
@@ -150,10 +150,10 @@ class CompiledModel:
             model.load_weights(pickled["initial"], "", strict=False)
         if pickled["current"] is not None:
             model.load_state(pickled["current"])
-        CompiledModel.__init__(self, model)
+        type(self).__init__(self, model)
 
     def __repr__(self) -> str:
-        return f"<aten_aot.CompiledModel for {self._model.target}: {', '.join(self._model.entry_points)}>"
+        return f"<aten_aot.{type(self).__name__} for {self._model.target}: {', '.join(self._model.entry_points)}>"
 
     def _profile(self, name: str | None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "Profile":
         from aten_aot._inspect.profile.measure import profile

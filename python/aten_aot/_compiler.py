@@ -83,11 +83,14 @@ def compile_file(
     inexact_rewrites: bool = True,
     libraries: str = "auto",
     weights: Path | None = None,
+    attachment: Path | None = None,
 ) -> dict[str, float]:
     """Return the seconds of each phase. `weights` takes the place of the file that the module names."""
     options: list[str | Path] = [f"--target={target}", f"--libraries={libraries}", "--print-phases"]
     if weights is not None:
         options += ["--weights", weights]
+    if attachment is not None:
+        options += ["--attach", attachment]
     if not fallback:
         options.append("--no-fallback")
     if not inexact_rewrites:

@@ -103,6 +103,10 @@ class Model:
         """Load the code, resolve the operators and run the init program, unless that has been done."""
 
     @property
+    def attachment(self) -> bytes:
+        """What `from_pretrained` has put in the artifact. Any other has none."""
+
+    @property
     def is_prepared(self) -> bool: ...
     @property
     def load_options(self) -> tuple[str | None, bool, bool]:

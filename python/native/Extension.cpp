@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversions.h"
+#include "Runtime/Device/Tensors.h"
 #include "Runtime/Interpreter/Interrupts.h"
 #include "Runtime/Model/Instance.h"
 #include "Steps.h"
@@ -249,11 +250,19 @@ py::list listSlots(const Instance &instance) {
     if (slot->kind() == fb::SlotKind::Derived && !slot->sizes())
       continue;
     bool isPacked = slot->range() && rangeOf(*slot).isPacked();
-    slots.append(py::make_tuple(fb::EnumNameSlotKind(slot->kind()),
-                                isPacked ? "int4" : dtypeName(slot->dtype()),
-                                storedBytes(*slot).value_or(0)));
+    slots.append(py::make_tuple(
+        fb::EnumNameSlotKind(slot->kind()),
+        isPacked ? "int4" : dtypeName(slot->dtype()),
+        (slot->zeros() ? contiguousBytes(slot->dtype(), sizesOf(*slot))
+                       : storedBytes(*slot))
+            .value_or(0)));
   }
   return slots;
+}
+
+py::bytes getAttachment(const Instance &instance) {
+  const auto &bytes = itemsOf(instance.module().root().attachment());
+  return {reinterpret_cast<const char *>(bytes.data()), bytes.size()};
 }
 
 py::tuple describeOptions(const Instance &instance) {
@@ -345,6 +354,7 @@ void defineModel(py::module_ &module) {
       .def_property_readonly("force_fallback", listForcedOperators)
       .def_property_readonly("remarks", listRemarks)
       .def_property_readonly("slots", listSlots)
+      .def_property_readonly("attachment", getAttachment)
       .def("run", run, "entry"_a, "inputs"_a, "consumes"_a = false)
       .def(
           "save",

@@ -121,6 +121,9 @@ int main(int argc, char **argv) {
   cl::opt<std::string> weights(
       "weights", cl::desc("Where the module's weights file really is"),
       cl::value_desc("file"), cl::Hidden);
+  cl::opt<std::string> attachment(
+      "attach", cl::desc("What the Python package keeps in the artifact"),
+      cl::value_desc("file"), cl::Hidden);
   cl::opt<bool> printPhases(
       "print-phases", cl::desc("Print the seconds of each phase, as JSON"),
       cl::Hidden);
@@ -170,6 +173,7 @@ int main(int argc, char **argv) {
   if (const char *folder = std::getenv("ATEN_AOT_DUMP"))
     options.dumpFolder = folder;
   options.weights = weights;
+  options.attachment = attachment;
   options.printsPhases = printPhases;
   options.warnsOfUnusedNames = !checkedNames;
   if (llvm::sys::fs::equivalent(options.input, options.output))

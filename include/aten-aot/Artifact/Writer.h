@@ -17,6 +17,10 @@ namespace aten_aot {
 void writeArtifact(const std::string &path, const fb::ProgramT &program,
                    std::span<const std::span<const std::byte>> blobs);
 
+/// Empties the blob of each State slot that holds only zeros, and marks the
+/// slots that have no other content as such, in all programs.
+void omitZeros(fb::ProgramT &root, std::span<std::span<const std::byte>> blobs);
+
 } // namespace aten_aot
 
 #endif // ATEN_AOT_ARTIFACT_WRITER_H

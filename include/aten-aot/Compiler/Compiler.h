@@ -13,6 +13,8 @@ struct CompileOptions {
   std::string input, output;
   /// If it is set, this file takes the place of the one that the module names.
   std::string weights;
+  /// If it is set, the artifact holds the bytes of this file.
+  std::string attachment;
   std::string target = "cpu";
   Emit form = Emit::Artifact;
   /// Its device is set from the target.

@@ -3,6 +3,7 @@
 #include "Runtime/Model/Instance.h"
 
 #include "Runtime/Device/TensorChecks.h"
+#include "Runtime/Device/Zeros.h"
 #include "Runtime/Interpreter/Interpreter.h"
 
 #include <algorithm>
@@ -54,7 +55,14 @@ void Instance::prepare() {
   for (uint32_t slot = 0; slot < slots.size(); ++slot) {
     if (slots[slot]->kind() != fb::SlotKind::State)
       continue;
-    tensors[slot] = copyToDevice(*ready.device, weights->values()[slot]);
+    at::Tensor initial = weights->values()[slot];
+    if (!weights->values().isZeros(slot))
+      tensors[slot] = copyToDevice(*ready.device, initial);
+    else if (ready.device->tensorDevice().is_cpu())
+      tensors[slot] = initial;
+    else
+      tensors[slot] =
+          allocateTensor(*ready.device, Layout::of(initial)).zero_();
     Buffer &buffer = buffers.emplace_back(Buffer{slot, {}});
     for (const flatbuffers::String *name : itemsOf(slots[slot]->names()))
       buffer.names.push_back(name->str());
@@ -208,7 +216,10 @@ void Instance::resetState() {
   EagerModeGuard mode;
   std::shared_ptr<const Weights> weights = shared->weights();
   for (const Buffer &buffer : buffers)
-    tensors[buffer.slot].copy_(weights->values()[buffer.slot]);
+    if (weights->values().isZeros(buffer.slot))
+      resetToZeros(tensors[buffer.slot]);
+    else
+      tensors[buffer.slot].copy_(weights->values()[buffer.slot]);
 }
 
 void Instance::save(const std::string &path) {

@@ -32,6 +32,7 @@ public:
 
   /// The plan that runs. For CUDA, it is the best one until there is a device.
   const fb::Program &program() const { return *plan; }
+  const fb::Program &root() const { return file->root(); }
 
   std::vector<std::string> entryPointNames() const;
   /// An empty name is the only entry point, or "main".

@@ -3,6 +3,7 @@
 #include "Runtime/Weights/SlotValues.h"
 
 #include "Runtime/Device/Tensors.h"
+#include "Runtime/Device/Zeros.h"
 #include "Runtime/Support/Values.h"
 #include "aten-aot/Artifact/StoredForms.h"
 #include "aten-aot/Artifact/Writer.h"
@@ -22,6 +23,8 @@ void releaseMappedBlob(void *context) {
 
 at::Tensor mapSlot(const std::shared_ptr<const Artifact> &artifact,
                    const fb::Slot &slot) {
+  if (slot.zeros())
+    return mapZeros(toScalarType(slot.dtype()), sizesOf(slot));
   std::span<const std::byte> bytes = artifact->blob(slot.blob());
   c10::DataPtr data(const_cast<std::byte *>(bytes.data()),
                     new MappedBlob{artifact, slot.blob()}, releaseMappedBlob,
@@ -78,6 +81,7 @@ void SlotValues::save(const std::string &path) const {
   fb::ProgramT program;
   file->root().UnPackTo(&program);
   releaseBlobs();
+  omitZeros(program, blobs);
   writeArtifact(path, program, blobs);
   releaseBlobs();
 }

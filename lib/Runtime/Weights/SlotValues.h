@@ -31,6 +31,11 @@ public:
   SlotValues with(TensorsBySlot replacements) const;
 
   bool isReplaced(uint32_t slot) const { return replaced.contains(slot); }
+  /// Whether the value is zeros that nothing stores. Each `[]` then gives a new
+  /// tensor, which may be written.
+  bool isZeros(uint32_t slot) const {
+    return !isReplaced(slot) && file->program().slots()->Get(slot)->zeros();
+  }
   /// Goes back to the artifact's value.
   void restore(uint32_t slot) { replaced.erase(slot); }
 

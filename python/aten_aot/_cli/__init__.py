@@ -7,15 +7,15 @@ import os
 import sys
 from collections.abc import Sequence
 
-from aten_aot._cli import export, profile, replay, report, verify
+from aten_aot._cli import export, from_pretrained, generate, profile, replay, report, verify
 from aten_aot._inspect.document import printable
 
-_COMMANDS = {"export": export, "report": report, "verify": verify, "profile": profile, "replay": replay}
+_COMMANDS = {"from-pretrained": from_pretrained, "generate": generate, "export": export, "report": report, "verify": verify, "profile": profile, "replay": replay}
 
 
 def _parser() -> argparse.ArgumentParser:
     version = f"aten-aot {importlib.metadata.version('aten-aot')}"
-    parser = argparse.ArgumentParser(prog="aten-aot", description="Export and inspect PyTorch models.")
+    parser = argparse.ArgumentParser(prog="aten-aot", description="Export, compile and inspect PyTorch models.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     parsers = [parser]
     for name, module in _COMMANDS.items():
@@ -62,7 +62,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python reports it at exit
         return 1
-    except (OSError, RuntimeError, TypeError, ValueError, IndexError) as error:
+    except (OSError, RuntimeError, TypeError, ValueError, IndexError, ImportError) as error:
         print(f"aten-aot: error: {_message(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

@@ -1,0 +1,18 @@
+//===- Zeros.h - Zeros that take no memory yet ------------------*- C++ -*-===//
+
+#ifndef ATEN_AOT_LIB_RUNTIME_DEVICE_ZEROS_H
+#define ATEN_AOT_LIB_RUNTIME_DEVICE_ZEROS_H
+
+#include <ATen/core/Tensor.h>
+
+namespace aten_aot {
+
+/// A contiguous CPU tensor, each page of which takes memory once it is written.
+at::Tensor mapZeros(c10::ScalarType dtype, c10::IntArrayRef sizes);
+
+/// As `zero_`, but one from mapZeros gives its pages back.
+void resetToZeros(const at::Tensor &tensor);
+
+} // namespace aten_aot
+
+#endif // ATEN_AOT_LIB_RUNTIME_DEVICE_ZEROS_H

@@ -1,0 +1,85 @@
+"""A cache of keys and values in which each row of the batch has its own positions."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import Cache
+from transformers.cache_utils import StaticLayer
+from transformers.masking_utils import ALL_MASK_ATTENTION_FUNCTIONS, causal_mask_function
+
+from aten_aot._errors import CompileError
+
+
+class Buffers(nn.Module):
+    """One layer's keys and values. They become the artifact's state."""
+
+    keys: Tensor
+    values: Tensor
+
+    def __init__(self, example: Any, length: int) -> None:
+        super().__init__()
+        for name in "keys", "values":
+            batch, heads, _, width = (tensor := getattr(example, name)).shape
+            self.register_buffer(name, tensor.new_zeros(batch, heads, length, width), persistent=False)
+
+
+class _Layer(StaticLayer):  # type: ignore[misc]
+    def __init__(self, buffers: Buffers, positions: Tensor) -> None:
+        super().__init__(buffers.keys.shape[2])
+        self.keys, self.values, self.positions, self.is_initialized = buffers.keys, buffers.values, positions, True
+
+    def update(self, keys: Tensor, values: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
+        rows = torch.arange(len(self.keys), device=keys.device)[:, None]
+        self.keys[rows, :, self.positions] = keys.transpose(1, 2)
+        self.values[rows, :, self.positions] = values.transpose(1, 2)
+        return self.keys, self.values
+
+    def get_seq_length(self) -> Tensor:
+        """A model that counts from this has one position for all rows. The index fails if they differ."""
+        first = self.positions[:1, 0]
+        if len(self.keys) == 1:
+            return first[0]
+        differs = (self.positions - self.positions[:1]).any().long()
+        return first.index_select(0, differs[None])[0]
+
+
+class PositionedCache(Cache):  # type: ignore[misc]
+    def __init__(self, layers: Sequence[Any], positions: Tensor) -> None:
+        super().__init__(layers=[_Layer(buffers, positions) for buffers in layers])
+
+    def get_query_offset(self, layer_idx: int = 0) -> int:
+        return 0
+
+
+_positions: ContextVar[list[Any] | None] = ContextVar("positions", default=None)
+
+
+def _build_mask(original: Callable[..., Any], *args: Any, **options: Any) -> Any:
+    trace = _positions.get()
+    if trace is None:  # another thread's model
+        return original(*args, **options)
+    positions, rule = trace[0], options.get("mask_function", causal_mask_function)
+    trace.append(rule)
+    options["mask_function"] = lambda row, head, query, key: rule(row, head, positions[row, query], key)
+    return original(*args, **options | {"allow_is_causal_skip": False})
+
+
+@contextmanager
+def masks_at(positions: Tensor) -> Iterator[None]:
+    """Make transformers' masks, whatever their rules, take each query to be at its position."""
+    originals = {name: ALL_MASK_ATTENTION_FUNCTIONS[name] for name in ("sdpa", "eager")}
+    trace = [positions]
+    token = _positions.set(trace)
+    try:
+        ALL_MASK_ATTENTION_FUNCTIONS.update({name: partial(_build_mask, each) for name, each in originals.items()})
+        yield
+    finally:
+        ALL_MASK_ATTENTION_FUNCTIONS.update(originals)
+        _positions.reset(token)
+    if len(trace) == 1:
+        raise CompileError("the model builds its attention mask by itself, so it cannot use a compiled cache")
