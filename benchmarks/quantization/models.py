@@ -44,7 +44,7 @@ def compare_embeddings(got: Tensor, want: Tensor) -> dict[str, str]:
     return {"cosine": f"{F.cosine_similarity(got.double(), want.double(), -1).mean():.5f}"}
 
 
-def _passages(repository: str, count: int, length: int) -> list[Tensor]:
+def passages(repository: str, count: int, length: int) -> list[Tensor]:
     """The openings of the reference's first topics that are long enough."""
     from pydoc_data.topics import topics
 
@@ -60,7 +60,7 @@ def _language_model(repository: str) -> Sample:
     from transformers import AutoModelForCausalLM
 
     model = AutoModelForCausalLM.from_pretrained(repository, dtype=torch.float32, use_cache=False)
-    return Sample(FirstOutput(model), _passages(repository, 8, 64), [])
+    return Sample(FirstOutput(model), passages(repository, 8, 64), [])
 
 
 class _MeanOfTokens(FirstOutput):
@@ -72,8 +72,8 @@ def _sentence_encoder(repository: str) -> Sample:
     from transformers import AutoModel
 
     model = AutoModel.from_pretrained(repository, dtype=torch.float32, add_pooling_layer=False)
-    passages = _passages(repository, 40, 32)
-    return Sample(_MeanOfTokens(model), passages[:32], passages[32:])
+    texts = passages(repository, 40, 32)
+    return Sample(_MeanOfTokens(model), texts[:32], texts[32:])
 
 
 def _classifier(repository: str) -> Sample:

@@ -58,7 +58,11 @@ private:
   //===--- Factors --------------------------------------------------------===//
   Value evaluate(Region &region, const AttentionPoint &at, const Lanes &lanes,
                  Value sum = nullptr);
-  Tile getTile(Region &region, const Lines &lines, int64_t width);
+  /// How far ahead those are, or 0.
+  IndexExpr findKeysToPrefetch(const Lines &queries, const Lines &keys);
+  void prefetch(Region &region, const AttentionPoint &at);
+  Tile getTile(Region &region, const Lines &lines, int64_t width,
+               const IndexExpr &ahead = 0);
   /// For a product whose terms are the depth, or else the tile's lines.
   Operand prepare(Tile &tile, Side side, bool sumsOverDepth);
   Matrix allocateWeights(const Lines &queries, const Lines &keys,
@@ -179,7 +183,27 @@ Value AttentionTask::evaluate(Region &region, const AttentionPoint &at,
                         lanes.getWidth());
 }
 
-Tile AttentionTask::getTile(Region &region, const Lines &lines, int64_t width) {
+/// With a few queries, the keys take the time of their way from memory.
+IndexExpr AttentionTask::findKeysToPrefetch(const Lines &queries,
+                                            const Lines &keys) {
+  int64_t step = attention.parts.value_or(1) * schedule.getKeys();
+  if (!attention.target.getCPU() ||
+      !isKnownLess(attention.queries, kFewQueries + 1) ||
+      isKnownLess(attention.keys, step + 1))
+    return 0;
+  Lines next{{1, 1}, minOf(keys.begin + step, attention.keys - 1)};
+  return countVisible(queries, next) * step;
+}
+
+void AttentionTask::prefetch(Region &region, const AttentionPoint &at) {
+  for (const Read &read :
+       getIndexUses(builder.getIndexContext(), region, at.getLoops()).reads)
+    if (!dependsOnData(read.indices.front()))
+      matrices.prefetchInput(read.tensor, read.indices.front());
+}
+
+Tile AttentionTask::getTile(Region &region, const Lines &lines, int64_t width,
+                            const IndexExpr &ahead) {
   IndexContext &context = builder.getIndexContext();
   IndexExpr line = context.createLoop(lines.most),
             depth = context.createLoop(width);
@@ -195,6 +219,9 @@ Tile AttentionTask::getTile(Region &region, const Lines &lines, int64_t width) {
   auto read = [=, this, &region](const IndexExpr &row, const IndexExpr &column,
                                  const Lanes &lanes) {
     IndexExpr at = lines.begin + (isByLines ? row : column);
+    if (isByLines && ahead != 0)
+      prefetch(region,
+               {batch, 0, at + ahead, column.substitute({{lanes.lane, 0}})});
     Value element =
         evaluate(region, {batch, at, at, isByLines ? column : row}, lanes);
     return stages.widenTo(element, getFactorType(region), factorType);
@@ -409,8 +436,9 @@ void AttentionTask::emitForward(const IndexExpr &queryBlock) {
     if (keys.most > kCellKeys)
       keys.count = visible;
     whenAny(visible, [&] {
-      Tile key = getTile(op.getKey(), keys, attention.keyWidth);
-      Tile value = getTile(op.getValue(), keys, attention.valueWidth);
+      IndexExpr ahead = findKeysToPrefetch(queries, keys);
+      Tile key = getTile(op.getKey(), keys, attention.keyWidth, ahead);
+      Tile value = getTile(op.getValue(), keys, attention.valueWidth, ahead);
       Operand ofKeys = prepare(key, Side::Rhs, /*sumsOverDepth=*/true);
       Operand ofValues = prepare(value, Side::Rhs, /*sumsOverDepth=*/false);
       matrices.synchronize();

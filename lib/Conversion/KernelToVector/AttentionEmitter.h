@@ -34,6 +34,9 @@ private:
                   bool hasLinesAsRows) override;
   void multiply(const Operand &lhs, const Operand &rhs, const Sums &sums,
                 bool adds) override;
+  void prefetchInput(mlir::Value argument, const IndexExpr &offset) override {
+    prefetch(getInput(argument), offset);
+  }
   void forEachRow(const Extent &rows,
                   llvm::function_ref<void(const Position &)> body) override;
   Values forEachVector(const Extent &columns, Values carried,

@@ -54,15 +54,39 @@ public:
   Operation *identify(Operation &op);
 
 private:
+  void shareConstants(Operation *clone);
+
   Block representatives;
+  DenseMap<Attribute, Value> constants;
   IRMapping mapping;
   std::unordered_multimap<size_t, Operation *> byHash;
 };
 } // namespace
 
+/// CSE leaves a constant in a region or outside, by what else the function has.
+void Identities::shareConstants(Operation *clone) {
+  for (Region &region : clone->getRegions()) {
+    region.walk([&](Operation *user) {
+      for (OpOperand &use : user->getOpOperands()) {
+        auto constant = use.get().getDefiningOp<arith::ConstantOp>();
+        if (!constant)
+          continue;
+        Value &shared = constants[constant.getValue()];
+        if (!shared) {
+          representatives.push_back(constant->clone());
+          shared = representatives.back().getResult(0);
+        }
+        use.set(shared);
+      }
+    });
+    region.walk([](arith::ConstantOp unused) { unused.erase(); });
+  }
+}
+
 Operation *Identities::identify(Operation &op) {
   constexpr auto flags = OperationEquivalence::IgnoreLocations;
   Operation *clone = op.clone(mapping);
+  shareConstants(clone);
   size_t hash =
       llvm::hash_combine(OperationEquivalence::computeHash(
                              clone, OperationEquivalence::ignoreHashValue,

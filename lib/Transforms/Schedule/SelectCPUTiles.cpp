@@ -55,6 +55,8 @@ static constexpr double kStagingCost = 1.5;
 /// memory or from the second cache, and of a left factor.
 static constexpr double kMemoryRate = 24, kL2Rate = 128, kLhsRate = 64;
 
+/// The bytes a cycle that one core reads from memory.
+static constexpr double kStreamRate = 4;
 /// The numbers of threads that a block should suit, and how much each counts.
 static constexpr std::array<std::pair<double, double>, 5> kThreadWeights = {
     {{1, 1}, {2, 2}, {4, 0.25}, {8, 0.1}, {16, 0.03}}};
@@ -193,10 +195,19 @@ static bool waitsForMemory(const ContractionKernel &product, int64_t height) {
   double elements =
       (product.columns * aten_aot::product(product.kernel->getReducedSizes()))
           .estimate();
-  return isKnownLess(product.rows, height + 1) && !product.isGrouped &&
-         product.op.getMask().empty() &&
-         elements * getBytes(product.rhsRead) >
-             static_cast<double>(product.target.getCPU().getL2Bytes());
+  double bytes = elements * getBytes(product.rhsRead);
+  if (!isKnownLess(product.rows, height + 1) || product.isGrouped ||
+      !product.op.getMask().empty() || bytes <= kMinPrefetchedBytes)
+    return false;
+  // The other layers push a small one out of the cache too.
+  double all = 0;
+  for (auto slot :
+       product.op->getParentOfType<ModuleOp>().getOps<plan::SlotOp>())
+    all +=
+        static_cast<double>(cast<ShapedType>(slot.getType()).getNumElements()) *
+        getElementBytes(getElementTypeOrSelf(slot.getType()));
+  return std::max(bytes, all) >
+         static_cast<double>(product.target.getCPU().getL2Bytes());
 }
 
 /// How many panels a single row reads side by side. The CPU's own prefetcher
@@ -337,6 +348,9 @@ kernel::TiledAttr cpu::selectTiles(const ContractionKernel &product,
   double taskCost =
       model.getTaskCost(std::min<double>(block.rows, rowCounts.front()),
                         static_cast<double>(block.panels));
+  if (waitsForMemory(product, tile.rows))
+    taskCost = std::max(taskCost, static_cast<double>(columns) * terms *
+                                      model.rhsBytes / kStreamRate);
   double rhsRowBytes = product.columns.estimate() * model.rhsBytes;
   bool mayPrefetch = !isMasked;
   Builder builder(target.getContext());

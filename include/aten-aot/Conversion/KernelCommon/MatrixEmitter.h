@@ -80,6 +80,8 @@ public:
                           bool hasLinesAsRows) = 0;
   virtual void multiply(const Operand &lhs, const Operand &rhs,
                         const Sums &sums, bool adds) = 0;
+  /// Asks for an element that a later block reads. It need not exist.
+  virtual void prefetchInput(mlir::Value argument, const IndexExpr &offset) {}
   /// Goes between the writes and the reads of matrices, either way.
   virtual void synchronize() {}
 
