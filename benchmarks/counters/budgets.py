@@ -1,22 +1,28 @@
 """The steps and the bytes of an encoder's layer, a decoder's token and an embedding's gradient."""
 
-import copy
+import tempfile
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import torch
-from torch import Tensor, nn
+import torch.nn.functional as F
+from torch import Tensor
 
+import aten_aot
+from aten_aot import _native
+
+from ..case import WrongResultError
 from ..workloads import FirstOutput, Function
-from .calls import Cell, Row, at_most, check_result, count_call, count_checked, simulate, step_kinds
+from .calls import Cell, Row, at_most, check_result, count_checked, simulate
 
 if TYPE_CHECKING:
     from aten_aot import CompiledModel
 
 # An operand that fits a multiprocessor's cache counts once for each launch, however many blocks read it.
 CACHED_BYTES = 64 << 10
-CACHE_LENGTH = 2048
+CACHE_LENGTHS, FILLED = (256, 8192), 64
 SMOLLM2_LAYERS = 30
 NOT_COUNTED = Cell("-")
 
@@ -42,28 +48,49 @@ def count_encoder(target: str) -> Row:
         "steps": NOT_COUNTED,
         "asked for": NOT_COUNTED,
         "moved": NOT_COUNTED,
+        "long cache": NOT_COUNTED,
     }
 
 
-def count_token(target: str, *, libraries: str) -> Row:
-    def compile_decoder(decoder: nn.Module) -> "CompiledModel":
-        with torch.no_grad():
-            return simulate(torch.export.export(decoder, (), inputs), target=target, libraries=libraries)
+def count_token(target: str) -> Row:
+    """One token after 64, in the simulator, with a short cache and a long one."""
 
-    inputs = {"input_ids": torch.tensor([[7]]), "cache_position": torch.tensor([0])}
-    decoder = _build_decoder(SMOLLM2_LAYERS)
-    compiled = compile_decoder(decoder)
-    steps = len(step_kinds(compiled))
-    per_layer = (steps - len(step_kinds(compile_decoder(_build_decoder(2))))) / (SMOLLM2_LAYERS - 2)
-    row = {"steps a layer": at_most(per_layer, 8, "g"), "steps": Cell(str(steps))}
-    if libraries != "none":  # the simulator does not see what a library reads
-        return row | {"asked for": NOT_COUNTED, "moved": NOT_COUNTED}
+    def compile_decoder(model: Any, length: int) -> "CompiledModel":
+        with tempfile.TemporaryDirectory() as folder:
+            aten_aot.from_pretrained(model, max_length=length, target=target).save(path := Path(folder) / "m.aot")
+            return aten_aot.load(path, simulate=True)
 
-    logits, counts = count_call(compiled, **inputs)
+    def count_steps(compiled: "CompiledModel") -> int:
+        steps = compiled.report("decode").entry_points["decode"].steps
+        if any(step.kind != "kernel" for step in steps):
+            raise WrongResultError("a token takes a step that is no kernel")
+        return len(steps)
+
+    model, tokens = _build_decoder(SMOLLM2_LAYERS), torch.arange(FILLED + 1)[None]
     with torch.no_grad():
-        check_result(logits, copy.deepcopy(decoder)(**inputs))
-    storages = {t.data_ptr(): t.nbytes for t in (*decoder.parameters(), *decoder.buffers())}
-    return row | _judge_bytes(counts, sum(storages.values()), 1.1)
+        before = model(tokens[:, :-1]).cache
+        state = {
+            f"cache.layers.{number}.{name}": getattr(layer, name)
+            for number, layer in enumerate(before.layers)
+            for name in ("keys", "values")
+        }
+        expected = model(tokens[:, -1:], cache=before).logits[:, -1]
+    calls = []
+    for length in CACHE_LENGTHS:
+        compiled = compile_decoder(model, length)
+        compiled.load_state({name: F.pad(rows, (0, 0, 0, length - FILLED)) for name, rows in state.items()})
+        step = partial(compiled.run, "decode", input_ids=tokens[:, -1:], position_ids=tokens[:, -1:])
+        results, launches = _native.count_launches(step)
+        check_result(results["logits"], expected)
+        calls.append({"launches": launches})
+
+    steps = count_steps(compiled)
+    per_layer = (steps - count_steps(compile_decoder(_build_decoder(2), length))) / (SMOLLM2_LAYERS - 2)
+    needed = sum(tensor.nbytes for tensor in (*model.parameters(), *state.values()))
+    short, long = ((_count_bytes(call)[0], _count_instructions(call)) for call in calls)
+    growth = max(more / fewer for fewer, more in zip(short, long, strict=True))
+    row = {"steps a layer": at_most(per_layer, 7, "g"), "steps": Cell(str(steps))}
+    return row | _judge_bytes(calls[-1], needed, 1.1) | {"long cache": at_most(growth, 1.1, ".2f")}
 
 
 def count_embedding_gradient(target: str) -> Row:
@@ -77,37 +104,42 @@ def count_embedding_gradient(target: str) -> Row:
     counts = count_checked(Function(gradient), args, target=target, libraries="none")
     needed = sum(x.nbytes for x in args) + vocabulary * width * args[0].itemsize
     row = {"steps a layer": NOT_COUNTED, "steps": Cell(str(len(counts["launches"])))}
-    return row | _judge_bytes(counts, needed, 4)
+    return row | _judge_bytes(counts, needed, 4) | {"long cache": NOT_COUNTED}
 
 
-def _build_decoder(layers: int) -> nn.Module:
+def _build_decoder(layers: int) -> Any:
     """SmolLM2-135M's architecture, with seeded weights."""
     import transformers
-    from transformers.integrations.executorch import TorchExportableModuleWithStaticCache
 
     sizes: dict[str, Any] = {"vocab_size": 49152, "hidden_size": 576, "intermediate_size": 1536}
     sizes |= {"num_hidden_layers": layers, "num_attention_heads": 9, "num_key_value_heads": 3}
     torch.manual_seed(0)
-    model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**sizes, tie_word_embeddings=True))
-    model.generation_config.update(use_cache=True, cache_implementation="static")
-    return TorchExportableModuleWithStaticCache(
-        model.eval().bfloat16(), batch_size=1, max_cache_len=CACHE_LENGTH
-    )
+    config = transformers.LlamaConfig(**sizes, tie_word_embeddings=True)
+    return transformers.LlamaForCausalLM(config).eval().bfloat16()
 
 
-def _judge_bytes(counts: dict[str, Any], needed: int, limit: float) -> Row:
+def _count_instructions(counts: dict[str, Any]) -> int:
+    return sum(launch["warp_instructions"] for launch in counts["launches"])
+
+
+def _count_bytes(counts: dict[str, Any]) -> tuple[int, int]:
+    """Return those that threads ask for, and those that move."""
     asked = moved = 0
     for launch in counts["launches"]:
         for operand in launch["operands"]:
             accessed = operand["reads"]["bytes"] + operand["writes"]["bytes"]
             asked += accessed
             moved += accessed if operand["size"] > CACHED_BYTES else min(accessed, operand["size"])
+    return asked, moved
+
+
+def _judge_bytes(counts: dict[str, Any], needed: int, limit: float) -> Row:
+    asked, moved = _count_bytes(counts)
     return {"asked for": Cell(f"{asked / needed:.2f}"), "moved": at_most(moved / needed, limit, ".2f")}
 
 
 BUDGETS: dict[str, Callable[[str], Row]] = {
     "BERT-base, none": count_encoder,
-    "SmolLM2's token, auto": partial(count_token, libraries="auto"),
-    "SmolLM2's token, none": partial(count_token, libraries="none"),
+    "SmolLM2's token, auto": count_token,
     "embedding's gradient, none": count_embedding_gradient,
 }

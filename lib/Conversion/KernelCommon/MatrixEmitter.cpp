@@ -12,30 +12,27 @@ Value Matrix::readPadded(LaneBuilder &builder, Type type, const IndexExpr &row,
   int64_t width = lanes.getWidth();
   Value zeros =
       builder.spread(builder.constant(builder.getRegisterType(type), 0), width);
-  // A row beyond the edge reads the last one, which needs no branch.
-  IndexExpr nearest = row;
-  Value hasRow = builder.isNegative(row - rows.count);
-  if (!isKnownLess(row, rows.count))
-    nearest = builder.createVariable(rows.most,
-                                     builder.index(minOf(row, rows.count - 1)));
-
   IndexExpr at = column + lanes.getIndex();
   auto readWhere = [&](const Lanes &active) {
-    Value value = builder.spread(read(nearest, at, active), width);
+    Value value = builder.spread(read(row, at, active), width);
     if (active.mask)
       value = arith::SelectOp::create(builder, active.mask, value, zeros);
     return LaneBuilder::Values{value};
   };
-  Value isWhole = builder.isNegative(column + width - 1 - columns.count);
+  auto inRowAnd = [&](const IndexExpr &lastColumn) {
+    return builder.createOrFold<arith::AndIOp>(
+        builder.isNegative(row - rows.count),
+        builder.isNegative(lastColumn - columns.count));
+  };
+  Value isWhole = inRowAnd(column + width - 1);
   LaneBuilder::Values value =
       builder.when(isWhole, {zeros}, [&] { return readWhere(lanes); });
-  if (!matchPattern(isWhole, m_One()) && !exactDiv(columns.count, width)) {
-    Value isPartial = builder.createOrFold<arith::XOrIOp>(
-        isWhole, builder.isNegative(column - columns.count));
-    value = builder.when(isPartial, value, [&] {
-      return readWhere(builder.restrict(
-          lanes, builder.isNegative(at - columns.count, lanes)));
-    });
-  }
-  return builder.createOrFold<arith::SelectOp>(hasRow, value.front(), zeros);
+  if (matchPattern(isWhole, m_One()) || exactDiv(columns.count, width))
+    return value.front();
+  Value isPartial =
+      builder.createOrFold<arith::XOrIOp>(isWhole, inRowAnd(column));
+  return builder.when(isPartial, value, [&] {
+    return readWhere(
+        builder.restrict(lanes, builder.isNegative(at - columns.count, lanes)));
+  })[0];
 }

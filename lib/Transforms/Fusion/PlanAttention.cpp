@@ -136,9 +136,9 @@ AttentionOp Planner::inlineOperands() {
     point = at;
     return score(body, at, product);
   };
-  // Instructions are chosen by the narrowest type of each factor.
-  for (Attention::RegionFn *factor :
-       {&attention.query, &attention.key, &attention.value})
+  // Narrow queries and keys give the same products. Values that the model has
+  // widened stay so, since the weights are rounded to their type.
+  for (Attention::RegionFn *factor : {&attention.query, &attention.key})
     *factor = [wide = *factor](Body &body, const AttentionPoint &at, Value) {
       Value element = wide(body, at, nullptr);
       while (auto cast = element.getDefiningOp<arith::ExtFOp>()) {

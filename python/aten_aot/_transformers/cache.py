@@ -66,7 +66,7 @@ def _build_mask(original: Callable[..., Any], *args: Any, **options: Any) -> Any
     positions, rule = trace[0], options.get("mask_function", causal_mask_function)
     trace.append(rule)
     options["mask_function"] = lambda row, head, query, key: rule(row, head, positions[row, query], key)
-    return original(*args, **options | {"allow_is_causal_skip": False})
+    return original(*args, **options | {"q_offset": 0, "allow_is_causal_skip": False})
 
 
 @contextmanager

@@ -49,22 +49,19 @@ def test_sentences_of_any_number_and_length_are_embedded(run_example):
     assert "1.00  a\n" in printed  # padding changes nothing
 
 
-def test_conversations_take_turns_and_give_eagers_tokens(run_example):
+def test_prompts_are_continued_in_python_and_in_cpp(run_example):
     # Large weights make each token depend on those before it.
-    config = transformers.LlamaConfig(vocab_size=28, num_key_value_heads=2, initializer_range=0.3, **SIZES)
-    arguments = ["--tokens", "12", "--cache-length", "20", "a", "compiler"]
-    printed = run_example("generate_text.py", transformers.LlamaForCausalLM(config), *arguments)
-    assert printed.count("fallbacks: 0") == 2
-    assert "The tokens are eager's." in printed
-    first, second = re.findall(r"^\[\w+\](.*)", printed, re.MULTILINE)
-    assert first != second
-    assert min(len(set(first)), len(set(second))) > 4
+    sizes = {"vocab_size": 28, "num_key_value_heads": 2, "eos_token_id": None, **SIZES}
+    model = transformers.LlamaForCausalLM(transformers.LlamaConfig(initializer_range=0.3, **sizes)).eval()
+    printed = run_example("generate_text.py", model, "--tokens", "12", "--cache-length", "20", "a", "cab")
+    tokens = model.generate(torch.tensor([[4, 2, 3]]), max_new_tokens=12)[0, 3:].tolist()
+    assert len(set(tokens)) > 4
+    letters = "".join("_?abcdefghijklmnopqrstuvwxyz"[token] for token in tokens if token)
+    assert f"[cab]{letters}" in printed.replace(" ", "")
 
-
-def test_a_prompt_that_outgrows_the_cache_is_refused(run_example):
-    model = transformers.LlamaForCausalLM(transformers.LlamaConfig(vocab_size=28, **SIZES))
-    with pytest.raises(SystemExit, match="'compiler' has 8 tokens, and the cache has room for 1 to 7"):
-        run_example("generate_text.py", model, "--tokens", "13", "--cache-length", "20", "compiler")
+    program = (Path(aten_aot.__file__).parent / "_bin" / "aten-aot-run").resolve().with_name("generate")
+    done = subprocess.run([program, "generator.aot", "12", "4", "2", "3"], capture_output=True, text=True)
+    assert (done.stdout.split(), done.stderr) == (list(map(str, tokens)), "")
 
 
 def test_demo_without_a_network_says_so_and_writes_both_artifacts(tmp_path):

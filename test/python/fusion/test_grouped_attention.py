@@ -72,7 +72,7 @@ def test_the_library_takes_every_mask(batch, queries):
         torch.randn(1, HEADS, queries, keys) if batch == 1 else torch.randn(batch, HEADS, 1, keys),
         torch.rand(batch, 1, 1, keys) < 0.7,
     )
-    assert_keys_stay(check(run, args), *args)
+    assert_keys_stay(check(run, args, libraries="all"), *args)
 
 
 @pytest.mark.parametrize("libraries", ["auto", "none"])
@@ -92,7 +92,7 @@ def test_dynamic_sizes_and_enable_gqa(libraries):
 
 def test_flash_attention_gets_the_groups_as_they_are():
     args = operands(2, 8, torch.bfloat16)
-    compiled = check(lambda q, k, v: attend(q, k, v, is_causal=True), args, kernels=0)
+    compiled = check(lambda q, k, v: attend(q, k, v, is_causal=True), args, kernels=0, libraries="all")
     (call,) = library_calls(compiled, *args)
     assert call.input_shapes[:3] == [list(t.shape) for t in args]
 
@@ -100,7 +100,7 @@ def test_flash_attention_gets_the_groups_as_they_are():
 def test_keys_that_no_fused_kernel_could_read_are_copied_unrepeated():
     query, key, value = operands(2, 4)
     args = query, key.mT.contiguous().mT, value.transpose(1, 2).contiguous().transpose(1, 2)
-    compiled = check(lambda q, k, v: attend(q, k, v, is_causal=True), args)
+    compiled = check(lambda q, k, v: attend(q, k, v, is_causal=True), args, libraries="all")
     assert traffic(count_call(compiled, *args)[1]["launches"], "writes") <= 2 * (key.nbytes + query.nbytes)
 
 
@@ -125,7 +125,7 @@ def test_layers_share_one_additive_mask():
     mask = torch.rand(2, 1, 1, KEYS) < 0.7
     mask[0] = False
     args = *operands(2, 1), mask
-    compiled = check(run, args)
+    compiled = check(run, args, libraries="all")
     assert [call.input_dtypes[3] for call in library_calls(compiled, *args)] == ["float"] * 2
     launches = count_call(compiled, *args)[1]["launches"]
     assert sum(any(o["size"] == mask.nbytes for o in launch["operands"]) for launch in launches) == 1
@@ -163,7 +163,7 @@ def token(position):
 def test_a_token_takes_few_steps_and_moves_little(decoders, libraries):
     shorter, longer = (support.runnable(each, target=GPU, libraries=libraries) for _, each in decoders)
     steps = [len(each.report().entry_points["main"].steps) for each in (shorter, longer)]
-    assert steps[1] - steps[0] <= 8
+    assert steps[1] - steps[0] <= 7
 
     model = copy.deepcopy(decoders[0][0])
     for position in range(2):

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import re
 import statistics
 import time
 from collections import Counter, defaultdict
@@ -13,14 +14,16 @@ import torch
 
 from aten_aot import _native
 from aten_aot._inspect.copies import duplicate
-from aten_aot._inspect.plan import Plan, Step, locations_of, read_plan
+from aten_aot._inspect.plan import Node, Plan, Step, locations_of, read_plan
 from aten_aot._inspect.profile.result import Counters, Profile, Span, StepProfile
+from aten_aot._inspect.report.data import work_of
 
 if TYPE_CHECKING:
     from aten_aot._inspect.profile.work import WorkCounter
 
 _LEAST_ROUNDS, _MOST_ROUNDS = 3, 25
 _SECONDS = 1.0
+_PRODUCTS = re.compile(r"linear\.|mm\.|matmul|einsum|\.conv(?!ert)|attention")
 
 
 class _Event(NamedTuple):
@@ -154,6 +157,14 @@ def _operators(plan: Plan, step: Step) -> list[str]:
     return [node.operator for node in plan.nodes_of(step.origins)]
 
 
+def _main_node(plan: Plan, step: Step) -> Node | None:
+    """A product is the last of its kind in its kernel, and any other kernel counts for what it ends with."""
+    nodes = work_of(plan, step)
+    is_product = step.schedule in ("contraction", "few rows", "attention")
+    named = [node for node in nodes if bool(_PRODUCTS.search(node.operator)) == is_product]
+    return next(reversed(named or nodes), None)
+
+
 def _describe_steps(plan: Plan, call: Timing, counter: "WorkCounter | None") -> dict[int, StepProfile]:
     """By id, for the steps that ran. In a loop a step runs many times, and has the work of all."""
     runs = defaultdict(list)
@@ -166,6 +177,7 @@ def _describe_steps(plan: Plan, call: Timing, counter: "WorkCounter | None") -> 
             operator = "aten.copy_.default" if step.kind == "copy" else step.name
             work = [counter.find(operator, event.start, event.duration) for event in work]
         operations, moved = ([getattr(each, name, None) for each in work] for name in ("operations", "bytes"))
+        main = _main_node(plan, step)
         return StepProfile(
             step.number,
             step.kind,
@@ -176,6 +188,8 @@ def _describe_steps(plan: Plan, call: Timing, counter: "WorkCounter | None") -> 
             runs=len(work),
             operations=_total(operations),
             bytes=_total(moved),
+            operator=main.operator if main else step.name,
+            module=main.module if main else "",
         )
 
     return {step.id: describe(step) for step in plan.steps if step.id in runs}

@@ -4,7 +4,7 @@ import dataclasses
 import json
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from aten_aot import _artifact
 from aten_aot._inspect import document
 from aten_aot._inspect.document import Block, Heading, Paragraph, Table, spell_figure, spell_time
+from aten_aot._inspect.layers import any_layer
 
 _SECTOR_BYTES = 32
 
@@ -56,6 +57,8 @@ class StepProfile:
     first_seconds: float | None = None
     share: float | None = None
     counters: Counters | None = None
+    operator: str = ""  # the one that does most of its work
+    module: str = ""  # where that one is called
 
     @property
     def gb_per_second(self) -> float | None:
@@ -84,6 +87,16 @@ class Profile:
     outside_seconds: float | None = None
     steps: Sequence[StepProfile] = ()  # those that ran, in the plan's order
     _spans: Sequence[Span] = field(default=(), repr=False)
+
+    @property
+    def by_operator(self) -> dict[str, float]:
+        """The seconds of the steps, by the operator that does most of each one's work, largest first."""
+        return _sum_by(self.steps, lambda step: step.operator)
+
+    @property
+    def by_module(self) -> dict[str, float]:
+        """The same by module. The layers of a list count as one, such as "layers.*.mlp"."""
+        return _sum_by(self.steps, lambda step: any_layer(step.module))
 
     def __str__(self) -> str:
         return self.render("text").rstrip("\n")
@@ -118,7 +131,15 @@ class Profile:
             | {"gb_per_second": step.gb_per_second, "gflop_per_second": step.gflop_per_second}
             for step in self.steps
         ]
-        return data
+        return data | {"by_operator": self.by_operator, "by_module": self.by_module}
+
+
+def _sum_by(steps: Sequence[StepProfile], key: Callable[[StepProfile], str]) -> dict[str, float]:
+    sums: dict[str, float] = defaultdict(float)
+    for step in steps:
+        if step.seconds is not None:
+            sums[key(step)] += step.seconds
+    return dict(sorted(sums.items(), key=lambda item: -item[1]))
 
 
 def _count(value: int | None) -> str:
@@ -158,6 +179,10 @@ def _time_blocks(profile: Profile) -> list[Block]:
         Table([f"CPU threads: {profile.threads}", "Time"], calls, ["Time"]),
         Table(["In a later call", "Time", "Share"], shares, ["Time", "Share"]),
     ]
+    for title, sums in ("Operator", profile.by_operator), ("Module", profile.by_module):
+        rows = [[name or "-", spell_time(seconds), f"{seconds / whole:.1%}"] for name, seconds in sums.items()]
+        if len(rows) > 1:
+            blocks += [Heading(f"By {title.lower()}"), Table([title, "Time", "Share"], rows, ["Time", "Share"])]
     steps = sorted(profile.steps, key=lambda step: -(step.seconds or 0))
     figures = [
         {

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from aten_aot._inspect.document import Block, Heading, Markup, Paragraph, Table, counted
+from aten_aot._inspect.layers import any_layer, runs_of
 from aten_aot._inspect.plan import Plan
 from aten_aot._inspect.report.data import Declined, EntryPointReport, Memory, StepReport, Variant
 from aten_aot._inspect.report.drawing import svg
@@ -29,9 +30,9 @@ def blocks_of(
         if is_page:
             blocks += [Heading("Graph", 3), Markup(svg.draw(plan, report, prefix))]
         blocks += [Heading("Operators", 3), summary_table(report.operators), *_variations(report, prefix)]
-        blocks += [Heading("Kernels and calls, in order", 3), _steps(report.steps, prefix)]
+        blocks += [Heading("Kernels and calls, in order", 3), _steps(report.steps, prefix, is_page)]
         if loaded := [step for step in report.load_steps if step.operators]:
-            blocks += [Heading("Once, at load", 3), _steps(loaded, f"{prefix}-load")]
+            blocks += [Heading("Once, at load", 3), _steps(loaded, f"{prefix}-load", is_page)]
         if report.declined:
             blocks += [Heading("Declined fast paths", 3), _declined(report.declined)]
         if report.variants:
@@ -93,15 +94,25 @@ def _variations(report: EntryPointReport, prefix: str) -> Iterator[Block]:
         )
 
 
-def _steps(steps: Sequence[StepReport], prefix: str) -> Table:
-    rows = []
+def _steps(steps: Sequence[StepReport], prefix: str, is_page: bool) -> Table:
+    """A page has every step, since its drawings link to them."""
+    rows: list[tuple[int | str, ...]] = []
     for number, step in enumerate(steps):
         moved = "" if step.kind != "kernel" else "unknown" if step.bytes is None else f"{step.bytes:,}"
         rows.append(
             (number, step.name, step.schedule or step.kind, moved, counted(step.operators), step.module)
         )
-    columns = ["Step", "Name", "Schedule", "Bytes moved", "Operators", "Module"]
-    return Table(columns, rows, ["Step", "Bytes moved"], [f"{prefix}-step{row[0]}" for row in rows])
+    columns, numbers = ["Step", "Name", "Schedule", "Bytes moved", "Operators", "Module"], ["Step", "Bytes moved"]
+    if is_page:
+        return Table(columns, rows, numbers, [f"{prefix}-step{row[0]}" for row in rows])
+    folded = []
+    for start, period, repeats in runs_of([(*row[1:-1], any_layer(str(row[-1]))) for row in rows]):
+        folded += rows[start : (end := start + period)]
+        if repeats > 1:
+            once = f"steps {start} to {end - 1}" if period > 1 else f"step {start}"
+            span = f"{end} to {start + period * repeats - 1}"
+            folded.append((span, "...", "", "", f"{once}, {repeats - 1} more times", ""))
+    return Table(columns, folded, numbers)
 
 
 def _declined(declined: Sequence[Declined]) -> Table:
