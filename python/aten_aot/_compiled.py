@@ -68,7 +68,7 @@ class CompiledModel:
 
         Other state, such as a cache that is not persistent, is written as it was compiled.
         """
-        self._model.save(path)
+        self._model.save(path, self._new_attachment())
 
     def report(self, entry_point: str | None = None) -> Report:
         """Tell what the compiler made of an entry point, or of all."""
@@ -130,7 +130,7 @@ class CompiledModel:
         """A pickle or a copy has its own weights, its own state, and the same initial state."""
         model = self._model
         with Scratch() as scratch:
-            model.new_instance().save(path := scratch.new_file())
+            model.new_instance().save(path := scratch.new_file(), self._new_attachment())
             artifact = path.read_bytes()
         return {
             "artifact": artifact,
@@ -154,6 +154,10 @@ class CompiledModel:
 
     def __repr__(self) -> str:
         return f"<aten_aot.{type(self).__name__} for {self._model.target}: {', '.join(self._model.entry_points)}>"
+
+    def _new_attachment(self) -> bytes | None:
+        """None keeps the artifact's own."""
+        return None
 
     def _profile(self, name: str | None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "Profile":
         from aten_aot._inspect.profile.measure import profile

@@ -169,7 +169,7 @@ class Model:
         `consumes`, the list of inputs is emptied, and each is let go after its last use.
         """
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str], attachment: bytes | None = None) -> None:
         """Write the artifact, with what a state dict would hold now. A failure leaves an earlier file."""
 
     def new_instance(self) -> Model:

@@ -358,10 +358,11 @@ void defineModel(py::module_ &module) {
       .def("run", run, "entry"_a, "inputs"_a, "consumes"_a = false)
       .def(
           "save",
-          [](Instance &self, const std::filesystem::path &path) {
-            self.save(path);
+          [](Instance &self, const std::filesystem::path &path,
+             const std::optional<std::string> &attachment) {
+            self.save(path, attachment);
           },
-          "path"_a, WithoutGIL())
+          "path"_a, "attachment"_a = py::none(), WithoutGIL())
       .def("new_instance", &Instance::newInstance, WithoutGIL())
       .def("state", state)
       .def("unsaved_initial_state",

@@ -1,6 +1,7 @@
 // DEFINE: %{refuses} = aten-opt %s --split-input-file --verify-diagnostics -o /dev/null
 // RUN: %{refuses} --place-boundaries
-// RUN: %{refuses} --block-attention
+// RUN: %{refuses} --raise-attention
+// RUN: %{refuses} --plan-attention
 // RUN: %{refuses} --apply-winograd
 // RUN: %{refuses} --pack-contractions
 // RUN: %{refuses} --hoist-constants

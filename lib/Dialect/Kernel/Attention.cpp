@@ -87,28 +87,43 @@ AttentionOp Attention::build(TensorBuilder &builder,
 
 int64_t aten_aot::getAttentionBytes(Target target) {
   return target.getCUDA() ? target.getCUDA().getPortableSharedBytes()
-                          : 2 * kMaxStackBytes;
+                          : 4 * kMaxStackBytes;
 }
 
-/// This is exact for a GPU, whose sums are in registers. A CPU has about as
-/// much again.
-int64_t Attention::countBytes(int64_t blockQueries, int64_t blockKeys,
-                              int64_t factorBytes) const {
-  constexpr int64_t kRowPadding = 16;
-  auto row = [&](int64_t width) {
-    return llvm::divideCeilSigned(width, 16) * 16 * factorBytes + kRowPadding;
+int64_t Attention::countBytes(Target target, int64_t blockQueries,
+                              int64_t blockKeys, int64_t factorBytes) const {
+  constexpr int64_t kRowPadding = 16, kCPURows = 32;
+  auto row = [&](int64_t width, int64_t bytes) {
+    return llvm::divideCeilSigned(width, 16) * 16 * bytes + kRowPadding;
   };
-  int64_t forward = blockQueries * (row(keyWidth) + row(blockKeys)) +
-                    blockKeys * (row(keyWidth) + row(valueWidth));
-  return forward +
-         (gradient ? blockQueries * (row(valueWidth) + row(blockKeys)) : 0);
+  if (target.getCPU()) {
+    blockQueries = llvm::alignToPowerOf2(blockQueries, kCPURows);
+    blockKeys = llvm::alignToPowerOf2(blockKeys, kCPURows);
+  }
+  auto count = [&](int64_t bytes) {
+    int64_t keyRow = row(keyWidth, bytes), valueRow = row(valueWidth, bytes);
+    int64_t scores = blockQueries * row(blockKeys, bytes);
+    return std::array{blockQueries * keyRow + scores +
+                          blockKeys * (keyRow + valueRow),
+                      blockQueries * valueRow + scores};
+  };
+  auto [ofKeys, ofValues] = count(factorBytes);
+  int64_t factors = ofKeys + (gradient ? ofValues : 0);
+  // A GPU's sums are in registers. A CPU's have the shapes of the backward
+  // pass's factors.
+  if (!target.getCPU())
+    return factors;
+  auto [gradients, outputs] = count(getElementBytes(sumType));
+  return factors + outputs + (gradient ? gradients : 0);
 }
 
 bool Attention::fits(Target target) const {
+  // That of the op's attributes.
+  constexpr int64_t kMaxWidth = 4096;
   return batches != 0 && queries != 0 && keys != 0 && keyWidth > 1 &&
-         valueWidth > 0 &&
-         countBytes(kCellQueries, kCellQueries, getElementBytes(sumType)) <=
-             getAttentionBytes(target);
+         valueWidth > 0 && std::max(keyWidth, valueWidth) <= kMaxWidth &&
+         countBytes(target, kCellQueries, kCellQueries,
+                    getElementBytes(sumType)) <= getAttentionBytes(target);
 }
 
 int64_t Attention::chooseParts(Target target) const {

@@ -44,7 +44,7 @@ bool AttentionKernel::canUse(const Instruction &instruction) const {
 bool AttentionKernel::fitsBlocks(const Instruction &instruction,
                                  int64_t blockQueries,
                                  int64_t blockKeys) const {
-  return countBytes(blockQueries, blockKeys,
+  return countBytes(target, blockQueries, blockKeys,
                     instruction.getStagedBytes(op.getContext())) <=
          getAttentionBytes(target);
 }

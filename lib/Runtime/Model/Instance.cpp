@@ -222,7 +222,7 @@ void Instance::resetState() {
       tensors[buffer.slot].copy_(weights->values()[buffer.slot]);
 }
 
-void Instance::save(const std::string &path) {
+void Instance::save(const std::string &path, const std::optional<std::string> &attachment) {
   const auto &slots = *shared->program().slots();
   // A swap changes the state and the weights together.
   std::unique_lock lock(mutex);
@@ -237,7 +237,7 @@ void Instance::save(const std::string &path) {
   for (uint32_t slot = 0; slot < slots.size(); ++slot)
     if (slots[slot]->saved() == fb::SavedValue::Compiled)
       values.restore(slot);
-  values.save(path);
+  values.save(path, attachment);
 }
 
 State Instance::unsavedInitialState() const {

@@ -60,8 +60,8 @@ SlotValues SlotValues::with(TensorsBySlot replacements) const {
   return result;
 }
 
-void SlotValues::save(const std::string &path) const {
-  if (replaced.empty())
+void SlotValues::save(const std::string &path, const std::optional<std::string> &attachment) const {
+  if (replaced.empty() && !attachment)
     return file->save(path);
 
   // Releasing undoes what an operator may have written, and afterwards keeps
@@ -80,6 +80,8 @@ void SlotValues::save(const std::string &path) const {
         tensor.nbytes()};
   fb::ProgramT program;
   file->root().UnPackTo(&program);
+  if (attachment)
+    program.attachment.assign(attachment->begin(), attachment->end());
   releaseBlobs();
   omitZeros(program, blobs);
   writeArtifact(path, program, blobs);

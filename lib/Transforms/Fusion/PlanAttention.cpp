@@ -28,6 +28,8 @@ static constexpr double kMaxMaskCost = 24;
 static constexpr double kLargeMask = 1 << 22, kMaxLargeMaskCost = 256;
 /// Up to so many rows share the keys among parts.
 static constexpr double kMaxSplitRows = 64;
+/// Those of a CPU's largest block.
+static constexpr int64_t kManyQueries = 192;
 
 namespace {
 class Planner {
@@ -256,10 +258,16 @@ Value Planner::run() {
   Attention attention = Attention::describe(context, inlined);
   bool isDecoding = attention.queries.getConstant() &&
                     attention.queries.estimate() <= kFewQueries;
-  int64_t group = countSharingHeads(inlined);
+  // A block of one head's queries already repays its keys, and then the result
+  // needs no copy. A GPU's blocks share the keys through its cache.
+  bool fillsBlocks = Target::of(op).getCPU()
+                         ? attention.queries.getConstant() >= kManyQueries
+                         : !isDecoding;
+  int64_t group = fillsBlocks ? 1 : countSharingHeads(inlined);
   if (group > 1)
     groupHeads(attention, group);
 
+  bool isCached = readsCache(inlined);
   if (!attention.visible && op.getCausal())
     attention.visible = [=](Body &body, const AttentionPoint &at, Value) {
       IndexExpr lastRow =
@@ -267,10 +275,12 @@ Value Planner::run() {
       return body.less(floorDiv(at.key, kCellKeys) * kCellKeys * group,
                        lastRow + 1);
     };
-  else if (!attention.visible &&
+  // Outside a cache, hidden keys must be searched for NaN, which takes as long
+  // as a few queries take to use them.
+  else if (!attention.visible && (isCached || !isDecoding) &&
            attention.keys.getConstant().value_or(INT64_MAX) > 2 * kCellKeys)
-    attention.visible = findVisibleKeys(builder, attention,
-                                        !isDecoding && !readsCache(inlined));
+    attention.visible =
+        findVisibleKeys(builder, attention, /*checksHidden=*/!isCached);
 
   int64_t parts = attention.chooseParts(Target::of(op));
   bool splits = !attention.parts && parts > 1 && isDecoding &&

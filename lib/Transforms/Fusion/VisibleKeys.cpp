@@ -33,6 +33,8 @@ public:
   Value value;
   /// Whether it can be below kHiddenBelow, and whether as a finite number.
   bool mayHide = false, mayHideFinitely = false;
+  /// What counts as 0 may be as large as a mask, or hold one.
+  bool isUnbounded = false;
 
 private:
   Value follow(Value score);
@@ -41,13 +43,13 @@ private:
 
   Body &body;
   Type type;
+  Value product;
   DenseSet<Value> dependent;
 };
 } // namespace
 
 Level::Level(Body &body, const Attention &attention, const AttentionPoint &at)
-    : body(body), type(attention.sumType) {
-  Value product = buildNumber(body, type, 0);
+    : body(body), type(attention.sumType), product(buildNumber(body, type, 0)) {
   Value score = attention.score(body, at, product);
   dependent.insert(product);
   for (Operation &op : *body.getBlock())
@@ -73,9 +75,9 @@ void Level::classify(Value number) {
   }
   FloatAttr constant;
   bool isKnown = matchPattern(number, m_Constant(&constant));
-  bool hides = !isKnown || constant.getValueAsDouble() < kHiddenBelow;
-  mayHide |= hides;
-  mayHideFinitely |= hides && !(isKnown && constant.getValue().isInfinity());
+  mayHide |= !isKnown || constant.getValueAsDouble() < kHiddenBelow;
+  // A later factor may enlarge any other number.
+  mayHideFinitely |= !isKnown || constant.getValue().isFiniteNonZero();
 }
 
 Value Level::follow(Value score) {
@@ -100,11 +102,13 @@ Value Level::follow(Value score) {
   if (isa<arith::SelectOp>(op) && isGiven(0))
     return repeat({op->getOperand(0), follow(op->getOperand(1)),
                    follow(op->getOperand(2))});
+  mayHideFinitely |= isa<arith::SubFOp>(op);
   FloatAttr factor;
   if ((isa<arith::SubFOp>(op) && isGiven(1)) ||
       (isa<arith::MulFOp, arith::DivFOp>(op) &&
        matchPattern(op->getOperand(1), m_Constant(&factor))))
     return repeat({follow(op->getOperand(0)), convert(op->getOperand(1))});
+  isUnbounded |= score != product && !isa<math::TanhOp>(op);
   return buildNumber(body, type, 0);
 }
 
@@ -171,10 +175,13 @@ Value CellFinder::findCells(int64_t cellQueries) {
                return ifBelow(body, at.key, attention.keys, [&]() -> Value {
                  Level level(body, attention, at);
                  mayHide = level.mayHide;
-                 mayHideFinitely = level.mayHideFinitely;
+                 // Backward, the score is relative to its row's largest.
+                 mayHideFinitely = level.mayHideFinitely &&
+                                   !level.isUnbounded && !attention.gradient;
+                 double least = level.isUnbounded ? -INFINITY : kHiddenBelow;
                  return arith::CmpFOp::create(
-                     body, arith::CmpFPredicate::UGE, level.value,
-                     buildNumber(body, attention.sumType, kHiddenBelow));
+                     body, arith::CmpFPredicate::UGT, level.value,
+                     buildNumber(body, attention.sumType, least));
                });
              });
 }

@@ -20,6 +20,8 @@ class Description(NamedTuple):
     batch: int
     max_length: int
     is_model_limit: bool  # the model has no more positions than `max_length`
+    takes_positions: bool  # or else it counts them, padding included
+    has_window: bool
     vocabulary: int
     source: str | None  # the encoder's input
 

@@ -40,12 +40,10 @@ class _Layer(StaticLayer):  # type: ignore[misc]
         return self.keys, self.values
 
     def get_seq_length(self) -> Tensor:
-        """A model that counts from this has one position for all rows. The index fails if they differ."""
+        """A model that counts from this has the same run of positions in all rows. If not, the index fails."""
         first = self.positions[:1, 0]
-        if len(self.keys) == 1:
-            return first[0]
-        differs = (self.positions - self.positions[:1]).any().long()
-        return first.index_select(0, differs[None])[0]
+        counted = first + torch.arange(self.positions.shape[1], device=first.device)
+        return first.index_select(0, (self.positions != counted).any().long()[None])[0]
 
 
 class PositionedCache(Cache):  # type: ignore[misc]

@@ -16,6 +16,7 @@ from aten_aot._transformers.cache import Buffers, PositionedCache, masks_at
 
 # Kernels are tiled for the example's length.
 _EXAMPLE_LENGTH = 192
+_CHECKED_LENGTH = 5
 
 
 class _State(nn.Module):
@@ -25,6 +26,7 @@ class _State(nn.Module):
 
     def __init__(self, model: Any, batch: int, length: int, source: dict[str, Tensor]) -> None:
         super().__init__()
+        self.length = length
         outputs = _first_step(model, batch, source)
         own = getattr(outputs.cache, "self_attention_cache", outputs.cache)
         self.layers = nn.ModuleList(Buffers(layer, length) for layer in _layers_of(own))
@@ -60,6 +62,11 @@ def _layers_of(cache: Any) -> list[Any]:
     return layers
 
 
+def takes_positions(model: Any) -> bool:
+    name = "decoder_position_ids" if model.config.is_encoder_decoder else "position_ids"
+    return name in inspect.signature(model.forward).parameters
+
+
 class _EntryPoint(nn.Module):
     def __init__(self, model: Any, state: _State) -> None:
         super().__init__()
@@ -68,8 +75,9 @@ class _EntryPoint(nn.Module):
 
 class _Step(_EntryPoint):
     def forward(self, input_ids: Tensor, position_ids: Tensor) -> dict[str, Tensor]:
-        # Padding goes where the row's last token then replaces it.
-        positions = torch.where(position_ids < 0, position_ids[:, -1:], position_ids)
+        # Padding goes where the row's last token then replaces it. If that is padding too, the write fails.
+        last = torch.where(position_ids[:, -1:] < 0, self.cache.length, position_ids[:, -1:])
+        positions = torch.where(position_ids < 0, last, position_ids)
         cache = PositionedCache(self.cache.layers, positions)
         prefix, inputs = "", {}
         if self.model.config.is_encoder_decoder:
@@ -78,7 +86,7 @@ class _Step(_EntryPoint):
             cache.cross_attention_cache = PositionedCache(self.cache.source_layers, positions)
             cache.is_updated = dict.fromkeys(range(len(self.cache.source_layers)), True)
         inputs[prefix + "input_ids"] = input_ids
-        if prefix + "position_ids" in inspect.signature(self.model.forward).parameters:
+        if takes_positions(self.model):
             inputs[prefix + "position_ids"] = positions
         head = self.model.get_output_embeddings()
         with masks_at(positions), head.register_forward_pre_hook(lambda _, args: args[0][:, -1:]):
@@ -120,6 +128,36 @@ class _Reorder(_EntryPoint):
                 tensor[:, :, positions] = tensor[rows[:, None], :, positions].transpose(1, 2)
 
 
+def _source(model: Any, batch: int, count: int, features: Tensor | None) -> dict[str, Tensor]:
+    """An example for the encoder, if there is one."""
+    if features is not None:
+        return {"input_features": features.to(model.dtype)}
+    zeros = torch.zeros(batch, count, dtype=torch.long, device=model.device)
+    return {"input_ids": zeros, "attention_mask": zeros + 1} if model.config.is_encoder_decoder else {}
+
+
+@torch.no_grad()
+def check(model: Any, length: int, features: Tensor | None) -> None:
+    """Refuse a model that gives other logits from a cache that is only partly filled. It runs in eager."""
+    positions = torch.arange(min(_CHECKED_LENGTH, length), device=model.device)[None]
+    tokens = (positions * 37 + 11) % model.get_input_embeddings().num_embeddings
+    source = _source(model, 1, 2, features if features is None else features[:1])
+    state = _State(model, 1, length, source)
+    if source:
+        (_EncodeText if features is None else _EncodeFeatures)(model, state)(**source)
+    step = _Step(model, state)
+    step(tokens[:, :-1], positions[:, :-1])
+    got = step(tokens[:, -1:], positions[:, -1:])["logits"].float()
+    name = "decoder_input_ids" if source else "input_ids"
+    want = model(**source, **{name: tokens}, use_cache=False).logits[:, -1].float()
+    spread = (want - want.mean()).norm() * (0.01 if model.dtype.itemsize >= 4 else 0.2)
+    if not (got - want).norm() <= spread + 4 * torch.finfo(model.dtype).eps * want.norm():
+        raise CompileError(
+            f"{type(model).__name__} gives other logits from a cache of fixed length, so from_pretrained "
+            "cannot compile it. Its attention may apply a mask of its own"
+        )
+
+
 @torch.no_grad()
 def trace(model: Any, batch: int, length: int, features: Tensor | None) -> dict[str, ExportedProgram]:
     """`features` is an example for the encoder of a speech model."""
@@ -127,16 +165,11 @@ def trace(model: Any, batch: int, length: int, features: Tensor | None) -> dict[
     # transformers' other forms of a mixture of experts need Python to run.
     model.set_experts_implementation("batched_mm")
     any_length = Dim.DYNAMIC(max=length)
+    source = _source(model, batch, count, features)
+    state = _State(model, batch, length, source)
 
     def tokens(count: int) -> Tensor:
         return torch.arange(count, device=model.device).repeat(batch, 1)
-
-    source: dict[str, Tensor] = {}
-    if features is not None:
-        source = {"input_features": features}
-    elif model.config.is_encoder_decoder:
-        source = {"input_ids": tokens(count) * 0, "attention_mask": tokens(count) * 0 + 1}
-    state = _State(model, batch, length, {name: x.to(model.dtype) if x.is_floating_point() else x for name, x in source.items()})
 
     def step(count: int) -> dict[str, Tensor]:
         return {"input_ids": tokens(count) * 0, "position_ids": tokens(count)}
@@ -146,7 +179,7 @@ def trace(model: Any, batch: int, length: int, features: Tensor | None) -> dict[
         "decode": (_Step, step(1), None),
     }
     if features is not None:
-        entry_points["encode"] = _EncodeFeatures, source, None
+        entry_points["encode"] = _EncodeFeatures, {"input_features": features}, None
     elif source:
         entry_points["encode"] = _EncodeText, source, [{1: any_length}] * 2
     if batch > 1:
@@ -157,5 +190,8 @@ def trace(model: Any, batch: int, length: int, features: Tensor | None) -> dict[
     for name, (kind, inputs, sizes) in entry_points.items():
         _progress.begin(f"Tracing {name}")
         shapes = dict(zip(inputs, sizes, strict=True)) if sizes else None
-        programs[name] = torch.export.export(kind(model, state), (), inputs, dynamic_shapes=shapes)
+        try:
+            programs[name] = torch.export.export(kind(model, state), (), inputs, dynamic_shapes=shapes)
+        except RuntimeError as error:
+            raise CompileError(f"torch.export cannot trace {name} of {type(model).__name__}: {error}") from error
     return programs

@@ -34,6 +34,7 @@ _REFUSED = (
     "encoder_outputs",
     "guidance_scale",
     "inputs_embeds",
+    "no_speech_threshold",
     "output_attentions",
     "output_hidden_states",
     "past_key_values",
@@ -105,6 +106,10 @@ class Conversation:
             raise ValueError(f"the attention mask has the shape {is_real.shape}, and the tokens {tokens.shape}")
         if not is_real[:, -1].all():
             raise ValueError("a prompt ends in padding. Pad on the left: padding_side='left'")
+        if not self._description.takes_positions and not is_real.all():
+            raise ValueError("this model counts padding as positions, so its decoder's prompts must have none")
+        if self._description.has_window and (is_real[:, :-1] > is_real[:, 1:]).any():
+            raise ValueError("this model's sliding window counts padding, so all padding must be on the left")
         used = is_real.any(0)
         tokens, is_real = tokens[:, used], is_real[:, used]
         counts = is_real.cumsum(1)
@@ -196,6 +201,8 @@ def generate(skeleton: Any, conversation: Conversation, *args: Any, **kwargs: An
             raise ValueError(f"a compiled model cannot generate with {name}: leave it out")
     if (mode := settings.get_generation_mode()) not in _MODES:
         raise ValueError(f"a compiled model cannot generate by {mode.value}: use greedy search, sampling or beams")
+    # The loop's own cache would stay empty, and Whisper's reads it.
+    kwargs["use_cache"] = False
     model = copy.copy(skeleton)
     model.conversation = conversation
     return model.generate(*args, **kwargs)

@@ -61,12 +61,15 @@ def class_name(model: Any) -> str:
 
 
 def load_preprocessor(model: Any) -> Any:
-    """The one that lies beside the model's weights, or None."""
+    """The one that lies beside the model's weights. It is None if the vocabulary has changed since."""
     name = model.name_or_path
     options = {"_raise_exceptions_for_missing_entries": False, "_raise_exceptions_for_connection_errors": False}
     if not name or (os.path.isabs(name) and not os.path.isdir(name)):
         return None
     if not any(transformers.utils.cached_file(name, file, **options) for file in _TOKENIZER_FILES):
+        return None
+    saved = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+    if len({getattr(each.get_text_config(decoder=True), "vocab_size", None) for each in (saved, model.config)}) > 1:
         return None
     kind = transformers.AutoTokenizer if model.main_input_name == "input_ids" else transformers.AutoProcessor
     return kind.from_pretrained(name, trust_remote_code=False)
@@ -87,10 +90,17 @@ def example_features(model: Any, batch: int) -> Tensor | None:
     return torch.zeros(batch, layers[0].in_channels, frames, device=model.device)
 
 
-def count_positions(model: Any) -> int | None:
+def count_positions(model: Any, length: int) -> int | None:
     """How many the model has learnt, unless it computes them."""
     config = model.config.get_text_config(decoder=True)
-    if getattr(config, "rope_parameters", None):
+    if rope := getattr(config, "rope_parameters", None):
+        if rope.get("rope_type") == "longrope" and length > (most := rope["original_max_position_embeddings"]):
+            raise ValueError(f"the model computes all its keys anew at {most} tokens. Pass max_length={most}")
         return None
     counts = (getattr(config, name, None) for name in ("max_target_positions", "max_position_embeddings"))
     return next(filter(None, counts), None)
+
+
+def has_window(model: Any) -> bool:
+    config = model.config.get_text_config(decoder=True)
+    return any(getattr(config, name, None) for name in ("sliding_window", "attention_chunk_size"))

@@ -61,7 +61,7 @@ class LanguageModel(CompiledModel):
 
     @property
     def generation_config(self) -> Any:
-        """The defaults of `generate`, which may be changed."""
+        """The defaults of `generate`, which may be changed, and are saved with the model."""
         return self._skeleton.generation_config
 
     @cached_property
@@ -73,7 +73,7 @@ class LanguageModel(CompiledModel):
         if self._description.preprocessor_class is None:
             return None
         with bundle.unpacked(self._model.attachment) as folder:
-            return getattr(transformers, self._description.preprocessor_class).from_pretrained(folder)
+            return getattr(transformers, self._description.preprocessor_class).from_pretrained(folder, trust_remote_code=False)
 
     @property
     def tokenizer(self) -> Any:
@@ -91,6 +91,11 @@ class LanguageModel(CompiledModel):
         with bundle.unpacked(self._model.attachment) as folder:
             return generation.build_skeleton(self._description.model_class, folder)
 
+    def _new_attachment(self) -> bytes | None:
+        if not {"_skeleton", "processor"} & vars(self).keys():
+            return None
+        return bundle.pack(self._description, filter(None, (self.config, self.generation_config, self.processor)))
+
     def _check(self, tokens: Any, positions: Any) -> None:
         """What is no tensor of integers is left to the runtime, which names it."""
         room, vocabulary = self._description.max_length, self._description.vocabulary
@@ -103,6 +108,8 @@ class LanguageModel(CompiledModel):
                     )
         needed = tokens.shape[-1] if _holds_integers(tokens) and tokens.dim() else 0
         if _holds_integers(positions):
+            if positions.dim() and positions[..., -1].min() < 0:
+                raise ValueError("a row's last position is negative, which marks padding. Pad on the left")
             needed = max(needed, _extremes(positions)[1] + 1)
         if needed > room:
             advice = (

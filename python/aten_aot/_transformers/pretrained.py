@@ -46,14 +46,17 @@ def from_pretrained(
         model = loading.load_model(os.fspath(name_or_model), kind)
     else:
         model = loading.copy_model(name_or_model, kind)
+    batch = max(batch, model.generation_config.num_beams or 1)
     preprocessor, features = loading.load_preprocessor(model), loading.example_features(model, batch)
-    positions = loading.count_positions(model)
+    positions = loading.count_positions(model, max_length)
     description = bundle.Description(
         model_class=loading.class_name(model),
         preprocessor_class=preprocessor and type(preprocessor).__name__,
         batch=batch,
         max_length=min(max_length, positions or max_length),
         is_model_limit=positions is not None and positions <= max_length,
+        takes_positions=entry_points.takes_positions(model),
+        has_window=loading.has_window(model),
         vocabulary=model.get_input_embeddings().num_embeddings,
         source=model.main_input_name if model.config.is_encoder_decoder else None,
     )
@@ -61,6 +64,8 @@ def from_pretrained(
 
     with _progress.bar():
         model.eval()
+        with _locks.one_trace_at_a_time():
+            entry_points.check(model, description.max_length, features)
         if quantize:
             from aten_aot._transformers.recipes import apply_recipe
 

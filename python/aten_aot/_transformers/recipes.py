@@ -1,5 +1,6 @@
 """What `quantize="int8"` and `"int4"` ask of torchao. docs/language-models.md has the reasons."""
 
+import warnings
 from typing import Any
 
 import torch
@@ -20,6 +21,10 @@ def apply_recipe(model: Any, recipe: str) -> None:
     for layer in model.modules():
         if type(layer) is nn.Linear or (isinstance(layer, nn.Embedding) and _holds_tokens(model, layer)):
             users.setdefault(layer.weight, []).append(layer)
+
+    share = sum(map(torch.numel, users)) / sum(map(torch.numel, model.parameters()))
+    if share < 0.5:
+        warnings.warn(f"only {share:.0%} of the weights are in layers that torchao quantizes", stacklevel=3)
 
     head, width = model.get_output_embeddings(), model.get_input_embeddings().embedding_dim
     for weight in list(users):

@@ -3,13 +3,14 @@
 import re
 
 from gpu_check.bench import Case
-from gpu_check.cases import decoder, launch, loops, models, products, training
+from gpu_check.cases import attention, decoder, launch, loops, models, products, training
 
 _GROUPS: list[tuple[str, dict[str, Case]]] = [
     ("launch", launch.CASES),
     ("matmul", products.MATMULS),
     ("rows", products.FEW_ROWS),
     ("convolution", products.CONVOLUTIONS),
+    ("attention", attention.CASES),
     ("pattern", loops.PATTERNS),
     ("model", models.FIRST),
     ("decoder", decoder.CASES),

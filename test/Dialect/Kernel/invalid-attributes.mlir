@@ -20,7 +20,7 @@ func.func private @f() attributes {kernel.schedule = #kernel.cpu_loops<tile = []
 
 // -----
 
-// expected-error @below {{expected a #kernel.cpu_loops, #kernel.gpu_loops or #kernel.tiled for kernel.schedule}}
+// expected-error @below {{expected a #kernel.cpu_loops, #kernel.gpu_loops, #kernel.tiled or #kernel.key_blocks for kernel.schedule}}
 func.func private @k() attributes {plan.kernel, kernel.schedule = "loop"}
 
 // -----

@@ -125,6 +125,7 @@ def test_fixtures_use_all_of_the_schema(tmp_path):
         "capture_obstacle",
         "least",
         "dropped",
+        "zeros",
     ):
         assert any(table.get(field) for table in tables), field
     assert any(table.get("storage_offset", -1) >= 0 for table in tables)

@@ -138,7 +138,15 @@ def draw_few_rows(pick, instruction):
     return attribute("gpu_loops", threads=pick((32, 64, 256)), variants=f"[{variant}]")
 
 
-def draw_gpu_product(pick, instruction, schedule):
+def draw_key_blocks(pick, instruction):
+    return attribute("key_blocks", instruction=f'"{instruction}"', queries=pick((16, 32, 48)), keys=pick((16, 64)))
+
+
+def draw_product(pick, instruction, schedule, vector_bits):
+    if "key_blocks" in schedule:
+        return draw_key_blocks(pick, instruction)
+    if vector_bits:
+        return draw_cpu_tiles(pick, instruction, vector_bits)
     if "few_rows" in schedule:
         return draw_few_rows(pick, instruction)
     return (draw_warp_tiles if instruction.startswith("mma") else draw_gpu_tiles)(pick, instruction)
@@ -182,9 +190,7 @@ def check_random_tiles(draw, pick, target, folder):
     while misfits:  # some need too many registers, or a factor staged
         for kernel in sorted(misfits):
             name, chosen = instructions[kernel], scheduled.schedules[kernel]
-            schedules[kernel] = (
-                draw_cpu_tiles(pick, name, int(bits[1])) if bits else draw_gpu_product(pick, name, chosen)
-            )
+            schedules[kernel] = draw_product(pick, name, chosen, bits and int(bits[1]))
         misfits = scheduled.find_misfits(schedules)
     model.assert_computed_by(scheduled.load(schedules), note="\n".join(schedules.values()))
 

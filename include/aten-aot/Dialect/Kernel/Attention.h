@@ -56,7 +56,7 @@ struct Attention {
   /// Whether the smallest blocks fit in what a task of `target` has.
   bool fits(Target target) const;
   /// What a task keeps for blocks of this size, with factors of `factorBytes`.
-  int64_t countBytes(int64_t blockQueries, int64_t blockKeys,
+  int64_t countBytes(Target target, int64_t blockQueries, int64_t blockKeys,
                      int64_t factorBytes) const;
   /// Into how many parts the keys should be split for `target` to have enough
   /// tasks. It does not depend on their number, which may all be masked.
