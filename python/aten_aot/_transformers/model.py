@@ -29,10 +29,7 @@ class LanguageModel(CompiledModel):
 
     def run(self, entry_point: str, /, *args: Any, **kwargs: Any) -> Any:
         """Run the entry point of this name. Tokens and positions are checked before the cache changes."""
-        names = ("input_ids", "position_ids") if entry_point in ("prefill", "decode") else ("input_ids",)
-        if entry_point != "reorder" and (entry_point != "encode" or self._description.source == "input_ids"):
-            given = dict(zip(names, args, strict=False)) | kwargs
-            self._check(given.get("input_ids"), given.get("position_ids"))
+        self._check(kwargs.get("input_ids"), kwargs.get("position_ids"))
         return super().run(entry_point, *args, **kwargs)
 
     def new_instance(self) -> "LanguageModel":

@@ -1,14 +1,22 @@
 // RUN: aten-opt %s --convert-aten-to-linalg --place-boundaries --plan-attention | FileCheck %s
 
 !query = tensor<1x6x200x16xf32>
+!few = tensor<1x6x100x16xf32>
 !token = tensor<1x6x1x16xf32>
 !keys = tensor<1x2x512x16xf32>
 
 // CHECK-LABEL: @heads_that_share_their_keys_become_rows
-// CHECK:         kernel.attention sizes [2, 600, 16, 600, 512, 16]
+// CHECK:         kernel.attention sizes [2, 300, 16, 300, 512, 16]
 // CHECK-NOT:     visible
 // CHECK-NOT:     parts =
-func.func @heads_that_share_their_keys_become_rows(%q: !query, %k: !keys) -> !query {
+func.func @heads_that_share_their_keys_become_rows(%q: !few, %k: !keys) -> !few {
+  %0 = aten.scaled_dot_product_attention %q, %k, %k, enable_gqa = true : (!few, !keys, !keys) -> !few
+  return %0 : !few
+}
+
+// CHECK-LABEL: @a_head_that_fills_its_blocks_stays_apart
+// CHECK:         kernel.attention sizes [6, 200, 16, 200, 512, 16]
+func.func @a_head_that_fills_its_blocks_stays_apart(%q: !query, %k: !keys) -> !query {
   %0 = aten.scaled_dot_product_attention %q, %k, %k, enable_gqa = true : (!query, !keys, !keys) -> !query
   return %0 : !query
 }

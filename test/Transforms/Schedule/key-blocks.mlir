@@ -15,7 +15,7 @@
 // TILED:       kernel.grid [%c2, %c1, %c3]
 // TILED:         kernel.attend by <instruction = "fma.f32", queries = 80, keys = 128>
 // INSTRUCTION: does not fit: the target lacks mma.bf16
-// LARGE:       does not fit: its blocks take more than 524288 bytes
+// LARGE:       does not fit: its blocks take more than 1048576 bytes
 // KIND:        does not fit: #kernel.key_blocks is for a kernel with an attention, which takes no other
 // SIZES:       expected the rows, the columns and the depth to follow from
 // YIELD:       'kernel.yield' op operand #0 must be

@@ -80,7 +80,8 @@ def test_a_recipe_gives_the_logits_of_its_model_in_eager(name, recipe):
         memory = llm.report().memory
         weights = sum(each.numel() for each in model.parameters() if each.dim() == 2)
         assert memory.weights["int8"] + 2 * memory.weights.get("int4", 0) == weights
-        assert sum(memory.packed_weights.values()) < 1.25 * sum(memory.weights.values())
+        packed = memory.packed_weights["int8"] + memory.packed_weights.get("uint8", 0)
+        assert packed < 1.25 * (memory.weights["int8"] + memory.weights.get("int4", 0))
 
 
 @torch.no_grad()

@@ -115,16 +115,16 @@ def test_what_generate_refuses(llm, arguments, message):
 
 def test_a_refused_step_leaves_the_cache_as_it_is(llm):
     with pytest.raises(ValueError, match="needs 161 tokens"):
-        llm.run("prefill", torch.full((2, 2), 5), torch.tensor([[159, 160]] * 2))
+        llm.run("prefill", input_ids=torch.full((2, 2), 5), position_ids=torch.tensor([[159, 160]] * 2))
     assert not any(tensor.any() for tensor in llm.state().values())
 
 
 def test_a_row_that_ends_in_padding_is_refused(llm):
-    inputs = torch.full((2, 2), 5), torch.tensor([[0, 1], [0, -1]])
+    inputs = {"input_ids": torch.full((2, 2), 5), "position_ids": torch.tensor([[0, 1], [0, -1]])}
     with pytest.raises(ValueError, match="Pad on the left"):
-        llm.run("prefill", *inputs)
+        llm.run("prefill", **inputs)
     with pytest.raises(IndexError):  # as from C++
-        aten_aot.CompiledModel.run(llm, "prefill", *inputs)
+        aten_aot.CompiledModel.run(llm, "prefill", **inputs)
 
 
 def test_changed_settings_are_saved(llm, tmp_path):

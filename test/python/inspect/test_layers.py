@@ -17,7 +17,7 @@ X = torch.randn(8, 64)
 class Stack(nn.Module):
     def __init__(self):
         super().__init__()
-        self.layers = nn.Sequential(*(nn.Sequential(nn.Linear(64, 64), nn.Softmax(-1)) for _ in range(LAYERS)))
+        self.layers = nn.Sequential(*(nn.Sequential(nn.Linear(64, 64), nn.LayerNorm(64)) for _ in range(LAYERS)))
 
     def forward(self, x):
         return self.layers(x).topk(2).values
@@ -30,7 +30,7 @@ def stack():
 
 def test_a_profile_sums_by_operator_and_by_module(stack):
     profile = stack.profile(X)
-    assert set(profile.by_operator) == {"aten.linear.default", "aten.softmax.int", "aten.topk.default"}
+    assert set(profile.by_operator) == {"aten.linear.default", "aten.layer_norm.default", "aten.topk.default"}
     assert set(profile.by_module) == {"layers.*.*", ""}
     products = [step.seconds for step in profile.steps if step.schedule == "contraction"]
     assert len(products) == LAYERS

@@ -153,7 +153,7 @@ def test_masks_that_hide_a_row_between_them(check):
 def test_wide_values_fit_a_small_stack():
     left, right = torch.randn(8, 16), torch.randn(16, 4000)
     x = torch.randn(800, 8)
-    compiled, results = support.runnable(support.Function(lambda x: (x @ left).softmax(-1) @ right), (x,)), []
+    compiled, results = aten_aot.compile(support.Function(lambda x: (x @ left).softmax(-1) @ right), (x,)), []
     before = threading.stack_size(2 << 20)
     thread = threading.Thread(target=lambda: results.append(compiled(x)))
     thread.start()
