@@ -44,7 +44,9 @@ def contestants(name: str, operands: list[Tensor], is_causal: bool) -> dict[str,
 
 def check(calls: dict[str, Callable[[], Any]], tolerance: float) -> None:
     results, expected = (calls[name]() for name in ("aten_aot", "eager"))
-    for got, want in [(results, expected)] if isinstance(results, Tensor) else zip(results, expected, strict=True):
+    for got, want in (
+        [(results, expected)] if isinstance(results, Tensor) else zip(results, expected, strict=True)
+    ):
         error = float((got.double() - want.double()).norm() / want.double().norm())
         if not error <= tolerance:
             raise WrongResultError(f"the result is off by {error:.1e}")

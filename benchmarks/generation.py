@@ -48,10 +48,15 @@ def main(arguments: list[str] | None = None) -> None:
         model = kind.from_pretrained(repository, dtype=torch.float32)
         llm = aten_aot.from_pretrained(model)
         settings = {**inputs_for(llm), "min_new_tokens": options.tokens, "max_new_tokens": options.tokens}
-        calls = {"transformers": partial(model.generate, **settings), "aten_aot": partial(llm.generate, **settings)}
+        calls = {
+            "transformers": partial(model.generate, **settings),
+            "aten_aot": partial(llm.generate, **settings),
+        }
         if not torch.equal(*(call() for call in calls.values())):
             raise WrongResultError(f"{name}'s tokens differ from transformers'")
-        theirs, ours = (options.tokens / statistics.median(each) for each in timing.race(calls, options.rounds).values())
+        theirs, ours = (
+            options.tokens / statistics.median(each) for each in timing.race(calls, options.rounds).values()
+        )
         rows.append([name, significant(theirs), significant(ours), f"{ours / theirs:.2f}x"])
         print(*rows[-1], file=sys.stderr, flush=True)
     print(format_table("Tokens a second, in f32", rows))

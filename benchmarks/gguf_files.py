@@ -63,7 +63,9 @@ class Session:
     """One conversation, through the C interface and with its default settings."""
 
     def __init__(self, path: Path, length: int, threads: int) -> None:
-        self._model = llama_cpp.llama_model_load_from_file(bytes(path), llama_cpp.llama_model_default_params())
+        self._model = llama_cpp.llama_model_load_from_file(
+            bytes(path), llama_cpp.llama_model_default_params()
+        )
         settings = llama_cpp.llama_context_default_params()
         settings.n_ctx = settings.n_batch = length
         settings.n_threads = settings.n_threads_batch = threads

@@ -84,7 +84,11 @@ def measure(name: str, options: argparse.Namespace, speeds: list[list[str]], fil
     model, is_pretrained = MODELS[name]().eval(), name == "smollm2"
     prompt = torch.randint(model.config.vocab_size, (max(PROMPTS),))
     texts = torch.cat(passages(SMOLLM2, 8, 128)) if is_pretrained else prompt[None, :8]
-    exact = transformers.AutoModelForCausalLM.from_pretrained(SMOLLM2, dtype=torch.float32) if is_pretrained else model
+    exact = (
+        transformers.AutoModelForCausalLM.from_pretrained(SMOLLM2, dtype=torch.float32)
+        if is_pretrained
+        else model
+    )
     expected = exact(texts).logits.float()
     for recipe in options.recipes:
         ours, theirs = (options.folder / f"{name}.{recipe}.{suffix}" for suffix in ("aot", "gguf"))
@@ -95,7 +99,10 @@ def measure(name: str, options: argparse.Namespace, speeds: list[list[str]], fil
         if not ours.exists():
             aten_aot.from_pretrained(model, recipe, max_length=MAX_LENGTH).save(ours)
         session = gguf_files.Session(theirs, MAX_LENGTH, options.threads)
-        steps: dict[str, Step] = {"aten-aot": partial(our_step, aten_aot.load(ours)), "llama.cpp": session.step}
+        steps: dict[str, Step] = {
+            "aten-aot": partial(our_step, aten_aot.load(ours)),
+            "llama.cpp": session.step,
+        }
         for runner, step in steps.items():
             if not torch.cosine_similarity(step(texts[0], 0).float(), expected[0, -1], 0) >= LEAST_COSINE:
                 raise WrongResultError(f"{runner}'s logits are not those of {name}")

@@ -13,7 +13,11 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("prompts", nargs="*", default=PROMPTS, metavar="PROMPT")
-    add("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="a name or a folder (default: %(default)s)")
+    add(
+        "--model",
+        default="HuggingFaceTB/SmolLM2-135M-Instruct",
+        help="a name or a folder (default: %(default)s)",
+    )
     add("--tokens", type=int, default=48, help="to add to each prompt (default: %(default)s)")
     add("--cache-length", type=int, default=256, help="the longest conversation (default: %(default)s)")
     add("--output", type=Path, default=Path("generator.aot"), help="default: %(default)s")
@@ -22,7 +26,9 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     options = parse_arguments()
-    compiled = aten_aot.from_pretrained(options.model, max_length=options.cache_length, batch=len(options.prompts))
+    compiled = aten_aot.from_pretrained(
+        options.model, max_length=options.cache_length, batch=len(options.prompts)
+    )
     compiled.save(options.output)
 
     llm = aten_aot.load(options.output)

@@ -57,7 +57,9 @@ def count_token(target: str) -> Row:
 
     def compile_decoder(model: Any, length: int) -> "CompiledModel":
         with tempfile.TemporaryDirectory() as folder:
-            aten_aot.from_pretrained(model, max_length=length, target=target).save(path := Path(folder) / "m.aot")
+            aten_aot.from_pretrained(model, max_length=length, target=target).save(
+                path := Path(folder) / "m.aot"
+            )
             return aten_aot.load(path, simulate=True)
 
     def count_steps(compiled: "CompiledModel") -> int:

@@ -21,7 +21,9 @@ def bar() -> Iterator[None]:
     from tqdm import tqdm
 
     done = threading.Event()
-    with tqdm(bar_format="aten-aot: {desc} [{elapsed}]", delay=DELAY_SECONDS, leave=False, miniters=0) as line:
+    with tqdm(
+        bar_format="aten-aot: {desc} [{elapsed}]", delay=DELAY_SECONDS, leave=False, miniters=0
+    ) as line:
 
         def tick() -> None:
             while not done.wait(_TICK_SECONDS):

@@ -90,9 +90,13 @@ void StageEmitter::emitEpilogue(const Stage &contraction, Value sum,
           arith::SelectOp::create(builder, isNaN, exact, sum)};
     })[0];
   }
+  if (op && op.getScale().empty() && getFactorType(op.getLhs()).isBF16() &&
+      getFactorType(op.getRhs()).isBF16())
+    sumOfBF16 = sum;
   StageValues known;
   known[&contraction] = sum;
   for (const Stage &stage : kernel.getStages())
     if (stage.result)
       storeResult(stage, emit(stage, point, known), point);
+  sumOfBF16 = nullptr;
 }

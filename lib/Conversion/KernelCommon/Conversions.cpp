@@ -9,6 +9,85 @@
 using namespace aten_aot;
 using namespace mlir;
 
+namespace {
+/// What is known of the low 16 bits of an f32.
+enum class LowBits : uint8_t { Unknown, ZeroInNaN, Zero };
+} // namespace
+
+/// Arithmetic on bf16 gives a NaN of an operand's, or the default one. A CPU
+/// does so, and only a CPU rounds by hand.
+static LowBits findLowBits(Value value, Value sumOfBF16, unsigned depth = 0) {
+  constexpr unsigned kMaxDepth = 4;
+  if (value == sumOfBF16)
+    return LowBits::ZeroInNaN;
+  Operation *op = value.getDefiningOp();
+  if (!op || depth > kMaxDepth)
+    return LowBits::Unknown;
+  if (APFloat number(0.0F); matchPattern(value, m_ConstantFloat(&number))) {
+    if (number.bitcastToAPInt().countr_zero() >= 16)
+      return LowBits::Zero;
+    return number.isNaN() ? LowBits::Unknown : LowBits::ZeroInNaN;
+  }
+  if (APInt shift;
+      matchPattern(value, m_Op<arith::BitcastOp>(m_Op<arith::ShLIOp>(
+                              matchers::m_Any(), m_ConstantInt(&shift)))))
+    return shift.uge(16) ? LowBits::Zero : LowBits::Unknown;
+  if (APInt mask;
+      matchPattern(value, m_Op<arith::BitcastOp>(m_Op<arith::AndIOp>(
+                              matchers::m_Any(), m_ConstantInt(&mask)))))
+    return mask.countr_zero() >= 16 ? LowBits::Zero : LowBits::Unknown;
+  if (isa<arith::SIToFPOp, arith::UIToFPOp>(op))
+    return LowBits::ZeroInNaN;
+  bool chooses = isa<arith::SelectOp, arith::MaximumFOp, arith::MinimumFOp,
+                     arith::NegFOp, math::AbsFOp, vector::BroadcastOp>(op);
+  if (!chooses && !isa<arith::AddFOp, arith::SubFOp, arith::MulFOp,
+                       arith::DivFOp, math::FmaOp>(op))
+    return LowBits::Unknown;
+  LowBits known = chooses ? LowBits::Zero : LowBits::ZeroInNaN;
+  for (Value operand : op->getOperands().drop_front(isa<arith::SelectOp>(op)))
+    known = std::min(known, findLowBits(operand, sumOfBF16, depth + 1));
+  return known;
+}
+
+static SmallVector<int64_t> getOddLanes(int64_t count) {
+  return llvm::map_to_vector(llvm::seq(count),
+                             [](int64_t lane) { return 2 * lane + 1; });
+}
+
+static Value takeHighHalves(LaneBuilder &builder, Value words) {
+  Type i16 = builder.getI16Type();
+  int64_t lanes = getWidth(words);
+  if (lanes < 32)
+    return arith::TruncIOp::create(
+        builder, withLanesOf(i16, words),
+        arith::ShRUIOp::create(builder, words,
+                               builder.constant(words.getType(), 16)));
+  // One permutation packs two registers of AVX-512.
+  Value halves = vector::BitCastOp::create(
+      builder, VectorType::get(2 * lanes, i16), words);
+  return vector::ShuffleOp::create(builder, halves, halves, getOddLanes(lanes));
+}
+
+/// The words of which `takeHighHalves` made these, or null.
+static Value findWords(Value halves) {
+  Value words;
+  APInt shift;
+  auto shuffle = halves.getDefiningOp<vector::ShuffleOp>();
+  bool matches =
+      shuffle
+          ? llvm::equal(shuffle.getMask(), getOddLanes(getWidth(halves))) &&
+                matchPattern(shuffle.getV1(),
+                             m_Op<vector::BitCastOp>(matchers::m_Any(&words)))
+          : matchPattern(
+                halves, m_Op<arith::TruncIOp>(m_Op<arith::ShRUIOp>(
+                            matchers::m_Any(&words), m_ConstantInt(&shift)))) &&
+                shift == 16;
+  return matches && getElementTypeOrSelf(words).isInteger(32) &&
+                 getWidth(words) == getWidth(halves)
+             ? words
+             : Value();
+}
+
 /// An e5m2 is the high byte of an f16. An e4m3fn is one that is 256 times as
 /// small, except that it has only one NaN and no infinity.
 static Value toF16Bits(LaneBuilder &builder, Value byte, Type type) {
@@ -38,6 +117,14 @@ Value StageEmitter::widen(Value bits, Type half) {
     return arith::ExtFOp::create(builder, f32, value, /*fastmath=*/nullptr);
   }
   Type i32 = withLanesOf(builder.getI32Type(), bits);
+  if (Value words = findWords(bits)) {
+    auto cast = words.getDefiningOp<arith::BitcastOp>();
+    if (cast && findLowBits(cast.getIn(), sumOfBF16) == LowBits::Zero)
+      return cast.getIn();
+    return arith::BitcastOp::create(
+        builder, f32,
+        arith::AndIOp::create(builder, words, builder.constant(i32, -0x10000)));
+  }
   Value low = arith::ExtUIOp::create(builder, i32, bits);
   return arith::BitcastOp::create(
       builder, f32,
@@ -69,63 +156,29 @@ Value StageEmitter::widenTo(Value value, Type from, Type to) {
                                /*fastmath=*/nullptr);
 }
 
-namespace {
-/// What is known of the low 16 bits of an f32.
-enum class LowBits : uint8_t { Unknown, ZeroInNaN, Zero };
-} // namespace
-
-/// Arithmetic on bf16 gives a NaN of an operand's, or the default one. A CPU
-/// does so, and only a CPU rounds by hand.
-static LowBits findLowBits(Value value, unsigned depth = 0) {
-  constexpr unsigned kMaxDepth = 4;
-  Operation *op = value.getDefiningOp();
-  if (!op || depth > kMaxDepth)
-    return LowBits::Unknown;
-  if (APFloat number(0.0F); matchPattern(value, m_ConstantFloat(&number))) {
-    if (number.bitcastToAPInt().countr_zero() >= 16)
-      return LowBits::Zero;
-    return number.isNaN() ? LowBits::Unknown : LowBits::ZeroInNaN;
-  }
-  if (APInt shift;
-      matchPattern(value, m_Op<arith::BitcastOp>(m_Op<arith::ShLIOp>(
-                              matchers::m_Any(), m_ConstantInt(&shift)))))
-    return shift.uge(16) ? LowBits::Zero : LowBits::Unknown;
-  if (isa<arith::SIToFPOp, arith::UIToFPOp>(op))
-    return LowBits::ZeroInNaN;
-  bool chooses = isa<arith::SelectOp, arith::MaximumFOp, arith::MinimumFOp,
-                     arith::NegFOp, math::AbsFOp, vector::BroadcastOp>(op);
-  if (!chooses && !isa<arith::AddFOp, arith::SubFOp, arith::MulFOp,
-                       arith::DivFOp, math::FmaOp>(op))
-    return LowBits::Unknown;
-  LowBits known = chooses ? LowBits::Zero : LowBits::ZeroInNaN;
-  for (Value operand : op->getOperands().drop_front(isa<arith::SelectOp>(op)))
-    known = std::min(known, findLowBits(operand, depth + 1));
-  return known;
-}
-
 Value StageEmitter::narrow(Value value, Type half) {
-  Type i16 = withLanesOf(builder.getI16Type(), value);
   if (half.isF16())
     return arith::BitcastOp::create(
-        builder, i16,
+        builder, withLanesOf(builder.getI16Type(), value),
         arith::TruncFOp::create(builder, withLanesOf(half, value), value));
   // By hand, since x86's own conversion flushes subnormal numbers to zero.
   Type i32 = withLanesOf(builder.getI32Type(), value);
   auto number = [&](int64_t bits) { return builder.constant(i32, bits); };
-  LowBits low = findLowBits(value);
+  LowBits low = findLowBits(value, sumOfBF16);
   Value bits = arith::BitcastOp::create(builder, i32, value);
-  Value high = arith::ShRUIOp::create(builder, bits, number(16));
   if (low == LowBits::Zero)
-    return arith::TruncIOp::create(builder, i16, high);
+    return takeHighHalves(builder, bits);
+  // An odd number that lies at a tie moves just beyond it. AVX-512 does that in
+  // one instruction.
+  Value high = arith::ShRUIOp::create(builder, bits, number(16));
   Value odd = arith::AndIOp::create(builder, high, number(1));
-  Value bias = arith::AddIOp::create(builder, odd, number(0x7fff));
-  Value sum = arith::AddIOp::create(builder, bits, bias);
+  Value sum = arith::AddIOp::create(
+      builder, arith::OrIOp::create(builder, bits, odd), number(0x7fff));
   // Low bits of a NaN could carry into its sign.
   if (low == LowBits::Unknown)
     sum = arith::SelectOp::create(
         builder,
         arith::CmpFOp::create(builder, arith::CmpFPredicate::UNO, value, value),
         number(0x7fc00000), sum);
-  return arith::TruncIOp::create(
-      builder, i16, arith::ShRUIOp::create(builder, sum, number(16)));
+  return takeHighHalves(builder, sum);
 }

@@ -36,6 +36,11 @@ private:
                     const Lanes &lanes);
   Value readRhs(int64_t vector, const IndexExpr &outer, const IndexExpr &inner);
   Value readLhs(const Row &row, ContractionPoint point, const Lanes &lanes);
+  int64_t countPairedVectors();
+  std::pair<Value, Value> readPair(const Row &row,
+                                   const ContractionPoint &point);
+  /// Between the order of the columns and that of `readPair`.
+  void shufflePairs(MutableArrayRef<Value> row, bool restores);
   Value multiplyAdd(Value left, Value right, Value sum);
   /// Adds one instruction's terms, which count from the tiles' corners.
   void emitStep(ArrayRef<Row> rows, const IndexExpr &outer,
@@ -61,6 +66,8 @@ private:
   ContractionPoint lhsCorner, rhsCorner;
   int64_t lanes, height, vectors, unroll;
   Prefetch ahead;
+  /// So many of a row's first vectors are read two at a time.
+  int64_t paired = countPairedVectors();
 };
 
 TileEmitter::RegisterTile::RegisterTile(TileEmitter &owner, ProductOp op)
@@ -202,6 +209,57 @@ Value TileEmitter::RegisterTile::readLhs(const Row &row, ContractionPoint point,
 }
 
 //===----------------------------------------------------------------------===//
+// Depthwise bf16
+//===----------------------------------------------------------------------===//
+
+/// Each product takes its own vector of the image, so widening those costs more
+/// than the products. From a word of two channels, it takes half as much.
+int64_t TileEmitter::RegisterTile::countPairedVectors() {
+  if (!product.isGrouped || !lhs.getRowOffsets() || !productType.isF32() ||
+      !getElementTypeOrSelf(product.lhs->tensor).isBF16() ||
+      !product.op.getScale().empty() ||
+      !exactDiv(product.columns, vectors * lanes) ||
+      variesAlong(product.access.step - product.column, product.column))
+    return 0;
+  return vectors / 2 * 2;
+}
+
+/// The even and the odd channels among two vectors' worth.
+std::pair<Value, Value>
+TileEmitter::RegisterTile::readPair(const Row &row,
+                                    const ContractionPoint &point) {
+  Lanes all = builder.createLanes(lanes);
+  IndexExpr offset = kernel.getValueAt(
+      product.access.step, product.getLoops({point.batch, 0, point.column,
+                                             point.outer, point.inner}));
+  Value words = builder.load({builder.getAddress(*row.buffer, offset),
+                              builder.getI32Type(), /*alignment=*/1,
+                              row.buffer->invariant},
+                             all.getIndex(), all);
+  Value even = arith::ShLIOp::create(builder, words,
+                                     builder.constant(words.getType(), 16));
+  Value odd = arith::AndIOp::create(
+      builder, words, builder.constant(words.getType(), -0x10000));
+  Type floats = withLanesOf(productType, words);
+  return {arith::BitcastOp::create(builder, floats, even),
+          arith::BitcastOp::create(builder, floats, odd)};
+}
+
+void TileEmitter::RegisterTile::shufflePairs(MutableArrayRef<Value> row,
+                                             bool restores) {
+  SmallVector<int64_t> picks;
+  for (int64_t lane : llvm::seq(2 * lanes))
+    picks.push_back(restores ? lane / 2 + lane % 2 * lanes
+                             : lane % lanes * 2 + lane / lanes);
+  for (int64_t vector = 0; vector < paired; vector += 2) {
+    Value first = row[vector], second = row[vector + 1];
+    for (int64_t half : {0, 1})
+      row[vector + half] = vector::ShuffleOp::create(
+          builder, first, second, ArrayRef(picks).slice(half * lanes, lanes));
+  }
+}
+
+//===----------------------------------------------------------------------===//
 // The loop
 //===----------------------------------------------------------------------===//
 
@@ -228,10 +286,16 @@ void TileEmitter::RegisterTile::emitStep(ArrayRef<Row> rows,
       groups.push_back(owner.getColumns(lhsCorner.column, vector, vectors, all,
                                         /*isRhs=*/false));
   }
+  shufflePairs(rights, /*restores=*/false);
   for (const Row &row : rows) {
-    Value left;
+    Value left, odd;
     for (auto [vector, right] : llvm::enumerate(rights)) {
-      if (product.isGrouped)
+      if (odd)
+        left = std::exchange(odd, nullptr);
+      else if (std::cmp_less(vector, paired))
+        std::tie(left, odd) =
+            readPair(row, advance(lhsCorner, groups[vector].start));
+      else if (product.isGrouped)
         left = readLhs(row, advance(lhsCorner, groups[vector].start),
                        groups[vector].lanes);
       else if (!left)
@@ -357,6 +421,8 @@ TileEmitter::Values TileEmitter::RegisterTile::emit() {
     sums[number % count] =
         builder.combine(Combiner::addf, sums[number % count], sums[number]);
   sums.resize(count);
+  for (int64_t row : llvm::seq(height))
+    shufflePairs(MutableArrayRef(sums).slice(row * vectors), /*restores=*/true);
   return sums;
 }
 

@@ -11,6 +11,8 @@ using namespace mlir;
 
 /// The rows whose offsets are computed at once.
 static constexpr int64_t kOffsetLanes = 8;
+/// Up to so many taps share the divisions that find a row's pixel.
+static constexpr int64_t kMaxUnrolledTaps = 9;
 /// The bytes by which a product that prefetches its own right factor leads.
 static constexpr int64_t kStreamLead = 1536;
 
@@ -238,7 +240,7 @@ void TileEmitter::lower(IndexRowsOp op) {
     Lanes lanes = builder.createLanes(kOffsetLanes);
     IndexExpr position = vector * kOffsetLanes + lanes.getIndex();
     IndexExpr row = minOf(first + position, product->rows - 1);
-    builder.forEach(product->taps, [&](const IndexExpr &tap) {
+    auto fillTap = [&](const IndexExpr &tap) {
       Indices point = product->getLoops({batch, row, 0, tap * outerPerTap});
       Value offset =
           builder.index(kernel.getValueAt(product->access.start, point), lanes);
@@ -252,7 +254,11 @@ void TileEmitter::lower(IndexRowsOp op) {
                                          builder.spread(zeros, kOffsetLanes),
                                          builder.spread(offset, kOffsetLanes));
       builder.store(offset, offsets, tap * pitch + position, lanes);
-    });
+    };
+    if (product->taps > kMaxUnrolledTaps)
+      return builder.forEach(product->taps, fillTap);
+    for (int64_t tap : llvm::seq(product->taps))
+      fillTap(tap);
   };
   builder.forEach(ceilDiv(getIndex(op.getCount()), kOffsetLanes), fill);
 }

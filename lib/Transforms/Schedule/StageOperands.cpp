@@ -47,14 +47,7 @@ public:
   void run();
 
 private:
-  Type getWantedType() {
-    // An instruction that reads the terms itself takes them as they are, and
-    // bytes stay bytes between layers.
-    Type type = getFactorType(op.getLhs());
-    return loadsTermsTogether || getProductType(op).isInteger()
-               ? type
-               : op.getSumType();
-  }
+  Type getWantedType();
   /// How `index` changes from the first term to the second.
   IndexExpr getFirstStep(const IndexExpr &index) const {
     return index.substitute({{lastTerm, 1}}) -
@@ -70,6 +63,23 @@ private:
   const Atom *lastTerm = nullptr;
 };
 } // namespace
+
+Type Stager::getWantedType() {
+  // An instruction that reads the terms itself takes them as they are, and
+  // bytes stay bytes between layers.
+  Type type = getFactorType(op.getLhs());
+  if (loadsTermsTogether || getProductType(op).isInteger())
+    return type;
+  // With AVX-512, a depthwise convolution waits longer for twice the bytes than
+  // it takes to widen them.
+  std::optional<Factor> left = getFactor(context, op.getLhs(), loops);
+  bool isDepthwise =
+      loops[kColumn] != 0 && llvm::is_contained(left->indices, loops[kColumn]);
+  return type.isBF16() && isDepthwise &&
+                 Target::of(op).getCPU().getVectorBits() >= 512
+             ? type
+             : op.getSumType();
+}
 
 bool Stager::suitsTiles(const Read &read, IndexRange bounds) {
   IndexExpr offset = getOffset(context, read);

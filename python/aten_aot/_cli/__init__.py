@@ -10,12 +10,22 @@ from collections.abc import Sequence
 from aten_aot._cli import export, from_pretrained, generate, profile, replay, report, verify
 from aten_aot._inspect.document import printable
 
-_COMMANDS = {"from-pretrained": from_pretrained, "generate": generate, "export": export, "report": report, "verify": verify, "profile": profile, "replay": replay}
+_COMMANDS = {
+    "from-pretrained": from_pretrained,
+    "generate": generate,
+    "export": export,
+    "report": report,
+    "verify": verify,
+    "profile": profile,
+    "replay": replay,
+}
 
 
 def _parser() -> argparse.ArgumentParser:
     version = f"aten-aot {importlib.metadata.version('aten-aot')}"
-    parser = argparse.ArgumentParser(prog="aten-aot", description="Export, compile and inspect PyTorch models.")
+    parser = argparse.ArgumentParser(
+        prog="aten-aot", description="Export, compile and inspect PyTorch models."
+    )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     parsers = [parser]
     for name, module in _COMMANDS.items():

@@ -24,7 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _tokenize(llm: aten_aot.LanguageModel, options: argparse.Namespace) -> dict[str, Any]:
     if llm.tokenizer is None:
-        raise ValueError(f"{options.model} has no tokenizer. Save one in the model's folder, and compile again")
+        raise ValueError(
+            f"{options.model} has no tokenizer. Save one in the model's folder, and compile again"
+        )
     if llm.processor is not llm.tokenizer:
         raise ValueError(f"{options.model} takes audio rather than text. Call its generate from Python")
     if not options.chat:

@@ -43,7 +43,9 @@ def pack(description: Description, parts: Iterable[Any]) -> bytes:
 
 
 def _without_paths(settings: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in settings.items() if key not in _LOCAL_KEYS and not key.endswith("_file")}
+    return {
+        key: value for key, value in settings.items() if key not in _LOCAL_KEYS and not key.endswith("_file")
+    }
 
 
 def describe(bundle: bytes) -> Description:

@@ -31,7 +31,12 @@ class Buffers(nn.Module):
 class _Layer(StaticLayer):  # type: ignore[misc]
     def __init__(self, buffers: Buffers, positions: Tensor) -> None:
         super().__init__(buffers.keys.shape[2])
-        self.keys, self.values, self.positions, self.is_initialized = buffers.keys, buffers.values, positions, True
+        self.keys, self.values, self.positions, self.is_initialized = (
+            buffers.keys,
+            buffers.values,
+            positions,
+            True,
+        )
 
     def update(self, keys: Tensor, values: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
         rows = torch.arange(len(self.keys), device=keys.device)[:, None]
@@ -74,7 +79,9 @@ def masks_at(positions: Tensor) -> Iterator[None]:
     trace = [positions]
     token = _positions.set(trace)
     try:
-        ALL_MASK_ATTENTION_FUNCTIONS.update({name: partial(_build_mask, each) for name, each in originals.items()})
+        ALL_MASK_ATTENTION_FUNCTIONS.update(
+            {name: partial(_build_mask, each) for name, each in originals.items()}
+        )
         yield
     finally:
         ALL_MASK_ATTENTION_FUNCTIONS.update(originals)

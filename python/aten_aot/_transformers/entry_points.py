@@ -36,7 +36,9 @@ class _State(nn.Module):
         self.is_text = "input_ids" in source
         if self.is_text:
             self.encoded_shape[1] = length
-            self.register_buffer("source_mask", source["input_ids"].new_zeros(batch, length), persistent=False)
+            self.register_buffer(
+                "source_mask", source["input_ids"].new_zeros(batch, length), persistent=False
+            )
         cross = _layers_of(outputs.cache.cross_attention_cache)
         self.source_layers = nn.ModuleList(Buffers(layer, self.encoded_shape[1]) for layer in cross)
 
@@ -46,7 +48,9 @@ def _first_step(model: Any, batch: int, source: dict[str, Tensor]) -> Any:
     inputs = {"decoder_input_ids": token} if source else {"input_ids": token, "attention_mask": token + 1}
     outputs = model(**source, **inputs, use_cache=True)
     if outputs.get("cache") is None:
-        raise CompileError(f"{type(model).__name__} keeps no cache of keys and values, which from_pretrained needs")
+        raise CompileError(
+            f"{type(model).__name__} keeps no cache of keys and values, which from_pretrained needs"
+        )
     return outputs
 
 
@@ -193,5 +197,7 @@ def trace(model: Any, batch: int, length: int, features: Tensor | None) -> dict[
         try:
             programs[name] = torch.export.export(kind(model, state), (), inputs, dynamic_shapes=shapes)
         except RuntimeError as error:
-            raise CompileError(f"torch.export cannot trace {name} of {type(model).__name__}: {error}") from error
+            raise CompileError(
+                f"torch.export cannot trace {name} of {type(model).__name__}: {error}"
+            ) from error
     return programs

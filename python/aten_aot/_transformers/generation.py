@@ -62,7 +62,9 @@ class Conversation:
         if self._description.source == "input_ids":
             inputs["attention_mask"] = torch.ones_like(source) if mask is None else mask.long()
         given = list(inputs.values())
-        if self._source and all(a is b or torch.equal(a, b) for a, b in zip(given, self._source, strict=True)):
+        if self._source and all(
+            a is b or torch.equal(a, b) for a, b in zip(given, self._source, strict=True)
+        ):
             self._source = given
             return
         self._run("encode", **inputs)
@@ -103,11 +105,15 @@ class Conversation:
 
     def _prefill(self, tokens: Tensor, is_real: Tensor) -> Any:
         if is_real.shape != tokens.shape:
-            raise ValueError(f"the attention mask has the shape {is_real.shape}, and the tokens {tokens.shape}")
+            raise ValueError(
+                f"the attention mask has the shape {is_real.shape}, and the tokens {tokens.shape}"
+            )
         if not is_real[:, -1].all():
             raise ValueError("a prompt ends in padding. Pad on the left: padding_side='left'")
         if not self._description.takes_positions and not is_real.all():
-            raise ValueError("this model counts padding as positions, so its decoder's prompts must have none")
+            raise ValueError(
+                "this model counts padding as positions, so its decoder's prompts must have none"
+            )
         if self._description.has_window and (is_real[:, :-1] > is_real[:, 1:]).any():
             raise ValueError("this model's sliding window counts padding, so all padding must be on the left")
         used = is_real.any(0)
@@ -170,7 +176,9 @@ class _StandIn:
         **kwargs: Any,
     ) -> Any:
         if self.config.is_encoder_decoder:
-            source = kwargs.get(self.main_input_name, input_ids) if encoder_outputs is None else encoder_outputs[0]
+            source = (
+                kwargs.get(self.main_input_name, input_ids) if encoder_outputs is None else encoder_outputs[0]
+            )
             self.conversation.encode(source, attention_mask)
             input_ids, attention_mask = decoder_input_ids, decoder_attention_mask
         logits = self.conversation.next_logits(input_ids, attention_mask)
@@ -192,7 +200,9 @@ def build_skeleton(class_name: str, folder: str) -> Any:
 
 def generate(skeleton: Any, conversation: Conversation, *args: Any, **kwargs: Any) -> Any:
     settings = copy.copy(skeleton.generation_config)
-    given = next((each for each in (*args, *kwargs.values()) if isinstance(each, transformers.GenerationConfig)), None)
+    given = next(
+        (each for each in (*args, *kwargs.values()) if isinstance(each, transformers.GenerationConfig)), None
+    )
     for source in (vars(given) if given else {}), kwargs:
         vars(settings).update({name: value for name, value in source.items() if value is not None})
     for name in _REFUSED:
@@ -200,7 +210,9 @@ def generate(skeleton: Any, conversation: Conversation, *args: Any, **kwargs: An
         if not (value is None or value is False or (name == "guidance_scale" and value == 1)):
             raise ValueError(f"a compiled model cannot generate with {name}: leave it out")
     if (mode := settings.get_generation_mode()) not in _MODES:
-        raise ValueError(f"a compiled model cannot generate by {mode.value}: use greedy search, sampling or beams")
+        raise ValueError(
+            f"a compiled model cannot generate by {mode.value}: use greedy search, sampling or beams"
+        )
     # The loop's own cache would stay empty, and Whisper's reads it.
     kwargs["use_cache"] = False
     model = copy.copy(skeleton)

@@ -29,7 +29,9 @@ def load_model(name: str, dtype: torch.dtype | None) -> Any:
     for known, kind in _ENCODER_DECODERS if config.is_encoder_decoder else _DECODERS:
         if type(config) in known and _is_saved_as_generator(config):
             return kind.from_pretrained(name, config=config, **({"dtype": dtype} if dtype else {}))
-    raise ValueError(f"'{name}' is a {config.model_type} model that generates no text. Use aten_aot.compile for it")
+    raise ValueError(
+        f"'{name}' is a {config.model_type} model that generates no text. Use aten_aot.compile for it"
+    )
 
 
 def _is_saved_as_generator(config: Any) -> bool:
@@ -63,13 +65,24 @@ def class_name(model: Any) -> str:
 def load_preprocessor(model: Any) -> Any:
     """The one that lies beside the model's weights. It is None if the vocabulary has changed since."""
     name = model.name_or_path
-    options = {"_raise_exceptions_for_missing_entries": False, "_raise_exceptions_for_connection_errors": False}
+    options = {
+        "_raise_exceptions_for_missing_entries": False,
+        "_raise_exceptions_for_connection_errors": False,
+    }
     if not name or (os.path.isabs(name) and not os.path.isdir(name)):
         return None
     if not any(transformers.utils.cached_file(name, file, **options) for file in _TOKENIZER_FILES):
         return None
     saved = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
-    if len({getattr(each.get_text_config(decoder=True), "vocab_size", None) for each in (saved, model.config)}) > 1:
+    if (
+        len(
+            {
+                getattr(each.get_text_config(decoder=True), "vocab_size", None)
+                for each in (saved, model.config)
+            }
+        )
+        > 1
+    ):
         return None
     kind = transformers.AutoTokenizer if model.main_input_name == "input_ids" else transformers.AutoProcessor
     return kind.from_pretrained(name, trust_remote_code=False)
@@ -94,7 +107,9 @@ def count_positions(model: Any, length: int) -> int | None:
     """How many the model has learnt, unless it computes them."""
     config = model.config.get_text_config(decoder=True)
     if rope := getattr(config, "rope_parameters", None):
-        if rope.get("rope_type") == "longrope" and length > (most := rope["original_max_position_embeddings"]):
+        if rope.get("rope_type") == "longrope" and length > (
+            most := rope["original_max_position_embeddings"]
+        ):
             raise ValueError(f"the model computes all its keys anew at {most} tokens. Pass max_length={most}")
         return None
     counts = (getattr(config, name, None) for name in ("max_target_positions", "max_position_embeddings"))

@@ -70,7 +70,9 @@ class LanguageModel(CompiledModel):
         if self._description.preprocessor_class is None:
             return None
         with bundle.unpacked(self._model.attachment) as folder:
-            return getattr(transformers, self._description.preprocessor_class).from_pretrained(folder, trust_remote_code=False)
+            return getattr(transformers, self._description.preprocessor_class).from_pretrained(
+                folder, trust_remote_code=False
+            )
 
     @property
     def tokenizer(self) -> Any:
@@ -91,7 +93,9 @@ class LanguageModel(CompiledModel):
     def _new_attachment(self) -> bytes | None:
         if not {"_skeleton", "processor"} & vars(self).keys():
             return None
-        return bundle.pack(self._description, filter(None, (self.config, self.generation_config, self.processor)))
+        return bundle.pack(
+            self._description, filter(None, (self.config, self.generation_config, self.processor))
+        )
 
     def _check(self, tokens: Any, positions: Any) -> None:
         """What is no tensor of integers is left to the runtime, which names it."""

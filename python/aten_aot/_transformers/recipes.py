@@ -14,7 +14,10 @@ _INT4 = vars(torch)["int4"]  # PyTorch's types leave it out
 
 
 def apply_recipe(model: Any, recipe: str) -> None:
-    if any(type(weight.data) is not torch.Tensor or not weight.is_floating_point() for weight in model.parameters()):
+    if any(
+        type(weight.data) is not torch.Tensor or not weight.is_floating_point()
+        for weight in model.parameters()
+    ):
         raise ValueError("the model is already quantized, and is compiled as it is. Leave out quantize")
     _replace_transposed_layers(model)
     users: dict[nn.Parameter, list[nn.Module]] = {}

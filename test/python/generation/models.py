@@ -41,7 +41,9 @@ MODELS = {
         hf.GPT2Config(**TOKENS, n_embd=64, n_layer=2, n_head=4, n_positions=160, initializer_range=0.3)
     ),
     "t5": lambda: hf.T5ForConditionalGeneration(
-        hf.T5Config(**TOKENS, d_model=32, d_kv=8, d_ff=32, num_layers=1, num_heads=4, decoder_start_token_id=0)
+        hf.T5Config(
+            **TOKENS, d_model=32, d_kv=8, d_ff=32, num_layers=1, num_heads=4, decoder_start_token_id=0
+        )
     ),
     "bart": lambda: hf.BartForConditionalGeneration(hf.BartConfig(**SEQUENCES)),
     "whisper": lambda: hf.WhisperForConditionalGeneration(

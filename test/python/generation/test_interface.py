@@ -70,7 +70,9 @@ def test_conversations_of_different_lengths_go_on_in_one_batch(model, llm):
 
     def step(entry_point, *positions):
         positions = torch.tensor(positions)
-        logits = chat.run(entry_point, input_ids=tokens.gather(1, positions.clamp(min=0)), position_ids=positions)
+        logits = chat.run(
+            entry_point, input_ids=tokens.gather(1, positions.clamp(min=0)), position_ids=positions
+        )
         expected = model(tokens).logits[torch.arange(2), positions[:, -1]]
         assert_matches(logits["logits"], expected, normwise=True)
 
@@ -143,7 +145,12 @@ def test_a_tokenizer_of_another_vocabulary_is_left_out(folder):
 
 def test_models_that_a_fixed_cache_would_change_are_refused():
     local = transformers.GPTNeoConfig(
-        **TOKENS, hidden_size=16, num_layers=1, num_heads=2, attention_types=[[["local"], 1]], initializer_range=0.3
+        **TOKENS,
+        hidden_size=16,
+        num_layers=1,
+        num_heads=2,
+        attention_types=[[["local"], 1]],
+        initializer_range=0.3,
     )
     with pytest.raises(aten_aot.CompileError, match="other logits from a cache"):
         aten_aot.from_pretrained(transformers.GPTNeoForCausalLM(local))

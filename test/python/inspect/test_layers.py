@@ -17,7 +17,9 @@ X = torch.randn(8, 64)
 class Stack(nn.Module):
     def __init__(self):
         super().__init__()
-        self.layers = nn.Sequential(*(nn.Sequential(nn.Linear(64, 64), nn.LayerNorm(64)) for _ in range(LAYERS)))
+        self.layers = nn.Sequential(
+            *(nn.Sequential(nn.Linear(64, 64), nn.LayerNorm(64)) for _ in range(LAYERS))
+        )
 
     def forward(self, x):
         return self.layers(x).topk(2).values
@@ -42,8 +44,10 @@ def test_a_report_lists_repeated_steps_once(stack):
     report = stack.report()
     text = report.render().partition("Once, at load")[0]
     assert "more times" in text
-    assert text.count("row reduction") < LAYERS == sum(
-        step.schedule == "row reduction" for step in report.entry_points["main"].steps
+    assert (
+        text.count("row reduction")
+        < LAYERS
+        == sum(step.schedule == "row reduction" for step in report.entry_points["main"].steps)
     )
 
 

@@ -11,6 +11,7 @@ from torch import nn
 from torch.export import Dim
 from torch.nn.attention.flex_attention import create_block_mask, flex_attention
 
+import aten_aot
 import support
 from aten_aot import _native
 
@@ -103,7 +104,9 @@ def test_dynamic_sizes_forward_and_backward(check):
 
     queries, keys = Dim("queries"), Dim("keys")
     shapes = {2: queries}, {2: keys}, {2: keys}, {2: queries}, {0: queries, 1: keys}
-    check(run, inputs(20, 40), dynamic_shapes=shapes, more_args=[inputs(1, 2), inputs(130, 300), inputs(70, 3)])
+    check(
+        run, inputs(20, 40), dynamic_shapes=shapes, more_args=[inputs(1, 2), inputs(130, 300), inputs(70, 3)]
+    )
 
 
 def test_widths_that_blocks_cannot_take_are_written_out(check):

@@ -90,6 +90,28 @@ def test_constant_filters(level, dtype):
     check(convolutions().to(dtype), (torch.randn(2, 24, 13, 11, dtype=dtype),), target=level, normwise=True)
 
 
+@pytest.mark.parametrize("channels", [32, 40, 144, 192])
+def test_depthwise_bf16_keeps_neighbouring_channels_apart(channels):
+    windows = {"3": (3, 1, 1), "5, strided": (5, 2, 2)}
+    model = Branches(
+        {name: nn.Conv2d(channels, channels, *each, groups=channels) for name, each in windows.items()}
+    )
+    for weight in model.parameters():
+        weight.data = torch.randint_like(weight, 1, 4)
+    x = torch.randint(-2, 3, (2, channels, 9, 11)).bfloat16()
+    x[0, 2, 4, 4], x[1, 31, 0, 0] = INF, NAN
+    check(model.bfloat16(), (x,), target=V4_BF16, exact=True)
+
+
+@pytest.mark.parametrize("level", [V3, V4])
+def test_every_bf16_is_rounded_to_nearest_even(level):
+    lows = torch.tensor([0, 1, 0x7FFE, 0x7FFF, 0x8000, 0x8001, 0xFFFF])
+    x = (torch.arange(-(2**15), 2**15)[:, None] * 2**16 + lows).int().view(torch.float32)
+    check(
+        Function(lambda x: (x.bfloat16(), x.bfloat16().clamp(max=6).float())), (x,), target=level, exact=True
+    )
+
+
 def test_constant_filters_with_any_image():
     first, *more = ((torch.randn(n, 24, h, w),) for n, h, w in [(2, 9, 12), (1, 5, 5), (3, 30, 7)])
     dims = {0: Dim("batch", min=1), 2: Dim.DYNAMIC, 3: Dim.DYNAMIC}

@@ -139,7 +139,9 @@ def draw_few_rows(pick, instruction):
 
 
 def draw_key_blocks(pick, instruction):
-    return attribute("key_blocks", instruction=f'"{instruction}"', queries=pick((16, 32, 48)), keys=pick((16, 64)))
+    return attribute(
+        "key_blocks", instruction=f'"{instruction}"', queries=pick((16, 32, 48)), keys=pick((16, 64))
+    )
 
 
 def draw_product(pick, instruction, schedule, vector_bits):

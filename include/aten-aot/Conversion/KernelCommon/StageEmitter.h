@@ -130,6 +130,8 @@ private:
   /// An update may land in state, so one computed after a failed check is left
   /// out.
   mlir::Value checksPassed;
+  /// The sum in the epilogue that is being emitted, if its factors are bf16.
+  mlir::Value sumOfBF16;
   mlir::IRMapping scalars;
   llvm::SetVector<llvm::StringRef> errors;
 };

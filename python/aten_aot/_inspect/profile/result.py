@@ -180,9 +180,14 @@ def _time_blocks(profile: Profile) -> list[Block]:
         Table(["In a later call", "Time", "Share"], shares, ["Time", "Share"]),
     ]
     for title, sums in ("Operator", profile.by_operator), ("Module", profile.by_module):
-        rows = [[name or "-", spell_time(seconds), f"{seconds / whole:.1%}"] for name, seconds in sums.items()]
+        rows = [
+            [name or "-", spell_time(seconds), f"{seconds / whole:.1%}"] for name, seconds in sums.items()
+        ]
         if len(rows) > 1:
-            blocks += [Heading(f"By {title.lower()}"), Table([title, "Time", "Share"], rows, ["Time", "Share"])]
+            blocks += [
+                Heading(f"By {title.lower()}"),
+                Table([title, "Time", "Share"], rows, ["Time", "Share"]),
+            ]
     steps = sorted(profile.steps, key=lambda step: -(step.seconds or 0))
     figures = [
         {

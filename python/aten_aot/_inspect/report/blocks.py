@@ -102,7 +102,10 @@ def _steps(steps: Sequence[StepReport], prefix: str, is_page: bool) -> Table:
         rows.append(
             (number, step.name, step.schedule or step.kind, moved, counted(step.operators), step.module)
         )
-    columns, numbers = ["Step", "Name", "Schedule", "Bytes moved", "Operators", "Module"], ["Step", "Bytes moved"]
+    columns, numbers = (
+        ["Step", "Name", "Schedule", "Bytes moved", "Operators", "Module"],
+        ["Step", "Bytes moved"],
+    )
     if is_page:
         return Table(columns, rows, numbers, [f"{prefix}-step{row[0]}" for row in rows])
     folded = []
