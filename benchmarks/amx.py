@@ -1,6 +1,6 @@
 """Count how the bf16 models would use AMX, from their schedules. This needs no CPU that has it.
 
-Products are those of every contraction, padding included, but for depthwise convolutions and small groups.
+Products are those of attention and of every contraction, but for depthwise convolutions and small groups.
 """
 
 import json
@@ -24,12 +24,17 @@ _CONTRACTION = re.compile(
     r".*kernel\.contract sizes (?P<sizes>\[.*?\]) lhs {\n"
     r".*\(%\w+: index, %\w+: index, (?P<column>%\w+).*\n(?P<lhs>(?s:.*?))} rhs"
 )
+_ATTENTION = re.compile(
+    r'@(?P<name>\w+)\(.*key_blocks<instruction = "(?P<instruction>.*?)".*\n'
+    r".*kernel\.attention sizes (?P<sizes>\[.*?\])"
+)
 
 
 class Counts(NamedTuple):
     products: float
     on_tiles: float
-    loads: float  # of tiles, in the unit of the products
+    loads: float  # of tiles by contractions, in the unit of the products
+    loaded_for: float  # the products that those loads serve
 
 
 def count(schedules: str) -> Counts:
@@ -43,7 +48,13 @@ def count(schedules: str) -> Counts:
         if kernel["instruction"].startswith("tdp"):
             on_tiles += own
             loads += own * sum(TILE_SIDE / side for side in json.loads(kernel["tile"]))
-    return Counts(products, on_tiles, loads)
+    loaded_for = on_tiles
+    for kernel in _ATTENTION.finditer(schedules):
+        heads, _, value_width, queries, keys, key_width = json.loads(kernel["sizes"])
+        own = launches[kernel["name"]] * heads * queries * keys * (key_width + value_width)
+        products += own
+        on_tiles += own * kernel["instruction"].startswith("tdp")
+    return Counts(products, on_tiles, loads, loaded_for)
 
 
 def count_model(name: str) -> Counts:
@@ -58,9 +69,9 @@ def main() -> None:
     models = {name: count_model(name) for name in MODELS}
     models["all"] = Counts(*map(sum, zip(*models.values(), strict=True)))
     rows = [["workload", "billions", "on tiles", "loads a product"]]
-    for name, (products, on_tiles, loads) in models.items():
+    for name, (products, on_tiles, loads, loaded_for) in models.items():
         rows.append(
-            [name, significant(products / 1e9), f"{on_tiles / products:.1%}", f"{loads / on_tiles:.2f}"]
+            [name, significant(products / 1e9), f"{on_tiles / products:.1%}", f"{loads / loaded_for:.2f}"]
         )
     print(format_table("Dense products", rows))
 

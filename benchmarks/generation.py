@@ -1,6 +1,7 @@
 """Race `generate` against transformers' own, on pretrained models that are not quantized.
 
 Both must give the same tokens. The time is that of a whole call, with the prompt and any encoder.
+A second race is between one step with a short cache and with a long one.
 """
 
 import argparse
@@ -28,6 +29,7 @@ MODELS = {
 }
 PROMPT = "Explain to a beginner what a compiler does, and why a compiled program is often faster."
 SAMPLING_RATE = 16000
+CACHE_LENGTHS, FILLED = (256, 8192), 64
 
 
 def inputs_for(llm: aten_aot.LanguageModel) -> Any:
@@ -36,6 +38,24 @@ def inputs_for(llm: aten_aot.LanguageModel) -> Any:
     seconds = torch.arange(5 * SAMPLING_RATE) / SAMPLING_RATE
     chirp = torch.sin(2 * torch.pi * 200 * seconds**2).numpy()
     return llm.processor(chirp, sampling_rate=SAMPLING_RATE, return_tensors="pt")
+
+
+def race_caches(rounds: int) -> list[list[str]]:
+    tokens = torch.arange(FILLED + 1)[None]
+    before, last = tokens[:, :-1], tokens[:, -1:]
+    steps = {}
+    for length in CACHE_LENGTHS:
+        llm = aten_aot.from_pretrained(MODELS["smollm2"][0], "int4", max_length=length)
+        llm.run("prefill", input_ids=before, position_ids=before)
+        steps[str(length)] = partial(llm.run, "decode", input_ids=last, position_ids=last)
+    short, long = (step()["logits"].float() for step in steps.values())
+    if not torch.cosine_similarity(short, long) > 0.99:
+        raise WrongResultError("the logits depend on the length of the cache")
+    seconds = timing.race(steps, rounds)
+    return [
+        ["cache", "ms"],
+        *([name, significant(statistics.median(each) * 1e3)] for name, each in seconds.items()),
+    ]
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -60,6 +80,7 @@ def main(arguments: list[str] | None = None) -> None:
         rows.append([name, significant(theirs), significant(ours), f"{ours / theirs:.2f}x"])
         print(*rows[-1], file=sys.stderr, flush=True)
     print(format_table("Tokens a second, in f32", rows))
+    print(format_table(f"A step of SmolLM2 in int4, after {FILLED} tokens", race_caches(5 * options.rounds)))
 
 
 def _parse_arguments(arguments: list[str] | None) -> argparse.Namespace:

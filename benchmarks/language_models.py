@@ -1,6 +1,6 @@
 """Race quantized language models against llama.cpp's, in prefill and in decoding.
 
-It needs gguf, and llama-cpp-python built for this CPU (docs/language-models.md).
+It needs gguf, and llama-cpp-python built for this CPU (docs/performance.md).
 """
 
 import argparse

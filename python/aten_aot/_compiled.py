@@ -153,7 +153,8 @@ class CompiledModel:
         type(self).__init__(self, model)
 
     def __repr__(self) -> str:
-        return f"<aten_aot.{type(self).__name__} for {self._model.target}: {', '.join(self._model.entry_points)}>"
+        names = ", ".join(self._model.entry_points)
+        return f"<aten_aot.{type(self).__name__} for {self._model.target}: {names}>"
 
     def _new_attachment(self) -> bytes | None:
         """None keeps the artifact's own."""

@@ -222,7 +222,8 @@ void Instance::resetState() {
       tensors[buffer.slot].copy_(weights->values()[buffer.slot]);
 }
 
-void Instance::save(const std::string &path, const std::optional<std::string> &attachment) {
+void Instance::save(const std::string &path,
+                    const std::optional<std::string> &attachment) {
   const auto &slots = *shared->program().slots();
   // A swap changes the state and the weights together.
   std::unique_lock lock(mutex);

@@ -46,7 +46,8 @@ public:
   void loadState(const State &state);
   void resetState();
 
-  void save(const std::string &path, const std::optional<std::string> &attachment = {});
+  void save(const std::string &path,
+            const std::optional<std::string> &attachment = {});
   /// The initial state that swaps have set and that `save` leaves out.
   State unsavedInitialState() const;
 

@@ -60,7 +60,8 @@ SlotValues SlotValues::with(TensorsBySlot replacements) const {
   return result;
 }
 
-void SlotValues::save(const std::string &path, const std::optional<std::string> &attachment) const {
+void SlotValues::save(const std::string &path,
+                      const std::optional<std::string> &attachment) const {
   if (replaced.empty() && !attachment)
     return file->save(path);
 

@@ -40,7 +40,8 @@ public:
   void restore(uint32_t slot) { replaced.erase(slot); }
 
   /// Writes the artifact with these values.
-  void save(const std::string &path, const std::optional<std::string> &attachment) const;
+  void save(const std::string &path,
+            const std::optional<std::string> &attachment) const;
 
 private:
   std::shared_ptr<const Artifact> file;

@@ -1,6 +1,6 @@
 """A cache of keys and values in which each row of the batch has its own positions."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
@@ -28,15 +28,11 @@ class Buffers(nn.Module):
             self.register_buffer(name, tensor.new_zeros(batch, heads, length, width), persistent=False)
 
 
-class _Layer(StaticLayer):  # type: ignore[misc]
+class _Layer(StaticLayer):
     def __init__(self, buffers: Buffers, positions: Tensor) -> None:
         super().__init__(buffers.keys.shape[2])
-        self.keys, self.values, self.positions, self.is_initialized = (
-            buffers.keys,
-            buffers.values,
-            positions,
-            True,
-        )
+        self.keys, self.values = buffers.keys, buffers.values
+        self.positions, self.is_initialized = positions, True
 
     def update(self, keys: Tensor, values: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
         rows = torch.arange(len(self.keys), device=keys.device)[:, None]
@@ -45,14 +41,14 @@ class _Layer(StaticLayer):  # type: ignore[misc]
         return self.keys, self.values
 
     def get_seq_length(self) -> Tensor:
-        """A model that counts from this has the same run of positions in all rows. If not, the index fails."""
+        """A model that counts from this needs one run of positions in all rows, or the index fails."""
         first = self.positions[:1, 0]
         counted = first + torch.arange(self.positions.shape[1], device=first.device)
         return first.index_select(0, (self.positions != counted).any().long()[None])[0]
 
 
-class PositionedCache(Cache):  # type: ignore[misc]
-    def __init__(self, layers: Sequence[Any], positions: Tensor) -> None:
+class PositionedCache(Cache):
+    def __init__(self, layers: Iterable[Any], positions: Tensor) -> None:
         super().__init__(layers=[_Layer(buffers, positions) for buffers in layers])
 
     def get_query_offset(self, layer_idx: int = 0) -> int:

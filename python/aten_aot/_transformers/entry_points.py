@@ -23,6 +23,8 @@ class _State(nn.Module):
     """Sized by one step of the model in eager."""
 
     source_mask: Tensor
+    layers: Any  # lists of Buffers
+    source_layers: Any
 
     def __init__(self, model: Any, batch: int, length: int, source: dict[str, Tensor]) -> None:
         super().__init__()
@@ -58,7 +60,8 @@ def _layers_of(cache: Any) -> list[Any]:
     for layer in cache.layers:
         if type(layer) not in (DynamicLayer, DynamicSlidingWindowLayer):
             raise CompileError(
-                f"the model's cache has a {type(layer).__name__}, and from_pretrained supports only keys and values"
+                f"the model's cache has a {type(layer).__name__}, "
+                "and from_pretrained supports only keys and values"
             )
     layers = list(cache.layers)
     while layers and not layers[-1].is_initialized:  # the encoder may have more layers than the decoder

@@ -96,8 +96,8 @@ def example_features(model: Any, batch: int) -> Tensor | None:
     positions = getattr(model.config, "max_source_positions", None)
     if model.main_input_name != "input_features" or not layers or not positions:
         raise ValueError(
-            f"the encoder of {type(model).__name__} takes {model.main_input_name}, and from_pretrained supports "
-            "only text, and audio features of a fixed length"
+            f"the encoder of {type(model).__name__} takes {model.main_input_name}, "
+            "and from_pretrained supports only text, and audio features of a fixed length"
         )
     frames = positions * math.prod(layer.stride[0] for layer in layers)
     return torch.zeros(batch, layers[0].in_channels, frames, device=model.device)

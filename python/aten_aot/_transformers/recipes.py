@@ -20,7 +20,7 @@ def apply_recipe(model: Any, recipe: str) -> None:
     ):
         raise ValueError("the model is already quantized, and is compiled as it is. Leave out quantize")
     _replace_transposed_layers(model)
-    users: dict[nn.Parameter, list[nn.Module]] = {}
+    users: dict[torch.Tensor, list[nn.Module]] = {}
     for layer in model.modules():
         if type(layer) is nn.Linear or (isinstance(layer, nn.Embedding) and _holds_tokens(model, layer)):
             users.setdefault(layer.weight, []).append(layer)

@@ -56,3 +56,23 @@ func.func @integers(%x: tensor<2x64x64xi64>) -> tensor<2x64x64xi64> {
   %0 = aten.bmm %x, %x : tensor<2x64x64xi64>
   return %0 : tensor<2x64x64xi64>
 }
+
+!token = tensor<1x2x1x8xf16>
+!prompt = tensor<1x2x32x8xf16>
+!cache = tensor<1x2x64x8xf16>
+
+// AUTO-LABEL: @attention
+// AUTO-NEXT:    aten.scaled_dot_product_attention
+// AUTO-NEXT:    aten.call "aten.scaled_dot_product_attention.default"{{.*}}aten.library
+// AUTO-NEXT:    aten.slice_scatter
+// AUTO-NEXT:    aten.scaled_dot_product_attention
+func.func @attention(%token: !token, %prompt: !prompt, %cache: !cache) -> (!token, !prompt, !prompt) {
+  // expected-remark @below {{it has at most 16 queries}}
+  %0 = aten.scaled_dot_product_attention %token, %cache, %cache : (!token, !cache, !cache) -> !token
+  // expected-remark @below {{keeps the scores out of memory}}
+  %1 = aten.scaled_dot_product_attention %prompt, %cache, %cache : (!prompt, !cache, !cache) -> !prompt
+  %2 = aten.slice_scatter %cache, %prompt, dim = 2, start = 0, end = 32 : (!cache, !prompt) -> !cache
+  // expected-remark @below {{its keys are a cache}}
+  %3 = aten.scaled_dot_product_attention %prompt, %2, %2 : (!prompt, !cache, !cache) -> !prompt
+  return %0, %1, %3 : !token, !prompt, !prompt
+}
