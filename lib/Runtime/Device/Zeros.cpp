@@ -43,13 +43,13 @@ at::Tensor mapZeros(c10::ScalarType dtype, c10::IntArrayRef sizes) {
   return tensor;
 }
 
-void resetToZeros(const at::Tensor &tensor) {
+bool releasePages(const at::Tensor &tensor) {
   const auto *pages = tensor.storage().data_ptr().cast_context<Pages>(unmap);
   // Linux refuses this for locked pages.
-  if (pages && ::madvise(pages->data(), pages->size(), MADV_DONTNEED) == 0)
-    tensor.unsafeGetTensorImpl()->bump_version();
-  else
-    tensor.zero_();
+  if (!pages || ::madvise(pages->data(), pages->size(), MADV_DONTNEED) != 0)
+    return false;
+  tensor.unsafeGetTensorImpl()->bump_version();
+  return true;
 }
 
 } // namespace aten_aot

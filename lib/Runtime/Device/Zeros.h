@@ -10,8 +10,8 @@ namespace aten_aot {
 /// A contiguous CPU tensor, each page of which takes memory once it is written.
 at::Tensor mapZeros(c10::ScalarType dtype, c10::IntArrayRef sizes);
 
-/// As `zero_`, but one from mapZeros gives its pages back.
-void resetToZeros(const at::Tensor &tensor);
+/// Makes a tensor from mapZeros new again. Returns false for any other.
+bool releasePages(const at::Tensor &tensor);
 
 } // namespace aten_aot
 

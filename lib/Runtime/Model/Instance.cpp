@@ -56,13 +56,10 @@ void Instance::prepare() {
     if (slots[slot]->kind() != fb::SlotKind::State)
       continue;
     at::Tensor initial = weights->values()[slot];
-    if (!weights->values().isZeros(slot))
-      tensors[slot] = copyToDevice(*ready.device, initial);
-    else if (ready.device->tensorDevice().is_cpu())
-      tensors[slot] = initial;
-    else
-      tensors[slot] =
-          allocateTensor(*ready.device, Layout::of(initial)).zero_();
+    tensors[slot] =
+        weights->values().isZeros(slot) && ready.device->tensorDevice().is_cpu()
+            ? initial
+            : copyToDevice(*ready.device, initial);
     Buffer &buffer = buffers.emplace_back(Buffer{slot, {}});
     for (const flatbuffers::String *name : itemsOf(slots[slot]->names()))
       buffer.names.push_back(name->str());
@@ -216,9 +213,8 @@ void Instance::resetState() {
   EagerModeGuard mode;
   std::shared_ptr<const Weights> weights = shared->weights();
   for (const Buffer &buffer : buffers)
-    if (weights->values().isZeros(buffer.slot))
-      resetToZeros(tensors[buffer.slot]);
-    else
+    if (!weights->values().isZeros(buffer.slot) ||
+        !releasePages(tensors[buffer.slot]))
       tensors[buffer.slot].copy_(weights->values()[buffer.slot]);
 }
 

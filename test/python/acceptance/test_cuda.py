@@ -69,7 +69,7 @@ def test_attention_that_was_decomposed_on_the_cpu():
     def attention(q, k):
         return torch.ops.aten._scaled_dot_product_flash_attention_for_cpu(q, k, k, is_causal=True)[0] * 2
 
-    compiled = check(attention, (torch.randn(2, 4, 5, 8), torch.randn(2, 2, 5, 8)), target=TARGET)
+    compiled = check(attention, (torch.randn(2, 4, 20, 8), torch.randn(2, 2, 20, 8)), target=TARGET)
     assert operators_called(compiled) == ["scaled_dot_product_attention"]
 
 

@@ -31,7 +31,7 @@ def test_truncations_and_flips_are_all_refused(tmp_path):
             path.unlink()
             path.write_bytes(contents)
             with pytest.raises(RuntimeError, match=message):
-                aten_aot._api._open(path, defer=True)  # which loads no code and runs no init program
+                aten_aot._api._open(path, None, defer=True)  # which loads no code and runs no init program
 
 
 @pytest.mark.parametrize("suffix", ["mlir", "safetensors", "pt"])

@@ -62,7 +62,7 @@ def answers(compiled, model, inputs):
 def test_eight_threads_make_10000_calls(saved):
     inputs = [torch.randn(rows, WIDTH) for rows in (1, 2, 7, 16, 33, 64, 300)]
     expected = answers(aten_aot.load(saved[1]), saved[0], inputs)
-    compiled = aten_aot.CompiledModel(aten_aot._api._open(saved[1], defer=True))  # they race to prepare it
+    compiled = aten_aot._api._open(saved[1], None, defer=True)  # they race to prepare it
 
     def count_right(thread):
         cases = [(thread + call) % len(inputs) for call in range(10_000 // THREADS)]

@@ -158,7 +158,7 @@ def test_grouped_attention_reaches_fused_kernels_without_copies(dtype):
         )
 
     args = [torch.randn(shape, dtype=dtype).cuda() for shape in [(1, 6, 8, 16), (1, 2, 32, 16), (8, 32)]]
-    compiled = aten_aot.compile(Function(attend), tuple(args), target=TARGET)
+    compiled = aten_aot.compile(Function(attend), tuple(args), target=TARGET, libraries="all")
     compiled(*args)
     operators = operators_in(lambda: compiled(*args))
     assert "scaled_dot_product_attention" in operators
