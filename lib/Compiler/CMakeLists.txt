@@ -19,4 +19,5 @@ aten_aot_compiler_library(AtenAOTCompiler
   SerializeScalars.cpp
   SerializeSignature.cpp
   Source.cpp
+  TunedSchedules.cpp
   LINK AtenAOTArtifact AtenAOTTargetCPU AtenAOTTargetCUDA AtenAOTPipelines)

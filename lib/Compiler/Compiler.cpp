@@ -9,6 +9,7 @@
 #include "ProgramWriter.h"
 #include "RemarkCollector.h"
 #include "Reproducer.h"
+#include "TunedSchedules.h"
 #include "aten-aot/Artifact/AtomicFile.h"
 #include "aten-aot/Artifact/Error.h"
 #include "aten-aot/Compiler/Registration.h"
@@ -114,6 +115,7 @@ struct Compilation {
   TimingScope &timing;
   PhaseClock &clock;
   RemarkCollector &remarks;
+  TunedSchedules &tuned;
   std::string dumpFolder = {};
   std::vector<std::string> forcedOperators = {};
   size_t plansBegun = 0;
@@ -178,6 +180,8 @@ LogicalResult Compilation::runPasses(ModuleOp module, const Backend &backend,
       backend.getDevice() == fb::Device::CUDA ? Device::CUDA : Device::CPU;
   if (!isFused(module))
     buildFusionPipeline(pm, fusion);
+  if (!options.schedules.empty())
+    pm.addPass(tuned.createPass());
   if (options.form != Emit::Linalg)
     buildKernelPipeline(pm, fusion.device, getLastPhase(options.form));
   if (!isMLIR(options.form))
@@ -268,7 +272,9 @@ LogicalResult Compilation::run(ModuleOp module) {
   if (failed(runPasses(module, *backends.front())))
     return failure();
   std::string text;
-  if (isMLIR(options.form)) {
+  if (options.listsNeighbours) {
+    text = listNeighbours(module);
+  } else if (isMLIR(options.form)) {
     llvm::raw_string_ostream(text) << module << "\n";
   } else {
     auto code = generateCode(module, *backends.front());
@@ -308,6 +314,16 @@ LogicalResult aten_aot::compileFile(const CompileOptions &options) {
   if (options.form == Emit::Artifact && options.output == "-")
     return fail("an artifact needs a file; name one with -o");
 
+  TunedSchedules tuned;
+  if (!options.schedules.empty()) {
+    if (llvm::sys::fs::equivalent(options.schedules, options.output))
+      return fail("the output would overwrite the schedules " +
+                  options.schedules);
+    if (llvm::Error error =
+            TunedSchedules::read(options.schedules).moveInto(tuned))
+      return fail("--schedules: " + toString(std::move(error)));
+  }
+
   auto file = readSource(options.input);
   if (!file)
     return fail(toString(file.takeError()));
@@ -336,10 +352,15 @@ LogicalResult aten_aot::compileFile(const CompileOptions &options) {
     return failure();
   reproducer.addWeights(*module, getWeightsPath(*module, options));
   try {
-    Compilation compilation{options, *backends, reproducer,
-                            timing,  clock,     remarks};
-    return options.dumpFolder.empty() ? compilation.run(*module)
-                                      : compilation.runWithDump(*module);
+    Compilation compilation{options, *backends, reproducer, timing,
+                            clock,   remarks,   tuned};
+    if (failed(options.dumpFolder.empty() ? compilation.run(*module)
+                                          : compilation.runWithDump(*module)))
+      return failure();
+    for (const std::string &line : tuned.describeUnused())
+      llvm::WithColor::warning(llvm::errs(), "aten-aot-compile")
+          << "--schedules: " << line << "\n";
+    return success();
   } catch (const Error &error) {
     return fail(error.what());
   }

@@ -146,7 +146,8 @@ StringRef aten_aot::getPhaseBegunBy(const Pass &pass) {
 
 bool aten_aot::checksInput(StringRef passArgument) {
   return llvm::is_contained({"set-target", "check-aten-module",
-                             "choose-aten-fallbacks", "select-schedules"},
+                             "choose-aten-fallbacks", "apply-tuned-schedules",
+                             "select-schedules"},
                             passArgument);
 }
 

@@ -41,6 +41,7 @@ def compile(
     force_fallback: Iterable[str] = (),
     inexact_rewrites: bool = True,
     libraries: str = "auto",
+    schedules: str | os.PathLike[str] | None = None,
 ) -> CompiledModel:
     """Compile a module, an exported program, or a dict of programs that share weights and state.
 
@@ -50,15 +51,17 @@ def compile(
     `force_fallback`, as in "aten.gelu", always run in eager. `inexact_rewrites=False` does without rewrites
     that change rounding, such as Winograd's convolution. `libraries` is "auto", "none" or "all": which
     matmuls, convolutions and attentions a GPU's libraries compute. `same_model=True` joins the tensors that
-    were one before their programs were saved and loaded, and False keeps them apart.
+    were one before their programs were saved and loaded, and False keeps them apart. `schedules` is a file
+    that `aten-aot tune` has written.
     """
     if target is not None:
         _arguments.check_target(target)
     _arguments.check_libraries(libraries)
     forced = _arguments.fallback_names(force_fallback)
+    tuned = None if schedules is None else Path(schedules).resolve(strict=True)
     with _progress.bar():
         exported = export_module(model, args, kwargs, dynamic_shapes, strict, same_model, target)
-        return compile_module(exported, fallback, forced, inexact_rewrites, libraries)
+        return compile_module(exported, fallback, forced, inexact_rewrites, libraries, schedules=tuned)
 
 
 def compile_module(
@@ -68,6 +71,7 @@ def compile_module(
     inexact_rewrites: bool = True,
     libraries: str = "auto",
     attachment: bytes = b"",
+    schedules: Path | None = None,
 ) -> CompiledModel:
     from aten_aot import _files
 
@@ -79,7 +83,7 @@ def compile_module(
             source, weights = _files.stage_module(module, inputs)
             (attached := inputs.new_file()).write_bytes(attachment)
             options = fallback, forced, inexact_rewrites, libraries
-            phases |= _compiler.compile_file(source, artifact, target, *options, weights, attached)
+            phases |= _compiler.compile_file(source, artifact, target, *options, weights, attached, schedules)
         _progress.begin("Loading")
         # An artifact for another machine can still be saved and reported on.
         gpu = str(device) if device.type == "cuda" and target.startswith("cuda") else None

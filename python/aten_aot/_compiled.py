@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from aten_aot._native import Model
 
 
-class _EntryPoint:
+class EntryPoint:
     """All that a call needs, worked out once."""
 
     __slots__ = ("flat_count", "nest_results", "optional", "signature")
@@ -46,7 +46,7 @@ class CompiledModel:
         self._model = model
         self._phases = phases  # of the compile, which the artifact does not hold
         self._run = model.run
-        self._entry_points: dict[str | None, _EntryPoint] = {}
+        self._entry_points: dict[str | None, EntryPoint] = {}
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Run the only entry point, or the one named "main"."""
@@ -166,6 +166,6 @@ class CompiledModel:
         entry = self._entry_points.get(name) or self._prepare(name)
         return profile(self._model, name, entry.signature.flatten(args, kwargs, entry.optional))
 
-    def _prepare(self, name: str | None) -> _EntryPoint:
-        entry = self._entry_points[name] = _EntryPoint(self._model, name)
+    def _prepare(self, name: str | None) -> EntryPoint:
+        entry = self._entry_points[name] = EntryPoint(self._model, name)
         return entry

@@ -74,6 +74,18 @@ def refused_modules(modules: Sequence[str]) -> list[int]:
     return [each["line"] - 1 for each in _run("--check-lines", "-", input="\n".join(modules))]
 
 
+class ScheduledKernel(NamedTuple):
+    name: str
+    digest: str
+    schedule: str
+    neighbours: Sequence[str]
+
+
+def list_neighbours(source: Path, target: str, schedules: Path) -> list[ScheduledKernel]:
+    options = f"--target={target}", "--emit=schedules", "--list-neighbours", "--schedules"
+    return [ScheduledKernel(**each) for each in _run(source, "-o", "-", *options, schedules)]
+
+
 def compile_file(
     source: Path,
     output: Path,
@@ -84,6 +96,7 @@ def compile_file(
     libraries: str = "auto",
     weights: Path | None = None,
     attachment: Path | None = None,
+    schedules: Path | None = None,
 ) -> dict[str, float]:
     """Return the seconds of each phase. `weights` takes the place of the file that the module names."""
     options: list[str | Path] = [f"--target={target}", f"--libraries={libraries}", "--print-phases"]
@@ -91,6 +104,8 @@ def compile_file(
         options += ["--weights", weights]
     if attachment is not None:
         options += ["--attach", attachment]
+    if schedules is not None:
+        options += ["--schedules", schedules]
     if not fallback:
         options.append("--no-fallback")
     if not inexact_rewrites:

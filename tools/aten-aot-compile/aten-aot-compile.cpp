@@ -52,6 +52,9 @@ static std::vector<std::string> spellCommand(const char *argv0,
   if (Libraries chosen = options.fusion.libraries; chosen != Libraries::Auto)
     words.emplace_back(chosen == Libraries::None ? "--libraries=none"
                                                  : "--libraries=all");
+  if (llvm::SmallString<128> path;
+      !llvm::sys::fs::real_path(options.schedules, path))
+    words.push_back(("--schedules=" + path).str());
   if (!options.fusion.allowFallback)
     words.emplace_back("--no-fallback");
   if (!options.fusion.inexactRewrites)
@@ -97,6 +100,9 @@ int main(int argc, char **argv) {
   cl::opt<Libraries> libraries(
       "libraries", cl::init(Libraries::Auto), getLibrariesValues(),
       cl::desc("Which products a GPU's libraries compute"), cl::cat(category));
+  cl::opt<std::string> schedules(
+      "schedules", cl::desc("Use the schedules that aten-aot tune has found"),
+      cl::value_desc("tuned.json"), cl::cat(category));
   cl::opt<bool> noFallback(
       "no-fallback",
       cl::desc("Fail, and list every op that would run in eager"),
@@ -117,7 +123,11 @@ int main(int argc, char **argv) {
                            cl::desc("Print as JSON why lines of the input are "
                                     "no valid modules by themselves, and exit"),
                            cl::cat(category));
-  // These three are for the Python package.
+  // These are for the Python package.
+  cl::opt<bool> listNeighbours(
+      "list-neighbours",
+      cl::desc("With --emit=schedules: print those worth timing, as JSON"),
+      cl::Hidden);
   cl::opt<std::string> weights(
       "weights", cl::desc("Where the module's weights file really is"),
       cl::value_desc("file"), cl::Hidden);
@@ -163,6 +173,8 @@ int main(int argc, char **argv) {
   options.output = output.empty() ? getDefaultOutput(input, form) : output;
   options.target = target;
   options.form = form;
+  options.schedules = schedules;
+  options.listsNeighbours = listNeighbours;
   options.fusion.libraries = libraries;
   options.fusion.allowFallback = !noFallback;
   options.fusion.forceFallback = forceFallback;

@@ -15,6 +15,8 @@ struct CompileOptions {
   std::string weights;
   /// If it is set, the artifact holds the bytes of this file.
   std::string attachment;
+  /// If it is set, kernels take the schedules in this file of aten-aot tune's.
+  std::string schedules;
   std::string target = "cpu";
   Emit form = Emit::Artifact;
   /// Its device is set from the target.
@@ -29,6 +31,8 @@ struct CompileOptions {
   /// Writes the name and the seconds of each phase to standard output. The
   /// artifact has no times, so that two compiles give the same bytes.
   bool printsPhases = false;
+  /// With Emit::Schedules, writes what aten-aot tune may try, as JSON.
+  bool listsNeighbours = false;
 };
 
 /// Reports problems on standard error, and then leaves any output as it was.

@@ -18,15 +18,16 @@ aten_aot_compiler_library(AtenAOTATenToLinalg
   Rules/AttentionGradients.cpp
   Rules/Choices.cpp
   Rules/Convolution.cpp
+  Rules/ConvolutionPhases.cpp
   Rules/ConvolutionSums.cpp
   Rules/Creation.cpp
   Rules/Element.cpp
   Rules/Elementwise.cpp
   Rules/Functions.cpp
-  Rules/GPUScanner.cpp
   Rules/GridSampling.cpp
   Rules/Indexing.cpp
   Rules/Interpolation.cpp
+  Rules/LinearScan.cpp
   Rules/Losses.cpp
   Rules/Lowering.cpp
   Rules/Matmul.cpp

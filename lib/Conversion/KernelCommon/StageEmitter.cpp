@@ -107,9 +107,10 @@ private:
     }
   }
 
+  /// Gives a scalar if all lanes agree.
   Value emitSide(scf::YieldOp yield) {
     emitUpTo(yield);
-    return builder.spread(lookup(yield.getOperand(0)), lanes.getWidth());
+    return lookup(yield.getOperand(0));
   }
 
   /// Runs one side of a branch for the lanes that take it, if there are any.
@@ -126,8 +127,7 @@ private:
       result = emitSide(yield);
     } else {
       Type type = builder.getRegisterType(yield.getOperand(0).getType());
-      Value unused =
-          builder.spread(builder.constant(type, 0), lanes.getWidth());
+      Value unused = builder.constant(type, 0);
       LaneBuilder::Values otherwise{unused};
       if (owner.kernel.isScatter())
         otherwise.push_back(owner.getChecksPassed());
@@ -138,6 +138,15 @@ private:
         return computed;
       });
       result = outcome.front();
+      // Only the side itself shows whether its lanes differ.
+      if (auto branch = result.getDefiningOp<scf::IfOp>();
+          branch && !matchPattern(taken, m_Constant())) {
+        OpBuilder::InsertionGuard guard(builder);
+        builder.setInsertionPoint(branch.elseYield());
+        result.setType(branch.thenYield().getOperand(0).getType());
+        branch.elseYield().setOperand(0,
+                                      builder.spread(unused, getWidth(result)));
+      }
       if (owner.kernel.isScatter())
         owner.checksPassed = outcome.back();
     }
@@ -158,7 +167,11 @@ private:
       return emitSide(branch.elseYield());
     Value thenValue = emitSideWhere(condition, branch.thenYield());
     Value elseValue = emitSideWhere(negate(condition), branch.elseYield());
-    return arith::SelectOp::create(builder, condition, thenValue, elseValue);
+    int64_t width = std::max(
+        {getWidth(condition), getWidth(thenValue), getWidth(elseValue)});
+    return arith::SelectOp::create(builder, condition,
+                                   builder.spread(thenValue, width),
+                                   builder.spread(elseValue, width));
   }
 
   /// Runs as long as any lane has iterations left, and masks the others.
@@ -193,7 +206,9 @@ private:
           builder.spread(emitted.getInductionVar(), getWidth(count)), count);
       lanes = builder.restrict(outer, goesOn);
     }
-    Value next = emitSide(cast<scf::YieldOp>(loop.getBody()->getTerminator()));
+    Value next = builder.spread(
+        emitSide(cast<scf::YieldOp>(loop.getBody()->getTerminator())),
+        outer.getWidth());
     carried.front() =
         goesOn ? arith::SelectOp::create(builder, goesOn, next, carried.front())
                : next;

@@ -11,6 +11,7 @@ aten_aot_compiler_library(AtenAOTKernelToVector
   Polynomials.cpp
   Quantize.cpp
   RegisterTile.cpp
+  Scans.cpp
   Staging.cpp
   TaskEmitter.cpp
   TileEmitter.cpp

@@ -48,7 +48,11 @@ void LoopNest::lowerTileOp(Operation *op) {
 void LoopNest::emitParallelLoops(Point point) {
   size_t loop = point.loops.size();
   if (loop == kernel.getNumParallel())
-    return emitPhases(point);
+    return scan ? emitScan(point) : emitPhases(point);
+  if (scan && loop == scan->loop) {
+    point.loops.push_back(0);
+    return emitParallelLoops(point);
+  }
   const Piece &range = ranges[loop];
   auto descend = [&](const IndexExpr &index, const Lanes &lanes,
                      const Values &) {

@@ -5,6 +5,7 @@
 
 #include "TaskEmitter.h"
 #include "aten-aot/Dialect/Kernel/CPULoops.h"
+#include "aten-aot/Dialect/Kernel/Scan.h"
 
 namespace aten_aot::cpu {
 
@@ -58,12 +59,16 @@ private:
   Values getIdentities(int64_t width);
   Values combineSums(const Values &lhs, const Values &rhs);
 
+  /// `point` has the parallel loops, with 0 for that of the scan.
+  void emitScan(const Point &point);
+
   int64_t getStep() const { return schedule.getLanes() * schedule.getUnroll(); }
   /// A side of a transposed tile, in whole vectors.
   int64_t getPaddedSide(size_t loop) const;
 
   kernel::CPULoopsAttr schedule;
   Shape taskTile;
+  std::optional<ScanKernel> scan = ScanKernel::match(kernel);
   llvm::SmallVector<Piece> ranges;
   llvm::SmallVector<TransposedTile> tiles;
   llvm::DenseMap<const Stage *, Spill> spills;

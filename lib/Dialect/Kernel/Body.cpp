@@ -361,3 +361,21 @@ Value Body::inlineElement(ComputeOp op, IndexRange loops, Reader reader) {
     keepWhere(inlineFactor(contraction.getMask(), loops, reader).value);
   return term;
 }
+
+Value aten_aot::repeat(Body &body, Value count, Value initial,
+                       function_ref<Value(Value, Value)> step) {
+  Value zero = body.integer(0);
+  auto buildLoop = [&]() -> Value {
+    auto loop = scf::ForOp::create(body, zero, count, body.integer(1),
+                                   ValueRange(initial), [](auto &&...) {});
+    OpBuilder::InsertionGuard guard(body);
+    body.setInsertionPointToEnd(loop.getBody());
+    scf::YieldOp::create(
+        body, step(loop.getInductionVar(), loop.getRegionIterArg(0)));
+    return loop.getResult(0);
+  };
+  // The branch is also a scope: what the loop reads is not reused after it.
+  return body.ifElse(
+      arith::CmpIOp::create(body, arith::CmpIPredicate::sgt, count, zero),
+      buildLoop, [&] { return initial; });
+}

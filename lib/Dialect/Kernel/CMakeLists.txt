@@ -20,6 +20,7 @@ aten_aot_compiler_library(AtenAOTKernel
   KernelDialect.cpp
   KernelOps.cpp
   Layout.cpp
+  Neighbours.cpp
   Scan.cpp
   Schedules.cpp
   Target.cpp

@@ -2,6 +2,8 @@
 
 #include "aten-aot/Dialect/Kernel/CPULoops.h"
 
+#include "aten-aot/Dialect/Kernel/Scan.h"
+
 using namespace aten_aot;
 using namespace mlir;
 using kernel::CPULoopsAttr;
@@ -89,7 +91,17 @@ static LogicalResult verifyTranspose(const Kernel &kernel,
   return success();
 }
 
-LogicalResult cpu::verifyLoops(const Kernel &kernel, CPULoopsAttr schedule) {
+static LogicalResult verifyScan(const ScanKernel &scan, CPULoopsAttr schedule) {
+  const Kernel &kernel = *scan.kernel;
+  if (cpu::getTaskTile(kernel, schedule)[scan.loop] != scan.getLength())
+    return emitMisfit(kernel) << "a scan runs along loop " << scan.loop
+                              << ", so a task must cover all of it";
+  if (schedule.getVectorLoop() >= kernel.getNumParallel())
+    return emitMisfit(kernel) << "the vector_loop of a scan must be parallel";
+  return success();
+}
+
+LogicalResult cpu::verifyLoops(Kernel &kernel, CPULoopsAttr schedule) {
   int64_t loops = std::ssize(kernel.getLoops());
   if (schedule.getTile().size() != kernel.getNumParallel())
     return emitMisfit(kernel) << "its tile has " << schedule.getTile().size()
@@ -105,5 +117,7 @@ LogicalResult cpu::verifyLoops(const Kernel &kernel, CPULoopsAttr schedule) {
            << "prefetch needs rows, and the innermost loop as its vector_loop";
   if (schedule.getTransposeLoop())
     return verifyTranspose(kernel, schedule);
+  if (std::optional<ScanKernel> scan = ScanKernel::match(kernel))
+    return verifyScan(*scan, schedule);
   return kernel.isScatter() ? verifyScatter(kernel, schedule) : success();
 }

@@ -3,7 +3,6 @@
 #include "aten-aot/Dialect/Kernel/Scan.h"
 
 #include "aten-aot/Dialect/Kernel/Contraction.h"
-#include "aten-aot/Dialect/Kernel/Target.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
@@ -34,8 +33,7 @@ static scf::IfOp getMask(GenericOp op) {
 std::optional<unsigned> aten_aot::findScanLoop(ComputeOp op) {
   GenericOp generic = op.getGeneric();
   scf::IfOp mask = generic ? getMask(generic) : nullptr;
-  if (!mask || !Target::of(op).getCUDA() ||
-      generic.getNumReductionLoops() != 1 ||
+  if (!mask || generic.getNumReductionLoops() != 1 ||
       generic.getIteratorTypesArray().back() != utils::IteratorType::reduction)
     return std::nullopt;
 

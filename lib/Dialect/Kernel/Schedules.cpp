@@ -41,7 +41,9 @@ LogicalResult aten_aot::verifySchedule(Kernel &kernel, Target target,
                                cast<GPULoopsAttr>(schedule));
 }
 
-static StringRef getName(const Kernel &kernel, CPULoopsAttr schedule) {
+static StringRef getName(Kernel &kernel, CPULoopsAttr schedule) {
+  if (ScanKernel::match(kernel))
+    return "scan";
   if (kernel.isScatter())
     return "scatter";
   if (schedule.getTransposeLoop())

@@ -24,24 +24,6 @@ static constexpr int64_t kMaxWayBits = 5;
 /// left. So they are planned for this many times a dynamic count's estimate.
 static constexpr double kGrowth = 32;
 
-Value aten_aot::repeat(Body &body, Value count, Value initial,
-                       function_ref<Value(Value, Value)> step) {
-  Value zero = body.integer(0);
-  auto buildLoop = [&]() -> Value {
-    auto loop = scf::ForOp::create(body, zero, count, body.integer(1),
-                                   ValueRange(initial), [](auto &&...) {});
-    OpBuilder::InsertionGuard guard(body);
-    body.setInsertionPointToEnd(loop.getBody());
-    scf::YieldOp::create(
-        body, step(loop.getInductionVar(), loop.getRegionIterArg(0)));
-    return loop.getResult(0);
-  };
-  // The branch is also a scope: what the loop reads is not reused after it.
-  return body.ifElse(
-      arith::CmpIOp::create(body, arith::CmpIPredicate::sgt, count, zero),
-      buildLoop, [&] { return initial; });
-}
-
 static IndexExpr clamp(const IndexExpr &index, const IndexExpr &size) {
   return minOf(maxOf(index, 0), size - 1);
 }

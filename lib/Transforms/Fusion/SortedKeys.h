@@ -26,12 +26,6 @@ IndexExpr asIndexBelow(Body &body, mlir::Value value, const IndexExpr &size);
 IndexExpr asOwnPlace(Body &body, mlir::Value value, const IndexExpr &size,
                      const IndexExpr &loop);
 
-/// Applies `step` to `initial` as often as the i64 `count` says. It also gets
-/// the number of the iteration.
-mlir::Value repeat(
-    Body &body, mlir::Value count, mlir::Value initial,
-    llvm::function_ref<mlir::Value(mlir::Value iteration, mlir::Value)> step);
-
 } // namespace aten_aot
 
 #endif // ATEN_AOT_LIB_TRANSFORMS_FUSION_SORTEDKEYS_H

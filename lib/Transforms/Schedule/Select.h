@@ -18,7 +18,7 @@ kernel::KeyBlocksAttr selectKeyBlocks(const AttentionKernel &attention);
 
 namespace aten_aot::cpu {
 
-kernel::CPULoopsAttr selectLoops(const Kernel &kernel, kernel::CPUAttr target);
+kernel::CPULoopsAttr selectLoops(Kernel &kernel, kernel::CPUAttr target);
 kernel::TiledAttr selectTiles(const ContractionKernel &product,
                               kernel::CPUAttr target);
 

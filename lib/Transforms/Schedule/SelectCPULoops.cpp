@@ -7,6 +7,7 @@
 #include "Select.h"
 #include "aten-aot/Dialect/Kernel/CPULoops.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 #include <cmath>
 
@@ -34,6 +35,7 @@ static constexpr double kRowEndCost = 8;
 /// Four sums hide the latency of an addition. A wide column also reads longer
 /// runs of each row.
 static constexpr int64_t kMaxRowUnroll = 4, kMaxColumnUnroll = 16;
+static constexpr int64_t kMaxGatherUnroll = 8;
 /// An iteration that costs this much hides the latency of its sums.
 static constexpr double kMaxUnrolledCost = 64;
 /// A loop of this many iterations does not feel its tail.
@@ -146,6 +148,10 @@ int64_t cpu::chooseInterleave(const Kernel &kernel, const IndexExpr &size,
   });
   // Several of them already overlap each other.
   int64_t count = polynomials == 0 || polynomials > 2 ? 1 : 4 / polynomials;
+  // A loop that gathers rows should visit each once, and take all of it.
+  kernel.getFunction().walk([&](scf::ForOp) {
+    count = std::min(kMaxGatherUnroll, kMaxStepLanes / lanes);
+  });
   // Narrow results are packed fastest into a whole register.
   for (Type type : kernel.getFunction().getResultTypes())
     if (Type element = getElementTypeOrSelf(type);
@@ -250,6 +256,35 @@ static Schedule chooseLoops(const Kernel &kernel, CPUAttr target) {
   return schedule;
 }
 
+/// Vectors run along the scan, where each folds its own lanes, or across rows.
+static Schedule chooseScan(const ScanKernel &scan, CPUAttr target) {
+  constexpr double kPrefixCost = 4;
+  const Kernel &kernel = *scan.kernel;
+  Schedule schedule;
+  schedule.width = chooseWidth(kernel, target.getVectorBits());
+  auto getCost = [&](unsigned position) {
+    double cost = kernel.estimateCost() + (position == scan.loop) * kPrefixCost;
+    for (const MemoryAccess &access : scan.large)
+      cost += getAccessCost(access, kernel.getLoops()[position].getAtom(),
+                            schedule.width);
+    double size = std::max(1.0, kernel.getSizes()[position].estimate());
+    return cost * std::ceil(size / static_cast<double>(schedule.width)) / size;
+  };
+  schedule.vectorLoop = std::ranges::min(
+      llvm::to_vector(llvm::seq(kernel.getNumParallel())), {}, getCost);
+  // A wide strip reads longer runs of each row, but threads need several.
+  double strips = kernel.getSizes()[*schedule.vectorLoop].estimate() /
+                  static_cast<double>(schedule.width);
+  while (schedule.vectorLoop != scan.loop &&
+         schedule.unroll < kMaxRowUnroll * 2 &&
+         static_cast<double>(schedule.unroll) * 4 <= strips)
+    schedule.unroll *= 2;
+  schedule.tile.assign(kernel.getNumParallel(), 1);
+  schedule.tile[*schedule.vectorLoop] = schedule.width * schedule.unroll;
+  schedule.tile[scan.loop] = scan.getLength();
+  return schedule;
+}
+
 static double estimateBytes(const Kernel &kernel) {
   double bytes = 0;
   for (const MemoryAccess &access : kernel.getAccesses())
@@ -258,8 +293,10 @@ static double estimateBytes(const Kernel &kernel) {
   return bytes;
 }
 
-kernel::CPULoopsAttr cpu::selectLoops(const Kernel &kernel, CPUAttr target) {
-  Schedule schedule = chooseLoops(kernel, target);
+kernel::CPULoopsAttr cpu::selectLoops(Kernel &kernel, CPUAttr target) {
+  std::optional<ScanKernel> scan = ScanKernel::match(kernel);
+  Schedule schedule =
+      scan ? chooseScan(*scan, target) : chooseLoops(kernel, target);
   SmallVector<int64_t> tile;
   for (auto [part, size] : llvm::zip(schedule.tile, kernel.getSizes()))
     tile.push_back(std::min(part.getConstant().value_or(0),
@@ -268,7 +305,7 @@ kernel::CPULoopsAttr cpu::selectLoops(const Kernel &kernel, CPUAttr target) {
   // Results that would not stay in the last cache bypass it. Well before that
   // size, rows no longer come from a near one.
   double caches =
-      kernel.isScatter()
+      kernel.isScatter() || scan
           ? 0
           : estimateBytes(kernel) / static_cast<double>(target.getL3Bytes());
   bool streams = caches >= 1 && product(kernel.getSizes()).getConstant();

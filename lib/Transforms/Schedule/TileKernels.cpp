@@ -4,6 +4,7 @@
 #include "aten-aot/Dialect/Kernel/AttentionKernel.h"
 #include "aten-aot/Dialect/Kernel/CPULoops.h"
 #include "aten-aot/Dialect/Kernel/GPUVariants.h"
+#include "aten-aot/Dialect/Kernel/Scan.h"
 #include "aten-aot/Dialect/Kernel/Verify.h"
 #include "aten-aot/Transforms/Passes.h"
 
@@ -16,10 +17,11 @@ using namespace aten_aot;
 using namespace aten_aot::kernel;
 using namespace mlir;
 
-static void tileLoops(TileBuilder &builder, const Kernel &kernel,
+static void tileLoops(TileBuilder &builder, Kernel &kernel,
                       CPULoopsAttr schedule) {
   Shape tile = cpu::getTaskTile(kernel, schedule), grid;
-  IndexExpr elements = product(kernel.getReducedSizes());
+  IndexExpr elements =
+      ScanKernel::match(kernel) ? 1 : product(kernel.getReducedSizes());
   for (auto [part, size] : llvm::zip(tile, kernel.getSizes())) {
     grid.push_back(part == size ? 1 : asSize(ceilDiv(size, part)));
     elements = elements * minOf(part, size);

@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from aten_aot._cli import export, from_pretrained, generate, profile, replay, report, verify
+from aten_aot._cli import export, from_pretrained, generate, profile, replay, report, tune, verify
 from aten_aot._inspect.document import printable
 
 _COMMANDS = {
@@ -18,6 +18,7 @@ _COMMANDS = {
     "verify": verify,
     "profile": profile,
     "replay": replay,
+    "tune": tune,
 }
 
 

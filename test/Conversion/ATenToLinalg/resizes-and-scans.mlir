@@ -32,10 +32,18 @@ func.func @short_scan_is_one_block(%x: tensor<16xf32>) -> tensor<16xf32> {
   return %0 : tensor<16xf32>
 }
 
-// CHECK-LABEL: func.func @long_scan_has_levels
-// CHECK:         "reduction"{{.*}} outs(%{{.+}} : tensor<511xf64>)
-// CHECK:         "reduction"{{.*}} outs(%{{.+}} : tensor<15xf64>)
-func.func @long_scan_has_levels(%x: tensor<4096xf32>) -> tensor<4096xf32> {
+// CHECK-LABEL: func.func @long_scan_is_one_reduction
+// CHECK:         "reduction"{{.*}} outs(%{{.+}} : tensor<4096xf64>)
+// CHECK-NOT:     "reduction"
+func.func @long_scan_is_one_reduction(%x: tensor<4096xf32>) -> tensor<4096xf32> {
   %0 = aten.cumsum %x, 0 : tensor<4096xf32>
+  return %0 : tensor<4096xf32>
+}
+
+// CHECK-LABEL: func.func @long_log_sum_has_levels
+// CHECK:         "reduction"{{.*}} outs(%{{.+}} : tensor<511xf32>)
+// CHECK:         "reduction"{{.*}} outs(%{{.+}} : tensor<15xf32>)
+func.func @long_log_sum_has_levels(%x: tensor<4096xf32>) -> tensor<4096xf32> {
+  %0 = aten.logcumsumexp %x, 0 : tensor<4096xf32>
   return %0 : tensor<4096xf32>
 }

@@ -78,7 +78,14 @@ ROUNDED_SUMS = [
     ),
 ]
 
+SEGMENTS = [
+    lambda rows, picks: torch.segment_reduce(rows, "sum", offsets=picks[:8].cumsum(0)),
+    lambda x, picks: torch.segment_reduce(x, "sum", offsets=picks[:3].cummax(0).values.int()),
+    lambda row, picks: torch.segment_reduce(row, "sum", offsets=picks[:3].cumsum(0)),
+]
+
 TABLES = [
+    Table("segment_sums", tensors, (*F32, torch.float64), SEGMENTS),
     Table("rounded_scatters", tensors, (torch.bfloat16,), ROUNDED_SUMS, exact=True),
     Table("indexing", tensors, KINDS, GATHERS + SCATTERS, exact=True),
     Table("rarer_indexing", tensors, (*F32, torch.int64), RARER, exact=True),

@@ -118,6 +118,40 @@ def test_constant_filters_with_any_image():
     check(convolutions(), first, dynamic_shapes=(dims,), more_args=more, target=ARM, normwise=True)
 
 
+@pytest.mark.parametrize("target", [V3, V4_BF16, "cuda:sm_90"])
+def test_the_phases_of_transposed_convolutions(target):
+    def layer(window, stride, padding=0, extra=0, groups=1, dilation=1):
+        return nn.ConvTranspose2d(8, 6, window, stride, padding, extra, groups, dilation=dilation)
+
+    model = Branches(
+        {
+            "even": layer(4, 2, 1),
+            "uneven, grouped": layer((7, 9), 2, (3, 0), 1, groups=2),
+            "shorter than the stride": layer((2, 1), (3, 2), extra=(2, 1)),
+            "coprime dilation": layer((6, 4), (3, 2), 2, dilation=(2, 3)),
+            "dilation with a common factor": layer((4, 11), (4, 2), 3, dilation=(2, 4)),
+        }
+    ).double()
+    x = torch.randn(2, 8, 5, 7, dtype=torch.float64)
+    x[0, 1, 2, 3] = INF
+    for each in model.values():
+        each.weight.data[2, 1, 0, 0] = INF
+    check(model, (x,), target=target, libraries="none")
+
+
+@pytest.mark.parametrize("window", [64, 65])
+def test_a_long_transposed_window_stores_no_products(window):
+    model, x = nn.ConvTranspose1d(8, 8, window, 2), torch.randn(1, 8, 1000)
+    compiled = check(model, (x,), normwise=True)
+    assert compiled.report().entry_points["main"].arena_bytes < 2 * model(x).nbytes
+
+
+def test_a_strided_transposed_convolution_of_any_length():
+    first, *more = ((torch.randn(2, 8, length),) for length in (9, 2, 3, 100))
+    model = Branches({str(window): nn.ConvTranspose1d(8, 5, window, 3, 2) for window in (6, 31)})
+    check(model, first, dynamic_shapes=({2: Dim.DYNAMIC},), more_args=more, normwise=True)
+
+
 def test_one_pixel_of_one_channel_in_each_group():
     check(nn.Conv2d(15, 5, 3, groups=5), (torch.randn(1, 15, 3, 3),), normwise=True)
 

@@ -9,8 +9,7 @@
 namespace aten_aot::cpu {
 
 /// Fails, with a diagnostic, if the schedule does not fit.
-mlir::LogicalResult verifyLoops(const Kernel &kernel,
-                                kernel::CPULoopsAttr schedule);
+mlir::LogicalResult verifyLoops(Kernel &kernel, kernel::CPULoopsAttr schedule);
 
 /// How much of each parallel loop a task covers.
 Shape getTaskTile(const Kernel &kernel, kernel::CPULoopsAttr schedule);

@@ -6,8 +6,8 @@
 //   y[i] = fold over k < block of
 //              if k <= i mod block then term(i - i mod block + k) else identity
 //
-// That says what it computes. Only a GPU's schedules take it in linear time, so
-// the passes must leave it in this form.
+// That says what it computes. The schedules take it in linear time, so the
+// passes must leave it in this form.
 //
 //===----------------------------------------------------------------------===//
 
@@ -18,8 +18,8 @@
 
 namespace aten_aot {
 
-/// The parallel loop along which `op` is a scan, if its target is a GPU. Its
-/// last loop is then the only reduced one, and has the size of a block.
+/// The parallel loop along which `op` is a scan, if it is one. Its last loop is
+/// then the only reduced one, and has the size of a block.
 std::optional<unsigned> findScanLoop(ComputeOp op);
 
 /// A kernel of one scan, and of outer stages that use it.

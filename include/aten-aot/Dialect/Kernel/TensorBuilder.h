@@ -120,6 +120,12 @@ private:
       scopes;
 };
 
+/// Applies `step` to `initial` as often as the i64 `count` says. It also gets
+/// the number of the iteration.
+mlir::Value repeat(
+    Body &body, mlir::Value count, mlir::Value initial,
+    llvm::function_ref<mlir::Value(mlir::Value iteration, mlir::Value)> step);
+
 class TensorBuilder : public mlir::ImplicitLocOpBuilder {
 public:
   using ElementFn = llvm::function_ref<mlir::Value(Body &, IndexRange)>;

@@ -60,6 +60,10 @@ Sums slideWindow(Lowering &op, Convolution convolution, mlir::Value input,
 /// The output of a transposed convolution.
 Sums addOverlaps(Lowering &op, const Convolution &convolution,
                  mlir::Value input, mlir::Value weight);
+/// The same, with each sum complete in a contraction. It is null where that
+/// would mostly multiply zeros.
+Sums slideByPhases(Lowering &op, const Convolution &convolution,
+                   mlir::Value input, mlir::Value weight);
 /// The gradient of a plain convolution's weight.
 Sums correlate(Lowering &op, const Convolution &convolution, mlir::Value input,
                mlir::Value gradient);

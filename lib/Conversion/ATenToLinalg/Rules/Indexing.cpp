@@ -175,7 +175,47 @@ static void lowerScatter(Lowering &op) {
   });
 }
 
+static aten::Objection checkSegmentSum(const aten::Invocation &op) {
+  Type dtype = op["data"].getDType();
+  if (op["reduce"].getString() != "sum" || op["initial"] || op["indices"] ||
+      !(dtype.isF32() || dtype.isF64()))
+    return "it is no plain sum of f32 or f64";
+  if (op["axis"].getInt() != 0 || op["lengths"] || op["offsets"].getRank() != 1)
+    return "its segments are not given by a vector of offsets along axis 0";
+  return std::nullopt;
+}
+
+/// Each element goes through the rows of its segment, in eager's order.
+static void lowerSegmentSum(Lowering &op) {
+  Shape shape = op.shapeOf("data");
+  IndexExpr rows = shape[0];
+  op.requireAtMost(1, op.shapeOf("offsets")[0], "at least one offset");
+  shape[0] = asSize(op.shapeOf("offsets")[0] - 1);
+  Type dtype = op.getDType();
+  op.result(shape, [&](Body &body, IndexRange at) {
+    Element begin = read(body, op["offsets"], at[0]).to(body.getI64Type());
+    Element end = read(body, op["offsets"], at[0] + 1).to(body.getI64Type());
+    Element isValid = (begin >= 0) & (end <= Element(body, body.integer(rows)));
+    body.checkIndex((isValid | (end <= begin)).getValue(),
+                    "offset out of range in aten.segment_reduce");
+    Element zero = Element::constant(body, 0, dtype);
+    if (rows == 0)
+      return zero;
+    auto addRow = [&](Value iteration, Value sum) {
+      IndexExpr row =
+          body.asIndex((begin + Element(body, iteration)).getValue());
+      Element term = read(body, op["data"],
+                          withIndex(at, 0, minOf(maxOf(row, 0), rows - 1)));
+      return (Element(body, sum) + term).getValue();
+    };
+    Element count = select(isValid & (begin < end), end - begin, 0);
+    return Element(body,
+                   repeat(body, count.getValue(), zero.getValue(), addRow));
+  });
+}
+
 void addIndexingRules(RuleTable &rules) {
+  rules["segment_reduce"] = {lowerSegmentSum, checkSegmentSum};
   rules["embedding"] = {lowerEmbedding};
   rules["index_select"] = {lowerIndexSelect};
   rules["gather"] = {

@@ -1,6 +1,6 @@
 //===- Scans.cpp - Running sums, products and extremes --------------------===//
 
-#include "GPUScanner.h"
+#include "LinearScan.h"
 #include "Rows.h"
 #include "Scanner.h"
 #include "aten-aot/Dialect/Kernel/Target.h"
@@ -38,8 +38,8 @@ struct Scan {
   }
   bool isForGPU() const { return !!Target::of(op.getOp()).getCUDA(); }
   Value run(Fold fold, Type dtype, Lowering::ElementFn term) const {
-    if (isForGPU() && !Scanner::isSerial(shape[dim]))
-      return scanOnGPU(op, shape, dim, fold, dtype, term);
+    if (!Scanner::isSerial(shape[dim]))
+      return scanLinearly(op, shape, dim, fold, dtype, term);
     return Scanner(op, dim, fold, dtype).scan(shape, term);
   }
   Value runOnSelf(Fold fold, Type dtype) const {

@@ -32,6 +32,19 @@ static void requireRankOfIndex(TypeChecker &op, StringRef name) {
              name, rank, wanted);
 }
 
+void checkSegmentReduce(TypeChecker &op) {
+  Shape shape = op.shape("data", 1);
+  int64_t axis = op.dim(op["axis"].getInt(), shape.size());
+  if (!op.require(op["lengths"] || op["offsets"],
+                  "expected 'lengths' or 'offsets'"))
+    return;
+  StringRef name = op["offsets"] ? "offsets" : "lengths";
+  requireIndices(op, op[name]);
+  int64_t count = op.shape(name, 1).back();
+  shape[axis] = op["offsets"] ? op.add(count, -1) : count;
+  op.result(shape, op["data"].getDType());
+}
+
 void checkGather(TypeChecker &op) {
   op.dim(op["dim"].getInt(), op["self"].getRank());
   requireIndices(op, op["index"]);

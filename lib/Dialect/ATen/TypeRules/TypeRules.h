@@ -71,6 +71,7 @@ void checkIndexSelect(TypeChecker &op);
 void checkIndex(TypeChecker &op);
 void checkIndexPut(TypeChecker &op);
 void checkScatter(TypeChecker &op);
+void checkSegmentReduce(TypeChecker &op);
 
 void checkSum(TypeChecker &op);
 void checkScan(TypeChecker &op);

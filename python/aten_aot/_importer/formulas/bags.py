@@ -1,4 +1,4 @@
-"""embedding_bag, as a scatter of the rows that the indices pick."""
+"""embedding_bag, as sums over segments of the rows that the indices pick, or a scatter of their maxima."""
 
 import functools
 from dataclasses import dataclass
@@ -54,19 +54,22 @@ def _embedding_bag(op: OpOverload, *arguments: Any) -> Any:
     message = "aten.embedding_bag: expected offsets that rise from 0 to at most the number of indices"
     first = aten.constant_pad_nd(offsets, [0, 1])[0]
     offsets = checked(offsets, (first == 0) & (offsets <= ends).all(), message).clamp(0, length)
-    segments = number_segments(offsets, length).long()
-    numbers = segments.clamp_max(count - 1).clamp_min(0)
+    numbers = number_segments(offsets, length).long().clamp_max(count - 1).clamp_min(0)
 
-    # Where the last offset falls short, only eager's fast kernel for sums leaves out the rest.
-    is_fast = weight.dtype != torch.float64 and weight.stride(1) == 1 and padding_idx < 0
     bags = _Bags(count, numbers.masked_fill(indices == padding_idx, count))
+    bounds = aten.constant_pad_nd(offsets.narrow(0, 0, count), [0, 1], length)
     rows = widened(torch.embedding(weight, indices))
-    sizes = bags.fold(torch.ones_like(indices), "sum")
+    sizes = bounds.diff().long() if padding_idx < 0 else bags.fold(torch.ones_like(indices), "sum")
     if mode == _MAX:
         output, winners = _find_maxima(bags, rows, indices)
     else:
         terms = rows if scales is None else rows * widened(scales).unsqueeze(1)
-        output = (_Bags(count, segments.clamp_min(0)) if is_fast else bags).fold(terms, "sum")
+        if padding_idx >= 0:
+            terms = terms.masked_fill((indices == padding_idx).unsqueeze(1), 0)
+        # Where the last offset falls short, only eager's fast kernel for sums leaves out the rest.
+        elif includes_end and weight.dtype != torch.float64 and weight.stride(1) == 1:
+            bounds = offsets
+        output = aten.segment_reduce(terms, "sum", offsets=bounds)
         if mode == _MEAN:
             output = output / sizes.clamp_min(1).unsqueeze(1)
         else:

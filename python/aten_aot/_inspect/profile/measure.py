@@ -56,7 +56,7 @@ def time_load(open_deferred: Callable[[], "_native.Model"]) -> tuple["_native.Mo
     return model, Timing(start, time.monotonic_ns() - start, list(map(_Event._make, events)))
 
 
-class _Caller:
+class Caller:
     """Each call sees the caller's state, inputs and random numbers as they are now, and changes none."""
 
     def __init__(self, model: "_native.Model", entry: str | None, inputs: Sequence[Any]) -> None:
@@ -67,8 +67,7 @@ class _Caller:
         self._written = {index for index, info in enumerate(model.inputs(entry)) if info["written"]}
 
     def call(self, watched: bool, mode: "WorkCounter | None" = None) -> Timing:
-        inputs = [duplicate(each) if i in self._written else each for i, each in enumerate(self._inputs)]
-        self._model.load_state(self._state)
+        inputs = self._start()
 
         def run() -> tuple[int, int]:
             self._wait()
@@ -77,10 +76,23 @@ class _Caller:
             self._wait()
             return start, time.monotonic_ns() - start
 
-        gpus = [self.device] if self.device.type == "cuda" else []
-        with torch.random.fork_rng(gpus), mode or contextlib.nullcontext():
+        with self._same_random_numbers(), mode or contextlib.nullcontext():
             (start, duration), events = _native.time_steps(run) if watched else (run(), [])
         return Timing(start, duration, list(map(_Event._make, events)))
+
+    def outcome(self) -> list[Any]:
+        """Return all that a call gives or writes."""
+        inputs = self._start()
+        with self._same_random_numbers():
+            results = self._model.run(self._entry, inputs)
+        return [*results, *(inputs[i] for i in sorted(self._written)), *self._model.state().values()]
+
+    def _start(self) -> list[Any]:
+        self._model.load_state(self._state)
+        return [duplicate(each) if i in self._written else each for i, each in enumerate(self._inputs)]
+
+    def _same_random_numbers(self) -> contextlib.AbstractContextManager[None]:
+        return torch.random.fork_rng([self.device] if self.device.type == "cuda" else [])
 
     def _wait(self) -> None:
         if self.device.type == "cuda":
@@ -92,7 +104,7 @@ def profile(
 ) -> Profile:
     model.choose_plan()
     plan = read_plan(model, entry, model.function_for(entry, inputs))
-    caller = _Caller(model, entry, inputs)
+    caller = Caller(model, entry, inputs)
     if model.device_type != caller.device.type:
         return _simulate(plan, caller)
 
@@ -208,7 +220,7 @@ def _spans(name: str, call: Timing, steps: Sequence[Step], plan: Plan) -> Iterat
         yield Span(step.name, step.kind, event.start, event.duration, details[step.id])
 
 
-def _simulate(plan: Plan, caller: _Caller) -> Profile:
+def _simulate(plan: Plan, caller: Caller) -> Profile:
     """One call, and no times: the simulator's say nothing of a GPU's."""
     counter = _work_counter(plan)
     call, launches = _native.count_launches(lambda: caller.call(watched=True, mode=counter))

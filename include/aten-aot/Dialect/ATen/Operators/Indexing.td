@@ -35,3 +35,6 @@ def ScatterAddOp : Indexing<"scatter_add", "checkScatter", [
 def ScatterReduceOp : Indexing<"scatter_reduce", "checkScatter", [
   ".two(Tensor self, int dim, Tensor index, Tensor src, str reduce, *, "
   # "bool include_self=True)"]>;
+def SegmentReduceOp : Indexing<"segment_reduce", "checkSegmentReduce", [
+  "(Tensor data, str reduce, *, Tensor? lengths=None, Tensor? indices=None, "
+  # "Tensor? offsets=None, int axis=0, bool unsafe=False, Scalar? initial=None)"]>;

@@ -1,6 +1,6 @@
-//===- GPUScanner.cpp - Running folds, in the form that a GPU takes -------===//
+//===- LinearScan.cpp - Running folds, in linear time ---------------------===//
 
-#include "GPUScanner.h"
+#include "LinearScan.h"
 
 #include "aten-aot/Dialect/Kernel/Layout.h"
 #include "aten-aot/Dialect/Kernel/Target.h"
@@ -21,6 +21,8 @@ constexpr double growth = 16;
 
 static IndexExpr chooseBlock(const Shape &shape, size_t dim,
                              kernel::CUDAAttr target) {
+  if (!target)
+    return shape[dim];
   double together =
       std::clamp(product(IndexRange(shape).drop_front(dim + 1)).estimate(), 1.0,
                  rowsSideBySide);
@@ -53,8 +55,8 @@ static Value scanBlocks(Lowering &op, const Shape &shape, size_t dim,
   return scanned;
 }
 
-Value scanOnGPU(Lowering &op, const Shape &shape, size_t dim, Fold fold,
-                Type dtype, Lowering::ElementFn term) {
+Value scanLinearly(Lowering &op, const Shape &shape, size_t dim, Fold fold,
+                   Type dtype, Lowering::ElementFn term) {
   IndexExpr block = chooseBlock(shape, dim, Target::of(op.getOp()).getCUDA());
   if (block == shape[dim])
     return scanBlocks(op, shape, dim, block, fold, dtype, term);

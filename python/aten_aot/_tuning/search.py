@@ -1,0 +1,138 @@
+"""Climbs from each kernel's schedule to faster neighbours. One compile tries a neighbour of every kernel."""
+
+import itertools
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from aten_aot import _progress
+from aten_aot._compiler import ScheduledKernel
+from aten_aot._tuning.bench import Bench, Build, Choices, Times
+
+_LEAST_SHARE = 0.003  # of a call, for a kernel to matter
+# A change must bring a kernel's time below this, and then again in a longer race. Less is noise.
+_GAIN = 0.97
+_TRIAL_SECONDS, _FINAL_SECONDS = 0.4, 1.5
+
+
+@dataclass(frozen=True)
+class Tuned:
+    kernel: str  # its digest
+    computes: str
+    schedule: str
+    default_schedule: str
+    seconds: float
+    default_seconds: float
+
+
+@dataclass
+class Result:
+    default_seconds: float = 0.0  # of a call
+    seconds: float = 0.0
+    tried: int = 0
+    changed_results: int = 0  # trials that were dropped for that
+    is_complete: bool = True  # or else the time ran out
+    schedules: list[Tuned] = field(default_factory=list)
+
+
+class Search:
+    def __init__(self, bench: Bench, deadline: float) -> None:
+        """`deadline` is of the monotonic clock. One compile and a few calls happen whatever it is."""
+        self._bench, self._deadline = bench, deadline
+        self._longest_trial = 0.0
+        self._seen: set[tuple[str, str]] = set()
+        self._result = Result()
+
+    def run(self, start: Choices) -> Result:
+        began, result = time.monotonic(), self._result
+        _progress.begin("Timing the default schedules")
+        default = self._bench.build(start)
+        assert default is not None
+        (times,) = self._bench.race([default], _TRIAL_SECONDS)
+        self._longest_trial = time.monotonic() - began
+        result.default_seconds = result.seconds = times.call
+        if not self._has_time():
+            return result
+
+        originals = kernels = [
+            kernel
+            for kernel in self._bench.list_kernels(start)
+            if times.kernels.get(kernel.name, 0) >= _LEAST_SHARE * times.call
+        ]
+        best, choices = default, start
+        while kernels and self._has_time():
+            winners = self._sweep(best, choices, kernels)
+            rival = self._bench.build({**choices, **winners}) if winners else None
+            if rival is None:
+                break
+            old, new = self._bench.race([best, rival], _FINAL_SECONDS)
+            kept = {k.digest: winners[k.digest] for k in _faster(kernels, old, new) if k.digest in winners}
+            rival = rival if kept == winners else self._bench.build({**choices, **kept})
+            if rival is None:
+                break
+            best, choices = rival, {**choices, **kept}
+            listed = self._bench.list_kernels(choices) if kept and self._has_time() else []
+            kernels = [kernel for kernel in listed if kernel.digest in kept]
+        if choices != start:
+            self._conclude(default, best, originals, choices)
+        return result
+
+    def _has_time(self) -> bool:
+        """For a trial, and for the two builds and races that end a search."""
+        needed = 3 * self._longest_trial + 2 * _FINAL_SECONDS
+        self._result.is_complete &= time.monotonic() + needed < self._deadline
+        return self._result.is_complete
+
+    def _trials(self, kernels: Sequence[ScheduledKernel]) -> Iterator[dict[str, str]]:
+        self._seen |= {(kernel.digest, kernel.schedule) for kernel in kernels}
+        fresh = [
+            [(k.digest, each) for each in k.neighbours if (k.digest, each) not in self._seen] for k in kernels
+        ]
+        for pairs in itertools.zip_longest(*fresh):
+            trial = dict(filter(None, pairs))
+            self._seen |= trial.items()
+            yield trial
+
+    def _sweep(self, best: Build, choices: Choices, kernels: Sequence[ScheduledKernel]) -> dict[str, str]:
+        """Return the fastest neighbour of each kernel that has a faster one."""
+        ratios: dict[str, float] = {}
+        winners = {}
+        for trial in self._trials(kernels):
+            if not self._has_time():
+                break
+            began = time.monotonic()
+            _progress.begin(
+                f"Tuning: {self._result.tried} schedules timed, {self._deadline - began:.0f} s left"
+            )
+            if (rival := self._bench.build({**choices, **trial})) is None:
+                self._result.changed_results += 1
+                continue
+            old, new = self._bench.race([best, rival], _TRIAL_SECONDS)
+            for name, digest, *_ in _faster(kernels, old, new):
+                ratio = new.kernels[name] / old.kernels[name]
+                if digest in trial and ratio < ratios.get(digest, 1):
+                    ratios[digest], winners[digest] = ratio, trial[digest]
+            self._result.tried += len(trial)
+            self._longest_trial = max(self._longest_trial, time.monotonic() - began)
+        return winners
+
+    def _conclude(
+        self, default: Build, best: Build, kernels: Sequence[ScheduledKernel], choices: Choices
+    ) -> None:
+        """A faster kernel may slow its neighbours, so the whole call decides."""
+        old, new = self._bench.race([default, best], _FINAL_SECONDS)
+        result = self._result
+        result.default_seconds, result.seconds = old.call, min(old.call, new.call)
+        if new.call < old.call:
+            result.schedules = [
+                Tuned(
+                    digest, default.titles[name], choices[digest], first, new.kernels[name], old.kernels[name]
+                )
+                for name, digest, first, _ in kernels
+                if choices.get(digest, first) != first
+            ]
+            result.schedules.sort(key=lambda each: each.seconds - each.default_seconds)
+
+
+def _faster(kernels: Sequence[ScheduledKernel], old: Times, new: Times) -> list[ScheduledKernel]:
+    return [k for k in kernels if new.kernels.get(k.name, float("inf")) < _GAIN * old.kernels.get(k.name, 0)]
