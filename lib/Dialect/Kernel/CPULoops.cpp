@@ -98,6 +98,8 @@ static LogicalResult verifyScan(const ScanKernel &scan, CPULoopsAttr schedule) {
                               << ", so a task must cover all of it";
   if (schedule.getVectorLoop() >= kernel.getNumParallel())
     return emitMisfit(kernel) << "the vector_loop of a scan must be parallel";
+  if (scan.keepsOrder() && schedule.getVectorLoop() == scan.loop)
+    return emitMisfit(kernel) << "a running product has no vectors along it";
   return success();
 }
 

@@ -25,7 +25,9 @@ static bool isFar(const ContractionKernel &product, Value tensor,
 }
 
 bool cpu::paysToPrefetchLhs(const ContractionKernel &product) {
-  if (!product.lhs)
+  // With AVX-512, a depthwise tile is over before its prefetches have paid.
+  if (!product.lhs ||
+      (product.isGrouped && product.target.getCPU().getVectorBits() >= 512))
     return false;
   const IndexExpr &offset = product.lhs->indices.front();
   auto lanes = static_cast<double>(

@@ -258,7 +258,8 @@ static Schedule chooseLoops(const Kernel &kernel, CPUAttr target) {
 
 /// Vectors run along the scan, where each folds its own lanes, or across rows.
 static Schedule chooseScan(const ScanKernel &scan, CPUAttr target) {
-  constexpr double kPrefixCost = 4;
+  // For a vector along the scan, and for one term that waits for the last.
+  constexpr double kPrefixCost = 4, kSerialCost = 2;
   const Kernel &kernel = *scan.kernel;
   Schedule schedule;
   schedule.width = chooseWidth(kernel, target.getVectorBits());
@@ -267,6 +268,8 @@ static Schedule chooseScan(const ScanKernel &scan, CPUAttr target) {
     for (const MemoryAccess &access : scan.large)
       cost += getAccessCost(access, kernel.getLoops()[position].getAtom(),
                             schedule.width);
+    if (position == scan.loop && scan.keepsOrder())
+      return kSerialCost;
     double size = std::max(1.0, kernel.getSizes()[position].estimate());
     return cost * std::ceil(size / static_cast<double>(schedule.width)) / size;
   };
@@ -277,11 +280,14 @@ static Schedule chooseScan(const ScanKernel &scan, CPUAttr target) {
                   static_cast<double>(schedule.width);
   while (schedule.vectorLoop != scan.loop &&
          schedule.unroll < kMaxRowUnroll * 2 &&
+         2 * schedule.unroll * schedule.width <= kMaxStepLanes &&
          static_cast<double>(schedule.unroll) * 4 <= strips)
     schedule.unroll *= 2;
   schedule.tile.assign(kernel.getNumParallel(), 1);
   schedule.tile[*schedule.vectorLoop] = schedule.width * schedule.unroll;
   schedule.tile[scan.loop] = scan.getLength();
+  if (schedule.vectorLoop == scan.loop && scan.keepsOrder())
+    schedule.vectorLoop = std::nullopt;
   return schedule;
 }
 

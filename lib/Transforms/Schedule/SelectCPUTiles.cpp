@@ -159,8 +159,12 @@ double CostModel::getTaskCost(double rows, double panels) const {
   cost += (rows * stagedLhsBytes + columns * stagedRhsBytes) * terms *
           kStagingCost * 8 / static_cast<double>(target.getVectorBits());
   // Each K tile then fetches the sums again.
-  if (rows * columns * getElementBytes(product.op.getSumType()) > l1)
+  double sumBytes = rows * columns * getElementBytes(product.op.getSumType());
+  if (sumBytes > l1)
     cost += vectors * kTiles;
+  // The epilogue does so sooner, since the factors pass through that cache too.
+  if (sumBytes > l1 / 2)
+    cost += vectors;
   return cost +
          rows * (kRowCost + kRowOffsetCost * static_cast<double>(product.taps));
 }
@@ -352,13 +356,18 @@ kernel::TiledAttr cpu::selectTiles(const ContractionKernel &product,
     taskCost = std::max(taskCost, static_cast<double>(columns) * terms *
                                       model.rhsBytes / kStreamRate);
   double rhsRowBytes = product.columns.estimate() * model.rhsBytes;
+  // Threads that share out the rows also find those of the layer before in
+  // their own caches, and leave them there for the next.
+  double resultBytes =
+      product.columns.estimate() * getElementBytes(product.op.getSumType());
+  bool rowsFirst = rhsRowBytes * terms >
+                   rowCounts.front() * (model.lhsBytes * terms + resultBytes);
   bool mayPrefetch = !isMasked;
   Builder builder(target.getContext());
   return kernel::TiledAttr::get(
       builder.getContext(), builder.getStringAttr(instruction.name),
       builder.getDenseI64ArrayAttr({block.rows, columns, kTile.terms}),
-      builder.getDenseI64ArrayAttr({tile.rows, panel}), kTile.unroll,
-      /*rows_first=*/rhsRowBytes > rowCounts.front() * model.lhsBytes,
+      builder.getDenseI64ArrayAttr({tile.rows, panel}), kTile.unroll, rowsFirst,
       /*stages=*/1,
       mayPrefetch && !stagesLhs && !instruction.isOnTiles() &&
           paysToPrefetchLhs(product),

@@ -7,6 +7,7 @@ import json
 import math
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 
 import torch
@@ -57,8 +58,8 @@ def run(options: argparse.Namespace) -> None:
         f"Timed {result.tried} schedules, and kept {len(result.schedules)}. A call takes "
         f"{result.seconds * 1e3:.3g} ms, against {result.default_seconds * 1e3:.3g} ms by default."
     ]
-    if result.changed_results:
-        lines.append(f"{result.changed_results} trials were dropped, since their results differed.")
+    for reason, count in Counter(result.dropped).items():
+        lines.append(f"Dropped {count} of the trials: {reason}")
     if not result.is_complete:
         lines.append("The time ran out. A larger --seconds may find more.")
     print(*lines, sep="\n", file=sys.stderr)

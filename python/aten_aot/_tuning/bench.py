@@ -49,8 +49,8 @@ class Bench:
         self._write(choices)
         return _compiler.list_neighbours(self._source, self.target, self._schedules)
 
-    def build(self, choices: Choices) -> Build | None:
-        """Return None if its results are not those of the first build."""
+    def build(self, choices: Choices) -> Build:
+        """Raise if its results are not those of the first build."""
         self._write(choices)
         with Scratch() as scratch:
             files = {"weights": self._weights, "schedules": self._schedules}
@@ -66,7 +66,7 @@ class Bench:
         if self._expected is None:
             self._expected = outcome
         if any(compare(*pair).verdict == "fault" for pair in zip(outcome, self._expected, strict=True)):
-            return None
+            raise RuntimeError("its results differ from those of the default schedules")
         plan = read_plan(model, None, model.function_for(None, inputs))
         steps = [step for step in plan.steps if step.kind == "kernel"]
         titles = {

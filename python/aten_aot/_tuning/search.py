@@ -30,7 +30,7 @@ class Result:
     default_seconds: float = 0.0  # of a call
     seconds: float = 0.0
     tried: int = 0
-    changed_results: int = 0  # trials that were dropped for that
+    dropped: list[str] = field(default_factory=list)  # the reason for each such trial
     is_complete: bool = True  # or else the time ran out
     schedules: list[Tuned] = field(default_factory=list)
 
@@ -47,7 +47,6 @@ class Search:
         began, result = time.monotonic(), self._result
         _progress.begin("Timing the default schedules")
         default = self._bench.build(start)
-        assert default is not None
         (times,) = self._bench.race([default], _TRIAL_SECONDS)
         self._longest_trial = time.monotonic() - began
         result.default_seconds = result.seconds = times.call
@@ -62,12 +61,12 @@ class Search:
         best, choices = default, start
         while kernels and self._has_time():
             winners = self._sweep(best, choices, kernels)
-            rival = self._bench.build({**choices, **winners}) if winners else None
+            rival = self._try({**choices, **winners}) if winners else None
             if rival is None:
                 break
             old, new = self._bench.race([best, rival], _FINAL_SECONDS)
             kept = {k.digest: winners[k.digest] for k in _faster(kernels, old, new) if k.digest in winners}
-            rival = rival if kept == winners else self._bench.build({**choices, **kept})
+            rival = rival if kept == winners else self._try({**choices, **kept})
             if rival is None:
                 break
             best, choices = rival, {**choices, **kept}
@@ -76,6 +75,13 @@ class Search:
         if choices != start:
             self._conclude(default, best, originals, choices)
         return result
+
+    def _try(self, choices: Choices) -> Build | None:
+        try:
+            return self._bench.build(choices)
+        except (RuntimeError, IndexError) as error:
+            self._result.dropped.append(str(error).partition("\n")[0])
+            return None
 
     def _has_time(self) -> bool:
         """For a trial, and for the two builds and races that end a search."""
@@ -104,8 +110,7 @@ class Search:
             _progress.begin(
                 f"Tuning: {self._result.tried} schedules timed, {self._deadline - began:.0f} s left"
             )
-            if (rival := self._bench.build({**choices, **trial})) is None:
-                self._result.changed_results += 1
+            if (rival := self._try({**choices, **trial})) is None:
                 continue
             old, new = self._bench.race([best, rival], _TRIAL_SECONDS)
             for name, digest, *_ in _faster(kernels, old, new):

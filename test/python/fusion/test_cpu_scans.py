@@ -36,3 +36,14 @@ def test_readers_that_cannot_share_its_kernel():
         return sums.view(6, 8, 12) * y, sums.softmax(1), blocks.transpose(1, 2) * 2, blocks.flatten(1) + x
 
     check(run, (whole(6, 96), whole(8, 1)))
+
+
+@pytest.mark.parametrize("dtype", [torch.int8, torch.bool])
+def test_wide_strips_of_bytes(dtype):
+    x = whole(32, 1024).to(dtype)
+    check(lambda x: (x.cummax(0).values, x.cummin(1).values), (x,), target="cpu:_as-x86-64-v4", exact=True)
+
+
+def test_a_running_product_overflows_only_where_eagers_does():
+    x = torch.tensor([1e-300, 1e200, 1e200, 1e-100], dtype=torch.float64).repeat(40, 10)
+    check(lambda x: (x[0].cumprod(0), x.cumprod(1), x.t().contiguous().cumprod(0)), (x,), exact=True)

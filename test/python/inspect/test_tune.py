@@ -86,7 +86,21 @@ def test_a_build_with_other_results_is_dropped(bench, monkeypatch):
     assert bench.build({})
     outcome = bench_module.Caller.outcome
     monkeypatch.setattr(bench_module.Caller, "outcome", lambda self: [x * 1.01 for x in outcome(self)])
-    assert bench.build({}) is None
+    with pytest.raises(RuntimeError, match="results differ"):
+        bench.build({})
+
+
+def test_the_search_outlives_a_trial_that_fails(bench):
+    product = product_of(bench)
+
+    def build(choices):
+        if choices.get(product.digest) == product.neighbours[0]:
+            raise aten_aot.CompileError("no code")
+        return Build(None, {}, {})
+
+    bench.build, bench.race = build, lambda builds, _: [Times(1, {product.name: 1})] * len(builds)
+    result = Search(bench, math.inf).run({})
+    assert (result.dropped, result.tried) == (["no code"], len(product.neighbours) - 1)
 
 
 def test_a_file_is_used_where_it_fits_and_the_rest_is_named(bench, model, program, tmp_path):
@@ -113,6 +127,7 @@ def test_a_file_is_used_where_it_fits_and_the_rest_is_named(bench, model, progra
     [
         ("{", "no file of schedules"),
         ("[]", "a list named"),
+        pytest.param("[" * 10**6, "nest at most", id="deep"),
         ('{"schedules": [{"kernel": "0"}]}', "of schedule 1"),
     ],
 )
@@ -126,6 +141,7 @@ def test_the_command_writes_a_file_that_compiles(model, program, tmp_path, capsy
     torch.export.save(program, saved := tmp_path / "model.pt2")
     assert main(["tune", str(saved), "-o", str(saved)]) == 1
     assert main(["tune", str(saved), "--seconds", "0"]) == 1
-    assert main(["tune", str(saved), "-o", str(path := tmp_path / "tuned.json"), "--seconds", "8"]) == 0
+    path = tmp_path / "tuned.json"
+    assert main(["tune", str(saved), "-o", str(path), "--seconds", "8"]) == 0
     assert re.search("replace the input.*positive number.*Timed", capsys.readouterr().err, re.DOTALL)
     assert_matches(aten_aot.compile(program, schedules=path)(X), model(X), normwise=True)

@@ -31,6 +31,9 @@ struct ScanKernel {
   IndexExpr countBlocks() const {
     return asSize(ceilDiv(getLength(), getBlock()));
   }
+  /// Whether a CPU folds its terms one by one. A product of later terms could
+  /// overflow where the running one does not.
+  bool keepsOrder() const { return getCombiner(stage->op) == Combiner::mulf; }
   /// The other parallel loops, which pick a row.
   Indices getRowLoops() const;
   Shape getRowSizes() const;

@@ -124,7 +124,8 @@ static void lowerRunningProduct(const Scan &scan) {
   if (!aten::isFloat(dtype))
     return scan.result(scan.runOnSelf(Fold::Product, getAccumulator(dtype)));
   Type f64 = Float64Type::get(dtype.getContext());
-  if (Scanner::isSerial(scan.shape[scan.dim]))
+  // These multiply in order.
+  if (!scan.isForGPU() || Scanner::isSerial(scan.shape[scan.dim]))
     return scan.result(scan.runOnSelf(Fold::Product, f64));
 
   Value sizes = scan.op.map(scan.shape, getWidened(dtype),
