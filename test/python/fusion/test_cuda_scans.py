@@ -45,6 +45,16 @@ def test_a_sum_in_f32_is_as_accurate_as_eagers_in_f64():
     check(lambda x: (x.cumsum(1), x[:, :4000].t().cumsum(0)), (x,), relative=True)
 
 
+def test_a_running_product_overflows_only_where_eagers_does():
+    def run(*tensors):
+        rows = [torch.cat([torch.ones_like(x[:, :1]), x], 1) for x in tensors]
+        return [each for x in rows for each in (x.cumprod(1), x.t().contiguous().cumprod(0))]
+
+    doubles = torch.tensor([1e-300, -1e200, 1e200, 1e-100], dtype=torch.float64).repeat(3, 10)
+    floats = torch.tensor([1e-30] * 7 + [1e30] * 14 + [1e-30] * 7).repeat(3, 2)
+    check(run, (doubles, floats), relative=True)
+
+
 def test_extremes_and_integers_in_blocks():
     def run(x, flags):
         return *x.cummax(0), *x.view(-1, 8).cummin(0), flags.cumsum(0), *flags.cummax(0)

@@ -116,9 +116,19 @@ static Value findSaturation(const Scan &scan, const Rows &rows,
   });
 }
 
+/// An f64 times 2 to an i64 power, which may be up to three times its range.
+static Element timesPowerOfTwo(Element x, Element power) {
+  Type f64 = x.getDType();
+  Element third = (power.to(f64) / 3).to(power.getDType());
+  for (Element part : {third, third, power - third * 2})
+    x = x * ((part + 1023) * 0x1p52).bitcast(f64);
+  return x;
+}
+
 /// A running product that has become 0 or infinite stays so, but the product of
 /// a later block could overflow the other way, and make a NaN of it. So finite
-/// factors count only for their signs from there on.
+/// factors count only for their signs from there on. Before that, powers of two
+/// keep each running product near 1, and with it that of any run of factors.
 static void lowerRunningProduct(const Scan &scan) {
   Type dtype = scan.op.getDType();
   if (!aten::isFloat(dtype))
@@ -139,6 +149,12 @@ static void lowerRunningProduct(const Scan &scan) {
   isScanned[scan.dim] = true;
   Rows rows(scan.shape, isScanned);
   Value ends = findSaturation(scan, rows, logarithms);
+  auto getExponent = [&](Body &body, IndexRange at) {
+    Element isInRange =
+        scan.getPosition(body, at) < read(body, ends, rows.getRow(at));
+    Element size = read(body, logarithms, at) * std::numbers::log2e;
+    return select(isInRange, size, 0).to(body.getI64Type());
+  };
   Value factors = scan.op.map(
       scan.shape, getWidened(dtype), [&](Body &body, IndexRange at) {
         Element x = scan.self(body, at).widen();
@@ -147,11 +163,21 @@ static void lowerRunningProduct(const Scan &scan) {
         Element last =
             select(read(body, logarithms, at) > 0, x * INFINITY, x * 0);
         Element sign = select((x == 0) | isInfinite(x), x, x / abs(x));
-        return select(position < end, x, select(position == end, last, sign));
+        const IndexExpr &index = at[scan.dim];
+        Element before = select(
+            position > 0,
+            getExponent(body, withIndex(at, scan.dim, maxOf(index - 1, 0))), 0);
+        Element scaled =
+            timesPowerOfTwo(x.to(f64), before - getExponent(body, at));
+        return select(position < end, scaled.to(x.getDType()),
+                      select(position == end, last, sign));
       });
-  scan.result(scan.run(Fold::Product, f64, [&](Body &body, IndexRange at) {
+  Value products = scan.run(Fold::Product, f64, [&](Body &body, IndexRange at) {
     return read(body, factors, at);
-  }));
+  });
+  scan.op.result(scan.shape, [&](Body &body, IndexRange at) {
+    return timesPowerOfTwo(read(body, products, at), getExponent(body, at));
+  });
 }
 
 /// Eager moves on to each element that equals the extreme, and to each NaN.
