@@ -13,7 +13,7 @@ namespace {
 /// The parameters of a `#kernel.tiled` that a neighbour may change.
 struct Tiles {
   SmallVector<int64_t> block, tile;
-  int64_t unroll, stages, interleave, grain;
+  int64_t stages, interleave, grain;
   bool rowsFirst, prefetchLhs, prefetchRhs, prefetchEpilogue, stageRhs;
 };
 
@@ -66,7 +66,6 @@ void Collector::vary(TiledAttr old) {
   auto add = [&](function_ref<void(Tiles &)> change) {
     Tiles next{SmallVector<int64_t>(old.getBlock().asArrayRef()),
                SmallVector<int64_t>(old.getTile().asArrayRef()),
-               old.getUnroll(),
                old.getStages(),
                old.getInterleave(),
                old.getGrain(),
@@ -78,13 +77,13 @@ void Collector::vary(TiledAttr old) {
     change(next);
     addIfFits<TiledAttr>(
         old.getInstruction(), getCounts(next.block), getCounts(next.tile),
-        next.unroll, next.rowsFirst, next.stages, next.prefetchLhs,
+        old.getUnroll(), next.rowsFirst, next.stages, next.prefetchLhs,
         next.prefetchRhs, next.prefetchEpilogue, next.interleave, next.grain,
         old.getStageLhs(), next.stageRhs, old.getOverlapEpilogue());
   };
   auto resize = [&](std::array<double, 3> factors) {
     add([&](Tiles &next) {
-      std::array units = {next.tile[0], next.tile[1], next.unroll};
+      std::array units = {next.tile[0], next.tile[1], old.getUnroll()};
       for (auto [count, factor, unit, size] :
            llvm::zip_equal(next.block, factors, units, sizes))
         if (factor < 1 || (factor > 1 && !isKnownLess(size, count + 1)))

@@ -74,18 +74,14 @@ def load_preprocessor(model: Any) -> Any:
     if not any(transformers.utils.cached_file(name, file, **options) for file in _TOKENIZER_FILES):
         return None
     saved = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
-    if (
-        len(
-            {
-                getattr(each.get_text_config(decoder=True), "vocab_size", None)
-                for each in (saved, model.config)
-            }
-        )
-        > 1
-    ):
+    if _count_tokens(saved) != _count_tokens(model.config):
         return None
     kind = transformers.AutoTokenizer if model.main_input_name == "input_ids" else transformers.AutoProcessor
     return kind.from_pretrained(name, trust_remote_code=False)
+
+
+def _count_tokens(config: Any) -> int | None:
+    return getattr(config.get_text_config(decoder=True), "vocab_size", None)
 
 
 def example_features(model: Any, batch: int) -> Tensor | None:
@@ -107,9 +103,8 @@ def count_positions(model: Any, length: int) -> int | None:
     """How many the model has learnt, unless it computes them."""
     config = model.config.get_text_config(decoder=True)
     if rope := getattr(config, "rope_parameters", None):
-        if rope.get("rope_type") == "longrope" and length > (
-            most := rope["original_max_position_embeddings"]
-        ):
+        most = rope["original_max_position_embeddings"] if rope.get("rope_type") == "longrope" else length
+        if length > most:
             raise ValueError(f"the model computes all its keys anew at {most} tokens. Pass max_length={most}")
         return None
     counts = (getattr(config, name, None) for name in ("max_target_positions", "max_position_embeddings"))

@@ -66,11 +66,13 @@ class Search:
                 break
             old, new = self._bench.race([best, rival], _FINAL_SECONDS)
             kept = {k.digest: winners[k.digest] for k in _faster(kernels, old, new) if k.digest in winners}
+            if not kept:
+                break
             rival = rival if kept == winners else self._try({**choices, **kept})
             if rival is None:
                 break
             best, choices = rival, {**choices, **kept}
-            listed = self._bench.list_kernels(choices) if kept and self._has_time() else []
+            listed = self._bench.list_kernels(choices) if self._has_time() else []
             kernels = [kernel for kernel in listed if kernel.digest in kept]
         if choices != start:
             self._conclude(default, best, originals, choices)

@@ -20,7 +20,7 @@ namespace aten_aot::lowering {
 /// Storing up to so many products for each output costs less than to pad a
 /// window to whole strides.
 static constexpr double kFewProducts = 8;
-/// The phase of an output is found by trying each.
+/// It bounds the search for a PhasedAxis's inverse.
 static constexpr int64_t kMaxStride = 1 << 16;
 
 namespace {
