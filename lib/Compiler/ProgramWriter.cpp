@@ -203,6 +203,8 @@ LogicalResult ProgramWriter::addPlan(ModuleOp module, StringRef target,
     if (auto bytes =
             function->getAttrOfType<IntegerAttr>(plan::kSharedBytesAttr))
       kernel.shared_bytes = bytes.getInt();
+    if (auto parts = function->getAttrOfType<IntegerAttr>(plan::kPartsAttr))
+      kernel.parts = parts.getInt();
   }
 
   SymbolTable symbols(module);

@@ -87,6 +87,8 @@ void aten_aot::buildFusionPipeline(OpPassManager &pm,
   functions.addPass(createWriteStateInKernels());
 
   pm.addPass(createFormKernels());
+  // It changes kernels, each of which still has one launch.
+  pm.addPass(createWriteInPlace());
   pm.addPass(createDeduplicateKernels());
   pm.addNestedPass<func::FuncOp>(createPlanArena());
   pm.addPass(createCSEPass());

@@ -31,6 +31,7 @@ aten_aot_compiler_library(AtenAOTTransforms
   Plan/PlaceBoundaries.cpp
   Plan/PlanArena.cpp
   Plan/UpdateBuffers.cpp
+  Plan/WriteInPlace.cpp
   Plan/WriteStateInKernels.cpp
   Schedule/GPULayouts.cpp
   Schedule/OverlapEpilogue.cpp

@@ -68,6 +68,12 @@ def time_steps(action: Callable[[], Any], /) -> tuple[Any, list[tuple[int, int, 
     operations and the bytes that it moved. The last two are 0 for anything but a launch.
     """
 
+def time_ranges(action: Callable[[], Any], /) -> list[tuple[int, list[float]]]:
+    """Run `action` with its CPU kernels on this thread alone.
+
+    For each launch that would have had several threads, return their number and the seconds of each piece of work.
+    """
+
 def watch_steps(
     action: Callable[[], Any],
     watcher: Callable[[int, list[tuple[int, int]], list[torch.Tensor | None]], None],

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversions.h"
+#include "Runtime/CPU/Threads.h"
 #include "Runtime/Device/Tensors.h"
 #include "Runtime/Interpreter/Interrupts.h"
 #include "Runtime/Model/Instance.h"
@@ -385,5 +386,8 @@ PYBIND11_MODULE(_native, module) {
   aten_aot::python::defineModel(module);
   module.def("count_launches", aten_aot::python::count);
   module.def("time_steps", aten_aot::python::timeSteps);
+  module.def("time_ranges", [](const py::function &action) {
+    return aten_aot::timeRanges([&] { action(); });
+  });
   module.def("watch_steps", aten_aot::python::watchSteps);
 }

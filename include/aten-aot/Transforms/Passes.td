@@ -370,6 +370,25 @@ def FormKernels : Pass<"form-kernels", "::mlir::ModuleOp"> {
   let dependentDialects = kernelDialects;
 }
 
+def WriteInPlace : Pass<"write-in-place", "::mlir::ModuleOp"> {
+  let summary = "Let a kernel write an input or state without a copy";
+  let description = [{
+    The old content must have no later reader, and the kernel itself may read it
+    only at the element that it writes. So an optimizer's step passes over each
+    tensor once. The write stays, since an input may be an aligned copy.
+
+    Before:
+
+        %new = plan.launch @kernel_0 ins(%x, %y) outs(%buffer)
+        aten.write %x, %new
+
+    After, where the kernel has `plan.in_place = array<i64: 0, -1>`:
+
+        %new = plan.launch @kernel_0 ins(%x, %y) outs(%x)
+        aten.write %x, %new
+  }];
+}
+
 def DeduplicateKernels : Pass<"deduplicate-kernels", "::mlir::ModuleOp"> {
   let summary = "Keep one of each set of identical kernels";
 }

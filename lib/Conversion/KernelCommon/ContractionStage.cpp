@@ -95,8 +95,12 @@ void StageEmitter::emitEpilogue(const Stage &contraction, Value sum,
     sumOfBF16 = sum;
   StageValues known;
   known[&contraction] = sum;
+  // Every read comes first, since a result may replace an input.
   for (const Stage &stage : kernel.getStages())
     if (stage.result)
-      storeResult(stage, emit(stage, point, known), point);
+      emit(stage, point, known);
+  for (const Stage &stage : kernel.getStages())
+    if (stage.result)
+      storeResult(stage, known.at(&stage), point);
   sumOfBF16 = nullptr;
 }

@@ -2,6 +2,7 @@
 
 #include "aten-aot/Conversion/KernelCommon/StageEmitter.h"
 
+#include "aten-aot/Dialect/Kernel/Target.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
@@ -112,6 +113,15 @@ Value StageEmitter::widen(Value bits, Type half) {
     return arith::MulFOp::create(builder, value, builder.constant(f32, 256));
   }
   if (half.isF16()) {
+    // Alone, it would be merged into the register of the last, and wait for it.
+    if (getWidth(bits) == 1 && Target::of(kernel.getFunction()).getCPU())
+      return vector::ExtractOp::create(
+          builder,
+          widen(vector::InsertOp::create(
+                    builder, bits,
+                    builder.constant(VectorType::get(4, bits.getType()), 0), 0),
+                half),
+          0);
     Value value =
         arith::BitcastOp::create(builder, withLanesOf(half, bits), bits);
     return arith::ExtFOp::create(builder, f32, value, /*fastmath=*/nullptr);

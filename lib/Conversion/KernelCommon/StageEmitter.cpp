@@ -19,6 +19,13 @@ void StageEmitter::bindArguments(ArrayRef<Buffer> inputBuffers,
                                  ValueRange values) {
   inputs.assign(inputBuffers);
   results.assign(resultBuffers);
+  // LLVM is told that inputs neither change nor overlap the results.
+  if (auto overwriters = kernel.getFunction()->getAttrOfType<DenseI64ArrayAttr>(
+          plan::kInPlaceAttr))
+    for (auto [input, result] :
+         llvm::zip_equal(inputs, overwriters.asArrayRef()))
+      if (result >= 0)
+        input = results[result];
   auto arguments =
       kernel.getFunction().getArguments().drop_front(kernel.getNumInputs());
   for (auto [argument, value] : llvm::zip_equal(arguments, values)) {

@@ -17,6 +17,7 @@ using namespace aten_aot;
 using namespace aten_aot::cuda;
 using namespace mlir;
 
+/// `early` must have any input that a result replaces.
 static void runSteps(BlockEmitter &emitter, MutableArrayRef<Step> steps,
                      ArrayRef<MemoryAccess> early) {
   Kernel &kernel = emitter.getKernel();
@@ -52,7 +53,7 @@ static void emitTask(BlockEmitter &emitter, const Axis &axis, int64_t stepCount,
   Value isFirst = emitter.isLess(task, 1);
   emitter.guard(emitter.both(isFirst, emitter.isLess(position, total)), [&] {
     Step step{{delinearize(position, axis.sizes), {}}, emitter.isLess(0, 1)};
-    runSteps(emitter, step, {});
+    runSteps(emitter, step, emitter.getKernel().getAccesses());
   });
 }
 

@@ -15,4 +15,5 @@ aten_aot_compiler_library(AtenAOTKernelToVector
   Staging.cpp
   TaskEmitter.cpp
   TileEmitter.cpp
+  Transposes.cpp
   LINK AtenAOTKernelCommon)

@@ -30,8 +30,11 @@ static LogicalResult convertKernel(func::FuncOp function,
     IndexExpr tasks = emitter.emitFunction();
     IndexExpr grain =
         grid.getGrain() ? parseIndex(kernel.getContext(), grid.getGrain()) : 1;
+    int64_t parts = emitter.countParts();
+    if (parts > 1)
+      function->setAttr(plan::kPartsAttr, builder.getI64IntegerAttr(parts));
     for (plan::LaunchOp launch : launches)
-      kernel.setLaunchSize(launch, tasks, grain);
+      kernel.setLaunchSize(launch, tasks, grain == 1 ? grain : grain * parts);
     markLowered(function, emitter.getErrors());
     return success();
   };

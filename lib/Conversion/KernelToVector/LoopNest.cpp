@@ -1,9 +1,6 @@
-//===- LoopNest.cpp - Loops, reductions and transposes on a CPU -----------===//
+//===- LoopNest.cpp - Loops and reductions on a CPU -----------------------===//
 
 #include "LoopNest.h"
-
-#include "Pieces.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace aten_aot;
 using namespace aten_aot::cpu;
@@ -41,6 +38,7 @@ void LoopNest::lowerTileOp(Operation *op) {
       stageTransposed(tiles.back());
     }
   }
+  planTransposedWrites();
   planSpills();
   emitParallelLoops({});
 }
@@ -59,6 +57,10 @@ void LoopNest::emitParallelLoops(Point point) {
     Point inner{point.loops, lanes};
     inner.loops.push_back(range.begin + index);
     emitParallelLoops(inner);
+    if (isVectorLoop(loop) && lanes.lane)
+      flushTransposedWrites(inner, lanes.mask
+                                       ? range.count - index + lanes.getIndex()
+                                       : lanes.getWidth());
     return Values();
   };
   if (isVectorLoop(loop))
@@ -67,67 +69,6 @@ void LoopNest::emitParallelLoops(Point point) {
     builder.forEach(range.count, [&](const IndexExpr &index) {
       descend(index, point.lanes, {});
     });
-}
-
-//===----------------------------------------------------------------------===//
-// Transposed reads
-//===----------------------------------------------------------------------===//
-
-int64_t LoopNest::getPaddedSide(size_t loop) const {
-  return llvm::alignToPowerOf2(*taskTile[loop].getConstant(),
-                               schedule.getLanes());
-}
-
-void LoopNest::stageTransposed(const TransposedTile &tile) {
-  int64_t width = schedule.getLanes();
-  const Piece &cross = ranges[*schedule.getTransposeLoop()];
-  const Piece &along = ranges.back();
-  builder.forEach(ceilDiv(along.count, width), [&](const IndexExpr &column) {
-    builder.forEach(ceilDiv(cross.count, width), [&](const IndexExpr &line) {
-      Lanes all = builder.createLanes(width);
-      IndexExpr across = line * width + all.getIndex();
-      Lanes lanes = all;
-      if (!exactDiv(cross.count, width))
-        lanes = builder.restrict(all,
-                                 builder.isNegative(across - cross.count, all));
-      Indices point = llvm::map_to_vector<4>(
-          ranges, [](const Piece &range) { return range.begin; });
-      point[*schedule.getTransposeLoop()] = cross.begin + across;
-
-      // Past the edge the last row is read again, into padding.
-      Values rows;
-      for (int64_t row : llvm::seq(width)) {
-        IndexExpr position = column * width + row;
-        if (!exactDiv(along.count, width))
-          position = minOf(position, along.count - 1);
-        point.back() = along.begin + position;
-        rows.push_back(
-            builder.load(getInput(tile.access->tensor),
-                         kernel.getValueAt(tile.access->offset, point), lanes));
-      }
-      transposeVectors(builder, rows);
-      for (int64_t row : llvm::seq(width))
-        builder.store(rows[row], tile.scratch,
-                      (line * width + row) * getPaddedSide(ranges.size() - 1) +
-                          column * width + all.getIndex(),
-                      all);
-    });
-  });
-}
-
-Value LoopNest::readInput(Value argument, const IndexExpr &offset,
-                          const Lanes &lanes) {
-  for (const TransposedTile &tile : tiles) {
-    if (tile.access->tensor != argument ||
-        kernel.getValueAt(tile.access->offset, current->loops) != offset)
-      continue;
-    IndexExpr line = current->loops[*schedule.getTransposeLoop()] -
-                     ranges[*schedule.getTransposeLoop()].begin;
-    IndexExpr column = current->loops.back() - ranges.back().begin;
-    return builder.load(
-        tile.scratch, line * getPaddedSide(ranges.size() - 1) + column, lanes);
-  }
-  return TaskEmitter::readInput(argument, offset, lanes);
 }
 
 //===----------------------------------------------------------------------===//
@@ -194,13 +135,16 @@ void LoopNest::emitPhases(const Point &point) {
   current = &point;
   row.clear();
   for (phase = 0; phase < kernel.getNumPhases(); ++phase) {
-    for (const Stage &stage : kernel.getStages()) {
-      if (stage.kind != Stage::Outer || stage.phase != phase)
-        continue;
-      Value value = emit(stage, point, row);
+    auto outer =
+        llvm::make_filter_range(kernel.getStages(), [&](const Stage &stage) {
+          return stage.kind == Stage::Outer && stage.phase == phase;
+        });
+    // Every read comes first, since a result may replace an input.
+    for (const Stage &stage : outer)
+      emit(stage, point, row);
+    for (const Stage &stage : outer)
       if (stage.result)
-        storeResult(stage, value, point);
-    }
+        storeOuter(stage, row.at(&stage), point);
 
     SmallVector<const Stage *> sweep = kernel.getSweep(phase);
     if (sweep.empty())
@@ -214,7 +158,7 @@ void LoopNest::emitPhases(const Point &point) {
     for (auto [stage, sum] : llvm::zip_equal(reductions, sums)) {
       row[stage] = builder.fold(*getCombiner(stage->op), sum, width);
       if (stage->result)
-        storeResult(*stage, row[stage], point);
+        storeOuter(*stage, row[stage], point);
     }
   }
 }

@@ -36,6 +36,11 @@ private:
   mlir::Value recall(const Stage &stage, const Point &point) override;
 
   void stageTransposed(const TransposedTile &tile);
+  void planTransposedWrites();
+  /// Stores a result that has one value for each point of the parallel loops.
+  void storeOuter(const Stage &stage, mlir::Value value, const Point &point);
+  /// `point` ends with the vector loop, of whose lanes `count` are active.
+  void flushTransposedWrites(const Point &point, const IndexExpr &count);
   int64_t getSpillCount() const;
   void planSpills();
   IndexExpr getSpillOffset(const Point &point) const;
@@ -70,7 +75,8 @@ private:
   Shape taskTile;
   std::optional<ScanKernel> scan = ScanKernel::match(kernel);
   llvm::SmallVector<Piece> ranges;
-  llvm::SmallVector<TransposedTile> tiles;
+  /// A write has a vector for each point of the loops inside the vector loop.
+  llvm::SmallVector<TransposedTile> tiles, writes;
   llvm::DenseMap<const Stage *, Spill> spills;
 
   /// The state of the point that is being emitted.

@@ -53,12 +53,13 @@ void TaskEmitter::loadArguments(Value arguments) {
   for (Type type : source.getArgumentTypes().take_front(kernel.getNumInputs()))
     inputs.push_back({next(arguments.getType()), getElementTypeOrSelf(type),
                       /*alignment=*/1, /*invariant=*/true});
+  // The caller's own tensor may begin anywhere.
+  bool isAligned = !kernel.isScatter() && !source->hasAttr(plan::kInPlaceAttr);
   for (Type type : source.getResultTypes()) {
-    bool streams = isStreamed(results.size());
+    bool streams = isAligned && isStreamed(results.size());
     hasStreamed |= streams;
-    // A scatter may update the caller's own tensor.
     results.push_back({next(arguments.getType()), getElementTypeOrSelf(type),
-                       kernel.isScatter() ? 1U : unsigned{kCacheLine},
+                       isAligned ? unsigned{kCacheLine} : 1U,
                        /*invariant=*/false, streams});
   }
   SmallVector<Value> scalars;
@@ -84,22 +85,50 @@ IndexExpr TaskEmitter::emitFunction() {
   builder.store(builder.constant(builder.getI32Type(), 0), status, 0, {});
 
   IndexExpr tasks = product(getGridSizes(kernel.getContext(), grid));
-  Value begin = entry->getArgument(1);
-  Value count = arith::SubIOp::create(builder, entry->getArgument(2), begin);
+  int64_t parts = countParts();
+  IndexExpr begin =
+      builder.createVariable(tasks * parts + 1, entry->getArgument(1));
+  IndexExpr end =
+      builder.createVariable(tasks * parts + 1, entry->getArgument(2));
   surroundTasks([&] {
+    IndexExpr first = floorDiv(begin, parts);
     builder.forEach(
-        tasks == 1 ? tasks : builder.createVariable(tasks + 1, count),
+        tasks == 1 ? tasks
+                   : makeVariable(ceilDiv(end, parts) - first, tasks + 1),
         [&](const IndexExpr &step) {
-          lowerTask(builder.createVariable(
-              tasks,
-              arith::AddIOp::create(builder, begin, builder.index(step))));
+          IndexExpr task =
+              builder.createVariable(tasks, builder.index(first + step));
+          firstPart = maxOf(begin - task * parts, 0);
+          endPart = minOf(end - task * parts, parts);
+          OpBuilder::InsertionGuard guard(builder);
+          lowerTask(task);
         });
   });
   // Streaming stores are not ordered with the one that signals the end.
   if (hasStreamed)
     LLVM::FenceOp::create(builder, LLVM::AtomicOrdering::seq_cst);
   LLVM::ReturnOp::create(builder, builder.load(status, 0, {}));
-  return tasks;
+  return tasks * parts;
+}
+
+int64_t TaskEmitter::countParts() {
+  auto shares = grid.getOps<kernel::ShareOp>();
+  return shares.empty() ? 1 : (*shares.begin()).getPartsAttr().getInt();
+}
+
+void TaskEmitter::lower(kernel::ShareOp op) {
+  IndexExpr units = getIndex(op.getUnits());
+  int64_t parts = countParts();
+  auto bind = [&](Value result, const IndexExpr &part) {
+    bindIndex(result, builder.index(floorDiv(
+                          makeVariable(part, parts + 1) * units, parts)));
+  };
+  bind(op.getBegin(), firstPart);
+  bind(op.getEnd(), endPart);
+  auto branch =
+      scf::IfOp::create(builder, builder.isNegative(getIndex(op.getBegin()) -
+                                                    getIndex(op.getEnd())));
+  builder.setInsertionPointToStart(branch.thenBlock());
 }
 
 TaskEmitter::Values

@@ -17,8 +17,9 @@ public:
       : StageEmitter(kernel, builder), GridLowering(builder, grid) {}
 
   /// Builds the function at the builder's insertion point, and returns the
-  /// number of tasks.
+  /// number of tasks, with each part as one.
   IndexExpr emitFunction();
+  int64_t countParts();
 
 protected:
   using GridLowering::Values;
@@ -31,6 +32,9 @@ protected:
   virtual void surroundTasks(llvm::function_ref<void()> emitTasks) {
     emitTasks();
   }
+
+  /// The rest of the task is emitted only for a share that is not empty.
+  void lower(kernel::ShareOp op);
 
   /// Loops over [0, count) by vectors. A last one that is not full is masked,
   /// and has the same width only if values are carried.
@@ -58,6 +62,8 @@ private:
 
   mlir::LLVM::LLVMFuncOp function;
   Buffer status;
+  /// The parts of the task that this call has.
+  IndexExpr firstPart, endPart;
   bool hasStreamed = false;
 };
 

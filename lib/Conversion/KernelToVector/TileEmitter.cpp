@@ -28,7 +28,8 @@ void TileEmitter::lowerTileOp(Operation *op) {
   // A kernel.factor is read by the product that uses it.
   llvm::TypeSwitch<Operation *>(op)
       .Case<AllocOp, IndexRowsOp, AnyRowOp, LoadOp, ProductOp, StoreOp,
-            PrefetchOp, EpilogueOp>([&](auto known) { lower(known); });
+            PrefetchOp, EpilogueOp>([&](auto known) { lower(known); })
+      .Case([&](ShareOp share) { TaskEmitter::lower(share); });
 }
 
 //===----------------------------------------------------------------------===//

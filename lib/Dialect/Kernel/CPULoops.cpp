@@ -37,6 +37,23 @@ SmallVector<const MemoryAccess *> cpu::getTransposedReads(const Kernel &kernel,
   return reads;
 }
 
+bool cpu::isTransposedWrite(const Kernel &kernel, const MemoryAccess &access,
+                            unsigned vectorLoop) {
+  if (!access.isWrite || vectorLoop + 1 >= kernel.getNumParallel() ||
+      kernel.isScatter() || getElementTypeOrSelf(access.tensor).isInteger(1) ||
+      kernel.getStage(access.tensor)->kind == Stage::Inner)
+    return false;
+  IndexExpr stride = 1;
+  for (unsigned loop :
+       llvm::reverse(llvm::seq(vectorLoop + 1, kernel.getNumParallel()))) {
+    if (access.offset.getCoefficient(kernel.getLoops()[loop].getAtom()) !=
+        stride)
+      return false;
+    stride = stride * kernel.getSizes()[loop];
+  }
+  return true;
+}
+
 SmallVector<const MemoryAccess *> cpu::getRowReads(const Kernel &kernel) {
   SmallVector<const MemoryAccess *> reads;
   if (kernel.getNumParallel() == 0 || kernel.getNumPhases() < 2)

@@ -121,8 +121,9 @@ LogicalResult cuda::verifyTiles(const ContractionKernel &product,
   const Kernel &kernel = *product.kernel;
   if (schedule.getPrefetchLhs() || schedule.getPrefetchRhs() ||
       schedule.getPrefetchEpilogue() || schedule.getInterleave() != 1 ||
-      schedule.getGrain() != 1)
-    return emitMisfit(kernel) << "prefetches, interleave and grain are a CPU's";
+      schedule.getGrain() != 1 || schedule.getParts() != 1)
+    return emitMisfit(kernel)
+           << "prefetches, interleave, grain and parts are a CPU's";
   if (schedule.getStageLhs() || schedule.getStageRhs() ||
       schedule.getOverlapEpilogue())
     return emitMisfit(kernel)

@@ -131,7 +131,7 @@ LogicalResult TiledAttr::verify(EmitError emitError, StringAttr instruction,
                                 DenseI64ArrayAttr block, DenseI64ArrayAttr tile,
                                 int64_t unroll, bool, int64_t stages, bool,
                                 bool, bool, int64_t interleave, int64_t grain,
-                                bool, bool, bool) {
+                                int64_t parts, bool, bool, bool) {
   if (failed(verifyInstruction(emitError, instruction)))
     return failure();
   if (block.size() != 3 || tile.size() != 2)
@@ -153,7 +153,8 @@ LogicalResult TiledAttr::verify(EmitError emitError, StringAttr instruction,
       .range("unroll", unroll, 1, 64)
       .range("stages", stages, 1, kMaxStages)
       .powerOfTwo("interleave", interleave, 1, 8)
-      .range("grain", grain, 1, kMaxCount);
+      .range("grain", grain, 1, kMaxCount)
+      .range("parts", parts, 1, 64);
 }
 
 LogicalResult PipelineAttr::verify(EmitError emitError, int64_t stages, bool,

@@ -75,11 +75,12 @@ void Collector::vary(TiledAttr old) {
                old.getPrefetchEpilogue(),
                old.getStageRhs()};
     change(next);
-    addIfFits<TiledAttr>(
-        old.getInstruction(), getCounts(next.block), getCounts(next.tile),
-        old.getUnroll(), next.rowsFirst, next.stages, next.prefetchLhs,
-        next.prefetchRhs, next.prefetchEpilogue, next.interleave, next.grain,
-        old.getStageLhs(), next.stageRhs, old.getOverlapEpilogue());
+    addIfFits<TiledAttr>(old.getInstruction(), getCounts(next.block),
+                         getCounts(next.tile), old.getUnroll(), next.rowsFirst,
+                         next.stages, next.prefetchLhs, next.prefetchRhs,
+                         next.prefetchEpilogue, next.interleave, next.grain,
+                         old.getParts(), old.getStageLhs(), next.stageRhs,
+                         old.getOverlapEpilogue());
   };
   auto resize = [&](std::array<double, 3> factors) {
     add([&](Tiles &next) {

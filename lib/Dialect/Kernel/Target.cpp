@@ -10,13 +10,17 @@ using namespace aten_aot::kernel;
 using namespace mlir;
 
 CPUAttr CPUAttr::get(MLIRContext *context, int64_t vectorBits,
-                     int64_t vectorRegisters, ArrayRef<StringRef> features) {
-  // Three quarters of the smallest caches that CPUs with such vectors have.
-  constexpr int64_t kL1Bytes = 24 << 10, kL3Bytes = 24 << 20;
-  int64_t l2Bytes = (vectorBits > 256 ? 768 : 384) << 10;
+                     int64_t vectorRegisters, ArrayRef<StringRef> features,
+                     std::array<int64_t, 3> caches) {
+  // By default, the smallest caches that CPUs with such vectors have. A larger
+  // last one is shared with more cores, and is no nearer than memory.
+  std::array<int64_t, 3> usual = {
+      32 << 10, (vectorBits > 256 ? 1024 : 512) << 10, 32 << 20};
+  for (auto [bytes, fallback] : llvm::zip_equal(caches, usual))
+    bytes = (bytes > 0 ? bytes : fallback) / 4 * 3;
   constexpr int64_t kThreads = 16;
-  return get(context, vectorBits, vectorRegisters, kL1Bytes, l2Bytes, kL3Bytes,
-             kThreads,
+  return get(context, vectorBits, vectorRegisters, caches[0], caches[1],
+             std::min(caches[2], usual[2] / 4 * 3), kThreads,
              features.empty() ? nullptr
                               : Builder(context).getStrArrayAttr(features));
 }

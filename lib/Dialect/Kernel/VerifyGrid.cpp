@@ -305,6 +305,10 @@ LogicalResult GridVerifier::verifyOnCPU(Operation *op) {
         return require(op, load.getOffsets().size() == 2,
                        "sums, or an entry of an indirection buffer");
       })
+      .Case([&](ShareOp) {
+        return require(op, llvm::hasSingleElement(grid.getOps<ShareOp>()),
+                       "to be the only one in its grid");
+      })
       .Case([](AnyRowOp) { return success(); })
       .Default([](Operation *other) {
         return other->emitOpError("cannot be lowered for a CPU");

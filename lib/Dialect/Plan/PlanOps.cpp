@@ -38,11 +38,28 @@ LogicalResult PlanDialect::verifyOperationAttribute(Operation *op,
              return llvm::is_contained(errors, item);
            });
   };
+  auto areResults = [&](DenseI64ArrayAttr results) {
+    FunctionType type = cast<func::FuncOp>(op).getFunctionType();
+    auto tensors = llvm::filter_to_vector(type.getInputs(),
+                                          llvm::IsaPred<RankedTensorType>);
+    return llvm::equal(tensors, results.asArrayRef(),
+                       [&](Type input, int64_t result) {
+                         return result == -1 ||
+                                (result >= 0 && result < type.getNumResults() &&
+                                 getElementTypeOrSelf(type.getResult(result)) ==
+                                     getElementTypeOrSelf(input));
+                       });
+  };
   return aten_aot::AttributeVerifier(op, attribute)
       .allow<KernelAttrHelper>(isFunction, "a function")
       .allow<InitAttrHelper>(isFunction && !isKernel,
                              "a function that is no kernel")
+      .allow<InPlaceAttrHelper>(
+          isKernel, "a kernel",
+          "-1 or a result of its dtype, for each tensor argument,", areResults)
       .allow<ScheduleAttrHelper>(isKernel, "a kernel", "a string")
+      .allow<PartsAttrHelper>(isKernel, "a kernel", "a positive i64",
+                              aten_aot::isI64AtLeast<1>)
       .allow<ThreadsAttrHelper>(isKernel, "a kernel", "a positive i64",
                                 aten_aot::isI64AtLeast<1>)
       .allow<SharedBytesAttrHelper>(isKernel, "a kernel", "a positive i64",

@@ -82,33 +82,37 @@ public:
 
   void launch(const KernelLaunch &launch) const override {
     runInParallel(launch.tasks, std::max<int64_t>(launch.grain, 1),
+                  program.kernels()->Get(launch.kernel)->parts(),
                   [&](int64_t begin, int64_t end) {
                     run(launch.kernel, launch.arguments.data(), begin, end);
                   });
   }
 
   void launchChain(const KernelChain &chain) const override {
-    runInParallel(chain.blocks, 1, [&](int64_t begin, int64_t end) {
-      c10::DataPtr memory = c10::GetCPUAllocator()->allocate(chain.blockBytes);
-      auto arguments = chain.arguments;
-      for (int64_t block = begin; block < end; ++block) {
-        // A kernel adds the block's offset again.
-        for (const KernelChain::Buffer &buffer : chain.buffers)
-          arguments[buffer.argument] =
-              reinterpret_cast<intptr_t>(memory.get()) + buffer.offset -
-              block * buffer.bytes;
-        for (size_t i = 0; i < chain.links.size(); ++i) {
-          const KernelChain::Link &link = chain.links[i];
-          if (link.tasks <= 0)
-            continue;
-          int64_t start = chain.linkTicks.empty() ? 0 : readTicks();
-          run(link.kernel, &arguments[link.firstArgument], block * link.tasks,
-              (block + 1) * link.tasks);
-          if (!chain.linkTicks.empty())
-            chain.linkTicks[i] += readTicks() - start;
-        }
-      }
-    });
+    runInParallel(chain.blocks, /*grain=*/1, /*parts=*/1,
+                  [&](int64_t begin, int64_t end) {
+                    c10::DataPtr memory =
+                        c10::GetCPUAllocator()->allocate(chain.blockBytes);
+                    auto arguments = chain.arguments;
+                    for (int64_t block = begin; block < end; ++block) {
+                      // A kernel adds the block's offset again.
+                      for (const KernelChain::Buffer &buffer : chain.buffers)
+                        arguments[buffer.argument] =
+                            reinterpret_cast<intptr_t>(memory.get()) +
+                            buffer.offset - block * buffer.bytes;
+                      for (size_t i = 0; i < chain.links.size(); ++i) {
+                        const KernelChain::Link &link = chain.links[i];
+                        if (link.tasks <= 0)
+                          continue;
+                        int64_t start =
+                            chain.linkTicks.empty() ? 0 : readTicks();
+                        run(link.kernel, &arguments[link.firstArgument],
+                            block * link.tasks, (block + 1) * link.tasks);
+                        if (!chain.linkTicks.empty())
+                          chain.linkTicks[i] += readTicks() - start;
+                      }
+                    }
+                  });
   }
 
 private:

@@ -11,11 +11,14 @@
 #include "aten-aot/Artifact/Message.h"
 
 #include <ATen/Parallel.h>
+#include <ATen/ceil_div.h>
+#include <c10/util/ScopeExit.h>
 #include <c10/util/SmallVector.h>
 #include <torch/csrc/stable/c/shim.h>
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 
 namespace aten_aot {
 namespace {
@@ -62,9 +65,49 @@ void work(int64_t thread, int64_t, void *context) {
   }
 }
 
+/// The ranges into which each group is cut, so that the last thread ends first.
+int64_t chooseCuts(int64_t groups, int64_t parts, int64_t threads) {
+  // Each range reads its weights again, which costs this share of a group.
+  constexpr double rangeCost = 0.02;
+  auto estimate = [&](int64_t cuts) {
+    double longest = static_cast<double>(at::ceil_div(parts, cuts)) /
+                     static_cast<double>(parts);
+    return static_cast<double>(at::ceil_div(groups * cuts, threads)) *
+           ((longest + 1 / static_cast<double>(cuts)) / 2 + rangeCost);
+  };
+  int64_t best = 1;
+  if (groups % threads != 0 && groups < 8 * threads)
+    for (int64_t cuts = 2; cuts <= parts; ++cuts)
+      if (estimate(cuts) < estimate(best))
+        best = cuts;
+  return best;
+}
+
+thread_local std::vector<RangeTimes> *recording = nullptr;
+
+void record(const Job &job, int64_t ranges, int64_t threads) {
+  std::vector<double> seconds;
+  for (int64_t begin = 0; begin < ranges; begin += job.least) {
+    auto start = std::chrono::steady_clock::now();
+    job.run(begin, std::min(begin + job.least, ranges));
+    seconds.push_back(
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start)
+            .count());
+  }
+  recording->emplace_back(threads, std::move(seconds));
+}
+
 } // namespace
 
-void runInParallel(int64_t tasks, int64_t grain,
+std::vector<RangeTimes> timeRanges(c10::function_ref<void()> action) {
+  std::vector<RangeTimes> times;
+  auto restore = c10::make_scope_exit(
+      [outer = std::exchange(recording, &times)] { recording = outer; });
+  action();
+  return times;
+}
+
+void runInParallel(int64_t tasks, int64_t grain, int64_t parts,
                    c10::function_ref<void(int64_t, int64_t)> run) {
   int64_t threads = tasks <= grain ? 1
                                    : std::min<int64_t>(at::get_num_threads(),
@@ -72,12 +115,25 @@ void runInParallel(int64_t tasks, int64_t grain,
   if (threads == 1)
     return run(0, tasks);
 
-  Job job{run, std::max<int64_t>(grain / 2, 1)};
+  if (parts < 1 || tasks % parts != 0)
+    parts = 1;
+  int64_t cuts = chooseCuts(tasks / parts, parts, threads);
+  int64_t ranges = tasks / parts * cuts;
+  threads = std::min(threads, ranges);
+  auto getTask = [&](int64_t range) {
+    return range / cuts * parts + range % cuts * parts / cuts;
+  };
+  auto runRanges = [&](int64_t begin, int64_t end) {
+    run(getTask(begin), getTask(end));
+  };
+  Job job{runRanges, std::max<int64_t>(grain / parts * cuts / 2, 1)};
+  if (recording) [[unlikely]]
+    return record(job, ranges, threads);
   job.shares.resize_for_overwrite(threads);
   int64_t begin = 0;
   for (Share &share : job.shares) {
     share.next = begin;
-    share.end = begin += (tasks - begin) / (job.shares.end() - &share);
+    share.end = begin += (ranges - begin) / (job.shares.end() - &share);
   }
   // at::parallel_for is inline, so it would use our OpenMP runtime, or none.
   if (torch_parallel_for(0, threads, 1, work, &job) != AOTI_TORCH_SUCCESS)

@@ -21,7 +21,8 @@ public:
   Target getTarget(MLIRContext *context) const override {
     const Tiling &tiling = level.tiling;
     return kernel::CPUAttr::get(context, tiling.vectorBits,
-                                tiling.vectorRegisters, tiling.features);
+                                tiling.vectorRegisters, tiling.features,
+                                tiling.caches);
   }
 
   Backends split() const override {

@@ -6,6 +6,7 @@
 #include "llvm/ADT/StringRef.h"
 #include "llvm/Support/Error.h"
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,8 @@ struct Tiling {
   int64_t vectorBits, vectorRegisters;
   /// The features that the table of instructions asks about.
   std::vector<llvm::StringRef> features = {};
+  /// The bytes of the three caches, or 0 where they are not known.
+  std::array<int64_t, 3> caches = {};
 };
 
 struct Level {

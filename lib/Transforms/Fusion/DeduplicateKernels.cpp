@@ -51,6 +51,8 @@ class DeduplicateKernelsPass
       auto equal = llvm::find_if(candidates, [&](func::FuncOp other) {
         return kernel->getAttr(kScheduleAttr) ==
                    other->getAttr(kScheduleAttr) &&
+               kernel->getAttr(plan::kInPlaceAttr) ==
+                   other->getAttr(plan::kInPlaceAttr) &&
                OperationEquivalence::isRegionEquivalentTo(
                    &kernel.getBody(), &other.getBody(),
                    OperationEquivalence::IgnoreLocations);

@@ -67,7 +67,7 @@ OpOperand *aten_aot::getFirstBase(IndexContext &context, aten::WriteOp write) {
   return nullptr;
 }
 
-static bool isLoadedTwice(Value storage) {
+bool aten_aot::isLoadedTwice(Value storage) {
   auto load = storage.getDefiningOp<aten::LoadOp>();
   return load && llvm::any_of(load->getBlock()->getOps<aten::LoadOp>(),
                               [&](aten::LoadOp other) {
@@ -76,8 +76,7 @@ static bool isLoadedTwice(Value storage) {
                               });
 }
 
-/// Whether `reader` is done with its operands when the next op starts.
-static bool readsAtOnce(Operation *reader) {
+bool aten_aot::readsAtOnce(Operation *reader) {
   if (isa<ComputeOp, plan::ScatterOp, plan::CopyOp>(reader))
     return true;
   // The result of a fallback may be a view, but a view has no effect. A

@@ -31,6 +31,12 @@ mlir::OpOperand *getFirstBase(IndexContext &context, aten::WriteOp write);
 /// The ops of its block at which the elements of `tensor` are read.
 llvm::SmallVector<mlir::Operation *> getReaders(mlir::Value tensor);
 
+/// Whether `reader` is done with its operands when the next op starts.
+bool readsAtOnce(mlir::Operation *reader);
+
+/// Whether `storage` is state that has another name in its block.
+bool isLoadedTwice(mlir::Value storage);
+
 } // namespace aten_aot
 
 #endif // ATEN_AOT_LIB_TRANSFORMS_PLAN_UPDATEBUFFERS_H

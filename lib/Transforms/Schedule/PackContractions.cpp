@@ -7,6 +7,7 @@
 #include "GPULayouts.h"
 #include "Panels.h"
 #include "RegisterTiles.h"
+#include "Utils/Copies.h"
 #include "Utils/RewriteContractions.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
 #include "aten-aot/Dialect/Kernel/Instructions.h"
@@ -113,6 +114,7 @@ private:
   };
 
   bool isPackedAtLoad(const Orientation &form) const;
+  bool copiesLhs(const Orientation &form, const Instruction &instruction);
   Choice evaluate(const Orientation &form);
   double getPlainCost(const Orientation &form) const;
   std::optional<Choice> choose(StringRef &whyNot);
@@ -141,6 +143,18 @@ bool Packer::isPackedAtLoad(const Orientation &form) const {
   });
 }
 
+/// Whether stage-operands is likely to transpose the left factor in each call.
+bool Packer::copiesLhs(const Orientation &form,
+                       const Instruction &instruction) {
+  const Atom *term = form.loops.back().getAtom();
+  if (!term || form.lhs.reads.size() != 1)
+    return false;
+  Read source = lookThroughCopies(context, form.lhs.reads.front());
+  return !constants.isPackable(source.tensor) &&
+         estimateStride(getOffset(context, source), term) >
+             (instruction.isOnRegisters() ? kMaxTermStride : 1);
+}
+
 Packer::Choice Packer::evaluate(const Orientation &form) {
   const Shape &sizes = form.sizes;
   const Instruction &instruction = chooseInstruction(form);
@@ -155,6 +169,9 @@ Packer::Choice Packer::evaluate(const Orientation &form) {
   double cost = tile.cost * form.estimateTerms();
   if (!isPackedAtLoad(form))
     cost += kCopyCost * std::max(vectors, 1.0) * form.estimateTerms();
+  if (copiesLhs(form, instruction))
+    cost += kCopyCost * sizes[kRow].estimate() / static_cast<double>(lanes) *
+            form.estimateTerms();
   // The result comes out transposed.
   if (form.swaps)
     cost += 2 * kCopyCost * vectors * sizes[kRow].estimate();

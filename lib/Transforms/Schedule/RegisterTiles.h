@@ -7,6 +7,10 @@
 
 namespace aten_aot {
 
+/// Terms of a left factor that lie further apart crowd into a few sets of the
+/// caches.
+inline constexpr double kMaxTermStride = 128;
+
 /// The part of a contraction's result that stays in registers.
 struct RegisterTile {
   int64_t rows, vectors;

@@ -28,6 +28,8 @@ static constexpr double kAccessCost = 3;
 /// A write to each lane, and a read from a cache line of each lane's own,
 /// relative to a read of each lane.
 static constexpr double kScatterCost = 2, kFarGatherCost = 1.5;
+/// A write that passes through the stack, and is transposed there.
+static constexpr double kTransposedWriteCost = 5;
 /// Elements this far apart are in different cache lines.
 static constexpr double kLineElements = 16;
 /// To combine a row's lanes, or to run an outer stage on a scalar.
@@ -81,6 +83,12 @@ static double getAccessCost(const MemoryAccess &access, const Atom *loop,
          (distance < kLineElements ? 1 : kFarGatherCost);
 }
 
+static double countVectorsPerElement(const Kernel &kernel, unsigned position,
+                                     int64_t width) {
+  double size = std::max(1.0, kernel.getSizes()[position].estimate());
+  return std::ceil(size / static_cast<double>(width)) / size;
+}
+
 /// The cost of one element, with `position` as the vector loop.
 static double getVectorCost(const Kernel &kernel, unsigned position,
                             int64_t width) {
@@ -93,10 +101,12 @@ static double getVectorCost(const Kernel &kernel, unsigned position,
                       [&](const IndexExpr &r) {
                         return access.offset.dependsOn(r.getAtom());
                       });
-    cost += getAccessCost(access, loop, width) / (perRow ? terms : 1);
+    cost += (isTransposedWrite(kernel, access, position)
+                 ? kTransposedWriteCost
+                 : getAccessCost(access, loop, width)) /
+            (perRow ? terms : 1);
   }
-  double size = std::max(1.0, kernel.getSizes()[position].estimate());
-  cost *= std::ceil(size / static_cast<double>(width)) / size;
+  cost *= countVectorsPerElement(kernel, position, width);
   // A row reduction ends by combining its lanes, and its outer stages are
   // scalar.
   if (position >= kernel.getNumParallel())
@@ -270,8 +280,7 @@ static Schedule chooseScan(const ScanKernel &scan, CPUAttr target) {
                             schedule.width);
     if (position == scan.loop && scan.keepsOrder())
       return kSerialCost;
-    double size = std::max(1.0, kernel.getSizes()[position].estimate());
-    return cost * std::ceil(size / static_cast<double>(schedule.width)) / size;
+    return cost * countVectorsPerElement(kernel, position, schedule.width);
   };
   schedule.vectorLoop = std::ranges::min(
       llvm::to_vector(llvm::seq(kernel.getNumParallel())), {}, getCost);
@@ -308,13 +317,13 @@ kernel::CPULoopsAttr cpu::selectLoops(Kernel &kernel, CPUAttr target) {
     tile.push_back(std::min(part.getConstant().value_or(0),
                             size.getConstant().value_or(INT64_MAX)));
 
-  // Results that would not stay in the last cache bypass it. Well before that
+  // Results far too large for the last cache bypass it. Well before that
   // size, rows no longer come from a near one.
   double caches =
       kernel.isScatter() || scan
           ? 0
           : estimateBytes(kernel) / static_cast<double>(target.getL3Bytes());
-  bool streams = caches >= 1 && product(kernel.getSizes()).getConstant();
+  bool streams = caches >= 2 && product(kernel.getSizes()).getConstant();
   bool prefetches = caches >= 1.0 / 8 &&
                     schedule.vectorLoop == kernel.getLoops().size() - 1 &&
                     !getRowReads(kernel).empty();

@@ -37,6 +37,7 @@ static constexpr int64_t kMaxPanels = 64;
 static constexpr double kMaskedShare = 1.0 / 64;
 /// Less work than this is done before another thread would start.
 static constexpr double kThreadCost = 8000;
+static constexpr int64_t kMaxParts = 16;
 /// Dynamic rows are judged at three sizes: from the least that is likely, which
 /// is this many or those of one image, to a few times their estimate.
 static constexpr double kLeastDynamicRows = 32, kRowGrowth = 4;
@@ -363,6 +364,9 @@ kernel::TiledAttr cpu::selectTiles(const ContractionKernel &product,
   bool rowsFirst = rhsRowBytes * terms >
                    rowCounts.front() * (model.lhsBytes * terms + resultBytes);
   bool mayPrefetch = !isMasked;
+  int64_t parts =
+      std::clamp<int64_t>(std::llround(taskCost / kThreadCost), 1,
+                          std::min(block.rows / tile.rows, kMaxParts));
   Builder builder(target.getContext());
   return kernel::TiledAttr::get(
       builder.getContext(), builder.getStringAttr(instruction.name),
@@ -375,6 +379,6 @@ kernel::TiledAttr cpu::selectTiles(const ContractionKernel &product,
           rhsRowBytes * terms * product.batches.estimate() >
               kMinPrefetchedBytes,
       mayPrefetch && !getFarEpilogueAccesses(product).empty(), interleave,
-      static_cast<int64_t>(std::ceil(kThreadCost / taskCost)), stagesLhs,
+      static_cast<int64_t>(std::ceil(kThreadCost / taskCost)), parts, stagesLhs,
       stagesRhs, overlaps);
 }

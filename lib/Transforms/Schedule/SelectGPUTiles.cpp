@@ -35,7 +35,7 @@ static TiledAttr makeTiles(const ContractionKernel &product,
       // Blocks that run at the same time then share the larger factor.
       /*rows_first=*/product.columns.estimate() > product.rows.estimate(),
       stages, /*prefetch_lhs=*/false, /*prefetch_rhs=*/false,
-      /*prefetch_epilogue=*/false, /*interleave=*/1, /*grain=*/1,
+      /*prefetch_epilogue=*/false, /*interleave=*/1, /*grain=*/1, /*parts=*/1,
       /*stage_lhs=*/false, /*stage_rhs=*/false, /*overlap_epilogue=*/false);
 }
 

@@ -1,6 +1,7 @@
 //===- StageOperands.cpp - Read each left factor in place, or copy it -----===//
 
 #include "GPULayouts.h"
+#include "RegisterTiles.h"
 #include "Utils/Copies.h"
 #include "Utils/HostFunctions.h"
 #include "aten-aot/Dialect/Kernel/Contraction.h"
@@ -16,9 +17,7 @@ using namespace aten_aot;
 using namespace mlir;
 using kernel::ContractOp;
 
-/// Terms that lie further apart crowd into a few sets of the caches, unless
-/// there are few of them and their stride is not a round number.
-static constexpr double kMaxTermStride = 128;
+/// So few terms may lie beyond kMaxTermStride, unless that is a round number.
 static constexpr double kFewTerms = 256;
 static constexpr int64_t kRoundStride = 512;
 /// Terms or columns that lie this close together share their cache lines.

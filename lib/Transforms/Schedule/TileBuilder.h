@@ -29,6 +29,8 @@ public:
   mlir::Value isLess(const IndexExpr &lhs, const IndexExpr &rhs);
   /// A variable that holds `value`, which lies in [0, limit).
   IndexExpr bound(const IndexExpr &value, const IndexExpr &limit);
+  /// The same for an index that is in the IR, and lies in [0, size).
+  IndexExpr bind(const IndexExpr &size, mlir::Value value);
   Piece getPiece(const IndexExpr &size, const IndexExpr &tile,
                  const IndexExpr &piece, int64_t step = 1);
 
@@ -51,8 +53,6 @@ public:
                            const IndexExpr &iteration);
 
 private:
-  IndexExpr bind(const IndexExpr &size, mlir::Value value);
-
   IndexContext &context;
   mlir::Block *kernelBody;
   llvm::DenseMap<const Atom *, mlir::Value> variables;

@@ -43,6 +43,8 @@ public:
 private:
   void enterTask();
   Piece getRows(const IndexExpr &block);
+  /// Those of the task's rows that this thread takes.
+  Piece getShare(const Piece &all);
   IndexExpr countKTiles() const;
   KTile getKTile(const IndexExpr &number);
   /// The type in which the instruction takes a factor.
@@ -117,6 +119,22 @@ Piece Tiler::getRows(const IndexExpr &block) {
                                blockRows + 1)};
 }
 
+Piece Tiler::getShare(const Piece &all) {
+  auto share = ShareOp::create(
+      builder, builder.getIndexType(), builder.getIndexType(),
+      builder.index(ceilDiv(all.count, tileRows)), schedule.getParts());
+  int64_t tiles = blockRows / tileRows;
+  IndexExpr begin = builder.bind(tiles, share.getBegin());
+  IndexExpr end = builder.bind(tiles + 1, share.getEnd());
+  IndexExpr first = builder.bound(*exactDiv(all.begin, tileRows) + begin,
+                                  asSize(ceilDiv(product.rows, tileRows)));
+  if (exactDiv(all.count, tileRows))
+    return {first * tileRows, builder.bound(end - begin, tiles + 1) * tileRows};
+  return {first * tileRows,
+          builder.bound(minOf(end * tileRows, all.count) - begin * tileRows,
+                        blockRows + 1)};
+}
+
 void Tiler::enterTask() {
   Shape grid = {product.batches, asSize(ceilDiv(product.rows, blockRows)),
                 asSize(ceilDiv(product.columns, blockColumns))};
@@ -142,6 +160,9 @@ void Tiler::enterTask() {
     std::swap(task[1], task[2]);
   batch = task[0];
   rows = getRows(task[1]);
+  if (schedule.getParts() > 1 && blockRows > tileRows &&
+      !isKnownLess(product.rows, tileRows + 1))
+    rows = getShare(rows);
   columnBlock = task[2];
   columns = builder.getPiece(product.columns, blockColumns, columnBlock, step);
 }

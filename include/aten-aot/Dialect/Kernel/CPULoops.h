@@ -22,6 +22,11 @@ llvm::SmallVector<const MemoryAccess *> getTransposedReads(const Kernel &kernel,
 /// The reads that `prefetch` applies to: their next row is at a known place.
 llvm::SmallVector<const MemoryAccess *> getRowReads(const Kernel &kernel);
 
+/// Whether a result is contiguous along the loops inside `vectorLoop`. A task
+/// then gathers its vectors on the stack and transposes them, with no scatter.
+bool isTransposedWrite(const Kernel &kernel, const MemoryAccess &access,
+                       unsigned vectorLoop);
+
 } // namespace aten_aot::cpu
 
 #endif // ATEN_AOT_DIALECT_KERNEL_CPULOOPS_H

@@ -35,6 +35,7 @@ def Kernel_TiledAttr : Kernel_Attr<"Tiled", "tiled"> {
     Kernel_Flag<"CPU: prefetch what the other stages read and write">:$prefetch_epilogue,
     Kernel_CountOr<1, "CPU: the vectors that go through the other stages together">:$interleave,
     Kernel_CountOr<1, "CPU: the fewest tasks that are worth a thread">:$grain,
+    Kernel_CountOr<1, "CPU: the parts into which the runtime may cut a task's rows, if it has threads to spare">:$parts,
     Kernel_Flag<"CPU: compute each K tile of the block's rows into a buffer first">:$stage_lhs,
     Kernel_Flag<"CPU: the same for each K tile of a panel">:$stage_rhs,
     Kernel_Flag<"AMX: run each tile's epilogue during the next tile's product">:$overlap_epilogue);

@@ -25,7 +25,8 @@ def Kernel_CPUAttr : Kernel_Attr<"CPU", "cpu"> {
     OptionalParameter<"::mlir::ArrayAttr", "What rows of the instruction table need, as strings">:$features);
   let builders = [
     AttrBuilder<(ins "int64_t":$vectorBits, "int64_t":$vectorRegisters,
-                     CArg<"llvm::ArrayRef<llvm::StringRef>", "{}">:$features)>];
+                     CArg<"llvm::ArrayRef<llvm::StringRef>", "{}">:$features,
+                     CArg<"std::array<int64_t, 3>", "{}">:$caches)>];
   let extraClassDeclaration = [{
     int64_t getLanes(mlir::Type type) const {
       return getVectorBits() / type.getIntOrFloatBitWidth();

@@ -49,6 +49,20 @@ def Kernel_GridOp : Kernel_Op<"grid", [
   let hasVerifier = 1;
 }
 
+def Kernel_ShareOp : Kernel_Op<"share", [HasParent<"GridOp">]> {
+  let summary = "CPU: the part of a task that this thread runs";
+  let description = [{
+    The runtime counts each task as `parts` of them, and hands out adjacent ones
+    together unless it has threads to spare. This deals `units` evenly to the
+    parts, and gives the range of those that were handed out. If that is empty,
+    the rest of the task is skipped.
+  }];
+  let arguments = (ins Index:$units,
+                       ConfinedAttr<I64Attr, [IntPositive, IntMaxValue<64>]>:$parts);
+  let results = (outs Index:$begin, Index:$end);
+  let assemblyFormat = "$units `in` $parts `parts` attr-dict";
+}
+
 def Kernel_BoundOp : Kernel_Op<"bound", [Pure]> {
   let summary = "An index that is known to lie in [0, limit)";
   let description = [{

@@ -25,6 +25,8 @@ ReplaceOp getReplaceOp(mlir::Operation *generic);
 inline constexpr llvm::StringLiteral
     kKernelAttr = PlanDialect::KernelAttrHelper::getNameStr(),
     kInitAttr = PlanDialect::InitAttrHelper::getNameStr(),
+    kInPlaceAttr = PlanDialect::InPlaceAttrHelper::getNameStr(),
+    kPartsAttr = PlanDialect::PartsAttrHelper::getNameStr(),
     kScheduleAttr = PlanDialect::ScheduleAttrHelper::getNameStr(),
     kSharedBytesAttr = PlanDialect::SharedBytesAttrHelper::getNameStr(),
     kThreadsAttr = PlanDialect::ThreadsAttrHelper::getNameStr(),

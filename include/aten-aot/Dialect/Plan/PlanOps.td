@@ -21,7 +21,9 @@ def Plan_Dialect : Dialect {
     |---|---|---|
     | `plan.kernel` | A function | It is a kernel |
     | `plan.init` | A function | It fills the slots, at load |
+    | `plan.in_place` | A kernel | It writes into an input or state. For each tensor argument, the result that has the same memory, or -1. |
     | `plan.schedule` | A kernel | The name of its schedule, for reports |
+    | `plan.parts` | A kernel | So many adjacent tasks run faster together, on a CPU |
     | `plan.threads` | A kernel | The threads of a block, on a GPU |
     | `plan.shared_bytes` | A kernel | The dynamic shared memory that each launch must ask for, on a GPU |
     | `plan.errors` | A kernel | The messages of its checks, by the number that it returns |
@@ -31,7 +33,9 @@ def Plan_Dialect : Dialect {
   let discardableAttrs = (ins
     "::mlir::UnitAttr":$kernel,
     "::mlir::UnitAttr":$init,
+    "::mlir::DenseI64ArrayAttr":$in_place,
     "::mlir::StringAttr":$schedule,
+    "::mlir::IntegerAttr":$parts,
     "::mlir::IntegerAttr":$threads,
     "::mlir::IntegerAttr":$shared_bytes,
     "::mlir::ArrayAttr":$errors,
