@@ -315,6 +315,22 @@ void verifyFunction(const fb::Program &program, const fb::Function &function) {
   }
 }
 
+void verifySteps(const fb::Kernel &kernel) {
+  constexpr int64_t most = int64_t{1} << 48;
+  fb::Step last;
+  for (const fb::Step *step : itemsOf(kernel.steps())) {
+    if (step->task_end() <= last.task_end() ||
+        step->write_end() < last.write_end() ||
+        step->read_begin() < last.read_begin() ||
+        std::max({step->task_end(), step->write_end(), step->read_begin(),
+                  step->read_end()}) > most ||
+        step->read_end() < -most)
+      fail("the steps of kernel '", textOf(kernel.name()),
+           "' are out of order or out of range");
+    last = *step;
+  }
+}
+
 /// A call is matched to the entry point, and may then run the variant.
 void verifyVariant(const fb::Program &program, const fb::Function &variant) {
   std::string_view name = textOf(variant.variant_of());
@@ -408,6 +424,7 @@ void verifyOne(const fb::Program &program, Blobs blobs) {
            kinds.size());
     for (fb::ErrorKind kind : kinds)
       checkEnum("kind of error", kind);
+    verifySteps(*kernel);
   }
   if (program.kernels()->size() != 0 && program.code()->size() == 0)
     fail("it has kernels but no code");

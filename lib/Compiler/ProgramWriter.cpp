@@ -205,6 +205,12 @@ LogicalResult ProgramWriter::addPlan(ModuleOp module, StringRef target,
       kernel.shared_bytes = bytes.getInt();
     if (auto parts = function->getAttrOfType<IntegerAttr>(plan::kPartsAttr))
       kernel.parts = parts.getInt();
+    kernel.feeds_next = function->hasAttr(plan::kFeedsNextAttr);
+    if (auto steps =
+            function->getAttrOfType<DenseI64ArrayAttr>(plan::kStepsAttr))
+      for (ArrayRef<int64_t> rest = steps; !rest.empty();
+           rest = rest.drop_front(4))
+        kernel.steps.emplace_back(rest[0], rest[1], rest[2], rest[3]);
   }
 
   SymbolTable symbols(module);

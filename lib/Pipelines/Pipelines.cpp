@@ -85,10 +85,13 @@ void aten_aot::buildFusionPipeline(OpPassManager &pm,
   functions.addPass(createInlineProducers());
   // Nothing may be inlined into these scatters, lest it read what they replace.
   functions.addPass(createWriteStateInKernels());
+  // Layouts are final, and nothing inlines the pieces again.
+  functions.addPass(createSplitConcatenations());
 
   pm.addPass(createFormKernels());
-  // It changes kernels, each of which still has one launch.
+  // These two change kernels, each of which still has one launch.
   pm.addPass(createWriteInPlace());
+  pm.addPass(createSlideBuffers());
   pm.addPass(createDeduplicateKernels());
   pm.addNestedPass<func::FuncOp>(createPlanArena());
   pm.addPass(createCSEPass());

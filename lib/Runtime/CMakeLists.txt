@@ -12,6 +12,7 @@ add_library(AtenAOTRuntime STATIC
   CPU/CPUCode.cpp
   CPU/CPUDevice.cpp
   CPU/CPUFeatures.cpp
+  CPU/SlidingWindows.cpp
   CPU/Threads.cpp
   CUDA/CUDADevice.cpp
   CUDA/CUDADriver.cpp

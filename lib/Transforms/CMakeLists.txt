@@ -20,6 +20,7 @@ aten_aot_compiler_library(AtenAOTTransforms
   Fusion/SoftmaxForm.cpp
   Fusion/SortScatters.cpp
   Fusion/SortedKeys.cpp
+  Fusion/SplitConcatenations.cpp
   Fusion/SplitContractions.cpp
   Fusion/SplitReductions.cpp
   Fusion/VisibleKeys.cpp
@@ -30,6 +31,7 @@ aten_aot_compiler_library(AtenAOTTransforms
   Plan/HoistConstants.cpp
   Plan/PlaceBoundaries.cpp
   Plan/PlanArena.cpp
+  Plan/SlideBuffers.cpp
   Plan/UpdateBuffers.cpp
   Plan/WriteInPlace.cpp
   Plan/WriteStateInKernels.cpp
@@ -51,10 +53,12 @@ aten_aot_compiler_library(AtenAOTTransforms
   Schedule/SelectSchedules.cpp
   Schedule/SetTarget.cpp
   Schedule/StageOperands.cpp
+  Schedule/Steps.cpp
   Schedule/TileBuilder.cpp
   Schedule/TileContraction.cpp
   Schedule/TileKernels.cpp
   Utils/Constants.cpp
   Utils/Repeats.cpp
+  Utils/Spans.cpp
   LINK AtenAOTKernel)
 target_include_directories(AtenAOTTransforms PRIVATE .)

@@ -349,6 +349,26 @@ def WriteStateInKernels : Pass<"write-state-in-kernels", "::mlir::func::FuncOp">
   let dependentDialects = kernelDialects;
 }
 
+def SplitConcatenations : Pass<"split-concatenations", "::mlir::func::FuncOp"> {
+  let summary = "CPU: let contractions write into the tensor that joins them";
+  let description = [{
+    A generic that chooses between its inputs along one dimension is cut there,
+    with whatever has been inlined into it. A piece can then be the epilogue of
+    its contraction, which saves a pass over the result.
+
+    Before:
+
+        %all = linalg.generic ... { scf.if %first ... %sums0 ... else ... %sums1 ... }
+
+    After:
+
+        %0 = linalg.generic ins(%sums0) ...
+        %1 = linalg.generic ins(%sums1) ...
+        %all = plan.concat %0, %1 into %empty dim 1 dim_order [0, 2, 3, 1]
+  }];
+  let dependentDialects = kernelDialects;
+}
+
 def FormKernels : Pass<"form-kernels", "::mlir::ModuleOp"> {
   let summary = "Group generics that share loops, and outline each group";
   let description = [{
@@ -386,6 +406,19 @@ def WriteInPlace : Pass<"write-in-place", "::mlir::ModuleOp"> {
 
         %new = plan.launch @kernel_0 ins(%x, %y) outs(%x)
         aten.write %x, %new
+  }];
+}
+
+def SlideBuffers : Pass<"slide-buffers", "::mlir::ModuleOp"> {
+  let summary = "CPU: keep a large result in cache for the next kernel";
+  let description = [{
+    Finds launches whose result is too large for the second cache, and is read
+    only by the next launch, in about the order in which it is written. So it is
+    between the convolutions of an inverted residual, or the layers of an MLP.
+    Sizes must be static.
+
+    The first kernel gets `plan.feeds_next`, and the second `plan.fed_inputs`. The
+    runtime may then run them in turns, through a sliding window.
   }];
 }
 

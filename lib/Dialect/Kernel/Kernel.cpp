@@ -133,10 +133,19 @@ IndexExpr Kernel::getOffset(OpOperand &operand, IndexRange point) const {
 }
 
 IndexExpr Kernel::getResultOffset(const Stage &stage, IndexRange point) const {
-  IndexExpr offset;
-  for (unsigned loop : getKernelResultLoops(stage.op))
-    offset = offset * sizes[loop] + point[loop];
-  return offset;
+  auto locate = [&](IndexRange at) {
+    IndexExpr offset;
+    for (unsigned loop : getKernelResultLoops(stage.op))
+      offset = offset * sizes[loop] + at[loop];
+    return offset;
+  };
+  auto slices = function->getAttrOfType<DenseI64ArrayAttr>(plan::kSlicesAttr);
+  if (!slices)
+    return locate(point);
+  // The division goes away only where the ranges of the loops are known.
+  ArrayRef<int64_t> own =
+      slices.asArrayRef().drop_front(3 * size_t{*stage.result});
+  return getValueAt(Slice{own[0], own[1], own[2]}.place(locate(loops)), point);
 }
 
 Indices Kernel::getOwnLoops(const Stage &stage, IndexRange point) const {

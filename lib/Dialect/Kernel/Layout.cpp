@@ -46,11 +46,33 @@ Shape aten_aot::getStrides(IndexContext &context, Value tensor) {
                   return asSize(parseIndex(context, stride));
                 });
           })
-      .Case<aten::AllocateOp, plan::LoadOp, plan::ScatterOp>(
+      .Case<aten::AllocateOp, plan::LoadOp, plan::ScatterOp, plan::ConcatOp>(
           [&](auto op) { return dense(op.getDimOrder()); })
       .Default([&](Operation *op) {
         return dense(getDimOrder(op).value_or(SmallVector<int64_t>()));
       });
+}
+
+Slice aten_aot::getSlice(Value tensor) {
+  auto concat = tensor.hasOneUse()
+                    ? dyn_cast<plan::ConcatOp>(*tensor.user_begin())
+                    : nullptr;
+  if (!concat)
+    return {};
+  int64_t dim = concat.getDimAttr().getInt(), stride = 1;
+  for (int64_t inner : llvm::reverse(concat.getDimOrder())) {
+    if (inner == dim)
+      break;
+    stride *= concat.getType().getDimSize(inner);
+  }
+  auto getRun = [&](Value piece) {
+    return cast<RankedTensorType>(piece.getType()).getDimSize(dim) * stride;
+  };
+  Slice slice{0, getRun(tensor), getRun(concat)};
+  for (Value earlier :
+       concat.getPieces().take_front(tensor.use_begin()->getOperandNumber()))
+    slice.begin += getRun(earlier);
+  return slice;
 }
 
 bool aten_aot::isSameLayout(IndexRange shape, IndexRange lhs, IndexRange rhs) {

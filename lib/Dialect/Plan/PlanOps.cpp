@@ -5,6 +5,7 @@
 #include "aten-aot/Dialect/DeclaredAttributes.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
@@ -50,6 +51,15 @@ LogicalResult PlanDialect::verifyOperationAttribute(Operation *op,
                                      getElementTypeOrSelf(input));
                        });
   };
+  auto areSlices = [&](DenseI64ArrayAttr numbers) {
+    return numbers.size() == 3 * cast<func::FuncOp>(op).getNumResults() &&
+           llvm::all_of(llvm::enumerate(numbers.asArrayRef()), [](auto number) {
+             return number.value() >= (number.index() % 3 == 0 ? 0 : 1);
+           });
+  };
+  auto areSteps = [](DenseI64ArrayAttr numbers) {
+    return numbers.size() % 4 == 0;
+  };
   return aten_aot::AttributeVerifier(op, attribute)
       .allow<KernelAttrHelper>(isFunction, "a function")
       .allow<InitAttrHelper>(isFunction && !isKernel,
@@ -57,6 +67,13 @@ LogicalResult PlanDialect::verifyOperationAttribute(Operation *op,
       .allow<InPlaceAttrHelper>(
           isKernel, "a kernel",
           "-1 or a result of its dtype, for each tensor argument,", areResults)
+      .allow<SlicesAttrHelper>(
+          isKernel, "a kernel",
+          "an offset and two positive lengths for each result", areSlices)
+      .allow<FeedsNextAttrHelper>(isKernel, "a kernel")
+      .allow<FedInputsAttrHelper>(isKernel, "a kernel", "an array of i64")
+      .allow<StepsAttrHelper>(isKernel, "a kernel",
+                              "four numbers for each step", areSteps)
       .allow<ScheduleAttrHelper>(isKernel, "a kernel", "a string")
       .allow<PartsAttrHelper>(isKernel, "a kernel", "a positive i64",
                               aten_aot::isI64AtLeast<1>)
@@ -108,6 +125,34 @@ LogicalResult ScatterOp::verify() {
   if (!getReplaceOp(getUpdates().getDefiningOp()) || !getUpdates().hasOneUse())
     return emitOpError("expected updates of its own, from a generic that holds "
                        "a plan.replace");
+  return success();
+}
+
+LogicalResult ConcatOp::verify() {
+  RankedTensorType type = getType();
+  ArrayRef<int64_t> order = getDimOrder();
+  int64_t dim = getDimAttr().getInt();
+  const int64_t *place = llvm::find(order, dim);
+  if (!std::ranges::is_permutation(
+          order, llvm::to_vector(llvm::seq(type.getRank()))) ||
+      place == order.end() ||
+      std::any_of(place, order.end(),
+                  [&](int64_t inner) { return type.getDimSize(inner) <= 0; }))
+    return emitOpError(
+        "expected an order of all dimensions, with static sizes from `dim` on");
+  int64_t total = 0;
+  for (Value piece : getPieces()) {
+    auto own = cast<RankedTensorType>(piece.getType());
+    SmallVector<int64_t> shape(type.getShape());
+    shape[dim] = own.getRank() == type.getRank() ? own.getDimSize(dim) : 0;
+    if (shape[dim] <= 0 || own != type.clone(shape) || !piece.hasOneUse() ||
+        !piece.getDefiningOp<linalg::GenericOp>())
+      return emitOpError("expected pieces of its own from generics, which "
+                         "differ from the result only along `dim`");
+    total += shape[dim];
+  }
+  if (total != type.getDimSize(dim))
+    return emitOpError("expected pieces that fill the result");
   return success();
 }
 

@@ -3,6 +3,7 @@
 #include "Runtime/CPU/CPUDevice.h"
 
 #include "Runtime/CPU/CPUCode.h"
+#include "Runtime/CPU/SlidingWindows.h"
 #include "Runtime/CPU/Threads.h"
 #include "Runtime/Support/SharedObject.h"
 #include "aten-aot/Artifact/Message.h"
@@ -86,6 +87,18 @@ public:
                   [&](int64_t begin, int64_t end) {
                     run(launch.kernel, launch.arguments.data(), begin, end);
                   });
+  }
+
+  void launchGroup(std::span<const KernelLaunch> group) const override {
+    while (!group.empty()) {
+      size_t count = countSliding(program, group);
+      if (count == 1)
+        launch(group.front());
+      else
+        runSliding(program, group.first(count),
+                   [this](auto... call) { run(call...); });
+      group = group.subspan(count);
+    }
   }
 
   void launchChain(const KernelChain &chain) const override {

@@ -72,6 +72,12 @@ public:
   /// stream.
   virtual void launch(const KernelLaunch &launch) const = 0;
 
+  /// Runs launches of which each but the last feeds the next.
+  virtual void launchGroup(std::span<const KernelLaunch> group) const {
+    for (const KernelLaunch &each : group)
+      launch(each);
+  }
+
   /// Only a CPU's program has chains.
   virtual void launchChain(const KernelChain &chain) const {}
 

@@ -16,6 +16,21 @@ constexpr bool isStep =
     std::is_same_v<Op, op::Launch> || std::is_same_v<Op, op::Chain> ||
     std::is_same_v<Op, op::Call> || std::is_same_v<Op, op::Copy>;
 
+/// Whether launches may wait until after it.
+template <typename Op>
+constexpr bool leavesElementsAlone =
+    std::is_same_v<Op, op::Launch> || std::is_same_v<Op, op::Allocate> ||
+    std::is_same_v<Op, op::View> || std::is_same_v<Op, op::LoadSlot> ||
+    std::is_same_v<Op, op::Release> || std::is_same_v<Op, op::Compute>;
+
+/// A launch that feeds the next one, and waits for it.
+struct WaitingLaunch {
+  KernelLaunch launch;
+  std::vector<int64_t> arguments, lengths;
+  /// The program may release them meanwhile.
+  std::vector<at::Tensor> tensors;
+};
+
 class Interpreter : private Frame {
 public:
   Interpreter(const Function &function, const Device &device, Slots &slots,
@@ -27,11 +42,14 @@ public:
     for (const op::Instruction &instruction : region)
       std::visit([this](const auto &op) { dispatch(op); },
                  instruction.operation);
+    launchWaiting();
   }
 
 private:
   template <typename Op>
   void dispatch(const Op &op) {
+    if constexpr (!leavesElementsAlone<Op>)
+      launchWaiting();
     auto step = [&](auto... extra) { run(op, extra...); };
     if constexpr (isStep<Op>)
       if (reporter.hasAudience()) [[unlikely]]
@@ -108,8 +126,35 @@ private:
     }
     for (uint32_t index : op.scalars)
       launchArguments.push_back(scalars[index]);
-    device.launch({op.kernel, launchArguments, launchLengths, op.inputCount,
-                   scalars[op.tasks], scalars[op.grain]});
+    KernelLaunch launch{op.kernel,     launchArguments,   launchLengths,
+                        op.inputCount, scalars[op.tasks], scalars[op.grain]};
+    // Tools see each launch on its own, with its whole result.
+    bool feeds = function.program->kernels()->Get(op.kernel)->feeds_next() &&
+                 !reporter.hasAudience();
+    if (!feeds && waiting.empty())
+      return device.launch(launch);
+    WaitingLaunch &kept = waiting.emplace_back(
+        WaitingLaunch{launch,
+                      {launchArguments.begin(), launchArguments.end()},
+                      {launchLengths.begin(), launchLengths.end()},
+                      {}});
+    for (const fb::Pointer &pointer : op.pointers)
+      kept.tensors.push_back(tensorIn(pointer.tensor()));
+    if (!feeds)
+      launchWaiting();
+  }
+
+  void launchWaiting() {
+    if (waiting.empty())
+      return;
+    c10::SmallVector<KernelLaunch, 4> group;
+    for (const WaitingLaunch &each : waiting) {
+      group.push_back(each.launch);
+      group.back().arguments = each.arguments;
+      group.back().lengths = each.lengths;
+    }
+    device.launchGroup(group);
+    waiting.clear();
   }
 
   void run(const op::Chain &op, std::span<std::atomic<int64_t>> ticks = {}) {
@@ -220,6 +265,7 @@ private:
   std::span<const c10::IValue> arguments;
   StepReporter reporter;
   InterruptPoller interrupts;
+  std::vector<WaitingLaunch> waiting;
 
   // Scratch space, so that an instruction need not allocate any.
   c10::SmallVector<int64_t, 64> launchArguments, launchLengths;

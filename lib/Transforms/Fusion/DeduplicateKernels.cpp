@@ -24,6 +24,10 @@ static size_t hashBody(func::FuncOp kernel) {
   return hash;
 }
 
+static bool haveSameAttributes(func::FuncOp lhs, func::FuncOp rhs) {
+  return llvm::equal(lhs->getDiscardableAttrs(), rhs->getDiscardableAttrs());
+}
+
 /// The larger launch takes the longer, so the shared code should suit it.
 static void keepLargerEstimates(func::FuncOp kept, func::FuncOp erased) {
   for (unsigned number : llvm::seq(kept.getNumArguments())) {
@@ -49,10 +53,7 @@ class DeduplicateKernelsPass
       auto candidates =
           llvm::make_second_range(llvm::make_range(kept.equal_range(hash)));
       auto equal = llvm::find_if(candidates, [&](func::FuncOp other) {
-        return kernel->getAttr(kScheduleAttr) ==
-                   other->getAttr(kScheduleAttr) &&
-               kernel->getAttr(plan::kInPlaceAttr) ==
-                   other->getAttr(plan::kInPlaceAttr) &&
+        return haveSameAttributes(kernel, other) &&
                OperationEquivalence::isRegionEquivalentTo(
                    &kernel.getBody(), &other.getBody(),
                    OperationEquivalence::IgnoreLocations);

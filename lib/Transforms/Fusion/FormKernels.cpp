@@ -31,10 +31,29 @@ private:
   SymbolTable &symbols;
   unsigned &kernelCount;
   IndexContext context;
+  /// For each concatenation, its buffer as the launches so far have left it,
+  /// and how many pieces they have written.
+  DenseMap<Operation *, std::pair<Value, size_t>> concatenations;
   /// Applied at the end, since groups refer to the generics' results.
   SmallVector<std::pair<Value, Value>> replacements;
 };
 } // namespace
+
+static plan::ConcatOp getConcat(Value piece) {
+  return piece.hasOneUse() ? dyn_cast<plan::ConcatOp>(*piece.user_begin())
+                           : nullptr;
+}
+
+static void setSlices(const OutlinedKernel &kernel) {
+  if (llvm::none_of(kernel.outputs, getConcat))
+    return;
+  SmallVector<int64_t> numbers;
+  for (Slice slice : llvm::map_range(kernel.outputs, getSlice))
+    numbers.append({slice.begin, slice.run, slice.pitch});
+  kernel.function->setAttr(
+      plan::kSlicesAttr,
+      DenseI64ArrayAttr::get(kernel.function->getContext(), numbers));
+}
 
 void KernelFormer::launch(KernelGroup &group, plan::ScatterOp scatter) {
   TensorBuilder builder(block.getTerminator(), context);
@@ -65,23 +84,38 @@ void KernelFormer::launch(KernelGroup &group, plan::ScatterOp scatter) {
       scalar = arith::IndexCastOp::create(builder, type, scalar);
   // The launch's location keeps that of each result, for the artifact's
   // origins.
-  auto places = llvm::map_to_vector(kernel.outputs, [](Value output) {
-    return Attribute(LocationAttr(output.getLoc()));
-  });
+  SmallVector<Attribute> places;
   SmallVector<Value> buffers;
-  if (scatter) {
-    buffers.push_back(scatter.getBase());
-    kernel.outputs.front() = scatter;
-  } else {
-    buffers = llvm::map_to_vector(kernel.outputs, allocate);
+  for (Value output : kernel.outputs) {
+    LocationAttr place = output.getLoc();
+    if (plan::ConcatOp concat = getConcat(output)) {
+      auto &[buffer, written] = concatenations[concat];
+      if (!buffer)
+        buffer = allocate(concat);
+      buffers.push_back(buffer);
+      // Until the last piece, the buffer holds no operator's result.
+      place = ++written == concat.getPieces().size() ? concat.getLoc()
+                                                     : builder.getUnknownLoc();
+    } else {
+      buffers.push_back(scatter ? scatter.getBase() : allocate(output));
+    }
+    places.push_back(place);
   }
+  setSlices(kernel);
+  if (scatter)
+    kernel.outputs.front() = scatter;
   auto op = plan::LaunchOp::create(builder, ValueRange(buffers).getTypes(),
                                    name, kernel.inputs, kernel.scalars, buffers,
                                    /*tasks=*/Value(), /*grain=*/Value(),
                                    /*operations=*/Value(), /*bytes=*/Value());
   op->setLoc(builder.getFusedLoc(op.getLoc(), builder.getArrayAttr(places)));
-  for (auto [output, result] : llvm::zip_equal(kernel.outputs, op.getResults()))
-    replacements.emplace_back(output, result);
+  for (auto [output, result] :
+       llvm::zip_equal(kernel.outputs, op.getResults())) {
+    if (plan::ConcatOp concat = getConcat(output))
+      concatenations[concat].first = result;
+    else
+      replacements.emplace_back(output, result);
+  }
 }
 
 void KernelFormer::run() {
@@ -103,6 +137,8 @@ void KernelFormer::run() {
       op->moveBefore(terminator);
       if (auto scatter = dyn_cast<plan::ScatterOp>(op))
         launch(*updates.at(scatter.getUpdates()), scatter);
+      else if (auto concat = dyn_cast<plan::ConcatOp>(op))
+        replacements.emplace_back(concat, concatenations.at(concat).first);
     }
   }
   for (auto [before, after] : llvm::reverse(replacements))

@@ -219,7 +219,7 @@ bool KernelGroup::mergeLoops(const Atom *outer, const Atom *inner) {
   };
   for (const Member &member : members) {
     if (isStored(member))
-      check(member.write.offset);
+      check(getSlice(member.write.tensor).place(member.write.offset));
     for (const Access &read : member.reads)
       if (!getWriter(read.tensor))
         check(read.offset);

@@ -107,6 +107,18 @@ static Operation *getLastLaunch(Value buffer) {
   return isa<plan::LaunchOp>(last) ? last : nullptr;
 }
 
+/// Kernels that feed each other may run in turns, until the last has ended.
+static Operation *getEndOfGroup(Operation *op, SymbolTableCollection &symbols) {
+  while (auto launch = dyn_cast<plan::LaunchOp>(op)) {
+    if (!symbols.lookupNearestSymbolFrom(op, launch.getKernelAttr())
+             ->hasAttr(plan::kFeedsNextAttr) ||
+        op->use_empty())
+      break;
+    op = *op->user_begin();
+  }
+  return op;
+}
+
 /// Init frees its temporaries as it goes. What it stores lives on in the arena,
 /// which is then large enough for huge pages.
 static Operation *getEndIfStored(plan::AllocOp alloc) {
@@ -160,6 +172,7 @@ static bool resultsPileUp(IndexContext &context, func::FuncOp function) {
 void PlanArenaPass::runOnHost(func::FuncOp function) {
   IndexContext context;
   bool onlySmall = resultsPileUp(context, function);
+  SymbolTableCollection symbols;
   std::vector<Pool> pools;
   std::vector<Buffer> buffers;
   DenseMap<Operation *, SmallVector<size_t>> endingAt;
@@ -188,7 +201,7 @@ void PlanArenaPass::runOnHost(func::FuncOp function) {
       pools.emplace_back(unit);
     if (pools[pool].size > kMaxLength)
       continue;
-    endingAt[last].push_back(buffers.size());
+    endingAt[getEndOfGroup(last, symbols)].push_back(buffers.size());
     buffers.push_back({alloc, pool, pools[pool].allocate(length), length});
   }
   if (buffers.empty())

@@ -81,10 +81,7 @@ class WriteInPlacePass
     auto functions = getHostFunctions(getOperation());
     if (failed(functions) || failed(verifyKernels(getOperation())))
       return signalPassFailure();
-    // A kernel that several launches share could not suit them all.
-    for (auto &[kernel, launches] : collectLaunches(getOperation()))
-      if (launches.size() == 1)
-        kernelOf[launches.front()] = kernel;
+    kernelOf = getUnsharedKernels(getOperation());
     for (func::FuncOp function : *functions)
       for (aten::WriteOp write : function.getOps<aten::WriteOp>())
         rewrite(write);

@@ -150,7 +150,9 @@ bool Packer::copiesLhs(const Orientation &form,
   if (!term || form.lhs.reads.size() != 1)
     return false;
   Read source = lookThroughCopies(context, form.lhs.reads.front());
-  return !constants.isPackable(source.tensor) &&
+  // What a generic computes has no layout yet.
+  return !source.tensor.getDefiningOp<linalg::GenericOp>() &&
+         !constants.isPackable(source.tensor) &&
          estimateStride(getOffset(context, source), term) >
              (instruction.isOnRegisters() ? kMaxTermStride : 1);
 }

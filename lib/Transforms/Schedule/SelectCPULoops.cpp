@@ -323,7 +323,9 @@ kernel::CPULoopsAttr cpu::selectLoops(Kernel &kernel, CPUAttr target) {
       kernel.isScatter() || scan
           ? 0
           : estimateBytes(kernel) / static_cast<double>(target.getL3Bytes());
-  bool streams = caches >= 2 && product(kernel.getSizes()).getConstant();
+  bool streams = caches >= 2 &&
+                 !kernel.getFunction()->hasAttr(plan::kFeedsNextAttr) &&
+                 product(kernel.getSizes()).getConstant();
   bool prefetches = caches >= 1.0 / 8 &&
                     schedule.vectorLoop == kernel.getLoops().size() - 1 &&
                     !getRowReads(kernel).empty();

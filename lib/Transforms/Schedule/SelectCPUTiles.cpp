@@ -361,8 +361,12 @@ kernel::TiledAttr cpu::selectTiles(const ContractionKernel &product,
   // their own caches, and leave them there for the next.
   double resultBytes =
       product.columns.estimate() * getElementBytes(product.op.getSumType());
-  bool rowsFirst = rhsRowBytes * terms >
-                   rowCounts.front() * (model.lhsBytes * terms + resultBytes);
+  bool feeds = kernel.getFunction()->hasAttr(plan::kFeedsNextAttr);
+  bool isFed = kernel.getFunction()->hasAttr(plan::kFedInputsAttr);
+  bool rowsFirst =
+      !feeds && !isFed &&
+      rhsRowBytes * terms >
+          rowCounts.front() * (model.lhsBytes * terms + resultBytes);
   bool mayPrefetch = !isMasked;
   int64_t parts =
       std::clamp<int64_t>(std::llround(taskCost / kThreadCost), 1,
@@ -373,12 +377,12 @@ kernel::TiledAttr cpu::selectTiles(const ContractionKernel &product,
       builder.getDenseI64ArrayAttr({block.rows, columns, kTile.terms}),
       builder.getDenseI64ArrayAttr({tile.rows, panel}), kTile.unroll, rowsFirst,
       /*stages=*/1,
-      mayPrefetch && !stagesLhs && !instruction.isOnTiles() &&
+      mayPrefetch && !isFed && !stagesLhs && !instruction.isOnTiles() &&
           paysToPrefetchLhs(product),
       mayPrefetch && streams == 1 &&
           rhsRowBytes * terms * product.batches.estimate() >
               kMinPrefetchedBytes,
-      mayPrefetch && !getFarEpilogueAccesses(product).empty(), interleave,
-      static_cast<int64_t>(std::ceil(kThreadCost / taskCost)), parts, stagesLhs,
-      stagesRhs, overlaps);
+      mayPrefetch && !feeds && !getFarEpilogueAccesses(product).empty(),
+      interleave, static_cast<int64_t>(std::ceil(kThreadCost / taskCost)),
+      parts, stagesLhs, stagesRhs, overlaps);
 }

@@ -1,5 +1,6 @@
 //===- TileKernels.cpp - Turn each kernel's schedule into loops -----------===//
 
+#include "Steps.h"
 #include "TileContraction.h"
 #include "aten-aot/Dialect/Kernel/AttentionKernel.h"
 #include "aten-aot/Dialect/Kernel/CPULoops.h"
@@ -74,6 +75,8 @@ static LogicalResult tile(func::FuncOp function, Target target) {
   if (failed(verifySchedule(kernel, target, schedule)))
     return failure();
 
+  if (target.getCPU())
+    cpu::planSteps(kernel, schedule);
   TileBuilder builder(function.front().getTerminator(), kernel.getContext());
   // From here on, the grid alone says how the kernel runs.
   function->removeAttr(kScheduleAttr);

@@ -3,6 +3,7 @@
 #ifndef ATEN_AOT_LIB_TRANSFORMS_UTILS_HOSTFUNCTIONS_H
 #define ATEN_AOT_LIB_TRANSFORMS_UTILS_HOSTFUNCTIONS_H
 
+#include "aten-aot/Dialect/Kernel/Kernel.h"
 #include "aten-aot/Dialect/Kernel/Verify.h"
 #include "aten-aot/Dialect/Plan/PlanOps.h"
 
@@ -22,6 +23,16 @@ getHostFunctions(mlir::ModuleOp module) {
     if (mlir::failed(verifyHostFunction(function, Needs::Strides)))
       return mlir::failure();
   return llvm::SmallVector<mlir::func::FuncOp>(std::move(functions));
+}
+
+/// The kernel of each launch that has one to itself, and so may change it.
+inline llvm::DenseMap<mlir::Operation *, mlir::func::FuncOp>
+getUnsharedKernels(mlir::ModuleOp module) {
+  llvm::DenseMap<mlir::Operation *, mlir::func::FuncOp> kernels;
+  for (auto &[kernel, launches] : collectLaunches(module))
+    if (launches.size() == 1)
+      kernels[launches.front()] = kernel;
+  return kernels;
 }
 
 /// A function pass that skips kernels, and checks its input first.

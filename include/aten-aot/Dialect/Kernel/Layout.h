@@ -40,6 +40,18 @@ double estimateFootprint(const IndexExpr &offset);
 /// The offset of the read that covers the most memory, or 0 if there is none.
 IndexExpr getDominantOffset(IndexContext &context, const IndexUses &uses);
 
+/// Where a dense tensor lies in a larger one: in runs of adjacent elements.
+struct Slice {
+  int64_t begin = 0, run = 1, pitch = 1;
+
+  IndexExpr place(const IndexExpr &offset) const {
+    return offset + floorDiv(offset, run) * (pitch - run) + begin;
+  }
+};
+
+/// That of a piece of a plan.concat. Any other tensor is all of its own buffer.
+Slice getSlice(mlir::Value tensor);
+
 } // namespace aten_aot
 
 #endif // ATEN_AOT_DIALECT_KERNEL_LAYOUT_H

@@ -22,6 +22,10 @@ def Plan_Dialect : Dialect {
     | `plan.kernel` | A function | It is a kernel |
     | `plan.init` | A function | It fills the slots, at load |
     | `plan.in_place` | A kernel | It writes into an input or state. For each tensor argument, the result that has the same memory, or -1. |
+    | `plan.slices` | A kernel | Its results are pieces of larger buffers. Each has three numbers: the offset of its first element, its adjacent elements, and the distance between such runs. |
+    | `plan.feeds_next` | A kernel | Only the next launch reads its one result, so that may slide through a small window |
+    | `plan.fed_inputs` | A kernel | The arguments that are such a result |
+    | `plan.steps` | Either of those | Four numbers for each group of tasks, as `Step` in Program.fbs has them |
     | `plan.schedule` | A kernel | The name of its schedule, for reports |
     | `plan.parts` | A kernel | So many adjacent tasks run faster together, on a CPU |
     | `plan.threads` | A kernel | The threads of a block, on a GPU |
@@ -34,6 +38,10 @@ def Plan_Dialect : Dialect {
     "::mlir::UnitAttr":$kernel,
     "::mlir::UnitAttr":$init,
     "::mlir::DenseI64ArrayAttr":$in_place,
+    "::mlir::DenseI64ArrayAttr":$slices,
+    "::mlir::UnitAttr":$feeds_next,
+    "::mlir::DenseI64ArrayAttr":$fed_inputs,
+    "::mlir::DenseI64ArrayAttr":$steps,
     "::mlir::StringAttr":$schedule,
     "::mlir::IntegerAttr":$parts,
     "::mlir::IntegerAttr":$threads,
@@ -135,6 +143,28 @@ def Plan_ScatterOp : Plan_Op<"scatter", [
   }];
   let extraClassDeclaration = [{
     mlir::MutableOperandRange getDpsInitsMutable() { return getBaseMutable(); }
+  }];
+  let hasVerifier = 1;
+}
+
+def Plan_ConcatOp : Plan_Op<"concat", [
+    NoMemoryEffect, DestinationStyleOpInterface,
+    AllTypesMatch<["empty", "result"]>]> {
+  let summary = "A tensor whose pieces are written by different kernels";
+  let description = [{
+    Each piece comes from a generic that has no other user, and is dense in the
+    same order of dimensions as the result. The size of `dim`, and of all that
+    follow it in that order, is static. `empty` only gives the sizes.
+  }];
+  let arguments = (ins Variadic<AnyRankedTensor>:$pieces, AnyRankedTensor:$empty,
+                       I64Attr:$dim, DenseI64ArrayAttr:$dim_order);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = [{
+    $pieces `into` $empty `dim` $dim `dim_order` $dim_order attr-dict `:`
+    type($pieces) `->` type($result)
+  }];
+  let extraClassDeclaration = [{
+    mlir::MutableOperandRange getDpsInitsMutable() { return getEmptyMutable(); }
   }];
   let hasVerifier = 1;
 }
