@@ -45,7 +45,9 @@ AtomicFile::AtomicFile(std::string target) : path(std::move(target)) {
     failOnFile("write", path, errno);
   if (exists &&
       (!S_ISREG(status.st_mode) || path.starts_with(descriptorFolder))) {
-    descriptor = ::open(path.c_str(), O_WRONLY | O_TRUNC | O_CLOEXEC);
+    // ext4 writes a truncated file to the disk as soon as it is closed.
+    descriptor = ::open(path.c_str(), O_WRONLY | O_CLOEXEC |
+                                          (status.st_size > 0 ? O_TRUNC : 0));
     if (descriptor < 0)
       failOnFile("write", path, errno);
     return;

@@ -178,6 +178,9 @@ LogicalResult Compilation::runPasses(ModuleOp module, const Backend &backend,
   FusionOptions fusion = options.fusion;
   fusion.device =
       backend.getDevice() == fb::Device::CUDA ? Device::CUDA : Device::CPU;
+  if (fusion.device == Device::CUDA && fusion.libraries == Libraries::Auto &&
+      (!options.schedules.empty() || options.listsNeighbours))
+    tuned.chooseLibraries(module);
   if (!isFused(module))
     buildFusionPipeline(pm, fusion);
   if (!options.schedules.empty())
@@ -273,7 +276,7 @@ LogicalResult Compilation::run(ModuleOp module) {
     return failure();
   std::string text;
   if (options.listsNeighbours) {
-    text = listNeighbours(module);
+    text = tuned.listNeighbours(module);
   } else if (isMLIR(options.form)) {
     llvm::raw_string_ostream(text) << module << "\n";
   } else {

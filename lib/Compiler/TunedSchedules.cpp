@@ -3,6 +3,8 @@
 #include "TunedSchedules.h"
 
 #include "aten-aot/Compiler/Source.h"
+#include "aten-aot/Conversion/ATenToLinalg/Passes.h"
+#include "aten-aot/Dialect/ATen/ATenOps.h"
 #include "aten-aot/Dialect/Kernel/Kernel.h"
 #include "aten-aot/Dialect/Kernel/Neighbours.h"
 #include "aten-aot/Dialect/Kernel/TileOps.h"
@@ -19,6 +21,13 @@ namespace json = llvm::json;
 /// No schedule is longer, and MLIR's parser recurses on what nests.
 static constexpr size_t kMaxScheduleBytes = 2048;
 
+static constexpr StringLiteral kLibrary = "library", kGenerated = "generated";
+
+static std::string getDigest(StringRef text) {
+  return llvm::utohexstr(llvm::xxh3_64bits(text), /*LowerCase=*/true,
+                         /*Width=*/16);
+}
+
 static std::string getDigest(func::FuncOp kernel) {
   OwningOpRef<func::FuncOp> bare = kernel.clone();
   (*bare)->setDiscardableAttrs(ArrayRef<NamedAttribute>());
@@ -30,8 +39,7 @@ static std::string getDigest(func::FuncOp kernel) {
       os,
       OpPrintingFlags().printGenericOpForm().useLocalScope().enableDebugInfo(
           false));
-  return llvm::utohexstr(llvm::xxh3_64bits(text), /*LowerCase=*/true,
-                         /*Width=*/16);
+  return getDigest(text);
 }
 
 llvm::Expected<TunedSchedules> TunedSchedules::read(StringRef path) {
@@ -100,6 +108,31 @@ void TunedSchedules::apply(ModuleOp module) {
   }
 }
 
+void TunedSchedules::chooseLibraries(ModuleOp module) {
+  for (auto [op, usesLibrary] : findLibraryChoices(module)) {
+    std::string title;
+    llvm::raw_string_ostream os(title);
+    os << op->getName() << "(" << op->getOperandTypes() << ")";
+    std::string text = title;
+    llvm::raw_string_ostream(text) << op->getAttr("arguments");
+    std::string digest = getDigest(text);
+    for (Entry &entry : entries) {
+      if (entry.kernel != digest)
+        continue;
+      if (entry.schedule != kLibrary && entry.schedule != kGenerated) {
+        entry.problem = "a product is either 'library' or 'generated'";
+        continue;
+      }
+      entry.problem.clear();
+      usesLibrary = entry.schedule == kLibrary;
+      op->setAttr(aten::kPrefersLibraryAttr,
+                  BoolAttr::get(op->getContext(), usesLibrary));
+      break;
+    }
+    products[digest] = {title, usesLibrary};
+  }
+}
+
 namespace {
 struct ApplyTunedSchedules
     : PassWrapper<ApplyTunedSchedules, OperationPass<ModuleOp>> {
@@ -136,7 +169,7 @@ std::vector<std::string> TunedSchedules::describeUnused() const {
   return lines;
 }
 
-std::string aten_aot::listNeighbours(ModuleOp scheduled) {
+std::string TunedSchedules::listNeighbours(ModuleOp scheduled) const {
   auto spell = [](Attribute schedule) {
     std::string text;
     llvm::raw_string_ostream(text) << schedule;
@@ -155,5 +188,12 @@ std::string aten_aot::listNeighbours(ModuleOp scheduled) {
                                 {"schedule", spell(schedule)},
                                 {"neighbours", std::move(neighbours)}});
   }
+  for (const auto &[digest, product] : products)
+    list.push_back(json::Object{
+        {"name", product.title},
+        {"digest", digest},
+        {"schedule", product.usesLibrary ? kLibrary : kGenerated},
+        {"neighbours",
+         json::Array{product.usesLibrary ? kGenerated : kLibrary}}});
   return llvm::formatv("{0}\n", json::Value(std::move(list)));
 }

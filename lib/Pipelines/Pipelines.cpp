@@ -31,6 +31,8 @@ static void buildATenToLinalgPipeline(OpPassManager &pm,
   // Merging is cheapest here, where one op stands for many loops.
   pm.addPass(createCSEPass());
   pm.addPass(createMergeATenProjectionsPass({forced, options.libraries}));
+  if (options.inexactRewrites)
+    pm.addNestedPass<func::FuncOp>(createDelayATenUpsamplingPass({forced}));
   pm.addNestedPass<func::FuncOp>(
       createChooseATenLibraryCallsPass({forced, options.libraries}));
   pm.addPass(createChooseATenFallbacksPass({forced, options.allowFallback}));

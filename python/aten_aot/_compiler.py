@@ -80,6 +80,11 @@ class ScheduledKernel(NamedTuple):
     schedule: str
     neighbours: Sequence[str]
 
+    @property
+    def is_product(self) -> bool:
+        """Whether it stands for a GPU's choice between a library call and generated code."""
+        return self.schedule in ("library", "generated")
+
 
 def list_neighbours(source: Path, target: str, schedules: Path) -> list[ScheduledKernel]:
     options = f"--target={target}", "--emit=schedules", "--list-neighbours", "--schedules"

@@ -5,6 +5,7 @@ aten_aot_compiler_library(AtenAOTATenToLinalg
   ChooseFallbacks.cpp
   ChooseLibraryCalls.cpp
   DeclareCalls.cpp
+  DelayUpsampling.cpp
   Fallbacks.cpp
   InlineDecompositions.cpp
   Libraries.cpp
@@ -20,6 +21,7 @@ aten_aot_compiler_library(AtenAOTATenToLinalg
   Rules/Convolution.cpp
   Rules/ConvolutionPhases.cpp
   Rules/ConvolutionSums.cpp
+  Rules/ConvolutionWindows.cpp
   Rules/Creation.cpp
   Rules/Element.cpp
   Rules/Elementwise.cpp

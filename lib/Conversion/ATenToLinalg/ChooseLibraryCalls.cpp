@@ -184,6 +184,7 @@ struct ChooseATenLibraryCallsPass
     if (!belongsToLibrary(op))
       return;
     LibraryChoice choice = chooseLibrary(op, libraries, isInAttention);
+    op->removeAttr(aten::kPrefersLibraryAttr);
     declined(op, choice.usesLibrary ? "generated kernel" : "library call")
         << choice.reason;
     if (!choice.usesLibrary)

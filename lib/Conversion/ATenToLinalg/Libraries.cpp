@@ -242,7 +242,26 @@ LibraryChoice chooseLibrary(Operation *op, Libraries libraries,
   if (isInAttention)
     return {false,
             "it is part of an attention, whose scores a library would store"};
+  if (auto tuned = op->getAttrOfType<BoolAttr>(aten::kPrefersLibraryAttr))
+    return {tuned.getValue(), "aten-aot tune found the other faster"};
   return chooseByShape(aten::Invocation(op));
 }
 
 } // namespace aten_aot::lowering
+
+SmallVector<std::pair<Operation *, bool>>
+aten_aot::findLibraryChoices(ModuleOp module) {
+  using namespace lowering;
+  SmallVector<std::pair<Operation *, bool>> choices;
+  module.walk([&](Block *block) {
+    DenseSet<Operation *> inAttention = findWrittenOutAttention(*block);
+    for (Operation &op : *block)
+      if (isa<aten::Operator>(op) && belongsToLibrary(&op) &&
+          !inAttention.contains(&op) &&
+          chooseLibrary(&op, Libraries::All).usesLibrary &&
+          !findObjection(aten::Invocation(&op)))
+        choices.emplace_back(&op,
+                             chooseLibrary(&op, Libraries::Auto).usesLibrary);
+  });
+  return choices;
+}

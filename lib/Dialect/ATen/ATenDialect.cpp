@@ -95,6 +95,8 @@ LogicalResult ATenDialect::verifyOperationAttribute(Operation *op,
       .allow<PersistentAttrHelper>(global && global.getIsMutable(),
                                    "a mutable global")
       .allow<LibraryAttrHelper>(isa<CallOp>(op), "an aten.call")
+      .allow<PrefersLibraryAttrHelper>(isa<Operator>(op), "a declared operator",
+                                       "a bool")
       .allow<InPlaceAttrHelper>(isa<CallOp>(op), "an aten.call")
       .finish();
 }

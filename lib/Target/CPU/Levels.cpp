@@ -103,10 +103,10 @@ llvm::Expected<Level> cpu::getHostLevel() {
         }))
       continue;
     level.tune = llvm::sys::getHostCPUName();
-    
-      level.tiling.caches = {sysconf(_SC_LEVEL1_DCACHE_SIZE),
-                             sysconf(_SC_LEVEL2_CACHE_SIZE),
-                             sysconf(_SC_LEVEL3_CACHE_SIZE)};
+
+    level.tiling.caches = {sysconf(_SC_LEVEL1_DCACHE_SIZE),
+                           sysconf(_SC_LEVEL2_CACHE_SIZE),
+                           sysconf(_SC_LEVEL3_CACHE_SIZE)};
     // Only AMD's run vdpbf16ps faster than FMA, as the runtime's hostIsSlowAt
     // has it too.
     if (llvm::is_contained(level.features, kBF16) && !features.lookup("sse4a"))

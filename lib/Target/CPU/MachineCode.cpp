@@ -8,6 +8,7 @@
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 
@@ -36,6 +37,10 @@ createMachine(const Level &level) {
     LLVMInitializeAArch64Target();
     LLVMInitializeAArch64TargetMC();
     LLVMInitializeAArch64AsmPrinter();
+    // It would move the prologue behind a kernel's first branch. LLVM 22's loop
+    // of stack probes then overwrites r11, even where that is live.
+    llvm::cl::getRegisteredOptions()["enable-shrink-wrap"]->addOccurrence(
+        0, "enable-shrink-wrap", "false");
   });
   llvm::Triple triple(level.architecture + "-unknown-linux-gnu");
   std::string error;

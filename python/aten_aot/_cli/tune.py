@@ -61,5 +61,5 @@ def run(options: argparse.Namespace) -> None:
     for reason, count in Counter(result.dropped).items():
         lines.append(f"Dropped {count} of the trials: {reason}")
     if not result.is_complete:
-        lines.append("The time ran out. A larger --seconds may find more.")
+        lines.append("The search was cut short. A longer one may find more.")
     print(*lines, sep="\n", file=sys.stderr)

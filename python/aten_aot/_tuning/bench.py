@@ -82,12 +82,14 @@ class Bench:
         while len(samples[0]) < _LEAST_ROUNDS or time.monotonic() < end:
             for build, own in zip(builds, samples, strict=True):
                 build.caller.call(watched=False)  # the other has pushed its weights out of the caches
+                # Watching waits for a GPU after each step, and keeps kernels from running in turns.
+                whole = build.caller.call(watched=False)
                 timing = build.caller.call(watched=True)
                 kernels: dict[str, float] = defaultdict(float)
                 for step, duration in timing.by_step().items():
                     if step in build.kernels:
                         kernels[build.kernels[step]] += duration / 1e9
-                own.append(Times(timing.duration / 1e9, kernels))
+                own.append(Times(whole.duration / 1e9, kernels))
         return list(map(_median, samples))
 
     def _write(self, choices: Choices) -> None:

@@ -12,6 +12,7 @@ from aten_aot._tuning.bench import Bench, Build, Choices, Times
 _LEAST_SHARE = 0.003  # of a call, for a kernel to matter
 # A change must bring a kernel's time below this, and then again in a longer race. Less is noise.
 _GAIN = 0.97
+_PRODUCT_GAIN = 0.99  # the same for a whole call, of which a product is only a part
 _TRIAL_SECONDS, _FINAL_SECONDS = 0.4, 1.5
 
 
@@ -53,30 +54,63 @@ class Search:
         if not self._has_time():
             return result
 
-        originals = kernels = [
-            kernel
-            for kernel in self._bench.list_kernels(start)
-            if times.kernels.get(kernel.name, 0) >= _LEAST_SHARE * times.call
-        ]
-        best, choices = default, start
+        listed = self._bench.list_kernels(start)
+        base, choices = self._choose_libraries(default, start, [each for each in listed if each.is_product])
+        if base is not default:
+            (times,) = self._bench.race([base], _TRIAL_SECONDS)
+            listed = self._bench.list_kernels(choices)
+        kernels = [each for each in listed if times.kernels.get(each.name, 0) >= _LEAST_SHARE * times.call]
+        best, tuned = base, choices
+        try:
+            for step in self._climb(base, choices, kernels):
+                best, tuned = step
+        except KeyboardInterrupt:  # what has been confirmed is still worth having
+            result.is_complete = False
+        if best is not base:
+            self._conclude(base, best, kernels, tuned)
+        return result
+
+    def _choose_libraries(
+        self, best: Build, choices: Choices, products: Sequence[ScheduledKernel]
+    ) -> tuple[Build, Choices]:
+        """The choice changes what is fused around a product, so the whole call decides."""
+        for title, digest, first, (other,) in products:
+            if not self._has_time():
+                break
+            _progress.begin(f"Tuning: {other} for {title}")
+            self._result.tried += 1
+            if (rival := self._try({**choices, digest: other})) is None:
+                continue
+            for seconds in (_TRIAL_SECONDS, _FINAL_SECONDS):
+                old, new = self._bench.race([best, rival], seconds)
+                if new.call >= _PRODUCT_GAIN * old.call:
+                    break
+            else:
+                best, choices = rival, {**choices, digest: other}
+                self._result.seconds *= new.call / old.call
+                self._result.schedules.append(Tuned(digest, title, other, first, new.call, old.call))
+        return best, choices
+
+    def _climb(
+        self, best: Build, choices: Choices, kernels: Sequence[ScheduledKernel]
+    ) -> Iterator[tuple[Build, Choices]]:
+        """Yield each build that has faster kernels than the one before."""
         while kernels and self._has_time():
             winners = self._sweep(best, choices, kernels)
             rival = self._try({**choices, **winners}) if winners else None
             if rival is None:
-                break
+                return
             old, new = self._bench.race([best, rival], _FINAL_SECONDS)
             kept = {k.digest: winners[k.digest] for k in _faster(kernels, old, new) if k.digest in winners}
             if not kept:
-                break
+                return
             rival = rival if kept == winners else self._try({**choices, **kept})
             if rival is None:
-                break
+                return
             best, choices = rival, {**choices, **kept}
+            yield best, choices
             listed = self._bench.list_kernels(choices) if self._has_time() else []
             kernels = [kernel for kernel in listed if kernel.digest in kept]
-        if choices != start:
-            self._conclude(default, best, originals, choices)
-        return result
 
     def _try(self, choices: Choices) -> Build | None:
         try:
@@ -129,9 +163,9 @@ class Search:
         """A faster kernel may slow its neighbours, so the whole call decides."""
         old, new = self._bench.race([default, best], _FINAL_SECONDS)
         result = self._result
-        result.default_seconds, result.seconds = old.call, min(old.call, new.call)
         if new.call < old.call:
-            result.schedules = [
+            result.seconds *= new.call / old.call
+            result.schedules += [
                 Tuned(
                     digest, default.titles[name], choices[digest], first, new.kernels[name], old.kernels[name]
                 )

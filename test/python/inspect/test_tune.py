@@ -16,7 +16,7 @@ from aten_aot._scratch import Scratch
 from aten_aot._tuning import bench as bench_module
 from aten_aot._tuning.bench import Bench, Build, Times
 from aten_aot._tuning.search import Search
-from support import assert_matches
+from support import assert_matches, runnable
 
 X = torch.randn(96, 64)
 
@@ -68,6 +68,45 @@ def test_nothing_is_kept_if_the_whole_call_gets_slower(bench):
     ]
     result = Search(bench, math.inf).run({})
     assert result.tried and not result.schedules
+
+
+def test_an_interrupt_keeps_what_has_been_confirmed(bench):
+    product = product_of(bench)
+    bench.build = lambda choices: Build(bool(choices), {}, {product.name: "linear"})
+    bench.race = lambda builds, _: [Times(2 - b.caller, {product.name: 2 - b.caller}) for b in builds]
+
+    def list_kernels(choices):
+        if choices:
+            raise KeyboardInterrupt
+        return [product]
+
+    bench.list_kernels = list_kernels
+    result = Search(bench, math.inf).run({})
+    assert (len(result.schedules), result.is_complete) == (1, False)
+
+
+def test_on_a_gpu_the_whole_call_chooses_between_a_kernel_and_the_library(tmp_path):
+    model = nn.Sequential(nn.Linear(64, 128), nn.GELU(), nn.Linear(128, 32)).requires_grad_(False).half()
+    x = X.half()
+    exported = _api.export_module(model, (x,), None, None, False, None, "cuda:sm_90")
+    with Scratch() as scratch:
+        bench = Bench(exported, ((x,), {}), scratch)
+        products = [each for each in bench.list_kernels({}) if each.is_product]
+        assert [each.schedule for each in products] == ["library"] * 2
+        first = next(each for each in products if "96x64" in each.name)
+        bench.build = lambda choices: Build(dict(choices), {}, {})
+        seconds = lambda choices: 4 + len(choices) - 2 * (first.digest in choices)  # noqa: E731
+        bench.race = lambda builds, _: [Times(seconds(each.caller), {}) for each in builds]
+        result = Search(bench, math.inf).run({})
+    assert [(each.kernel, each.schedule) for each in result.schedules] == [(first.digest, "generated")]
+    assert (result.default_seconds, result.seconds) == (4, 3)
+
+    (path := tmp_path / "tuned.json").write_text(json.dumps({"schedules": [vars(result.schedules[0])]}))
+    compiled = runnable(model, (x,), target="cuda:sm_90", schedules=path)
+    assert [step.kind for step in compiled.report().entry_points["main"].steps] == ["kernel", "library"]
+    assert_matches(compiled(x), model(x), normwise=True)
+    with pytest.warns(UserWarning, match="is left out"):
+        aten_aot.compile(model, (x,), target="cuda:sm_90", libraries="all", schedules=path)
 
 
 def test_no_trial_begins_without_time_for_it(bench):

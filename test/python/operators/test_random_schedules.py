@@ -13,6 +13,7 @@ from torch.export import Dim
 
 import aten_aot
 from support import Function, assert_matches
+from support.threads import threads
 
 from .contractions import AMX, DOT_LEVELS, LEVELS
 from .random_contractions import KINDS, draw_model
@@ -92,6 +93,7 @@ def draw_cpu_tiles(pick, instruction, vector_bits):
         unroll=unroll,
         interleave=pick([n for n in (1, 2, 4) if panels * vectors % n == 0]),
         grain=pick((1, 3)),
+        parts=pick((1, 2, 7)),
         **flags(pick, "rows_first", "prefetch_lhs", "prefetch_rhs", "prefetch_epilogue"),
         **staging,
     )
@@ -99,8 +101,8 @@ def draw_cpu_tiles(pick, instruction, vector_bits):
 
 def draw_gpu_tiles(pick, instruction):
     tile = pick((1, 2, 4, 8)), pick((1, 2, 4))
-    threads = pick(((4, 8), (8, 4), (2, 16), (8, 8), (12, 8), (1, 32)))
-    block = [t * n for t, n in zip(tile, threads, strict=True)]
+    counts = pick(((4, 8), (8, 4), (2, 16), (8, 8), (12, 8), (1, 32)))
+    block = [t * n for t, n in zip(tile, counts, strict=True)]
     return attribute(
         "tiled",
         instruction=f'"{instruction}"',
@@ -194,7 +196,8 @@ def check_random_tiles(draw, pick, target, folder):
             name, chosen = instructions[kernel], scheduled.schedules[kernel]
             schedules[kernel] = draw_product(pick, name, chosen, bits and int(bits[1]))
         misfits = scheduled.find_misfits(schedules)
-    model.assert_computed_by(scheduled.load(schedules), note="\n".join(schedules.values()))
+    with threads(pick((2, 2, 23))):
+        model.assert_computed_by(scheduled.load(schedules), note="\n".join(schedules.values()))
 
 
 def draw_cpu_loops(pick):

@@ -3,6 +3,7 @@
 #ifndef ATEN_AOT_CONVERSION_ATENTOLINALG_PASSES_H
 #define ATEN_AOT_CONVERSION_ATENTOLINALG_PASSES_H
 
+#include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
 
 namespace aten_aot {
@@ -17,6 +18,11 @@ inline auto getLibrariesValues() {
       clEnumValN(Libraries::None, "none", "None: generate them"),
       clEnumValN(Libraries::All, "all", "All"));
 }
+
+/// The operators for which either would do on a GPU, and whether `auto` takes
+/// the library.
+llvm::SmallVector<std::pair<mlir::Operation *, bool>>
+findLibraryChoices(mlir::ModuleOp module);
 
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION

@@ -95,6 +95,31 @@ def MergeATenProjectionsPass : Pass<"merge-aten-projections", "::mlir::ModuleOp"
   let dependentDialects = ["::aten_aot::kernel::KernelDialect"];
 }
 
+def DelayATenUpsamplingPass : Pass<"delay-aten-upsampling", "::mlir::func::FuncOp"> {
+  let summary = "CPU: run a pointwise convolution before the upsampling that feeds it";
+  let description = [{
+    One mixes channels and the other pixels, so they commute, and the convolution
+    then has fewer pixels. That holds for each piece of a `cat` between them, as in
+    the decoders of segmentation and detection models. It changes rounding, so it
+    applies only to f32, with static sizes.
+
+    Before:
+
+        %large = aten.upsample_bilinear2d %small, ...
+        %both = aten.cat [%large, %skip], dim = 1
+        %y = aten.convolution %both, %weight, %bias, ...
+
+    After:
+
+        %0 = aten.convolution %small, %first_channels, none, ...
+        %1 = aten.upsample_bilinear2d %0, ...
+        %2 = aten.convolution %skip, %other_channels, %bias, ...
+        %y = aten.add %2, %1
+  }];
+  let options = [forceFallback];
+  let dependentDialects = ["::aten_aot::kernel::KernelDialect"];
+}
+
 def ChooseATenLibraryCallsPass
     : Pass<"choose-aten-library-calls", "::mlir::func::FuncOp"> {
   let summary = "Leave matmul, convolution, attention and recurrent layers to a GPU's libraries";

@@ -30,6 +30,7 @@ def ATenDialect : Dialect {
     | `aten.range` | A global of integers that is not mutable | The least and the most that it may hold, now and after a swap. A small range is stored in fewer bits. |
     | `aten.persistent` | A mutable global | It is in the model's state dict |
     | `aten.library` | A call | It is meant for a GPU's library, and is no fallback. Its results are new tensors. |
+    | `aten.prefers_library` | A declared operator | Tuning has found that a GPU's library is faster for it, or with `false` that generated code is |
     | `aten.in_place` | A call | It writes the buffers of its operands, which nothing else needs any more. Without this the runtime makes copies. |
   }];
   let discardableAttrs = (ins
@@ -47,6 +48,7 @@ def ATenDialect : Dialect {
     "::mlir::DenseI64ArrayAttr":$range,
     "::mlir::UnitAttr":$persistent,
     "::mlir::UnitAttr":$library,
+    "::mlir::BoolAttr":$prefers_library,
     "::mlir::UnitAttr":$in_place);
   let useDefaultTypePrinterParser = 1;
   let useDefaultAttributePrinterParser = 1;

@@ -47,6 +47,7 @@ inline constexpr llvm::StringLiteral
     kRangeAttr = ATenDialect::RangeAttrHelper::getNameStr(),
     kPersistentAttr = ATenDialect::PersistentAttrHelper::getNameStr(),
     kLibraryAttr = ATenDialect::LibraryAttrHelper::getNameStr(),
+    kPrefersLibraryAttr = ATenDialect::PrefersLibraryAttrHelper::getNameStr(),
     kInPlaceAttr = ATenDialect::InPlaceAttrHelper::getNameStr();
 
 /// Checks that `type` stands for something that PyTorch has.

@@ -121,8 +121,10 @@ static void convolve(Lowering &op, Convolution convolution, Value input,
   Value weight = op["weight"].getValue();
   bool spreads = convolution.isTransposed &&
                  product(convolution.collect(&Convolution::Axis::stride)) != 1;
-  Sums sums = spreads ? slideByPhases(op, convolution, input, weight)
-                      : slideWindow(op, convolution, input, weight);
+  auto slide = !convolution.isTransposed ? slideLeastWindow
+               : spreads                 ? slideByPhases
+                                         : slideWindow;
+  Sums sums = slide(op, convolution, input, weight);
   if (!sums)
     sums = addOverlaps(op, convolution, input, weight);
   op.result(convolution.getOutputShape(), [&](Body &body, IndexRange at) {

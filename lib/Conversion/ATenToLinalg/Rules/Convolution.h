@@ -20,6 +20,8 @@ struct Convolution {
     IndexExpr input, output, window, stride, padding, dilation;
     /// What a transposed convolution adds at the end of its output.
     IndexExpr outputPadding;
+    /// The taps of the weight that lie before the window, and as many after it.
+    IndexExpr cropped = 0;
 
     IndexExpr getReach() const { return (window - 1) * dilation; }
   };
@@ -55,8 +57,11 @@ struct Convolution {
 using Sums = std::function<Element(Body &, IndexRange at)>;
 
 /// The output of a plain convolution, or of a transposed one without strides.
-Sums slideWindow(Lowering &op, Convolution convolution, mlir::Value input,
+Sums slideWindow(Lowering &op, const Convolution &given, mlir::Value input,
                  mlir::Value weight);
+/// The same for a plain one. It first takes the window down to what matters.
+Sums slideLeastWindow(Lowering &op, const Convolution &convolution,
+                      mlir::Value input, mlir::Value weight);
 /// The output of a transposed convolution.
 Sums addOverlaps(Lowering &op, const Convolution &convolution,
                  mlir::Value input, mlir::Value weight);

@@ -62,8 +62,9 @@ static Factor readTap(const Convolution &convolution, Value source, bool isCopy,
 
 /// A row is a pixel, a column is an output channel, and the terms are the taps
 /// and then the input channels.
-Sums slideWindow(Lowering &op, Convolution convolution, Value input,
+Sums slideWindow(Lowering &op, const Convolution &given, Value input,
                  Value weight) {
+  Convolution convolution = given;
   // Without strides, a transposed convolution is a plain one with its window
   // reversed. But it has no terms in the padding, where zeros would make a NaN
   // of an infinite weight.
@@ -94,8 +95,9 @@ Sums slideWindow(Lowering &op, Convolution convolution, Value input,
     Indices at = {output, loops.back()};
     if (convolution.isTransposed)
       at = {channel, output - group * convolution.outputsPerGroup};
-    for (auto [size, tap] : llvm::zip_equal(window, taps))
-      at.push_back(convolution.isTransposed ? size - 1 - tap : tap);
+    for (auto [axis, tap] : llvm::zip_equal(convolution.axes, taps))
+      at.push_back(convolution.isTransposed ? axis.window - 1 - tap
+                                            : tap + axis.cropped);
     return Factors{readTap(convolution, input, isCopy,
                            delinearize(loops[kRow], pixels), channel, taps),
                    {weight, at},
