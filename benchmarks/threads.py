@@ -1,7 +1,7 @@
 """Simulate how models scale to more threads than this machine has cores.
 
-The runtime cuts each launch up for that many threads, but runs and times the pieces on one. The simulation hands
-each piece to the thread that is free first. It knows nothing of shared caches, bandwidth or distant cores.
+The runtime cuts each launch up for that many threads, but runs and times the pieces on one. Each piece
+then goes to the thread that is free first. Shared caches, bandwidth and distant cores are not simulated.
 """
 
 import argparse

@@ -71,7 +71,7 @@ def time_steps(action: Callable[[], Any], /) -> tuple[Any, list[tuple[int, int, 
 def time_ranges(action: Callable[[], Any], /) -> list[tuple[int, list[float]]]:
     """Run `action` with its CPU kernels on this thread alone.
 
-    For each launch that would have had several threads, return their number and the seconds of each piece of work.
+    For each launch that would have had several threads, return their number and the seconds of each range.
     """
 
 def watch_steps(

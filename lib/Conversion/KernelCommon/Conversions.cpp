@@ -113,7 +113,8 @@ Value StageEmitter::widen(Value bits, Type half) {
     return arith::MulFOp::create(builder, value, builder.constant(f32, 256));
   }
   if (half.isF16()) {
-    // Alone, it would be merged into the register of the last, and wait for it.
+    // x86 loads a lone f16 into a used register, which is a false dependency on
+    // the conversion before. Zeros in the other lanes break it.
     if (getWidth(bits) == 1 && Target::of(kernel.getFunction()).getCPU())
       return vector::ExtractOp::create(
           builder,

@@ -173,12 +173,14 @@ void runSliding(const fb::Program &program, std::span<const KernelLaunch> group,
                      program.kernels()->Get(launch.kernel)->parts()});
   int64_t bytes = 0;
   for (size_t link = 0; link + 1 < links.size(); ++link) {
-    // A step may stick out at each end. With more room, what is still needed is
-    // moved less often.
+    // A window must hold what one step reads, a step of the producer beyond
+    // each end of that, and an aligned start. With more room, it is moved less
+    // often.
     auto [read, written] = measure(links[link].steps, links[link + 1].steps);
+    int64_t needed = read + 2 * written + cacheLine;
     links[link].offset = bytes;
-    bytes += links[link].capacity =
-        ((read * 3 / 2 + 2 * written) / cacheLine + 2) * cacheLine;
+    links[link].capacity = ((needed + read / 2) / cacheLine + 1) * cacheLine;
+    bytes += links[link].capacity;
   }
   static std::atomic<uint64_t> runs;
   uint64_t number = ++runs;

@@ -98,6 +98,9 @@ std::optional<Link> SlideBuffersPass::match(plan::LaunchOp producer) {
   if (link.bytes < kMinCaches * Target::of(producer).getCPU().getL2Bytes() ||
       !kernelOf.contains(producer) || !kernelOf.contains(next))
     return std::nullopt;
+  // Rows that nothing reads are not computed, and their checks would be lost.
+  if (mayFail(kernelOf.at(producer)))
+    return std::nullopt;
   for (OpOperand &use : result.getUses()) {
     if (use.getOwner() != next || link.consumer.isDpsInit(&use))
       return std::nullopt;

@@ -26,7 +26,7 @@ static bool isLastReader(plan::LaunchOp launch, Value storage) {
     return false;
   return llvm::all_of(getReaders(storage), [&](Operation *reader) {
     if (auto write = dyn_cast<aten::WriteOp>(reader))
-      return write.getValue() != storage;
+      return write.getDestination() == storage && write.getValue() != storage;
     // These show the caller the new content.
     if (isa<aten::ShareOp, func::ReturnOp>(reader))
       return true;
@@ -98,7 +98,8 @@ void WriteInPlacePass::rewrite(aten::WriteOp write) {
   Value storage = write.getDestination(), value = write.getValue();
   auto launch = value.getDefiningOp<plan::LaunchOp>();
   func::FuncOp kernel = kernelOf.lookup(launch);
-  if (!kernel ||
+  // What a failed kernel has computed must not outlast the call.
+  if (!kernel || mayFail(kernel) ||
       !isa_and_present<aten::InputOp, aten::LoadOp>(storage.getDefiningOp()))
     return;
   OpOperand &output = *launch.getTiedOpOperand(cast<OpResult>(value));

@@ -21,6 +21,7 @@ struct Tasks {
 };
 } // namespace
 
+/// The grids that tile-kernels builds for static sizes.
 static std::optional<Tasks> getTasks(Kernel &kernel, Attribute schedule) {
   Tasks tasks{{}, llvm::to_vector(llvm::seq(kernel.getNumParallel()))};
   if (auto loops = dyn_cast<kernel::CPULoopsAttr>(schedule)) {

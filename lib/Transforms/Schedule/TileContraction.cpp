@@ -135,6 +135,7 @@ Piece Tiler::getShare(const Piece &all) {
                         blockRows + 1)};
 }
 
+/// Steps.cpp relies on the order of these tasks.
 void Tiler::enterTask() {
   Shape grid = {product.batches, asSize(ceilDiv(product.rows, blockRows)),
                 asSize(ceilDiv(product.columns, blockColumns))};

@@ -6,6 +6,7 @@
 #include "aten-aot/Dialect/Kernel/Kernel.h"
 #include "aten-aot/Dialect/Kernel/Verify.h"
 #include "aten-aot/Dialect/Plan/PlanOps.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 
 namespace aten_aot {
 
@@ -33,6 +34,13 @@ getUnsharedKernels(mlir::ModuleOp module) {
     if (launches.size() == 1)
       kernels[launches.front()] = kernel;
   return kernels;
+}
+
+/// Whether a kernel has a check, after whose failure it computes on.
+inline bool mayFail(mlir::func::FuncOp kernel) {
+  return kernel
+      .walk([](mlir::cf::AssertOp) { return mlir::WalkResult::interrupt(); })
+      .wasInterrupted();
 }
 
 /// A function pass that skips kernels, and checks its input first.

@@ -5,6 +5,9 @@
 using namespace aten_aot;
 using namespace mlir;
 
+/// Bounds beyond this say nothing, and might overflow.
+static constexpr double kMaxBound = 0x1p36;
+
 namespace {
 /// Interval arithmetic, with both ends included.
 struct Bounder {
@@ -36,12 +39,20 @@ Bounder::Bounds Bounder::bound(const Atom *atom) {
   return {};
 }
 
+static double getMagnitude(Bounder::Bounds bounds) {
+  return std::max(std::abs(static_cast<double>(bounds.first)),
+                  std::abs(static_cast<double>(bounds.second)));
+}
+
 Bounder::Bounds Bounder::bound(const IndexExpr &expr) {
   Bounds sum;
   for (const IndexExpr::Term &term : expr.getTerms()) {
     Bounds part{term.coefficient, term.coefficient};
     for (const Atom *factor : term.factors) {
       auto [low, high] = bound(factor);
+      isUnknown |= getMagnitude(part) * getMagnitude({low, high}) > kMaxBound;
+      if (isUnknown)
+        return {};
       part = std::minmax({part.first * low, part.first * high,
                           part.second * low, part.second * high});
     }

@@ -20,7 +20,7 @@ Box getWholeBox(const Kernel &kernel);
 
 /// Bytes that hold all that the kernel writes within `box`, or all that it
 /// reads of the arguments `inputs`. The span may be too wide, and may leave the
-/// tensor. There is none if an index depends on data.
+/// tensor. There is none if an index depends on data, or has no useful bounds.
 std::optional<Span> getWrittenSpan(const Kernel &kernel, const Box &box);
 std::optional<Span> getReadSpan(const Kernel &kernel, const Box &box,
                                 llvm::ArrayRef<int64_t> inputs);

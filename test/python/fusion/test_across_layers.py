@@ -57,12 +57,12 @@ def test_sliding_changes_no_bit(seed):
             assert_matches(compiled(x), whole, exact=True)
 
 
-def test_an_index_error_ends_a_group_and_the_next_call_is_right():
+def test_a_bad_index_before_a_large_layer_is_reported():
     model = nn.Sequential(nn.Embedding(50, 256), nn.Linear(256, 32)).requires_grad_(False)
     ids = torch.randint(50, (20000,))
     compiled = aten_aot.compile(model, (ids,))
     with pytest.raises(IndexError):
-        compiled(ids.index_fill(0, torch.tensor([15000]), 50))
+        compiled(ids.index_fill(0, torch.tensor([9000]), 50))
     assert_matches(compiled(ids), model(ids), normwise=True)
 
 

@@ -68,6 +68,15 @@ def test_an_input_may_be_misaligned(target):
     assert all(map(torch.equal, got, want))
 
 
+def test_a_bad_index_leaves_the_destination_as_it_was():
+    total, table = torch.zeros(4), torch.arange(5.0)
+    function = Function(lambda total, table, at: total.add_(table[at]))
+    compiled = runnable(function, (total, table, torch.arange(4)), target="cpu")
+    with pytest.raises(IndexError):
+        compiled(total, table, torch.tensor([0, 1, 9, 2]))
+    assert not total.any()
+
+
 def test_state_is_updated_in_each_call(target):
     class Average(nn.Module):
         def __init__(self):
