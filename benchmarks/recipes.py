@@ -1,7 +1,7 @@
 """What some architectures need before they export. docs/recipes.md explains each."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from typing import Any
 from unittest.mock import patch
 
@@ -39,7 +39,11 @@ def exportable_detectors() -> Iterator[None]:
         yield
 
 
-def exportable_lstms() -> AbstractContextManager[None]:
+@contextmanager
+def exportable_lstms() -> Iterator[None]:
     from torch.export._patches import register_lstm_while_loop_decomposition
 
-    return register_lstm_while_loop_decomposition()
+    # After another trace, as ONNX's, the dispatcher would keep to the kernel that fixes the length.
+    torch.ops.aten.lstm.input._dispatch_cache.clear()
+    with register_lstm_while_loop_decomposition():
+        yield

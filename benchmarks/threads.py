@@ -36,12 +36,17 @@ def finish_time(threads: int, pieces: Sequence[float]) -> float:
 def simulate(call: Callable[[], Any], threads: int) -> float:
     """Return the seconds of a call. Each piece counts with its median, so that no interrupt sets the pace."""
     torch.set_num_threads(threads)
-    runs, serial = [], []
-    for _ in range(RUNS):
+    totals = []
+
+    def timed_call() -> None:
         start = time.perf_counter()
-        runs.append(_native.time_ranges(call))
-        serial.append(time.perf_counter() - start - sum(sum(pieces) for _, pieces in runs[-1]))
-    seconds = statistics.median(serial)
+        call()
+        totals.append(time.perf_counter() - start)
+
+    runs = [_native.time_ranges(timed_call) for _ in range(RUNS)]
+    seconds = statistics.median(
+        total - sum(sum(pieces) for _, pieces in run) for total, run in zip(totals, runs, strict=True)
+    )
     for launch in zip(*runs, strict=True):
         pieces = [statistics.median(each) for each in zip(*(times for _, times in launch), strict=True)]
         seconds += finish_time(launch[0][0], pieces) + LAUNCH_SECONDS

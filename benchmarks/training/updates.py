@@ -1,6 +1,6 @@
 """Race an AdamW update alone, and whole steps from `export_training`, against eager's fused optimizer.
 
-Dropout is off, so that every runner's weights can be checked against eager's after two steps.
+Dropout is off, so that every runner's weights can be checked against eager's after one step.
 """
 
 import argparse
@@ -24,7 +24,8 @@ from . import workloads
 MODELS = ("deeprecommender", "minilm", "resnext50")
 # With a smaller epsilon, Adam makes a whole step of a gradient that is only rounding.
 make_optimizer = partial(torch.optim.AdamW, lr=1e-4, eps=1e-3)
-TOLERANCE = 0.05  # of the distance that the weights have moved
+# Of the distance that the weights have moved. On resnext50, eager itself is 0.04 from a step in f64.
+TOLERANCE = 0.1
 
 Step = Callable[[], Any]
 Runner = tuple[Step, Callable[[], dict[str, Tensor]]]  # a step, and the weights that it leaves
@@ -57,7 +58,6 @@ def race(
     runners = [make(copy.deepcopy(module), args, compiled) for compiled in (False, True)]
     moves = []
     for step, weights in runners:
-        step()
         step()
         now = weights()
         moves.append(

@@ -68,15 +68,20 @@ void work(int64_t thread, int64_t, void *context) {
 /// The ranges into which each group is cut, so that the last thread ends first.
 int64_t chooseCuts(int64_t groups, int64_t parts, int64_t threads) {
   // Each range reads its weights again, which costs this share of a group.
-  constexpr double rangeCost = 0.02;
+  constexpr double rangeCost = 0.1;
+  // Ranges differ in their times, so the slowest of many threads is that many
+  // ranges late.
+  double lateness = 1 - 2 / static_cast<double>(std::max<int64_t>(threads, 2));
   auto estimate = [&](int64_t cuts) {
     double longest = static_cast<double>(at::ceil_div(parts, cuts)) /
                      static_cast<double>(parts);
-    return static_cast<double>(at::ceil_div(groups * cuts, threads)) *
-           ((longest + 1 / static_cast<double>(cuts)) / 2 + rangeCost);
+    double range = (longest + 1 / static_cast<double>(cuts)) / 2 + rangeCost;
+    return (static_cast<double>(at::ceil_div(groups * cuts, threads)) +
+            lateness) *
+           range;
   };
   int64_t best = 1;
-  if (groups % threads != 0 && groups < 8 * threads)
+  if (groups < 8 * threads)
     for (int64_t cuts = 2; cuts <= parts; ++cuts)
       if (estimate(cuts) < estimate(best))
         best = cuts;
@@ -87,12 +92,13 @@ thread_local std::vector<RangeTimes> *recording = nullptr;
 
 void record(const Job &job, int64_t ranges, int64_t threads) {
   std::vector<double> seconds;
+  auto last = std::chrono::steady_clock::now();
   for (int64_t begin = 0; begin < ranges; begin += job.least) {
-    auto start = std::chrono::steady_clock::now();
     job.run(begin, std::min(begin + job.least, ranges));
+    // The clock's own time counts with the range, and not as a serial part.
+    auto now = std::chrono::steady_clock::now();
     seconds.push_back(
-        std::chrono::duration<double>(std::chrono::steady_clock::now() - start)
-            .count());
+        std::chrono::duration<double>(now - std::exchange(last, now)).count());
   }
   recording->emplace_back(threads, std::move(seconds));
 }

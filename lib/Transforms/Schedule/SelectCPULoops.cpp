@@ -40,6 +40,8 @@ static constexpr int64_t kMaxRowUnroll = 4, kMaxColumnUnroll = 16;
 static constexpr int64_t kMaxGatherUnroll = 8;
 /// An iteration that costs this much hides the latency of its sums.
 static constexpr double kMaxUnrolledCost = 64;
+/// The whole last cache, in units of the part that one core counts on.
+static constexpr double kStreamedCaches = 1.3;
 /// A loop of this many iterations does not feel its tail.
 static constexpr int64_t kManyIterations = 16;
 
@@ -317,13 +319,13 @@ kernel::CPULoopsAttr cpu::selectLoops(Kernel &kernel, CPUAttr target) {
     tile.push_back(std::min(part.getConstant().value_or(0),
                             size.getConstant().value_or(INT64_MAX)));
 
-  // Results far too large for the last cache bypass it. Well before that
+  // Results too large for the last cache bypass it. Well before that
   // size, rows no longer come from a near one.
   double caches =
       kernel.isScatter() || scan
           ? 0
           : estimateBytes(kernel) / static_cast<double>(target.getL3Bytes());
-  bool streams = caches >= 2 &&
+  bool streams = caches >= kStreamedCaches &&
                  !kernel.getFunction()->hasAttr(plan::kFeedsNextAttr) &&
                  product(kernel.getSizes()).getConstant();
   bool prefetches = caches >= 1.0 / 8 &&
