@@ -6,6 +6,7 @@
 #include "Rules/Rule.h"
 #include "aten-aot/Conversion/ATenToLinalg/Passes.h"
 #include "aten-aot/Dialect/ATen/Limits.h"
+#include "aten-aot/Dialect/Kernel/Target.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -22,17 +23,22 @@ namespace {
 class Inliner {
 public:
   Inliner(ModuleOp module, ArrayRef<std::string> forced)
-      : symbols(module), forced(forced) {}
+      : symbols(module), forced(forced),
+        allowsLoops(!Target::of(module).getCUDA()) {}
 
   /// Inlines what it can, and gives the other decomposed calls a reason.
   void inlineCalls(func::FuncOp function, unsigned depth = 0);
 
 private:
   aten::Objection judge(func::FuncOp decomposition, unsigned depth);
-  aten::Objection judgeOp(Operation *op);
+  aten::Objection judgeOp(Operation *op, unsigned depth);
+  aten::Objection judgeLoop(aten::WhileOp loop, unsigned depth);
+  void inlineCall(aten::CallOp call, func::FuncOp decomposition);
+  void copyBodies(Operation *op, Location loc);
 
   SymbolTable symbols;
   ArrayRef<std::string> forced;
+  bool allowsLoops;
   DenseMap<Operation *, aten::Objection> verdicts;
 };
 
@@ -56,14 +62,34 @@ static Value createClone(OpBuilder &builder, Location loc, Value value,
                        builder.getArrayAttr({builder.getI64ArrayAttr(order)}));
 }
 
-static void inlineCall(aten::CallOp call, func::FuncOp decomposition) {
+/// A body has one use, so each copy of a loop needs its own.
+void Inliner::copyBodies(Operation *op, Location loc) {
+  auto loop = dyn_cast<aten::WhileOp>(op);
+  if (!loop)
+    return;
+  auto copy = [&](StringRef name) {
+    func::FuncOp body = symbols.lookup<func::FuncOp>(name).clone();
+    for (Operation &inner : body.getOps()) {
+      inner.setLoc(loc);
+      copyBodies(&inner, loc);
+    }
+    return FlatSymbolRefAttr::get(symbols.insert(body));
+  };
+  loop.setTestAttr(copy(loop.getTest()));
+  loop.setStepAttr(copy(loop.getStep()));
+}
+
+void Inliner::inlineCall(aten::CallOp call, func::FuncOp decomposition) {
   OpBuilder builder(call);
   Location loc = getNamedLocation(call);
   Block &body = decomposition.front();
   IRMapping values;
   values.map(body.getArguments(), call.getInputs());
-  for (Operation &op : body.without_terminator())
-    builder.clone(op, values)->setLoc(loc);
+  for (Operation &op : body.without_terminator()) {
+    Operation *copy = builder.clone(op, values);
+    copy->setLoc(loc);
+    copyBodies(copy, loc);
+  }
 
   for (auto [result, returned] :
        llvm::zip(call->getResults(), body.back().getOperands())) {
@@ -78,9 +104,25 @@ static void inlineCall(aten::CallOp call, func::FuncOp decomposition) {
   call.erase();
 }
 
-aten::Objection Inliner::judgeOp(Operation *op) {
+aten::Objection Inliner::judgeLoop(aten::WhileOp loop, unsigned depth) {
+  if (!allowsLoops)
+    return "its decomposition is a loop, whose steps are too small for a GPU";
+  for (StringAttr name : aten::getBodies(loop))
+    if (aten::Objection objection =
+            judge(symbols.lookup<func::FuncOp>(name), depth + 1))
+      return objection;
+  return std::nullopt;
+}
+
+aten::Objection Inliner::judgeOp(Operation *op, unsigned depth) {
+  if (auto loop = dyn_cast<aten::WhileOp>(op))
+    return judgeLoop(loop, depth);
   if (isa<aten::SymSizeOp, aten::BindSizesOp, aten::SymOp, aten::ConstantOp,
-          aten::CheckOp, aten::LoadOp>(op))
+          aten::CheckOp, aten::LoadOp, aten::InputOp>(op))
+    return std::nullopt;
+  // The bounds of a loop's step may come from a tensor.
+  if (auto call = dyn_cast<aten::CallOp>(op);
+      call && call.getCallee() == "aten._local_scalar_dense.default")
     return std::nullopt;
   std::string prefix = "its decomposition needs ";
   if (!isa<aten::Operator, aten::CallOp>(op))
@@ -107,7 +149,7 @@ aten::Objection Inliner::judge(func::FuncOp decomposition, unsigned depth) {
   aten::Objection verdict;
   for (Operation &op : decomposition.front().without_terminator())
     if (!verdict)
-      verdict = judgeOp(&op);
+      verdict = judgeOp(&op, depth);
   return verdicts[decomposition] = verdict;
 }
 
@@ -139,15 +181,17 @@ struct InlineATenDecompositionsPass
     auto bodies = collectBodies(getOperation());
     if (failed(bodies))
       return signalPassFailure();
-    auto stays = [&](func::FuncOp function) {
-      return function.isPublic() || bodies->contains(function);
-    };
     Inliner inliner(getOperation(), forceFallback);
     for (func::FuncOp function : functions)
-      if (stays(function))
+      if (function.isPublic() || bodies->contains(function))
         inliner.inlineCalls(function);
-    for (func::FuncOp function : functions)
-      if (!stays(function))
+    // A decomposition may have brought loops along.
+    bodies = collectBodies(getOperation());
+    if (failed(bodies))
+      return signalPassFailure();
+    for (auto function :
+         llvm::make_early_inc_range(getOperation().getOps<func::FuncOp>()))
+      if (!function.isPublic() && !bodies->contains(function))
         function.erase();
   }
 };

@@ -1,9 +1,11 @@
 //===- SpecializeBodies.cpp - Tell bodies what their callers know ---------===//
 
 #include "Bodies.h"
+#include "Rules/Rule.h"
 #include "aten-aot/Conversion/ATenToLinalg/Passes.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
 
@@ -12,11 +14,33 @@ namespace aten_aot {
 #define GEN_PASS_DEF_SPECIALIZEATENBODIESPASS
 #include "aten-aot/Conversion/ATenToLinalg/Passes.h.inc"
 
-static void loadInside(func::FuncOp body, unsigned position,
-                       aten::LoadOp load) {
+/// The load of a constant weight and the views that lead from it to `value`, or
+/// nothing if it is another value.
+static SmallVector<Operation *> findWeightViews(Value value,
+                                                const SymbolTable &symbols) {
+  SmallVector<Operation *> chain;
+  while (Operation *op = value.getDefiningOp()) {
+    chain.insert(chain.begin(), op);
+    if (auto load = dyn_cast<aten::LoadOp>(op))
+      return symbols.lookup<aten::GlobalOp>(load.getGlobal()).getIsMutable()
+                 ? SmallVector<Operation *>()
+                 : chain;
+    if (!isa<aten::Operator>(op) || op->getNumOperands() != 1 ||
+        !lowering::getRule(aten::Invocation(op)).isView)
+      break;
+    value = op->getOperand(0);
+  }
+  return {};
+}
+
+static void loadInside(func::FuncOp body, unsigned position, Value value,
+                       ArrayRef<Operation *> chain) {
   BlockArgument argument = body.getArgument(position);
-  Value weight =
-      OpBuilder::atBlockBegin(&body.front()).clone(*load)->getResult(0);
+  auto builder = OpBuilder::atBlockBegin(&body.front());
+  IRMapping copies;
+  for (Operation *op : chain)
+    builder.clone(*op, copies);
+  Value weight = copies.lookup(value);
   for (Operation *user : llvm::to_vector(argument.getUsers()))
     if (auto input = dyn_cast<aten::InputOp>(user)) {
       input.replaceAllUsesWith(weight);
@@ -42,12 +66,12 @@ static void specialize(func::FuncOp function, const SymbolTable &symbols) {
     unsigned count = bodies.front().getNumArguments();
     unsigned first = op.getNumOperands() - count;
     for (unsigned position : llvm::reverse(llvm::seq(carried, count))) {
-      auto load = op.getOperand(first + position).getDefiningOp<aten::LoadOp>();
-      if (!load ||
-          symbols.lookup<aten::GlobalOp>(load.getGlobal()).getIsMutable())
+      Value value = op.getOperand(first + position);
+      SmallVector<Operation *> chain = findWeightViews(value, symbols);
+      if (chain.empty())
         continue;
       for (func::FuncOp body : bodies)
-        loadInside(body, position, load);
+        loadInside(body, position, value, chain);
       op.eraseOperand(first + position);
     }
     for (func::FuncOp body : bodies)

@@ -139,7 +139,8 @@ static bool hasConditionalRead(const IndexUses &uses) {
 
 bool Packer::isPackedAtLoad(const Orientation &form) const {
   return llvm::all_of(form.rhs.reads, [&](const Read &read) {
-    return constants.isPackable(read.tensor);
+    return constants.isPackable(
+        lookThroughChoice(context, constants, read).tensor);
   });
 }
 
@@ -229,7 +230,8 @@ SharedPanel *Packer::findSharedPanel(const Orientation &form) {
   if (form.rhs.reads.empty() || !isPackedAtLoad(form) ||
       !op.getMask().empty() || form.isGrouped())
     return nullptr;
-  Attribute weight = findWeight(form.rhs.reads.front().tensor);
+  Attribute weight = findWeight(
+      lookThroughChoice(context, constants, form.rhs.reads.front()).tensor);
   std::optional<int64_t> columns = form.sizes[kColumn].getConstant();
   return weight && columns ? &sharedPanels[{weight, *columns}] : nullptr;
 }
@@ -365,7 +367,9 @@ Value Packer::run() {
           return body.read(read.tensor, read.indices);
         PanelLayout own = layout;
         own.isPlain &= &source == form.rhsRegion;
-        return readFromPanels(builder, body, own, terms.sizes, loops, read);
+        Read stored = lookThroughChoice(context, constants, read);
+        own.isConstant = constants.isPackable(stored.tensor);
+        return readFromPanels(builder, body, own, terms.sizes, loops, stored);
       });
   packed.setPanel(layout.columns);
   packed.setPanelTerms(layout.terms);

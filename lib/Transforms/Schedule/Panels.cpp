@@ -24,6 +24,27 @@ static Value takeNibble(Body &body, const PanelLayout &layout, Value pair,
       arith::AndIOp::create(body, shifted, getByte(body, type, 15)), byte);
 }
 
+/// Whether only the call decides `index`, and no loop.
+static bool isChoice(const IndexExpr &index) {
+  return !index.getConstant() && !index.isVarying();
+}
+
+Read aten_aot::lookThroughChoice(IndexContext &context,
+                                 const Constants &constants, const Read &read) {
+  if (constants.contains(read.tensor) ||
+      !cast<ShapedType>(read.tensor.getType()).hasStaticShape())
+    return read;
+  Read source = lookThroughCopies(context, read);
+  bool hasOtherSymbols = false;
+  for (const IndexExpr &index : source.indices)
+    if (!isChoice(index))
+      index.walk([&](const Atom *atom) {
+        hasOtherSymbols |= atom->kind == Atom::Symbol;
+      });
+  return constants.isPackable(source.tensor) && !hasOtherSymbols ? source
+                                                                 : read;
+}
+
 Value aten_aot::readFromPanels(TensorBuilder &builder, Body &body,
                                const PanelLayout &layout, IndexRange sizes,
                                IndexRange loops, const Read &read) {
@@ -43,10 +64,18 @@ Value aten_aot::readFromPanels(TensorBuilder &builder, Body &body,
   periods.back() = periods.back() * adjacent * halves;
 
   bool hasBatch = variesAlong(read.indices, loops[kBatch]);
+  Shape batchShape = {hasBatch ? sizes[kBatch] : 1};
+  Indices batch = {hasBatch ? loops[kBatch] : 0};
+  SmallVector<size_t> chosenDims;
+  for (auto [dim, index] : llvm::enumerate(read.indices))
+    if (layout.isConstant && isChoice(index)) {
+      chosenDims.push_back(dim);
+      batchShape.push_back(builder.shapeOf(read.tensor)[dim]);
+      batch.push_back(index);
+    }
   IndexExpr panel = floorDiv(column, layout.columns);
-  Shape shape = {hasBatch ? sizes[kBatch] : 1,
-                 ceilDiv(columns, layout.columns)};
-  Indices indices = {hasBatch ? loops[kBatch] : 0, panel};
+  Shape shape = {product(batchShape), ceilDiv(columns, layout.columns)};
+  Indices indices = {linearize(batch, batchShape), panel};
   for (auto [loop, size, period] :
        llvm::zip_equal(loops.drop_front(kFirstReduced),
                        sizes.drop_front(kFirstReduced), periods)) {
@@ -66,7 +95,9 @@ Value aten_aot::readFromPanels(TensorBuilder &builder, Body &body,
                      column.getAtom()) <= 1;
   auto copyElement = [&](Body &copy, IndexRange at, int64_t half) {
     IndexExpr source = at[1] * layout.columns + at.end()[-2];
-    Indices values = {at[0], 0, isMasked ? source : minOf(source, columns - 1)};
+    Indices inBatch = delinearize(at[0], batchShape);
+    Indices values = {inBatch[0], 0,
+                      isMasked ? source : minOf(source, columns - 1)};
     for (auto [index, period] : llvm::zip(at.drop_front(2), periods))
       values.push_back(index * period);
     IndexExpr term = values.back() + half * adjacent + at.back();
@@ -75,6 +106,9 @@ Value aten_aot::readFromPanels(TensorBuilder &builder, Body &body,
                         : term;
     Factor element{read.tensor,
                    substitute(read.indices, pairLoops(loops, values))};
+    for (auto [dim, index] :
+         llvm::zip_equal(chosenDims, llvm::drop_begin(inBatch)))
+      element.indices[dim] = index;
     if (isMasked)
       element.bounds.push_back(columns - 1 - source);
     if (layout.isPlain && layout.realTerms)

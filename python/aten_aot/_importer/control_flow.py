@@ -10,7 +10,7 @@ import torch
 from aten_aot._errors import CompileError
 from aten_aot._importer import syntax, writes
 from aten_aot._importer.interpreter import Interpreter
-from aten_aot._importer.meta import Meta, Scalar, dense_strides, dim_order, is_dense, scalar_of
+from aten_aot._importer.meta import Meta, Scalar, dense_like, dense_strides, dim_order, is_dense, scalar_of
 from aten_aot._importer.scalars import INT
 from aten_aot._importer.storage import Storage, Tensor, tensors
 from aten_aot._importer.syntax import Value
@@ -222,7 +222,7 @@ def scan(
     """Call `step` on what it carries, a row of each sequence and `shared`. Stack its other results."""
     count, length = len(first), sequences[0].meta.sizes[0]
     stacked = [i for i in range(count, len(recorded)) if recorded[i] is not None]
-    buffers = [_zeros(caller, recorded[i]) for i in stacked]
+    buffers = [zeros(caller, recorded[i]) for i in stacked]
 
     def has_rows(interpreter: Interpreter, arguments: list[Any]) -> Sequence[Any]:
         return [Scalar(sympy.Lt(arguments[0].expr, length, evaluate=False), bool)]
@@ -251,8 +251,8 @@ def scan(
     return [outputs.get(i) for i in range(len(recorded))]
 
 
-def _zeros(interpreter: Interpreter, meta: Meta) -> Any:
-    meta = Meta(meta.dtype, meta.device, meta.sizes, dense_strides(meta.sizes, []))
+def zeros(interpreter: Interpreter, meta: Meta) -> Any:
+    meta = dense_like(meta, meta.sizes)
     return interpreter.reader.compute(
         aten.full.default, {"size": [*map(scalar_of, meta.sizes)], "fill_value": 0}, meta
     )

@@ -160,6 +160,11 @@ def dense_strides(sizes: Sequence[Size], order: Sequence[int]) -> tuple[Size, ..
     return tuple(strides)
 
 
+def dense_like(meta: Meta, sizes: Sequence[Size]) -> Meta:
+    """Describe a new contiguous tensor with the dtype and the device of `meta`."""
+    return Meta(meta.dtype, meta.device, tuple(sizes), dense_strides(sizes, []))
+
+
 def densified(meta: Meta, hints: Hints) -> Meta:
     """Return what a copy that preserves the order of dimensions looks like."""
     if meta.opaque:

@@ -13,7 +13,7 @@ from torch.fx import GraphModule
 
 from aten_aot import _signature
 from aten_aot._errors import CompileError
-from aten_aot._importer import origins, packing, reshaping, scalars, syntax, writes
+from aten_aot._importer import loops, origins, packing, reshaping, scalars, syntax, writes
 from aten_aot._importer.builder import Builder, Environment
 from aten_aot._importer.graph import GraphWalker
 from aten_aot._importer.inputs import Input, Inputs
@@ -142,7 +142,7 @@ class _FunctionImporter:
         device, steps = graph_device(program.module), scalars.float_steps(program.module)
         environment = Environment(declared, device, tracer.hints, program.ranges, self._ids, steps, calls)
         self._builder = Builder(environment)
-        outliner = Outliner(environment, tracer, decompositions, write_body)
+        outliner = Outliner(environment, tracer, decompositions, write_body, loops.DECOMPOSITIONS)
         self._interpreter = Interpreter(self._builder, tracer, outliner)
         self._reader = self._interpreter.reader
         self._loader = Loader(self._entry, program, self._interpreter, weights, namesakes)

@@ -1,6 +1,6 @@
 """Writes private functions, above all those that aten.call names as decompositions."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from aten_aot._errors import CompileError
@@ -9,26 +9,37 @@ from aten_aot._importer.block import Block
 from aten_aot._importer.builder import Builder, Environment
 from aten_aot._importer.meta import Meta, Scalar, densified, dim_order, leaves, map_leaves
 from aten_aot._importer.recorder import Trace
-from aten_aot._importer.storage import Storage, Tensor
+from aten_aot._importer.storage import Storage, tensors
 from aten_aot._importer.syntax import Location, Value
-from aten_aot._importer.tracer import Tracer
+from aten_aot._importer.tracer import Tracer, key_of
 from aten_aot._torch import schemas
 from aten_aot._torch.operators import OpOverload
 from aten_aot._torch.schemas import Arguments
 
-# Runs a trace in a new function. For each result it returns a Meta and a Value, or None if that is no tensor.
-Body: TypeAlias = Callable[["Outliner", Builder, Trace, list[Tensor]], list[Any]]
+# Computes a call from its arguments, with the interpreter of a new function.
+Program: TypeAlias = Callable[[Any, Arguments], Any]
+# Runs a program in a new function. Returns a Meta and a Value for each result, or None if that is no tensor.
+Body: TypeAlias = Callable[["Outliner", Builder, Program, Arguments], list[Any]]
 
 
 class Outliner:
     def __init__(
-        self, environment: Environment, tracer: Tracer, functions: dict[str, str], body: Body
+        self,
+        environment: Environment,
+        tracer: Tracer,
+        functions: dict[str, str],
+        body: Body,
+        loops: Mapping[str, Callable[..., Any]],
     ) -> None:
-        """`functions` collects the text of each function, by name, for the whole module."""
+        """`functions` collects the text of each function, by name, for the whole module.
+
+        `loops` has the decompositions that are no traces, by operator.
+        """
         self._environment = environment
         self.tracer = tracer
         self._functions = functions
         self._body = body
+        self._loops = loops
         self._names: dict[Hashable, str | None] = {}
         self._active: list[OpOverload] = []
 
@@ -38,6 +49,9 @@ class Outliner:
             return None
         # The function sees values, so the gaps and offsets of the arguments mean nothing to it.
         arguments = map_leaves(self._densified, arguments)
+        if loop := self._loops.get(str(op)):
+            key = op, key_of(arguments)
+            return self._define(key, op, arguments, lambda inner, given: loop(inner, **given), results)
         trace = self.tracer.decompose(op, arguments)
         if trace is None or trace.effectful or trace.writes_arguments:
             return None
@@ -47,12 +61,19 @@ class Outliner:
 
     def outline(self, op: OpOverload, arguments: Arguments, trace: Trace, results: Any) -> str | None:
         """Return the name of a function that runs the trace, if the call's operands are all it needs."""
+        return self._define(
+            id(trace), op, arguments, lambda inner, given: inner.replay(trace, tensors(given)), results
+        )
+
+    def _define(
+        self, name: Hashable, op: OpOverload, arguments: Arguments, program: Program, results: Any
+    ) -> str | None:
         expected = tuple(leaves(results))
-        key = id(trace), expected
+        key = name, expected
         if key not in self._names:
             self._active.append(op)
             try:
-                self._names[key] = self._write(op, arguments, trace, expected)
+                self._names[key] = self._write(op, arguments, program, expected)
             except CompileError:
                 self._names[key] = None
             finally:
@@ -63,11 +84,11 @@ class Outliner:
         return densified(leaf, self._environment.hints) if isinstance(leaf, Meta) else leaf
 
     def _write(
-        self, op: OpOverload, arguments: Arguments, trace: Trace, expected: tuple[Any, ...]
+        self, op: OpOverload, arguments: Arguments, program: Program, expected: tuple[Any, ...]
     ) -> str | None:
         builder = Builder(self._environment)
         builder.block.location = Location(str(op))
-        results = self._body(self, builder, trace, _add_parameters(builder, arguments))
+        results = self._body(self, builder, program, _add_parameters(builder, arguments))
         if len(results) != len(expected):
             return None
 
@@ -94,8 +115,8 @@ class Outliner:
         return name
 
 
-def _add_parameters(builder: Builder, arguments: Arguments) -> list[Tensor]:
-    """Add a parameter for each SSA operand of a call, learn their sizes, and return the tensors."""
+def _add_parameters(builder: Builder, arguments: Arguments) -> Any:
+    """Add a parameter for each SSA operand of a call, learn their sizes, and return the arguments."""
     operands = [leaf for leaf in leaves(arguments) if isinstance(leaf, Meta | Scalar)]
     pairs = [(operand, builder.block.add_parameter(syntax.type_of(operand))) for operand in operands]
     for operand, value in pairs:
@@ -105,4 +126,5 @@ def _add_parameters(builder: Builder, arguments: Arguments) -> list[Tensor]:
         for dim, size in enumerate(operand.sizes):
             if not builder.scalars.knows(size):
                 builder.scalars.define(size, builder.read_size(value, dim, size))
-    return [Storage(m, builder.bind_sizes(value, m)).root for m, value in pairs if isinstance(m, Meta)]
+    given = (Storage(m, builder.bind_sizes(value, m)).root for m, value in pairs if isinstance(m, Meta))
+    return map_leaves(lambda leaf: next(given) if isinstance(leaf, Meta) else leaf, arguments)

@@ -49,11 +49,11 @@ class Settings:
             yield
 
 
-def _key(value: Any) -> Hashable:
+def key_of(value: Any) -> Hashable:
     if isinstance(value, dict):
-        return tuple(value), _key(list(value.values()))
+        return tuple(value), key_of(list(value.values()))
     if isinstance(value, list | tuple):
-        return tuple(map(_key, value))
+        return tuple(map(key_of, value))
     # 1, 1.0 and True are equal, as are 0.0 and -0.0, but they are different arguments.
     return value if isinstance(value, Meta | Scalar | torch.nn.Module) else repr(value)
 
@@ -151,7 +151,7 @@ class Tracer:
         may_name: bool = False,
         needs_python: bool = False,
     ) -> Trace | None:
-        key = name, _key(arguments), tuple(autocast), self.default_dtype
+        key = name, key_of(arguments), tuple(autocast), self.default_dtype
         if key not in self._traces:
             for prefer_python in (True,) if needs_python else (False, True):
                 trace = self._record(function, arguments, autocast, prefer_python)

@@ -12,6 +12,7 @@ from torch._ops import OpOverload
 
 Arguments: TypeAlias = dict[str, Any]  # by their names in the schema, and in its order
 
+_KNOWN_PURE = {"transformers::grouped_mm_fallback"}
 # Operators from elsewhere may draw random numbers or keep state, and need not declare it.
 _DECLARES_EFFECTS = {
     "aten",
@@ -163,7 +164,7 @@ def is_effectful(op: OpOverload, arguments: Arguments) -> bool:
     return (
         draws_random_numbers(op, arguments)
         or not (op._schema.returns or op._schema.is_mutable)
-        or (op.namespace not in _DECLARES_EFFECTS and op not in decomposition_table)
+        or not (op.namespace in _DECLARES_EFFECTS or op in decomposition_table or op.name() in _KNOWN_PURE)
         or _get_effect(op) is not None
     )
 

@@ -32,6 +32,28 @@ func.func @carried_weights_and_state_stay_operands() -> tensor<4xf32> {
 
 // -----
 
+aten.global @weight = dense<2.0> : tensor<2x4xf32>
+
+// CHECK-LABEL: func.func private @use() -> tensor<4x2xf32>
+// CHECK-NEXT:    %[[WEIGHT:.+]] = aten.load @weight
+// CHECK-NEXT:    aten.transpose %[[WEIGHT]]
+func.func private @use(%w: tensor<4x2xf32>) -> tensor<4x2xf32> {
+  return %w : tensor<4x2xf32>
+}
+
+func.func private @other(%w: tensor<4x2xf32>) -> tensor<4x2xf32> {
+  return %w : tensor<4x2xf32>
+}
+
+func.func @view_of_a_weight(%p: i1) -> tensor<4x2xf32> {
+  %w = aten.load @weight : tensor<2x4xf32>
+  %t = aten.transpose %w, dim0 = 0, dim1 = 1 : (tensor<2x4xf32>) -> tensor<4x2xf32>
+  %0 = aten.if %p : i1 then @use else @other(%t) : (tensor<4x2xf32>) -> tensor<4x2xf32>
+  return %0 : tensor<4x2xf32>
+}
+
+// -----
+
 func.func private @other(%p: i1) {
   return
 }

@@ -32,6 +32,21 @@ func.func @weights_are_packed_at_load(%x: tensor<96x50xf32>) -> tensor<96x384xf3
 
 // -----
 
+// FUSED-LABEL: @a_stack_of_weights_is_packed_whole
+// FUSED:         %[[PACKED:.+]] = plan.load {{.*}} : tensor<3x{{[0-9]+}}x64x{{[0-9]+}}x1xf32>
+// FUSED:         plan.launch {{.*}}%[[PACKED]]
+// FUSED-NOT:     plan.launch
+// FUSED:         return
+aten.global @w names ["w"] : tensor<3x384x64xf32>
+func.func @a_stack_of_weights_is_packed_whole(%x: tensor<96x64xf32>, %i: index) -> tensor<96x384xf32> {
+  %w = aten.load @w : tensor<3x384x64xf32>
+  %0 = aten.select %w, dim = 0, index = %i : (tensor<3x384x64xf32>, index) -> tensor<384x64xf32>
+  %1 = aten.linear %x, %0 : (tensor<96x64xf32>, tensor<384x64xf32>) -> tensor<96x384xf32>
+  return %1 : tensor<96x384xf32>
+}
+
+// -----
+
 // The result is built transposed, with the constant's rows as its columns.
 // CHECK-LABEL: @a_constant_on_the_left_trades_places
 // CHECK:         sum tensor<1x4x512xf32> {{.*}}panel =

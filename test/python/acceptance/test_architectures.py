@@ -31,7 +31,7 @@ def test_matches_eager_without_fallbacks(name):
 def test_lstm_takes_any_length():
     results, fallbacks = check_case("lstm")
     assert [result.shape[1] for result in results] == [100, 4, 251]
-    assert fallbacks == {"aten.lstm.input"}
+    assert not fallbacks
 
 
 def test_detector_with_and_without_detections():

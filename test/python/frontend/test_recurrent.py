@@ -1,4 +1,4 @@
-"""Recurrent layers, which stay one call whatever the length."""
+"""Recurrent layers, which are never unrolled: a loop on a CPU, and a library call on CUDA."""
 
 import pytest
 import torch
@@ -15,9 +15,9 @@ BOTH = {0: Dim.DYNAMIC, 1: Dim.DYNAMIC}
 
 
 @torch.no_grad()
-def assert_same_results(compiled, model, *args):
+def assert_same_results(compiled, model, *args, **tolerance):
     for got, want in zip(tree_leaves(compiled(*args)), tree_leaves(model(*args)), strict=True):
-        assert_matches(got, want)
+        assert_matches(got, want, **tolerance)
 
 
 class Layers(nn.Module):
@@ -44,21 +44,52 @@ def test_length_and_batch_are_dynamic(target):
     compiled = runnable(model, (torch.randn(3, 5, 4),), dynamic_shapes=(BOTH,), target=target)
     for sizes in [(3, 5), (1, 1), (2, 17)]:
         assert_same_results(compiled, model, torch.randn(*sizes, 4))
-    whole = ["lstm", "lstm", "gru", "rnn_tanh", "rnn_relu", "gru"]
-    expected = [f"aten.{name}.input" for name in whole] if target == "cpu" else []  # else library calls
-    assert sorted(call.operator for call in compiled.report().fallbacks) == sorted(expected)
+    assert not compiled.report().fallbacks
 
 
-@torch.no_grad()
-def test_cpu_runs_the_kernel_that_eager_does():
-    model, x = nn.LSTM(4, 6), torch.randn(5, 2, 4)
-    counts = []
-    for run in (aten_aot.compile(model, (x,), dynamic_shapes=(BOTH,)), model):
-        with torch.autograd.profiler.profile() as profile:
-            run(x)
-        names = [event.name for event in profile.function_events]
-        counts.append([names.count(f"aten::{name}") for name in ("lstm", "mkldnn_rnn_layer", "linear")])
-    assert counts[0] == counts[1]
+class AfterConvolution(nn.Module):
+    """The length is an expression, the input is not contiguous, and the caller brings the states."""
+
+    def __init__(self):
+        super().__init__()
+        self.front, self.layer = (
+            nn.Conv1d(2, 20, 3, 2, 1),
+            nn.LSTM(20, 24, 2, bidirectional=True, batch_first=True),
+        )
+
+    def forward(self, x, hidden, cell):
+        return self.layer(self.front(x).transpose(1, 2), (hidden, cell))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16])
+def test_given_states_and_a_derived_length(dtype):
+    def inputs(length):
+        return tuple(torch.randn(shape).to(dtype) for shape in [(3, 2, length), (4, 3, 24), (4, 3, 24)])
+
+    model, sizes = AfterConvolution().to(dtype), ({2: Dim.DYNAMIC}, None, None)
+    compiled = aten_aot.compile(model, inputs(9), dynamic_shapes=sizes, fallback=False)
+    for length in (9, 3, 40):
+        assert_same_results(compiled, model, *inputs(length), normwise=True)
+
+
+def test_a_nan_stays_in_its_row_and_its_future():
+    model, x = nn.GRU(4, 6), torch.randn(5, 3, 4)
+    compiled = aten_aot.compile(model, (x,), fallback=False)
+    x[2, 1, 0] = torch.nan
+    assert_same_results(compiled, model, x)
+
+
+def test_an_empty_sequence_is_refused_as_in_eager():
+    compiled = aten_aot.compile(nn.LSTM(4, 6), (torch.randn(5, 2, 4),), dynamic_shapes=(BOTH,))
+    with pytest.raises((RuntimeError, ValueError), match="longer than 0"):
+        compiled(torch.randn(0, 2, 4))
+
+
+def test_a_loop_follows_a_swap_of_weights():
+    x, other = torch.randn(5, 2, 32), nn.LSTM(32, 32, 2)
+    compiled = aten_aot.compile(nn.LSTM(32, 32, 2), (x,), fallback=False)
+    compiled.load_weights(other.state_dict())
+    assert_same_results(compiled, other, x)
 
 
 class Packed(nn.Module):

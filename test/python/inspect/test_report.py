@@ -38,7 +38,7 @@ def report_of(capsys, *arguments):
 class ManyFallbacks(nn.Module):
     def __init__(self):
         super().__init__()
-        self.linear, self.recurrent = nn.Linear(8, 8), nn.LSTM(8, 8)
+        self.linear, self.recurrent = nn.Linear(8, 8), nn.LSTM(8, 8, 2, dropout=0.5)
 
     def forward(self, x):
         x = self.linear(x).relu().sort(-1).values.exp().sort(0).values  # no lowering, twice
@@ -49,7 +49,7 @@ class ManyFallbacks(nn.Module):
 
 def test_fallbacks_are_the_compute_ops_that_the_profiler_sees():
     x = torch.randn(4, 8)
-    compiled = aten_aot.compile(ManyFallbacks().eval(), (x,), force_fallback=["aten.gelu"])
+    compiled = aten_aot.compile(ManyFallbacks(), (x,), force_fallback=["aten.gelu"])
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
         compiled(x)
 

@@ -45,17 +45,19 @@ def InlineATenDecompositionsPass
   let description = [{
     One eager call is better than several with kernels between them, so a
     decomposition that holds a fallback is dropped, and the call gets a `reason`.
-    Inlined ops take the call's location, and their results its layouts. Of the
-    private functions, leaves only the bodies of branches and loops.
+    A decomposition with a loop is inlined only for a CPU, and may read numbers
+    from tensors. Inlined ops take the call's location, and their results its
+    layouts. Of the private functions, leaves only the bodies of branches and loops.
   }];
   let options = [forceFallback];
+  let dependentDialects = ["::aten_aot::kernel::KernelDialect"];
 }
 
 def SpecializeATenBodiesPass : Pass<"specialize-aten-bodies", "::mlir::ModuleOp"> {
   let summary = "Let the bodies of branches and loops load their own weights";
   let description = [{
-    A weight that is passed to a body would be packed on each call. The step of a
-    loop also learns how many of its arguments are carried.
+    A weight or its view that is passed to a body would be packed on each call. The
+    step of a loop also learns how many of its arguments are carried.
 
     Before:
 
