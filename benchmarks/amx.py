@@ -19,6 +19,7 @@ from .report import format_table, significant
 from .workloads import MODELS
 
 TILE_SIDE = 16
+AMX_PREFIX = "tdp"  # of its tile dot products, such as tdpbf16ps
 _CONTRACTION = re.compile(
     r'@(?P<name>\w+)\(.*instruction = "(?P<instruction>.*?)".* tile = (?P<tile>\[.*?\]).*\n'
     r".*kernel\.contract sizes (?P<sizes>\[.*?\]) lhs {\n"
@@ -42,10 +43,10 @@ def count(schedules: str) -> Counts:
     products = on_tiles = loads = 0.0
     for kernel in _CONTRACTION.finditer(schedules):
         if re.search(rf"{kernel['column']}\b", kernel["lhs"]):
-            continue
+            continue  # the left factor depends on the column, as in a depthwise convolution
         own = launches[kernel["name"]] * math.prod(json.loads(kernel["sizes"]))
         products += own
-        if kernel["instruction"].startswith("tdp"):
+        if kernel["instruction"].startswith(AMX_PREFIX):
             on_tiles += own
             loads += own * sum(TILE_SIDE / side for side in json.loads(kernel["tile"]))
     loaded_for = on_tiles
@@ -53,7 +54,7 @@ def count(schedules: str) -> Counts:
         heads, _, value_width, queries, keys, key_width = json.loads(kernel["sizes"])
         own = launches[kernel["name"]] * heads * queries * keys * (key_width + value_width)
         products += own
-        on_tiles += own * kernel["instruction"].startswith("tdp")
+        on_tiles += own * kernel["instruction"].startswith(AMX_PREFIX)
     return Counts(products, on_tiles, loads, loaded_for)
 
 

@@ -30,11 +30,11 @@ from .precisions import GROUP, WEIGHT_RECIPES, Cast, Layers
 from .report import format_table, significant
 
 STREAMS = (1, 2, 4, 8)  # how many keep a core's memory requests in flight depends on the CPU
-LINE = 64
+CACHE_LINE = 64
 # An activation at a tie may round either way. The rounding of all of them is three times this.
 QUANTIZED_TOLERANCE = 3e-3
 LOOP = f"""
-typedef unsigned long Half __attribute__((vector_size({LINE // 2})));
+typedef unsigned long Half __attribute__((vector_size({CACHE_LINE // 2})));
 extern "C" unsigned long add_up(const Half *data, long lines, long streams) {{
   Half low = {{}}, high = {{}};
   const long length = 2 * lines / streams;
@@ -107,8 +107,8 @@ def load_stack(recipe: Cast | Layers, width: int, size: int, target: str) -> Loa
 def plain_reads(size: int, threads: int, pool: ThreadPoolExecutor) -> tuple[list[Callable[[], int]], int]:
     """A way to read the same buffer for each number of streams, and its bytes."""
     # Streams that lie a multiple of a page apart would compete for the same sets of the cache.
-    lines = (size // (threads * LINE * max(STREAMS)) | 1) * max(STREAMS)
-    buffer = mmap.mmap(-1, threads * lines * LINE, flags=mmap.MAP_PRIVATE)
+    lines = (size // (threads * CACHE_LINE * max(STREAMS)) | 1) * max(STREAMS)
+    buffer = mmap.mmap(-1, threads * lines * CACHE_LINE, flags=mmap.MAP_PRIVATE)
     buffer.madvise(mmap.MADV_HUGEPAGE)
     parts = numpy.frombuffer(buffer, numpy.uint64).reshape(threads, -1)
     parts[:] = numpy.arange(parts.shape[1], dtype=numpy.uint64)

@@ -18,6 +18,8 @@ TOLERANCES = {"float32": 2e-5, "float64": 1e-12, "float16": 2e-3, "bfloat16": 1.
 INT8 = "int8"  # the f32 model, statically quantized
 DTYPES = [*TOLERANCES, INT8]
 CALIBRATION_BATCHES = 2
+# A decoder's step is measured with a short KV cache and a long one, which both hold the same few tokens.
+CACHE_LENGTHS, FILLED_TOKENS = (256, 8192), 64
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ import aten_aot
 
 from . import timing
 from .arguments import at_least, some_of
-from .case import WrongResultError
+from .case import CACHE_LENGTHS, FILLED_TOKENS, WrongResultError
 from .report import format_table, significant
 
 MODELS = {
@@ -29,7 +29,6 @@ MODELS = {
 }
 PROMPT = "Explain to a beginner what a compiler does, and why a compiled program is often faster."
 SAMPLING_RATE = 16000
-CACHE_LENGTHS, FILLED = (256, 8192), 64
 
 
 def inputs_for(llm: aten_aot.LanguageModel) -> Any:
@@ -41,7 +40,7 @@ def inputs_for(llm: aten_aot.LanguageModel) -> Any:
 
 
 def race_caches(rounds: int) -> list[list[str]]:
-    tokens = torch.arange(FILLED + 1)[None]
+    tokens = torch.arange(FILLED_TOKENS + 1)[None]
     before, last = tokens[:, :-1], tokens[:, -1:]
     steps = {}
     for length in CACHE_LENGTHS:
@@ -80,7 +79,8 @@ def main(arguments: list[str] | None = None) -> None:
         rows.append([name, significant(theirs), significant(ours), f"{ours / theirs:.2f}x"])
         print(*rows[-1], file=sys.stderr, flush=True)
     print(format_table("Tokens a second, in f32", rows))
-    print(format_table(f"A step of SmolLM2 in int4, after {FILLED} tokens", race_caches(5 * options.rounds)))
+    heading = f"A step of SmolLM2 in int4, after {FILLED_TOKENS} tokens"
+    print(format_table(heading, race_caches(5 * options.rounds)))
 
 
 def _parse_arguments(arguments: list[str] | None) -> argparse.Namespace:

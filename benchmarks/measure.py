@@ -15,10 +15,11 @@ from torch import Tensor
 from . import cache, timing
 from .baseline import Baseline
 from .case import INT8, Case, Settings, WrongResultError, cast_inputs
-from .runners import BASELINE, NO_PEERS, OURS_F32, RUNNERS, Call, Compiler, Eager
+from .runners import BASELINE, OUR_RUNNERS, OURS_F32, RUNNERS, Call, Compiler, Eager
 
 # Without 16-bit instructions a peer may take most of a minute for a call, which rounds would only repeat.
 NO_WARM_UP_SECONDS = 3.0
+# A peer is timed only once if its call is both this slow and this many times slower than the best peer's.
 HOPELESS_SECONDS, HOPELESS_RATIO = 0.5, 5.0
 
 
@@ -88,7 +89,7 @@ def _case(workload: str, plan: Plan) -> Case:
 def _hopeless(row: dict[str, Measurement]) -> list[str]:
     """The slow peers that are too far behind another for more calls to change any ratio."""
     peers = {
-        name: s for name, cell in row.items() if name not in NO_PEERS and (s := cell.checked_call_seconds)
+        name: s for name, cell in row.items() if name not in OUR_RUNNERS and (s := cell.checked_call_seconds)
     }
     return [
         name for name, s in peers.items() if s > max(HOPELESS_SECONDS, HOPELESS_RATIO * min(peers.values()))
@@ -100,7 +101,7 @@ def _prepare_fairly(name: str, case: Case, plan: Plan, scratch: Path) -> tuple[M
     try:
         return _prepare(name, case.in_float32() if name == OURS_F32 else case, plan, scratch)
     except WrongResultError as error:
-        if name in NO_PEERS or case.settings.dtype != INT8:
+        if name in OUR_RUNNERS or case.settings.dtype != INT8:
             raise
         reason = f"on 7-bit weights (8 bits gave {error})"
     measurement, folder, call = _prepare(name, case.with_7_bit_weights(), plan, scratch)
@@ -134,7 +135,7 @@ def _prepare(name: str, case: Case, plan: Plan, scratch: Path) -> tuple[Measurem
         return results, elapsed
 
     results, elapsed = run(call)
-    if name in NO_PEERS or elapsed < NO_WARM_UP_SECONDS:
+    if name in OUR_RUNNERS or elapsed < NO_WARM_UP_SECONDS:
         results, elapsed = run(call)  # later calls reuse memory, and they are the ones that are timed
     if isinstance(runner, Eager):
         case.eager_results = results

@@ -44,7 +44,7 @@ def forget_peak() -> None:
     """Give freed memory back to Linux, and have it count this process's peak from now."""
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)
-    Path("/proc/self/clear_refs").write_text("5")
+    Path("/proc/self/clear_refs").write_text("5")  # resets VmHWM, as proc(5) describes
 
 
 def status_bytes(field: str, process: int | str = "self") -> int:

@@ -15,7 +15,7 @@ from . import workloads
 from .architectures import ARCHITECTURES
 from .case import INT8
 from .measure import Measurement, Plan
-from .runners import BASELINE, NO_PEERS, OURS, OURS_F32, RUNNERS
+from .runners import BASELINE, OUR_RUNNERS, OURS, OURS_F32, RUNNERS
 
 Results = dict[str, dict[str, Measurement]]  # by workload, then by runner
 GROUPS: dict[str, Collection[str]] = {
@@ -43,7 +43,7 @@ class Quantity:
 
     def peer_title(self, results: Results) -> str:
         """A peer that ran alone is not called the fastest."""
-        ran = {name for row in results.values() for name, cell in row.items() if self.of(cell)} - NO_PEERS
+        ran = {name for row in results.values() for name, cell in row.items() if self.of(cell)} - OUR_RUNNERS
         peer = self.peer or (ran.pop() if len(ran) == 1 else None)
         return RUNNERS[peer].title if peer else "fastest peer"
 
@@ -51,7 +51,7 @@ class Quantity:
         """The peer's cost over ours, so that above 1 we are ahead."""
         costs = {name: cost for name, measurement in row.items() if (cost := self.of(measurement))}
         ours = costs.pop(OURS, None)
-        names = [self.peer] if self.peer else costs.keys() - NO_PEERS
+        names = [self.peer] if self.peer else costs.keys() - OUR_RUNNERS
         peers = [costs[name] for name in names if name in costs]
         return min(peers) / ours if ours and peers else None
 

@@ -230,4 +230,4 @@ RUNNERS: dict[str, Runner] = {
     OURS_F32: AtenAOT("aten-aot in f32"),
     BASELINE: AtenAOT("baseline"),
 }
-NO_PEERS = {OURS, OURS_F32, BASELINE}
+OUR_RUNNERS = {OURS, OURS_F32, BASELINE}

@@ -17,6 +17,7 @@ import aten_aot
 
 MODEL = "resnet18.a1_in1k"
 GPU_TARGET = "cuda:sm_90"
+TOLERANCE = 2e-5  # the relative error that rounding in f32 explains
 
 
 def load_model() -> nn.Module:
@@ -83,7 +84,7 @@ def main() -> int:
     aten_aot.compile(program, target=GPU_TARGET).save(gpu_path)
     print(f"GPU        compiled for {GPU_TARGET} and not run, to {gpu_path}")
 
-    if not error <= 2e-5:
+    if not error <= TOLERANCE:
         print("error: the compiled model differs from eager by more than rounding", file=sys.stderr)
         return 1
     return 0

@@ -21,6 +21,7 @@ SENTENCES = [
     "A good compiler speeds software up.",
     "Rain.",
 ]
+TOLERANCE = 2e-5  # the relative error that rounding in f32 explains
 
 
 class SentenceEncoder(nn.Module):
@@ -69,7 +70,7 @@ def main() -> int:
         error = (embeddings[-1] - encoder(**inputs)).norm(dim=-1).max()
         batch, length = inputs["input_ids"].shape
         print(f"Embedded   {batch} x {length} tokens, within {error:.1e} of eager's unit vectors")
-        if not error <= 2e-5:
+        if not error <= TOLERANCE:
             sys.exit("error: the compiled model differs from eager by more than rounding")
 
     query, sentences = embeddings

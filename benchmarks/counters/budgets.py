@@ -13,7 +13,7 @@ from torch import Tensor
 import aten_aot
 from aten_aot import _native
 
-from ..case import WrongResultError
+from ..case import CACHE_LENGTHS, FILLED_TOKENS, WrongResultError
 from ..workloads import FirstOutput, Function
 from .calls import Cell, Row, at_most, check_result, count_checked, simulate
 
@@ -22,7 +22,10 @@ if TYPE_CHECKING:
 
 # An operand that fits a multiprocessor's cache counts once for each launch, however many blocks read it.
 CACHED_BYTES = 64 << 10
-CACHE_LENGTHS, FILLED = (256, 8192), 64
+# The limits of docs/cuda-counters.md. Traffic is the bytes that move, over those that are needed.
+MOST_STEPS_A_LAYER = 7
+MOST_TOKEN_TRAFFIC, MOST_GRADIENT_TRAFFIC = 1.1, 4
+MOST_GROWTH = 1.1  # from the short cache to the long one
 SMOLLM2_LAYERS = 30
 NOT_COUNTED = Cell("-")
 
@@ -41,10 +44,9 @@ def count_encoder(target: str) -> Row:
         return len(steps), sum("attention" in each and "linear" not in each for each in operators)
 
     steps, in_attention = (more - fewer for more, fewer in zip(count_steps(2), count_steps(1), strict=True))
+    others = steps - in_attention
     return {
-        "steps a layer": Cell(
-            f"{steps - in_attention} and {in_attention} for attention", steps - in_attention <= 7
-        ),
+        "steps a layer": Cell(f"{others} and {in_attention} for attention", others <= MOST_STEPS_A_LAYER),
         "steps": NOT_COUNTED,
         "asked for": NOT_COUNTED,
         "moved": NOT_COUNTED,
@@ -68,7 +70,7 @@ def count_token(target: str) -> Row:
             raise WrongResultError("a token takes a step that is no kernel")
         return len(steps)
 
-    model, tokens = _build_decoder(SMOLLM2_LAYERS), torch.arange(FILLED + 1)[None]
+    model, tokens = _build_decoder(SMOLLM2_LAYERS), torch.arange(FILLED_TOKENS + 1)[None]
     with torch.no_grad():
         before = model(tokens[:, :-1]).cache
         state = {
@@ -80,7 +82,9 @@ def count_token(target: str) -> Row:
     calls = []
     for length in CACHE_LENGTHS:
         compiled = compile_decoder(model, length)
-        compiled.load_state({name: F.pad(rows, (0, 0, 0, length - FILLED)) for name, rows in state.items()})
+        compiled.load_state(
+            {name: F.pad(rows, (0, 0, 0, length - FILLED_TOKENS)) for name, rows in state.items()}
+        )
         step = partial(compiled.run, "decode", input_ids=tokens[:, -1:], position_ids=tokens[:, -1:])
         results, launches = _native.count_launches(step)
         check_result(results["logits"], expected)
@@ -91,8 +95,9 @@ def count_token(target: str) -> Row:
     needed = sum(tensor.nbytes for tensor in (*model.parameters(), *state.values()))
     short, long = ((_count_bytes(call)[0], _count_instructions(call)) for call in calls)
     growth = max(more / fewer for fewer, more in zip(short, long, strict=True))
-    row = {"steps a layer": at_most(per_layer, 7, "g"), "steps": Cell(str(steps))}
-    return row | _judge_bytes(calls[-1], needed, 1.1) | {"long cache": at_most(growth, 1.1, ".2f")}
+    row = {"steps a layer": at_most(per_layer, MOST_STEPS_A_LAYER, "g"), "steps": Cell(str(steps))}
+    row |= _judge_bytes(calls[-1], needed, MOST_TOKEN_TRAFFIC)
+    return row | {"long cache": at_most(growth, MOST_GROWTH, ".2f")}
 
 
 def count_embedding_gradient(target: str) -> Row:
@@ -106,7 +111,7 @@ def count_embedding_gradient(target: str) -> Row:
     counts = count_checked(Function(gradient), args, target=target, libraries="none")
     needed = sum(x.nbytes for x in args) + vocabulary * width * args[0].itemsize
     row = {"steps a layer": NOT_COUNTED, "steps": Cell(str(len(counts["launches"])))}
-    return row | _judge_bytes(counts, needed, 4) | {"long cache": NOT_COUNTED}
+    return row | _judge_bytes(counts, needed, MOST_GRADIENT_TRAFFIC) | {"long cache": NOT_COUNTED}
 
 
 def _build_decoder(layers: int) -> Any:

@@ -13,8 +13,8 @@ from ..case import TOLERANCES, WrongResultError, relative_error
 if TYPE_CHECKING:
     from aten_aot import CompiledModel
 
-MULTIPROCESSORS = 132
-VECTOR_BYTES = 16
+MULTIPROCESSORS = 132  # of an H100, which a launch with fewer blocks cannot fill
+VECTOR_BYTES = 16  # a thread's widest load or store
 
 
 @dataclass(frozen=True)

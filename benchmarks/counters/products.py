@@ -29,7 +29,7 @@ from .calls import (
 )
 from .machine_code import Resources, assemble, count_main_loop
 
-LOOP_OVER_TRITONS = 1.2
+LOOP_OVER_TRITONS = 1.2  # the limit on our main loop's instructions for each HMMA, over Triton's
 # For this GPU Triton uses the same instructions as we do.
 SASS_TARGET = "cuda:sm_80"
 _TILED = re.compile(r"#kernel\.tiled<.*block = (\[.*?\]), tile = (\[.*?\]).*stages = (\d+)")

@@ -14,7 +14,7 @@ from ..dispatch import fallbacks
 
 STEPS = 2  # the second must see the weights and buffers that the first left
 LEARNING_RATE = 0.005
-MULTIPLE = 3
+MULTIPLE = 3  # of eager's own error
 
 Values = dict[str, Tensor]  # the loss, the gradients and the buffers after a step
 

@@ -104,7 +104,7 @@ def export(
     from aten_aot import _files
 
     with _progress.bar():
-        exported = export_module(model, args, kwargs, dynamic_shapes, strict, same_model, None)
+        exported = export_module(model, args, kwargs, dynamic_shapes, strict, same_model)
         _files.write_module(exported.module, Path(path))
 
 
@@ -160,12 +160,12 @@ def _open(path: str | os.PathLike[str], phases: Mapping[str, float] | None, **op
 @_locks.one_trace_at_a_time()
 def export_module(
     model: Source,
-    args: Any,
-    kwargs: Any,
-    dynamic_shapes: Any,
-    strict: bool,
-    same_model: bool | None,
-    target: str | None,
+    args: Any = None,
+    kwargs: Any = None,
+    dynamic_shapes: Any = None,
+    strict: bool = False,
+    same_model: bool | None = None,
+    target: str | None = None,
 ) -> Exported:
     # The importer needs sympy and much of torch.export, which a process that only loads can do without.
     from aten_aot import _capture, _importer

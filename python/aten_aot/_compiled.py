@@ -29,10 +29,8 @@ class EntryPoint:
             self.signature = Signature.from_json(text)
         else:
             self.signature = Signature.flat([input["name"] for input in inputs], result_count)
-        if (len(self.signature.input_paths()), len(self.signature.result_paths())) != (
-            len(inputs),
-            result_count,
-        ):
+        counts = len(self.signature.input_paths()), len(self.signature.result_paths())
+        if counts != (len(inputs), result_count):
             raise RuntimeError("the model's Python signature does not match its inputs and results")
         self.optional = {input["name"] for input in inputs if input["kind"] == "constant"}
         self.flat_count = self.signature.flat_positional_count

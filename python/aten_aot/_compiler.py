@@ -78,7 +78,7 @@ class ScheduledKernel(NamedTuple):
     name: str
     digest: str
     schedule: str
-    neighbours: Sequence[str]
+    neighbours: Sequence[str]  # the schedules that the tuner may try next
 
     @property
     def is_product(self) -> bool:

@@ -14,7 +14,7 @@ from aten_aot._scratch import Scratch
 if TYPE_CHECKING:
     from aten_aot._importer import ImportedModule
 
-_OWN_METADATA = {"producer": "aten-aot"}  # and since version 2, the digest
+_OWN_METADATA = {"producer": "aten-aot"}  # write_module adds a digest, which version 1 lacked
 _OWN_MODULE = b"module attributes {aten.version = "
 _PIECE_BYTES = 1 << 20
 

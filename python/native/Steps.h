@@ -12,7 +12,7 @@ namespace aten_aot::python {
 /// The sizes of tensor inputs, by name.
 using Shapes = std::map<std::string, std::vector<int64_t>>;
 
-/// The FunctionInfo of _native.pyi. Nothing runs: sizes follow from `shapes`.
+/// The EntryPointInfo of _native.pyi. Nothing runs: sizes follow from `shapes`.
 py::dict describeFunction(const fb::Program &program,
                           const fb::Function &function, const Shapes &shapes);
 

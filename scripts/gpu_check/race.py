@@ -20,7 +20,7 @@ from gpu_check.check import Answers, copy_to, place
 from gpu_check.timing import Burst, Call, Graph
 from gpu_check.worker import summarize
 
-L2_MULTIPLE = 4
+L2_MULTIPLE = 4  # all sets of operands together are this many times the size of L2
 MOST_SETS = 512
 
 Inputs = tuple[Tensor, ...]

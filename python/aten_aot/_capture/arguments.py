@@ -23,10 +23,9 @@ def required(model: nn.Module, program: ExportedProgram, args: Any, kwargs: Any)
         if name not in parameters:  # one of *args or **kwargs, whose default is in the model's code
             return True
         default = parameters[name].default
-        return default is not inspect.Parameter.empty and (type(default), repr(default)) != (
-            type(value),
-            repr(value),
-        )
+        if default is inspect.Parameter.empty:
+            return False
+        return (type(default), repr(default)) != (type(value), repr(value))
 
     given = _by_name(program, args, kwargs).items()
     return {

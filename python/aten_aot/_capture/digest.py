@@ -106,9 +106,8 @@ class Digest:
     def key(self, value: Any) -> Any:
         if not isinstance(value, Node):
             return _constant(value)
-        return self._keys[self._targets.get(value, value)], self._last_writes.get(
-            self._owners.get(value, value)
-        )
+        target, owner = self._targets.get(value, value), self._owners.get(value, value)
+        return self._keys[target], self._last_writes.get(owner)
 
     def add(self, nodes: Iterable[Node]) -> None:
         for node in nodes:

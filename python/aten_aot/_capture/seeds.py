@@ -39,7 +39,10 @@ def find_read(run: Callable[..., Any], args: Any, kwargs: Any) -> tuple[str, int
 
 
 class Seeds:
-    """Fake tensors draw nothing, so the generators are free to hold a mark, which changes with each call."""
+    """Seeds the generators with a mark, a new one before each operator. Any other seed is then the model's.
+
+    Fake tensors draw nothing, so this changes no result.
+    """
 
     def __init__(self) -> None:
         on_gpus = torch.cuda.default_generators if torch.cuda.is_initialized() else ()

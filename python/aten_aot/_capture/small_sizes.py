@@ -52,9 +52,8 @@ class SmallSizes:
         """Return the least sets of small sizes at which something no longer holds."""
         found: list[Fixed] = []
         for fixed in self.trials(symbols):
-            if not any(least.items() <= fixed.items() for least in found) and not holds(
-                {**self.hints, **fixed}
-            ):
+            is_covered = any(least.items() <= fixed.items() for least in found)
+            if not is_covered and not holds({**self.hints, **fixed}):
                 found.append(fixed)
         return found
 

@@ -255,9 +255,9 @@ class Snapshot:
             holder.restore()
 
     def _read(self, path: Path) -> Any:
-        return (self._read(path[:-1]) if path[:-1] in self._tuples else self._holders[path[:-1]].read())[
-            path[-1]
-        ]
+        parent = path[:-1]
+        items = self._read(parent) if parent in self._tuples else self._holders[parent].read()
+        return items[path[-1]]
 
     def _visit(self, path: Path, value: Any, depth: int) -> None:
         is_large = isinstance(value, dict | list | tuple | set | deque) and len(value) > _MAX_ITEMS

@@ -119,9 +119,9 @@ def add_variants(general: Captured, trace: Trace, *, has_python: bool) -> None:
     def explore(captured: Captured, inherited: Sequence[Assumption]) -> None:
         for fixed, assumption in _doubtful_sizes(captured, has_python):
             if (extents := _extents(captured.program, fixed)) not in broken:
-                heapq.heappush(
-                    pending, (extents.count(0), -extents.count(-1), extents, captured.program, fixed)
-                )
+                # Traces with the fewest empty sizes come first, and of those the most dynamic.
+                priority = extents.count(0), -extents.count(-1)
+                heapq.heappush(pending, (*priority, extents, captured.program, fixed))
             broken.setdefault(extents, []).extend([assumption, *inherited])
 
     explore(general, ())

@@ -45,11 +45,11 @@ class WeightViews:
         name = getattr(function, "__name__", "")
         if name in ("__get__", "__set__", "__hash__"):
             return args
-        is_in_place = bool(_IN_PLACE.fullmatch(name))
-        rest = args[is_in_place:]
+        written = 1 if _IN_PLACE.fullmatch(name) else 0  # the tensor that is written stays as it is
+        rest = args[written:]
         if not any(map(self._is_view, rest)):
             return args
-        return *args[:is_in_place], *(torch.ops.aten.alias(x) if self._is_view(x) else x for x in rest)
+        return *args[:written], *(torch.ops.aten.alias(x) if self._is_view(x) else x for x in rest)
 
     def _is_view(self, value: Any) -> bool:
         if type(value) not in (Tensor, nn.Parameter):

@@ -42,7 +42,7 @@ def run(options: argparse.Namespace) -> None:
     if program.example_inputs is None:
         raise ValueError(f"{options.model} has no example inputs to time it on. Save it with its examples")
     with _progress.bar(), Scratch() as scratch, torch.no_grad():
-        exported = _api.export_module(program, None, None, None, False, None, options.target)
+        exported = _api.export_module(program, target=options.target)
         result = Search(Bench(exported, program.example_inputs, scratch), deadline).run({})
 
     record = {

@@ -1,6 +1,7 @@
 """Turns exported programs into the aten dialect (docs/dialect.md).
 
-    module.py       one function for each program.py: inputs.py, graph.py, results.py and loader.py
+    program.py      holds a graph and its weights, with tensor subclasses taken apart (subclasses.py)
+    module.py       writes a function for each program, with inputs.py, loader.py, graph.py and results.py
     weights.py      stores each tensor once (namesakes.py, overlaps.py, packing.py)
     graph.py        walks an FX graph, and hands each operator to
     interpreter.py  which expands composites, and sorts the calls that are left. Those that write go to
@@ -9,7 +10,7 @@
     reader.py       runs views (windows.py, positions.py) and all other calls, through host.py and
     builder.py      which writes them as text, with their sizes (scalars.py)
     control_flow.py makes functions of the bodies of branches and loops
-    outliner.py     makes functions of decompositions (decompositions.py, formulas/)
+    outliner.py     makes functions of decompositions (decompositions.py, formulas/, loops/)
     origins.py      describes the graph as it was, for reports
 
 From graph.py to builder.py, each module imports only later ones. One that needs any call run, as the outliner

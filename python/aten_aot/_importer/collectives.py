@@ -61,7 +61,7 @@ class Collectives:
         if schemas.declares_writes(op):
             return self._in_place(op, pure, arguments, results)
         if torch.Tag.needs_contiguous_strides in pure.tags:
-            arguments = map_leaves(lambda leaf: self._contiguous(leaf), arguments)
+            arguments = map_leaves(self._contiguous, arguments)
         outcome = self._reader.compute(pure, arguments, results, effectful=True)
         for tensor in tensors(outcome):
             self._wait(tensor)

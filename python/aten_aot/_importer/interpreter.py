@@ -9,7 +9,7 @@ import torch
 from aten_aot._importer import collectives, mutation, opaque, positions, promotion, reshaping, writes
 from aten_aot._importer.builder import Builder
 from aten_aot._importer.meta import is_dense, leaves
-from aten_aot._importer.outliner import Outliner, Program
+from aten_aot._importer.outliner import Computation, Outliner
 from aten_aot._importer.reader import Reader, replay
 from aten_aot._importer.recorder import Trace, described, slots
 from aten_aot._importer.storage import Tensor, metas, tensors
@@ -121,8 +121,10 @@ class Interpreter:
         return self.reader.apply(op, arguments, results)
 
 
-def write_body(outliner: Outliner, builder: Builder, program: Program, arguments: Arguments) -> list[Any]:
+def write_body(
+    outliner: Outliner, builder: Builder, computation: Computation, arguments: Arguments
+) -> list[Any]:
     """This is the outliner's `Body`. A decomposition may call any operator, so here the importer recurs."""
     interpreter = Interpreter(builder, outliner.tracer, outliner)
-    results = leaves(program(interpreter, arguments))
+    results = leaves(computation(interpreter, arguments))
     return [(r.meta, interpreter.reader.read(r)) if isinstance(r, Tensor) else None for r in results]

@@ -95,6 +95,7 @@ def _import(
             weights.add_unused(entry, name, namesakes.resolve(tensor))
     declarations = "\n".join(f"  {item.declaration()}" for item in weights.globals)
     body = "\n\n".join(filter(None, [declarations, *texts]))
+    # If a verifier refuses a call, start again with its operator undeclared (refusals.py).
     if (accepted := calls.accepted(declared)) != declared:
         return _import(programs, accepted, same_model)
     return ImportedModule(body, weights.stored())
@@ -134,7 +135,8 @@ class _FunctionImporter:
         namesakes: Namesakes,
         decompositions: dict[str, str],
     ) -> None:
-        self._name, self._entry, self._program = _, _, program = function
+        self._name, self._entry, self._program = function
+        program = function.program
         self._settings = program.settings()
         tracer = Tracer(declared, shape_env_of(program.module))
         tracer.default_dtype = self._settings.default_dtype
@@ -168,17 +170,17 @@ class _FunctionImporter:
 
         user_outputs = self._apply_mutations(arguments, outputs)
         reshaping.keep_changes(self._reader, tensors(user_outputs))
-        results = (ending := Results(self._interpreter, user_outputs)).values
+        results = Results(self._interpreter, user_outputs)
         write_back(
             self._reader, [t.storage for t in tensors(inputs.values)] + [*self._loader.globals.values()]
         )
-        block.add_return(results)
+        block.add_return(results.values)
         inputs.finish(checks_offsets=program.records_examples)
-        self._loader.finish(ending.copied)
+        self._loader.finish(results.copied)
 
         names = _signature.names(signature.result_paths())
         returned = (
-            f"{v.type} {{aten.name = {syntax.quote(n)}}}" for v, n in zip(results, names, strict=True)
+            f"{v.type} {{aten.name = {syntax.quote(n)}}}" for v, n in zip(results.values, names, strict=True)
         )
         attributes = f"aten.python_signature = {syntax.quote(signature.to_json())}"
         if self._name != self._entry:

@@ -35,7 +35,8 @@ def mutate(reader: Reader, apply: Apply, op: OpOverload, arguments: Arguments, r
     if any(storages.count(target.storage) > 1 for target in targets):
         if op.namespace != "aten":
             return _mutate_once(reader, apply, op, _without_aliases(reader, op, arguments), results)
-        if schemas.base_name(op).startswith("_foreach_") and len(targets) > 1 and _has_no_columns(arguments):
+        is_foreach = schemas.base_name(op).startswith("_foreach_")
+        if is_foreach and len(targets) > 1 and not _has_tensor_of_scalars(arguments):
             for index in range(len(targets)):  # each step sees what the earlier ones wrote
                 step = {name: [v[index]] if isinstance(v, list) else v for name, v in arguments.items()}
                 _mutate_once(reader, apply, op, step, results)
@@ -111,9 +112,9 @@ def _returned(op: OpOverload, arguments: Arguments, results: Any) -> Any:
     return results if len(returned) > 1 else next(iter(results), None)
 
 
-def _has_no_columns(arguments: Arguments) -> bool:
+def _has_tensor_of_scalars(arguments: Arguments) -> bool:
     """Some _foreach operators take the scalar of each step from one tensor."""
-    return not isinstance(arguments.get("scalars"), Tensor)
+    return isinstance(arguments.get("scalars"), Tensor)
 
 
 def _without_aliases(reader: Reader, op: OpOverload, arguments: Arguments) -> Arguments:

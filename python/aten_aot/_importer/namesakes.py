@@ -40,13 +40,13 @@ def _saved_views(program: Program) -> Iterator[tuple[torch.Tensor, str, torch.Te
     weights = _weights_of(program)
     sources = {name: tensor for name, (tensor, role) in weights.items() if role >= Role.BUFFER}
     placeholders = zip(program.module.graph.find_nodes(op="placeholder"), program.inputs, strict=True)
-    written_out = {
+    literals = {
         spec.target
         for node, spec in placeholders
         if all(user.target is torch.ops.aten.lift_fresh_copy.default for user in node.users)
     }
     for own_name, (constant, role) in weights.items():
-        if role >= Role.BUFFER or own_name in written_out or not _was_loaded(constant):
+        if role >= Role.BUFFER or own_name in literals or not _was_loaded(constant):
             continue
         content = bytes_in(constant.untyped_storage())
         is_whole = role == Role.CONSTANT and constant.nbytes == len(content)
@@ -70,9 +70,8 @@ def _foreign_views(program: Program) -> Iterator[tuple[torch.Tensor, torch.Tenso
     for own_name, (constant, role) in weights.items():
         span = addresses_of(constant)
         for name, weight, other in sources if role < Role.BUFFER else ():
-            if max(span.start, other.start) >= min(span.stop, other.stop) or memory_of(weight) == memory_of(
-                constant
-            ):
+            is_apart = max(span.start, other.start) >= min(span.stop, other.stop)
+            if is_apart or memory_of(weight) == memory_of(constant):
                 continue
             storage = weight.untyped_storage()
             offset, misalignment = divmod(span.start - storage.data_ptr(), constant.itemsize)

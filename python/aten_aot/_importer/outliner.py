@@ -17,9 +17,9 @@ from aten_aot._torch.operators import OpOverload
 from aten_aot._torch.schemas import Arguments
 
 # Computes a call from its arguments, with the interpreter of a new function.
-Program: TypeAlias = Callable[[Any, Arguments], Any]
-# Runs a program in a new function. Returns a Meta and a Value for each result, or None if that is no tensor.
-Body: TypeAlias = Callable[["Outliner", Builder, Program, Arguments], list[Any]]
+Computation: TypeAlias = Callable[[Any, Arguments], Any]
+# Runs one in a new function. Returns a Meta and a Value for each result, or None if that is no tensor.
+Body: TypeAlias = Callable[["Outliner", Builder, Computation, Arguments], list[Any]]
 
 
 class Outliner:
@@ -66,14 +66,14 @@ class Outliner:
         )
 
     def _define(
-        self, name: Hashable, op: OpOverload, arguments: Arguments, program: Program, results: Any
+        self, name: Hashable, op: OpOverload, arguments: Arguments, computation: Computation, results: Any
     ) -> str | None:
         expected = tuple(leaves(results))
         key = name, expected
         if key not in self._names:
             self._active.append(op)
             try:
-                self._names[key] = self._write(op, arguments, program, expected)
+                self._names[key] = self._write(op, arguments, computation, expected)
             except CompileError:
                 self._names[key] = None
             finally:
@@ -84,11 +84,11 @@ class Outliner:
         return densified(leaf, self._environment.hints) if isinstance(leaf, Meta) else leaf
 
     def _write(
-        self, op: OpOverload, arguments: Arguments, program: Program, expected: tuple[Any, ...]
+        self, op: OpOverload, arguments: Arguments, computation: Computation, expected: tuple[Any, ...]
     ) -> str | None:
         builder = Builder(self._environment)
         builder.block.location = Location(str(op))
-        results = self._body(self, builder, program, _add_parameters(builder, arguments))
+        results = self._body(self, builder, computation, _add_parameters(builder, arguments))
         if len(results) != len(expected):
             return None
 

@@ -62,6 +62,7 @@ def _find_in_call(
         yield zero, (0, 0)
         zero = None
     for tensor in (values, zero):
+        # A range only helps if it fits in fewer bits: 4 for a tensor of bytes, or 8 for a wider one.
         if tensor is not None and (most - least < 16 or tensor.itemsize > 1):
             lowest, highest = torch.aminmax(tensor)
             if least <= int(lowest) and int(highest) <= most:

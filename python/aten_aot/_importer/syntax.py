@@ -38,7 +38,7 @@ _ELEMENT_TYPES = {
     torch.float8_e5m2fnuz: "f8E5M2FNUZ",
     torch.float8_e8m0fnu: "f8E8M0FNU",
 }
-_NEEDS_ESCAPE = re.compile(r"[^ !#-\[\]-~]")
+_NEEDS_ESCAPE = re.compile(r"[^ !#-\[\]-~]")  # quotes, backslashes, and all but printable ASCII
 
 
 @dataclass(frozen=True)

@@ -151,6 +151,11 @@ class Tracer:
         may_name: bool = False,
         needs_python: bool = False,
     ) -> Trace | None:
+        """Try eager's C++ composites first, unless `needs_python`, and then their Python versions.
+
+        `may_guard` accepts a trace of the latter that adds guards, as long as they fix no size. `may_name`
+        accepts a trace that makes new symbols, for sizes that depend on data.
+        """
         key = name, key_of(arguments), tuple(autocast), self.default_dtype
         if key not in self._traces:
             for prefer_python in (True,) if needs_python else (False, True):

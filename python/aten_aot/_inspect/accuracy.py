@@ -23,7 +23,8 @@ _TOLERANCES = {
 }
 _MULTIPLE = 3  # of eager's own error
 _WORST_ELEMENT = 4  # how much more one element may be off than the whole
-_OUTLIER = 64
+_OUTLIER = 64  # an element this many times the largest that differs, such as a mask's, is left out of norms
+_MOST_LUCK = 30  # in f32, how much nearer to the run in f64 eager may be by chance
 _PIECE = 1 << 18  # elements that are widened at a time
 
 
@@ -226,10 +227,11 @@ def _float_fault(tensors: Sequence[Any], dtype: torch.dtype, mismatched: int, ce
         return f"{special} of its elements differ in being NaN or infinite"
 
     has_wide, multiple = tensors[2] is not None, float(_MULTIPLE)
-    if not mismatched and (not has_wide or 4 * squares[1] >= squares[2]):
+    is_noise = 4 * squares[1] >= squares[2]  # eager's own error is at least half of the result's norm
+    if not mismatched and (not has_wide or is_noise):
         return ""  # every element is close, and all there is may be noise around 0
     if dtype.to_real() == torch.float32:  # with few elements, eager may be near by luck
-        multiple *= 30 ** (1 / tensors[0].numel() if mismatched else 1)
+        multiple *= _MOST_LUCK ** (1 / tensors[0].numel() if mismatched else 1)
     for what, norms, factor in (("it", squares.sqrt(), 1), ("one element", peaks, _WORST_ELEMENT)):
         off, eager_off, whole = (norm * ceiling for norm in norms.tolist())
         if off > factor * max(multiple * eager_off, _tolerances(dtype)[2] * whole):

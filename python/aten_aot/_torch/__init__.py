@@ -1,7 +1,9 @@
 """The only code that uses PyTorch's private names, or patches it. What differs between releases is here too.
 
     operators.py          the dispatcher's operators and their kernels, with schemas.py and higher_order.py
-    tensors.py            storages, write counts and layouts. modules.py and autograd.py have the hooks.
+    tensors.py            storages, write counts and layouts
+    modules.py            the tables in which an nn.Module keeps its tensors
+    autograd.py           the hooks and checkpoints of a training step
     trees.py              nested arguments and results
     modes.py              what is in force during a call
     fakes.py              tensors without data, and functionalization.py

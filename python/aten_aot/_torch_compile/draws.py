@@ -36,7 +36,7 @@ def bernoulli_(tensor: Tensor, p: float = 0.5, **options: Any) -> Tensor:
 
 
 def convert_masks(joint: GraphModule) -> None:
-    """The partitioner would save a mask's copy. A conversion, it repeats in the backward pass."""
+    """Turn each copy of a mask into a conversion, which the partitioner recomputes instead of saving."""
     for mask in joint.graph.find_nodes(op="call_function", target=_DRAW_MASK):
         for user in list(mask.users):
             if user.target is aten.copy.default and user.args[1] is mask:

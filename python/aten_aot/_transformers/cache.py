@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -55,15 +56,23 @@ class PositionedCache(Cache):
         return 0
 
 
-_positions: ContextVar[list[Any] | None] = ContextVar("positions", default=None)
+@dataclass
+class _Masking:
+    """One thread's `masks_at` block."""
+
+    positions: Tensor
+    has_built_a_mask: bool = False
+
+
+_masking: ContextVar[_Masking | None] = ContextVar("masking", default=None)
 
 
 def _build_mask(original: Callable[..., Any], *args: Any, **options: Any) -> Any:
-    trace = _positions.get()
-    if trace is None:  # another thread's model
+    masking = _masking.get()
+    if masking is None:  # another thread's model
         return original(*args, **options)
-    positions, rule = trace[0], options.get("mask_function", causal_mask_function)
-    trace.append(rule)
+    positions, rule = masking.positions, options.get("mask_function", causal_mask_function)
+    masking.has_built_a_mask = True
     options["mask_function"] = lambda row, head, query, key: rule(row, head, positions[row, query], key)
     return original(*args, **options | {"q_offset": 0, "allow_is_causal_skip": False})
 
@@ -72,8 +81,8 @@ def _build_mask(original: Callable[..., Any], *args: Any, **options: Any) -> Any
 def masks_at(positions: Tensor) -> Iterator[None]:
     """Make transformers' masks, whatever their rules, take each query to be at its position."""
     originals = {name: ALL_MASK_ATTENTION_FUNCTIONS[name] for name in ("sdpa", "eager")}
-    trace = [positions]
-    token = _positions.set(trace)
+    masking = _Masking(positions)
+    token = _masking.set(masking)
     try:
         ALL_MASK_ATTENTION_FUNCTIONS.update(
             {name: partial(_build_mask, each) for name, each in originals.items()}
@@ -81,6 +90,6 @@ def masks_at(positions: Tensor) -> Iterator[None]:
         yield
     finally:
         ALL_MASK_ATTENTION_FUNCTIONS.update(originals)
-        _positions.reset(token)
-    if len(trace) == 1:
+        _masking.reset(token)
+    if not masking.has_built_a_mask:
         raise CompileError("the model builds its attention mask by itself, so it cannot use a compiled cache")

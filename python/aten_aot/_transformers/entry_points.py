@@ -17,6 +17,8 @@ from aten_aot._transformers.cache import Buffers, PositionedCache, masks_at
 # Kernels are tiled for the example's length.
 _EXAMPLE_LENGTH = 192
 _CHECKED_LENGTH = 5
+# How far `check` lets the logits be off, as a share of their spread: in 32 bits or more, and in 16.
+_WIDE_TOLERANCE, _NARROW_TOLERANCE = 0.01, 0.2
 
 
 class _State(nn.Module):
@@ -147,7 +149,7 @@ def _source(model: Any, batch: int, count: int, features: Tensor | None) -> dict
 def check(model: Any, length: int, features: Tensor | None) -> None:
     """Refuse a model that gives other logits from a cache that is only partly filled. It runs in eager."""
     positions = torch.arange(min(_CHECKED_LENGTH, length), device=model.device)[None]
-    tokens = (positions * 37 + 11) % model.get_input_embeddings().num_embeddings
+    tokens = (positions * 37 + 11) % model.get_input_embeddings().num_embeddings  # any that vary
     source = _source(model, 1, 2, features if features is None else features[:1])
     state = _State(model, 1, length, source)
     if source:
@@ -157,8 +159,9 @@ def check(model: Any, length: int, features: Tensor | None) -> None:
     got = step(tokens[:, -1:], positions[:, -1:])["logits"].float()
     name = "decoder_input_ids" if source else "input_ids"
     want = model(**source, **{name: tokens}, use_cache=False).logits[:, -1].float()
-    spread = (want - want.mean()).norm() * (0.01 if model.dtype.itemsize >= 4 else 0.2)
-    if not (got - want).norm() <= spread + 4 * torch.finfo(model.dtype).eps * want.norm():
+    spread = (want - want.mean()).norm()
+    tolerance = _WIDE_TOLERANCE if model.dtype.itemsize >= 4 else _NARROW_TOLERANCE
+    if not (got - want).norm() <= spread * tolerance + 4 * torch.finfo(model.dtype).eps * want.norm():
         raise CompileError(
             f"{type(model).__name__} gives other logits from a cache of fixed length, so from_pretrained "
             "cannot compile it. Its attention may apply a mask of its own"

@@ -55,7 +55,7 @@ class Conversation:
         self._lengths = torch.empty(0)
         self._source: list[Tensor] = []
         # For each row, the first that has the same input of the encoder.
-        self._kinds: Tensor | None = None
+        self._source_groups: Tensor | None = None
 
     def encode(self, source: Tensor, mask: Tensor | None) -> None:
         inputs = {str(self._description.source): source}
@@ -69,7 +69,7 @@ class Conversation:
             return
         self._run("encode", **inputs)
         rows = torch.cat([tensor.flatten(1) for tensor in given], 1)
-        self._kinds = torch.stack([(rows == row).all(1).int().argmax() for row in rows])
+        self._source_groups = torch.stack([(rows == row).all(1).int().argmax() for row in rows])
         self._source, self._tokens = given, torch.empty(0, 0)
 
     def next_logits(self, tokens: Tensor, mask: Tensor | None) -> Tensor:
@@ -93,8 +93,8 @@ class Conversation:
         if torch.equal(tokens, self._tokens) and torch.equal(mask, self._mask):
             return True
         is_same = ((tokens[:, None] == self._tokens) & (mask[:, None] == self._mask)).all(-1)
-        if self._kinds is not None:
-            is_same &= self._kinds[:, None] == self._kinds
+        if self._source_groups is not None:
+            is_same &= self._source_groups[:, None] == self._source_groups
         if not is_same.any(1).all():
             return False
         parents = is_same.int().argmax(1)

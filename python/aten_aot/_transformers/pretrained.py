@@ -73,7 +73,7 @@ def from_pretrained(
             apply_recipe(model, quantize)
         with _locks.one_trace_at_a_time():
             programs = entry_points.trace(model, batch, description.max_length, features)
-        exported = _api.export_module(programs, None, None, None, False, None, target)
+        exported = _api.export_module(programs, target=target)
         compiled = _api.compile_module(exported, attachment=attachment)
     assert isinstance(compiled, LanguageModel)
     return compiled

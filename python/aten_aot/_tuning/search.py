@@ -160,7 +160,7 @@ class Search:
     def _conclude(
         self, default: Build, best: Build, kernels: Sequence[ScheduledKernel], choices: Choices
     ) -> None:
-        """A faster kernel may slow its neighbours, so the whole call decides."""
+        """A faster kernel may slow the kernels around it, so the whole call decides."""
         old, new = self._bench.race([default, best], _FINAL_SECONDS)
         result = self._result
         if new.call < old.call:

@@ -93,7 +93,7 @@ def _every_way(make: Callable[[], Program], bench: Bench, capturable: bool = Tru
 
     def call_before_the_inputs_arrive() -> Any:
         """A launch on any other stream would read zeros."""
-        torch.cuda._sleep(10**8)
+        torch.cuda._sleep(10**8)  # cycles, for which the copies below wait
         for destination, source in zip(late, args, strict=True):
             destination.copy_(source)
         return compiled(*late)
@@ -126,9 +126,8 @@ def _refuse_index(bench: Bench) -> None:
                 synchronize(bench)
     except (IndexError, RuntimeError) as error:
         # The simulator, PyTorch and our own launches each have their way to say it.
-        is_assertion = getattr(error, "error_code", 0) == CUDA_ERROR_ASSERT or "CUDA_ERROR_ASSERT" in str(
-            error
-        )
+        code = getattr(error, "error_code", 0)
+        is_assertion = code == CUDA_ERROR_ASSERT or "CUDA_ERROR_ASSERT" in str(error)
         if not (is_assertion or isinstance(error, IndexError)):
             raise
         bench.passed("in refusing an index out of range")

@@ -11,6 +11,7 @@ from aten_aot._importer.formulas.common import aten, computes, widened
 
 def _times_power_of_two(self: Tensor, exponent: Tensor) -> Tensor:
     """The power itself may be beyond an f64, so it is applied in parts. Only the last one can round."""
+    # An f32 spans 277 powers of two and an f64 2,098, so a larger exponent would change no result.
     if self.dtype != torch.float64:
         return (self.double() * exponent.clamp(-400, 400).double().exp2()).to(self.dtype)
     exponent = exponent.clamp(-2100, 2100).double()

@@ -53,10 +53,10 @@ def multilabel_margin_loss(self: Tensor, target: Tensor, reduction: int) -> tupl
     classes = scores.shape[1]
     message = "aten.multilabel_margin_loss: expected labels from -1 to the last class"
     labels = checked(labels, (labels >= -1) & (labels < classes), message)
-    counts = (labels < 0).cumsum(1) == 0
+    is_before_end = (labels < 0).cumsum(1) == 0
     labels = labels.clamp(0, classes - 1)
-    is_label = torch.zeros_like(scores).scatter_add(1, labels, counts.to(self.dtype)) > 0
+    is_label = torch.zeros_like(scores).scatter_add(1, labels, is_before_end.to(self.dtype)) > 0
     terms = _hinge(1 - scores.gather(1, labels).unsqueeze(2) + scores.unsqueeze(1))
-    losses = torch.where(counts.unsqueeze(2) & ~is_label.unsqueeze(1), terms, 0).sum((1, 2)) / classes
+    losses = torch.where(is_before_end.unsqueeze(2) & ~is_label.unsqueeze(1), terms, 0).sum((1, 2)) / classes
     losses = losses if self.dim() == 2 else losses.squeeze(0)
     return _reduce(losses, reduction), is_label.to(self.dtype).reshape(target.shape)

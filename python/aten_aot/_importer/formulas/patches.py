@@ -19,16 +19,16 @@ def im2col(
 
 
 def _add_windows(windows: Tensor, length: int, gap: int, padding: int, step: int) -> Tensor:
-    """Replace the last dimensions, (place in a window, window), by the axis that the windows lie on."""
+    """Replace the last dimensions, (tap, window), by the axis that the windows lie on."""
     size, count = windows.shape[-2:]
     positions = torch.arange(length, device=windows.device) + padding
     # Few windows cover a position: the last that starts there or earlier, and some before it.
     earlier = torch.arange(gap * (size - 1) // step + 1, device=windows.device).unsqueeze(1)
     window = positions // step - earlier
     distance = positions - window * step
-    place = distance // gap
-    covers = (window >= 0) & (window < count) & (place < size) & (place * gap == distance)
-    terms = windows[..., place.clamp_max(size - 1), window.clamp(0, count - 1)]
+    tap = distance // gap
+    covers = (window >= 0) & (window < count) & (tap < size) & (tap * gap == distance)
+    terms = windows[..., tap.clamp_max(size - 1), window.clamp(0, count - 1)]
     return terms.masked_fill(~covers, 0).sum(-2, dtype=windows.dtype)
 
 
@@ -43,8 +43,8 @@ def col2im(
 ) -> Tensor:
     rows, columns = axes = list(zip(output_size, dilation, padding, stride, strict=True))
     counts = [
-        (length + 2 * margin - gap * (size - 1) - 1) // step + 1
-        for size, (length, gap, margin, step) in zip(kernel_size, axes, strict=True)
+        (length + 2 * pad - gap * (size - 1) - 1) // step + 1
+        for size, (length, gap, pad, step) in zip(kernel_size, axes, strict=True)
     ]
     # As (channel, i, row, j, column).
     windows = widened(self).unflatten(-1, counts).unflatten(-3, (-1, *kernel_size)).transpose(-3, -2)

@@ -84,6 +84,7 @@ def polygamma(n: int, self: Tensor) -> Any:
 
 def _scaled_erfc(given: Tensor) -> Tensor:
     x = given.double()
+    # exp(x * x) overflows an f64 from 26.6 on, so an asymptotic series takes over before that.
     far = _polynomial((x * x).reciprocal(), (1, -1 / 2, 3 / 4)) / (x * math.sqrt(math.pi))
     return torch.where(x > 25, far, (x * x).exp() * x.erfc())
 

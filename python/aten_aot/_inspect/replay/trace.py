@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from aten_aot import _notation
+from aten_aot import _limits, _notation
 from aten_aot._inspect.document import printable
 from aten_aot._inspect.replay import operators
 from aten_aot._inspect.replay.calls import Call, TensorSpec
@@ -164,6 +164,6 @@ def _tensor(given: list[Any], options: dict[Any, Any]) -> TensorSpec:
 def _naturals(values: Any, what: str) -> tuple[int, ...]:
     if not isinstance(values, list) or not all(type(v) is int and 0 <= v <= _LARGEST_SIZE for v in values):
         raise ValueError(f"a tensor's {what} must be a list of integers from 0 to 2^63 - 1")
-    if len(values) > 64:
-        raise ValueError(f"a tensor has more than 64 {what}")
+    if len(values) > _limits.MAX_RANK:
+        raise ValueError(f"a tensor has more than {_limits.MAX_RANK} {what}")
     return tuple(values)

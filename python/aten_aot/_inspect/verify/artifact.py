@@ -52,9 +52,8 @@ class Artifact:
         self.path = path
         self.model = _native.Model.load(path, defer=True)
         self._variant = None
-        if self.model.variants(subject.entry) and len(subject.inputs) == len(
-            self.model.inputs(subject.entry)
-        ):
+        has_inputs = len(subject.inputs) == len(self.model.inputs(subject.entry))
+        if has_inputs and self.model.variants(subject.entry):
             self._variant = self.model.function_for(subject.entry, subject.inputs)
         self.is_simulated = self.model.device_type == "cuda" and not torch.cuda.is_available()
         self.device = torch.device("cpu" if self.is_simulated else self.model.device_type)

@@ -130,9 +130,8 @@ class _Trace:
         """A turn of a step only pairs with a turn of its node if both ran equally often."""
         turns = Counter((each.at_load, each.step.number) for each in {r.launch for r in self.results})
         for result in self.results:
-            if turns[result.launch.at_load, result.launch.step.number] != self._reference.turns_of(
-                result.node
-            ):
+            launch = result.launch
+            if turns[launch.at_load, launch.step.number] != self._reference.turns_of(result.node):
                 result.difference = None
 
 

@@ -21,7 +21,7 @@ from aten_aot._inspect.verify.subject import Outcome, Subject
 from aten_aot._torch.operators import OpOverload
 
 # Besides these, any operator that makes integers or bools of floats is discontinuous.
-_JUMPS = re.compile(
+_DISCONTINUOUS = re.compile(
     r"(floor|ceil|round|trunc|fix|frac|sign|sgn|copysign|heaviside|remainder|fmod|floor_divide|threshold"
     r"|hardshrink|histc|histogram|atan2|angle|fake_quantize_per_\w+_affine)_?"
 )
@@ -33,12 +33,12 @@ def _is_float(value: Any) -> bool:
     return isinstance(value, Tensor) and value.is_floating_point() and value.element_size() > 1
 
 
-def _jumps(node: Node) -> bool:
+def _is_discontinuous(node: Node) -> bool:
     if not isinstance(node.target, OpOverload):
         return False
     if not any(_is_float(source.meta.get("val")) for source in node.all_input_nodes):
         return False
-    if _JUMPS.fullmatch(node.target.overloadpacket.__name__) or node.kwargs.get("rounding_mode"):
+    if _DISCONTINUOUS.fullmatch(node.target.overloadpacket.__name__) or node.kwargs.get("rounding_mode"):
         return True
     results = (leaf for leaf in leaves(node.meta.get("val")) if isinstance(leaf, Tensor))
     return any(not (result.is_floating_point() or result.is_complex()) for result in results)
@@ -54,7 +54,7 @@ def _have_same_elements(got: Tensor, eager: Tensor, wide: Tensor | None) -> bool
 
 
 class _Recorder(Evaluator):
-    """Stores the values of the nodes in `kept`, and the float operands of those in `jumps`."""
+    """Stores the values of the nodes in `kept`, and the float operands of the discontinuous `jumps`."""
 
     label = "eager"
 
@@ -135,7 +135,7 @@ class Reference:
         """`kept` are the ids of the nodes whose values will be asked for."""
         self._subject, self._store = subject, Store(subject.scratch)
         self._nodes = {name: node for node, name in subject.ids.items() if name in kept}
-        jumps = set(filter(_jumps, subject.ids))
+        jumps = set(filter(_is_discontinuous, subject.ids))
         self.may_have_ties = bool(jumps)
         recording = subject, self._store, set(self._nodes.values()), jumps if with_ties else ()
         self._recorded = _Recorder(*recording)

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+# In pixels.
 _ROW_GAP = 24
 _GAP = 14
 _MARGIN = 6
 _ROW_WIDTH = 1150
-_SWEEPS = 6
+
+_SWEEPS = 6  # of the barycentre heuristic, down the rows and up again
 
 Point = tuple[float, float]
 
@@ -110,8 +112,8 @@ def _assign_rows(widths: Sequence[float], edges: Sequence[tuple[int, int]]) -> l
 
 def _place(row: list[_Slot], upwards: bool, pull: float) -> None:
     """Move a row's slots as near to their neighbours in the row before as they fit."""
-    wishes = {slot: (1 - pull) * _wish(slot, slot.below if upwards else slot.above) for slot in row}
-    row.sort(key=wishes.__getitem__)
+    targets = {slot: (1 - pull) * _barycentre(slot, slot.below if upwards else slot.above) for slot in row}
+    row.sort(key=targets.__getitem__)
     offsets, end = [], 0.0
     for slot in row:
         offsets.append(end + slot.width / 2)
@@ -120,7 +122,7 @@ def _place(row: list[_Slot], upwards: bool, pull: float) -> None:
     blocks: list[tuple[float, float, int]] = []
     for slot, offset in zip(row, offsets, strict=True):
         weight = 1 + 10 * slot.width
-        moment, count = (wishes[slot] - offset) * weight, 1
+        moment, count = (targets[slot] - offset) * weight, 1
         while blocks and blocks[-1][0] / blocks[-1][1] > moment / weight:
             earlier = blocks.pop()
             moment, weight, count = moment + earlier[0], weight + earlier[1], count + earlier[2]
@@ -130,7 +132,7 @@ def _place(row: list[_Slot], upwards: bool, pull: float) -> None:
         slot.x = offset + shift
 
 
-def _wish(slot: _Slot, neighbours: list[_Slot]) -> float:
+def _barycentre(slot: _Slot, neighbours: list[_Slot]) -> float:
     """Boxes line up with boxes, and lanes with lanes, where they can."""
     alike = [each for each in neighbours if bool(each.width) == bool(slot.width)] or neighbours
     return sum(each.x for each in alike) / len(alike) if alike else slot.x

@@ -38,8 +38,8 @@ _KEY = (
     '<span class="key fallback">fallback</span> <span class="key port">input or result</span> '
     "Views and other removed operators are left out. Names link to the tables.</p>"
 )
-_COLUMNS, _NARROW = 42, 30
-_CHARACTER, _LINE, _PADDING = 7.25, 15, 7
+_COLUMNS, _NARROW = 42, 30  # the characters in a line of a box, and of a narrow one
+_CHARACTER, _LINE, _PADDING = 7.25, 15, 7  # in pixels, for the font of STYLE
 _MOST_LINES = 9
 _SHAPE = re.compile(r"T\((\[.*?\])")
 _NOUNS = {"kernel": "kernel", "library": "library call", "fallback": "fallback"}
