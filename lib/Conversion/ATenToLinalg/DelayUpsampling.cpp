@@ -14,7 +14,8 @@ namespace aten_aot {
 #define GEN_PASS_DEF_DELAYATENUPSAMPLINGPASS
 #include "aten-aot/Conversion/ATenToLinalg/Passes.h.inc"
 
-/// To upsample and add one more result takes as long as so many of its terms.
+/// What it costs to upsample and add one element of the result, in
+/// multiply-adds.
 static constexpr double kUpsamplingCost = 24;
 
 static RankedTensorType typeOf(Value tensor) {

@@ -181,15 +181,16 @@ static LibraryChoice chooseForAttention(const aten::Invocation &op) {
   return {true, "the library's attention keeps the scores out of memory"};
 }
 
-/// Adds to `found` the bmm whose products `tensor` comes from.
-static void findScores(Value tensor, unsigned depth,
-                       SmallPtrSetImpl<Operation *> &found) {
+/// Adds to `found` the ops that `tensor` comes from, back to the nearest
+/// library ops, such as the bmm that gave its scores.
+static void collectSources(Value tensor, unsigned depth,
+                           SmallPtrSetImpl<Operation *> &found) {
   Operation *op = tensor.getDefiningOp();
   if (depth == 0 || !isa_and_present<aten::Operator, aten::BindSizesOp>(op) ||
       !found.insert(op).second || belongsToLibrary(op))
     return;
   for (Value operand : op->getOperands())
-    findScores(operand, depth - 1, found);
+    collectSources(operand, depth - 1, found);
 }
 
 DenseSet<Operation *> findWrittenOutAttention(Block &block) {
@@ -206,7 +207,7 @@ DenseSet<Operation *> findWrittenOutAttention(Block &block) {
         !softmax->hasOneUse())
       continue;
     SmallPtrSet<Operation *, 16> sources;
-    findScores(softmax->getOperand(0), kMaxDepth, sources);
+    collectSources(softmax->getOperand(0), kMaxDepth, sources);
     for (Operation *first : sources)
       if (isOneOf(first, {"bmm", "baddbmm"}))
         products.insert_range(std::array{first, &last});

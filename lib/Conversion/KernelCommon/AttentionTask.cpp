@@ -58,8 +58,8 @@ private:
   //===--- Factors --------------------------------------------------------===//
   Value evaluate(Region &region, const AttentionPoint &at, const Lanes &lanes,
                  Value sum = nullptr);
-  /// How far ahead those are, or 0.
-  IndexExpr findKeysToPrefetch(const Lines &queries, const Lines &keys);
+  /// How many keys ahead to prefetch, or 0 for none.
+  IndexExpr getPrefetchDistance(const Lines &queries, const Lines &keys);
   void prefetch(Region &region, const AttentionPoint &at);
   Tile getTile(Region &region, const Lines &lines, int64_t width,
                const IndexExpr &ahead = 0);
@@ -183,9 +183,10 @@ Value AttentionTask::evaluate(Region &region, const AttentionPoint &at,
                         lanes.getWidth());
 }
 
-/// With a few queries, the keys take the time of their way from memory.
-IndexExpr AttentionTask::findKeysToPrefetch(const Lines &queries,
-                                            const Lines &keys) {
+/// With few queries a task is bound by memory, so a CPU prefetches the next
+/// block of its part, if that is visible.
+IndexExpr AttentionTask::getPrefetchDistance(const Lines &queries,
+                                             const Lines &keys) {
   int64_t step = attention.parts.value_or(1) * schedule.getKeys();
   if (!attention.target.getCPU() ||
       !isKnownLess(attention.queries, kFewQueries + 1) ||
@@ -436,7 +437,7 @@ void AttentionTask::emitForward(const IndexExpr &queryBlock) {
     if (keys.most > kCellKeys)
       keys.count = visible;
     whenAny(visible, [&] {
-      IndexExpr ahead = findKeysToPrefetch(queries, keys);
+      IndexExpr ahead = getPrefetchDistance(queries, keys);
       Tile key = getTile(op.getKey(), keys, attention.keyWidth, ahead);
       Tile value = getTile(op.getValue(), keys, attention.valueWidth, ahead);
       Operand ofKeys = prepare(key, Side::Rhs, /*sumsOverDepth=*/true);

@@ -15,8 +15,8 @@ namespace {
 enum class LowBits : uint8_t { Unknown, ZeroInNaN, Zero };
 } // namespace
 
-/// Arithmetic on bf16 gives a NaN of an operand's, or the default one. A CPU
-/// does so, and only a CPU rounds by hand.
+/// On a CPU, arithmetic gives an operand's NaN or the default one, so the low
+/// bits of a NaN stay zero. Only a CPU rounds to bf16 by hand and relies on it.
 static LowBits findLowBits(Value value, Value sumOfBF16, unsigned depth = 0) {
   constexpr unsigned kMaxDepth = 4;
   if (value == sumOfBF16)

@@ -78,7 +78,7 @@ Value LaneBuilder::combine(Combiner combiner, Value lhs, Value rhs) {
   lhs = spread(lhs, width);
   Value result =
       arith::getReductionOp(combiner, *this, getLoc(), lhs, spread(rhs, width));
-  // Eager does not order the two zeros in a reduction, and on x86 that is dear.
+  // Eager does not order the two zeros in a reduction, and on x86 that is slow.
   if (isa<arith::MaximumFOp, arith::MinimumFOp>(result.getDefiningOp()))
     result.getDefiningOp()->setAttr(
         "fastmath",
@@ -206,7 +206,8 @@ Value LaneBuilder::buildLaneIndex(const IndexExpr &expr, const Lanes &lanes) {
   auto type = VectorType::get(width, element);
   auto buildPattern = [&](ArrayRef<int64_t> pattern) -> Value {
     auto values = llvm::map_to_vector(pattern, [&](int64_t value) {
-      return APInt(element.getWidth(), value, true, true);
+      return APInt(element.getWidth(), value, /*isSigned=*/true,
+                   /*implicitTrunc=*/true);
     });
     return arith::ConstantOp::create(*this,
                                      DenseElementsAttr::get(type, values));

@@ -15,7 +15,7 @@ Type LaneBuilder::getMemoryType(Type elementType) {
 }
 
 Value LaneBuilder::getAddress(const Buffer &buffer, const IndexExpr &offset) {
-  // Apart from the constant, neighbouring accesses then share one address.
+  // The constant is added last, so that neighbouring accesses share one base.
   IndexExpr displacement;
   if (!offset.getTerms().empty() && offset.getTerms().back().factors.empty())
     displacement = IndexExpr(offset.getTerms().back());
@@ -150,9 +150,12 @@ void LaneBuilder::store(Value value, const Buffer &buffer,
     LLVM::MaskedStoreOp::create(*this, value, address, lanes.mask, alignment);
     return;
   }
-  // Streaming pays only for whole cache lines.
-  bool streams = buffer.streaming && alignment >= 32 &&
-                 lanes.getWidth() * getElementBytes(buffer.elementType) >= 32;
+  // Streaming pays only for whole cache lines, so stores must be aligned and at
+  // least half a line wide.
+  constexpr unsigned kMinStreamedBytes = 32;
+  bool streams = buffer.streaming && alignment >= kMinStreamedBytes &&
+                 lanes.getWidth() * getElementBytes(buffer.elementType) >=
+                     kMinStreamedBytes;
   LLVM::StoreOp::create(*this, value, address, alignment, /*isVolatile=*/false,
                         streams);
 }

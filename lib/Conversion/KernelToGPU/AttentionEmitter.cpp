@@ -72,13 +72,10 @@ private:
     return math::ExpOp::create(builder, vector);
   }
 
-  /// The digit of the thread's number that counts `unit`s, up to `count`.
-  IndexExpr getDigit(int64_t unit, int64_t count) {
-    return makeVariable(floorMod(floorDiv(emitter.getThread(), unit), count),
-                        count);
-  }
   IndexExpr getWarpRow() {
-    return getDigit(kWarpSize, emitter.getNumThreads() / kWarpSize) * kWarpSide;
+    return emitter.getThreadDigit(kWarpSize,
+                                  emitter.getNumThreads() / kWarpSize) *
+           kWarpSide;
   }
   /// How many of a thread's two rows can exist.
   int64_t countOwnRows(const Extent &rows) const {
@@ -142,7 +139,8 @@ void AttentionEmitter::stage(Matrix &matrix) {
     Lanes lanes = builder.createLanes(chunk);
     SmallVector<std::pair<Value, IndexExpr>> chunks;
     for (int64_t load : llvm::seq(loads)) {
-      // Threads that are left over repeat the last chunk's load alone.
+      // Threads that are left over load the last chunk again, and store
+      // nothing.
       IndexExpr number = (round * loads + load) * emitter.getNumThreads() +
                          emitter.getThread();
       IndexExpr own = minOf(number, all - 1);
@@ -176,8 +174,8 @@ Operand AttentionEmitter::prepare(Matrix &matrix, Side, bool hasLinesAsRows) {
 /// The fragments of 16 lines by 16 terms, in the order in which mma takes them.
 Values AttentionEmitter::loadFragments(const Operand &operand, Side side,
                                        const IndexExpr &line, int64_t term) {
-  IndexExpr lineHalf = getDigit(kMatrixSide, 2),
-            termHalf = getDigit(kWarpSide, 2);
+  IndexExpr lineHalf = emitter.getThreadDigit(kMatrixSide, 2),
+            termHalf = emitter.getThreadDigit(kWarpSide, 2);
   if (side == Side::Rhs)
     std::swap(lineHalf, termHalf);
   IndexExpr row = line + lineHalf * kMatrixSide,
@@ -187,7 +185,8 @@ Values AttentionEmitter::loadFragments(const Operand &operand, Side side,
   return loadMatrices(
       builder,
       builder.getAddress(operand.buffer,
-                         (row + getDigit(1, kMatrixSide)) * operand.pitch +
+                         (row + emitter.getThreadDigit(1, kMatrixSide)) *
+                                 operand.pitch +
                              column),
       !operand.hasLinesAsRows);
 }
@@ -199,9 +198,9 @@ Values AttentionEmitter::addByWarp(const Operand &lhs, const Operand &rhs,
     MutableArrayRef<Value> rest = sums;
     for (int64_t line = 0; line < rhs.lines.most; line += kWarpSide) {
       Values right = loadFragments(rhs, Side::Rhs, line, term);
-      for (size_t word = 0; word < right.size(); word += 2) {
+      for (size_t word = 0; word < right.size(); word += kRhsWords) {
         multiplyFragments(builder, instruction, left,
-                          ArrayRef(right).slice(word, 2),
+                          ArrayRef(right).slice(word, kRhsWords),
                           rest.take_front(kFragmentSums));
         rest = rest.drop_front(kFragmentSums);
       }
@@ -212,8 +211,9 @@ Values AttentionEmitter::addByWarp(const Operand &lhs, const Operand &rhs,
 
 Values AttentionEmitter::addByThread(const Operand &lhs, const Operand &rhs,
                                      Values sums) {
-  IndexExpr firstRow = getWarpRow() + getDigit(kQuad, kMatrixSide);
-  IndexExpr firstColumn = getDigit(1, kQuad) * kPair;
+  IndexExpr firstRow =
+      getWarpRow() + emitter.getThreadDigit(kQuad, kMatrixSide);
+  IndexExpr firstColumn = emitter.getThreadDigit(1, kQuad) * kPair;
   auto addChunk = [&](const IndexExpr &step, Values totals) {
     // LLVM joins the loads of adjacent elements.
     auto load = [&](const Operand &operand, const IndexExpr &line,
@@ -265,7 +265,7 @@ void AttentionEmitter::multiply(const Operand &lhs, const Operand &rhs,
 
 void AttentionEmitter::forEachRow(const Extent &rows,
                                   function_ref<void(const Position &)> body) {
-  IndexExpr first = getWarpRow() + getDigit(kQuad, kMatrixSide);
+  IndexExpr first = getWarpRow() + emitter.getThreadDigit(kQuad, kMatrixSide);
   for (int64_t slot : llvm::seq(countOwnRows(rows))) {
     IndexExpr row = first + slot * kMatrixSide;
     body({row, minOf(row, rows.count - 1), slot,
@@ -275,7 +275,7 @@ void AttentionEmitter::forEachRow(const Extent &rows,
 
 Values AttentionEmitter::forEachVector(const Extent &columns, Values carried,
                                        VectorFn body) {
-  IndexExpr first = getDigit(1, kQuad) * kPair;
+  IndexExpr first = emitter.getThreadDigit(1, kQuad) * kPair;
   for (int64_t fragment = 0; fragment * kMatrixSide < columns.most;
        ++fragment) {
     Lanes lanes = builder.createLanes(kPair);

@@ -38,6 +38,13 @@ std::pair<IndexExpr, IndexExpr> BlockEmitter::splitThread(int64_t divisor) {
                         divisor, arith::RemUIOp::create(builder, id, by))};
 }
 
+IndexExpr BlockEmitter::getThreadDigit(int64_t unit, int64_t count) {
+  IndexExpr digit = floorMod(floorDiv(thread, unit), count);
+  if (digit.getConstant())
+    return digit;
+  return builder.createVariable(count, builder.index(digit));
+}
+
 Value BlockEmitter::isLess(const IndexExpr &lhs, const IndexExpr &rhs) {
   return builder.isNegative(lhs - rhs);
 }

@@ -55,6 +55,8 @@ public:
   const IndexExpr &getThread() const { return thread; }
   /// The quotient and the remainder of the thread's number.
   std::pair<IndexExpr, IndexExpr> splitThread(int64_t divisor);
+  /// `thread / unit % count`, as a variable unless it is a constant.
+  IndexExpr getThreadDigit(int64_t unit, int64_t count);
   mlir::Value isLess(const IndexExpr &lhs, const IndexExpr &rhs);
   mlir::Value both(mlir::Value lhs, mlir::Value rhs);
   /// Runs `body` where `condition` holds. Elsewhere its results are

@@ -35,7 +35,7 @@ namespace {
 struct Memory {
   explicit Memory(Value tensor);
 
-  bool isStorage() const {
+  bool isInputOrGlobal() const {
     return isa_and_present<aten::LoadOp, aten::InputOp>(owner);
   }
   bool mayOverlap(const Memory &other) const;
@@ -45,6 +45,7 @@ struct Memory {
   int64_t begin = 0, end = INT64_MAX;
 };
 
+/// One of the launches that are combined.
 struct Member {
   plan::LaunchOp launch;
   func::FuncOp kernel;
@@ -173,7 +174,8 @@ void CombineLaunchesPass::combineIn(Block &block) {
   SmallVector<Member, 4> members;
   auto finish = [&] {
     if (members.size() > 1 && llvm::any_of(members, [](const Member &member) {
-          return llvm::any_of(member.writes, std::mem_fn(&Memory::isStorage));
+          return llvm::any_of(member.writes,
+                              std::mem_fn(&Memory::isInputOrGlobal));
         }))
       combine(members);
     members.clear();
@@ -255,20 +257,21 @@ func::FuncOp CombineLaunchesPass::buildKernel(ArrayRef<Member> members) {
 
   // The inputs of all members, then their outputs, and then their scalars.
   std::array<SmallVector<std::pair<size_t, Value>>, 3> parts;
-  for (auto [number, constant] : llvm::enumerate(members)) {
-    Member member = constant;
+  for (auto [number, given] : llvm::enumerate(members)) {
+    Member member = given;
     size_t inputs = member.reads.size(), outputs = member.writes.size();
     for (auto [place, argument] : llvm::enumerate(member.code.getArguments()))
       parts[(place >= inputs) + (place >= inputs + outputs)].emplace_back(
           number, argument);
   }
-  parts[0].append(parts[1]);
-  size_t pointers = parts[0].size();
-  parts[0].append(parts[2]);
+  SmallVector<std::pair<size_t, Value>> parameters = parts[0];
+  parameters.append(parts[1]);
+  size_t pointers = parameters.size();
+  parameters.append(parts[2]);
 
   builder.setInsertionPointToStart(module.getBody());
   auto types = llvm::map_to_vector(
-      parts[0], [](const auto &part) { return part.second.getType(); });
+      parameters, [](const auto &each) { return each.second.getType(); });
   auto code = gpu::GPUFuncOp::create(builder, kernel.getName(),
                                      builder.getFunctionType(types, {}));
   code->setAttr(gpu::GPUDialect::getKernelFuncAttrName(),
@@ -280,8 +283,9 @@ func::FuncOp CombineLaunchesPass::buildKernel(ArrayRef<Member> members) {
                     builder.getUnitAttr());
 
   SmallVector<IRMapping, 4> arguments(members.size());
-  for (auto [part, argument] : llvm::zip_equal(parts[0], code.getArguments()))
-    arguments[part.first].map(part.second, argument);
+  for (auto [parameter, argument] :
+       llvm::zip_equal(parameters, code.getArguments()))
+    arguments[parameter.first].map(parameter.second, argument);
   builder.setInsertionPointToEnd(&code.front());
   int64_t first = 0;
   for (auto [member, own] : llvm::zip_equal(members, arguments)) {
@@ -296,7 +300,7 @@ void CombineLaunchesPass::combine(ArrayRef<Member> members) {
   std::vector<std::pair<StringRef, int64_t>> key;
   SmallVector<Value> inputs, scalars, outputs, results;
   SmallVector<Location> locations;
-  SmallVector<Attribute> places;
+  SmallVector<Attribute> resultLocations;
   for (const Member &member : members) {
     plan::LaunchOp launch = member.launch;
     key.emplace_back(launch.getKernel(), member.blocks);
@@ -307,11 +311,11 @@ void CombineLaunchesPass::combine(ArrayRef<Member> members) {
     llvm::append_range(results, launch.getResults());
     if (auto fused = dyn_cast<FusedLocWith<ArrayAttr>>(launch.getLoc())) {
       llvm::append_range(locations, fused.getLocations());
-      llvm::append_range(places, fused.getMetadata());
+      llvm::append_range(resultLocations, fused.getMetadata());
     } else {
       locations.push_back(launch.getLoc());
     }
-    places.resize(outputs.size(), LocationAttr(launch.getLoc()));
+    resultLocations.resize(outputs.size(), LocationAttr(launch.getLoc()));
   }
   func::FuncOp &kernel = combined[key];
   if (!kernel)
@@ -329,7 +333,8 @@ void CombineLaunchesPass::combine(ArrayRef<Member> members) {
   Value tasks = sum([](plan::LaunchOp op) { return op.getTasks(); });
   Value operations = sum([](plan::LaunchOp op) { return op.getOperations(); });
   Value bytes = sum([](plan::LaunchOp op) { return op.getBytes(); });
-  builder.setLoc(builder.getFusedLoc(locations, builder.getArrayAttr(places)));
+  builder.setLoc(
+      builder.getFusedLoc(locations, builder.getArrayAttr(resultLocations)));
   auto launch = plan::LaunchOp::create(
       builder, ValueRange(outputs).getTypes(), kernel.getName(), inputs,
       scalars, outputs, tasks, last.getGrain(), operations, bytes);

@@ -380,6 +380,8 @@ void FewRowsEmitter::finish(ArrayRef<Partials> products,
   IndexExpr row = floorDiv(position, width), column = floorMod(position, width);
   Value exists = emitter.isLess(position, products.front().array.size / warps);
   if (instruction.isByWarp()) {
+    // The position's digits: the fragment, its upper or lower rows, the column
+    // in a pair, the slot and the lane. See TensorCores.h.
     Indices at =
         delinearize(position, {std::ssize(columns) + 1, 2, 2, slots, kQuad});
     row = at[1] * slots + at[3];

@@ -68,8 +68,9 @@ static LogicalResult convertKernel(func::FuncOp source,
   kernel::GridOp grid = getGrid(source);
   IndexExpr blocks = product(getGridSizes(kernel.getContext(), grid));
   Variants variants = {{nullptr, grid.getThreadsAttr().getInt(), blocks}};
-  for (auto share : grid.getOps<kernel::DistributeOp>())
-    variants = *resolveVariants(kernel, target.getCUDA(), share.getSchedule());
+  for (auto distribute : grid.getOps<kernel::DistributeOp>())
+    variants =
+        *resolveVariants(kernel, target.getCUDA(), distribute.getSchedule());
   SizeRanges ranges(kernel, launches);
   pruneVariants(variants, ranges);
 

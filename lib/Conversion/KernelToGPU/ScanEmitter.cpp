@@ -88,15 +88,15 @@ ScanEmitter::ScanEmitter(BlockEmitter &emitter, const ScanKernel &scan,
   IndexExpr number = task * groupCount + group;
   hasBlock = emitter.isLess(number, vectors * blocks);
   number = builder.createVariable(vectors * blocks, builder.index(number));
-  auto name = [&](const IndexExpr &size, const IndexExpr &value) {
+  auto toVariable = [&](const IndexExpr &size, const IndexExpr &value) {
     return builder.createVariable(size, builder.index(value));
   };
   IndexExpr vector =
       groups.adjacent ? floorDiv(number, blocks) : floorMod(number, vectors);
   IndexExpr block =
       groups.adjacent ? floorMod(number, blocks) : floorDiv(number, vectors);
-  row = groups.rows.getLoops(name(vectors, vector), lanes.getIndex());
-  start = name(blocks, block) * scan.getBlock();
+  row = groups.rows.getLoops(toVariable(vectors, vector), lanes.getIndex());
+  start = toVariable(blocks, block) * scan.getBlock();
 }
 
 Total ScanEmitter::getIdentity() {

@@ -38,12 +38,12 @@ void cuda::emitScatter(BlockEmitter &emitter, const Variant &variant,
   IndexExpr thread = task * variant.threads + emitter.getThread();
   IndexExpr vectors = axis.getVectors();
   emitter.guard(emitter.isLess(thread, vectors * owners), [&] {
-    auto name = [&](const IndexExpr &size, const IndexExpr &value) {
+    auto toVariable = [&](const IndexExpr &size, const IndexExpr &value) {
       return builder.createVariable(size, builder.index(value));
     };
-    IndexExpr owner = name(owners, floorDiv(thread, vectors));
+    IndexExpr owner = toVariable(owners, floorDiv(thread, vectors));
     Lanes lanes = builder.createLanes(axis.width);
-    Indices own = axis.getLoops(name(vectors, thread - owner * vectors),
+    Indices own = axis.getLoops(toVariable(vectors, thread - owner * vectors),
                                 lanes.getIndex());
     if (owners > 1)
       emitter.filterUpdates([&](Value destination) {

@@ -23,6 +23,8 @@ namespace aten_aot::cuda {
 inline constexpr int64_t kMatrixSide = 8;
 /// The lanes that share a row of such a matrix, and the sums that each holds.
 inline constexpr int64_t kQuad = 4, kFragmentSums = 4;
+/// The words of each factor that a lane gives to one mma.
+inline constexpr size_t kLhsWords = 4, kRhsWords = 2;
 
 /// Adds to the sums in place. The factors are i32 words.
 void multiplyFragments(LaneBuilder &builder, const Instruction &instruction,

@@ -71,8 +71,6 @@ private:
 
   /// The elements of a chunk.
   int64_t getWidth() const { return getChunk(*product); }
-  /// The digit of the thread's number that counts `unit`s, up to `count`.
-  IndexExpr getDigit(int64_t unit, int64_t count);
   SmallVector<Chunk> getChunks(FactorOp op);
   Source getSource(FactorOp op, const Chunk &chunk, const IndexExpr &lane);
   /// In elements of the buffer.
@@ -92,11 +90,6 @@ void WarpTiles::lowerOwnOp(Operation *op) {
   llvm::TypeSwitch<Operation *>(op)
       .Case<AllocOp, FactorOp, StoreOp, CopyOp, CommitOp, WaitOp, ZerosOp,
             ProductOp>([&](auto known) { lower(known); });
-}
-
-IndexExpr WarpTiles::getDigit(int64_t unit, int64_t count) {
-  return makeVariable(floorMod(floorDiv(emitter.getThread(), unit), count),
-                      count);
 }
 
 //===----------------------------------------------------------------------===//
@@ -238,9 +231,11 @@ WarpTile WarpTiles::getWarpTile(Type sums) {
   auto type = cast<RankedTensorType>(sums);
   auto shape = cast<PerWarpAttr>(type.getEncoding());
   int64_t across = type.getDimSize(1) / shape.getColumns();
-  return {getDigit(kWarpSize * across, type.getDimSize(0) / shape.getRows()) *
+  return {emitter.getThreadDigit(kWarpSize * across,
+                                 type.getDimSize(0) / shape.getRows()) *
               shape.getRows(),
-          getDigit(kWarpSize, across) * shape.getColumns(), shape};
+          emitter.getThreadDigit(kWarpSize, across) * shape.getColumns(),
+          shape};
 }
 
 /// The line in the warp's tile at which the pair of lines number `pair` of an
@@ -264,13 +259,14 @@ GridLowering::Values WarpTiles::loadFragments(LoadOp tile, Side side,
                                               int64_t line, int64_t term,
                                               int64_t run) {
   // The four matrices come in the order in which mma takes their words.
-  IndexExpr lineHalf = getDigit(kMatrixSide, 2),
-            termHalf = getDigit(2 * kMatrixSide, 2);
+  IndexExpr lineHalf = emitter.getThreadDigit(kMatrixSide, 2),
+            termHalf = emitter.getThreadDigit(2 * kMatrixSide, 2);
   if (side == Side::Rhs)
     std::swap(lineHalf, termHalf);
   IndexExpr lineMatrix = lineHalf + line / kMatrixSide;
   IndexExpr termMatrix = termHalf + term / getWidth();
-  IndexExpr odd = getDigit(1, 2), pair = getDigit(2, kQuad);
+  IndexExpr odd = emitter.getThreadDigit(1, 2),
+            pair = emitter.getThreadDigit(2, kQuad);
 
   bool isTransposed = getLayout(tile.getBuffer()).getTransposed();
   IndexExpr row = odd + (isTransposed ? getLine(termMatrix, pair, 2)
@@ -314,10 +310,10 @@ void WarpTiles::lower(ProductOp op) {
       rhs.append(loadFragments(op.getRhs().getDefiningOp<LoadOp>(), Side::Rhs,
                                tile.column, column, term, tile.shape.getRun()));
     MutableArrayRef<Value> rest = sums;
-    for (size_t left = 0; left < lhs.size(); left += 4) {
-      for (size_t right = 0; right < rhs.size(); right += 2) {
-        multiplyFragments(builder, mma, ArrayRef(lhs).slice(left, 4),
-                          ArrayRef(rhs).slice(right, 2),
+    for (size_t left = 0; left < lhs.size(); left += kLhsWords) {
+      for (size_t right = 0; right < rhs.size(); right += kRhsWords) {
+        multiplyFragments(builder, mma, ArrayRef(lhs).slice(left, kLhsWords),
+                          ArrayRef(rhs).slice(right, kRhsWords),
                           rest.take_front(kFragmentSums));
         rest = rest.drop_front(kFragmentSums);
       }
@@ -328,8 +324,8 @@ void WarpTiles::lower(ProductOp op) {
 
 SmallVector<SumVector> WarpTiles::getSumVectors(Value sums) {
   WarpTile tile = getWarpTile(sums.getType());
-  IndexExpr pair = getDigit(1, kQuad),
-            rowInMatrix = getDigit(kQuad, kMatrixSide);
+  IndexExpr pair = emitter.getThreadDigit(1, kQuad),
+            rowInMatrix = emitter.getThreadDigit(kQuad, kMatrixSide);
   ArrayRef<Value> values = registers.at(sums);
   int64_t run = tile.shape.getRun(),
           across = tile.shape.getColumns() / kMatrixSide;

@@ -51,8 +51,7 @@ void AttentionEmitter::surroundTasks(function_ref<void()> emitTasks) {
 
 AttentionEmitter::RegisterShape
 AttentionEmitter::chooseShape(int64_t columns) const {
-  // Two units, whose results take four cycles.
-  constexpr int64_t kSumsInFlight = 8, kMaxRows = 8, kMaxVectors = 8;
+  constexpr int64_t kMaxRows = 8, kMaxVectors = 8;
   if (instruction.isOnTiles())
     return {kTilesSide, 2};
   int64_t registers = attention.target.getCPU().getVectorRegisters();

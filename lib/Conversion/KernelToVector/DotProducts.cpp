@@ -156,7 +156,7 @@ public:
       const Intrinsic *intrinsic = findIntrinsic(op);
       if (!intrinsic || llvm::is_contained(features, intrinsic->feature))
         return;
-      // No register holds the sums that are pinned.
+      // The pins go too, since this CPU may have no register for the sums.
       for (Operation *add : op->getUsers())
         for (Operation *user : add->getUsers())
           if (isa<LLVM::InlineAsmOp>(user))

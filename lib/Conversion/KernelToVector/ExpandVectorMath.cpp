@@ -106,7 +106,7 @@ Value ExpandVectorMathPass::expand(Operation *op, const Function &function) {
                           [&](ValueRange operands) {
                             return callSleef(builder, function, operands);
                           });
-  // A polynomial is one long chain, so a few registers go through it abreast.
+  // A polynomial is one long chain, so a few registers are interleaved.
   return cpu::mapPieces(
       builder, op->getOperands(),
       std::clamp(getWidth(result), native, kMaxInterleaved * native),

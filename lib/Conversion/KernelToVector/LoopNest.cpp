@@ -6,7 +6,8 @@ using namespace aten_aot;
 using namespace aten_aot::cpu;
 using namespace mlir;
 
-/// A float sum adds this many terms in a row, and then sums of sums likewise.
+/// Cascade summation keeps errors small: a float sum adds this many terms in a
+/// row, and then sums of sums likewise.
 static constexpr int64_t kSumBlock = 128;
 
 bool LoopNest::isStreamed(unsigned result) {

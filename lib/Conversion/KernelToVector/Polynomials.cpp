@@ -112,9 +112,12 @@ Value cpu::buildExp(ImplicitLocOpBuilder &builder, Value x,
   Floats f(builder, x);
   // Below the limit the result is 0. Reaching that by underflow is slow.
   constexpr float kZeroBelow = -104;
+  // Here the result is already infinite, so larger arguments are clamped.
+  constexpr float kInfiniteAt = 89;
   // Adding this rounds to a whole n, and leaves n + 2 * bias in the low bits.
   constexpr float kRounder = 1.5F * (1 << kMantissaBits) + 2 * kExponentBias;
-  Value reduced = f.choose(x, Predicate::OGT, 89, f.number(89), x);
+  Value reduced =
+      f.choose(x, Predicate::OGT, kInfiniteAt, f.number(kInfiniteAt), x);
   reduced = f.choose(x, Predicate::OLT, kZeroBelow, f.number(0), reduced);
   Value shifted = f.fma(reduced, f.number(std::numbers::log2e_v<float>),
                         f.number(kRounder));
@@ -145,7 +148,7 @@ Value cpu::buildExp(ImplicitLocOpBuilder &builder, Value x,
 
 Value cpu::buildSmallExp(ImplicitLocOpBuilder &builder, Value x) {
   Floats f(builder, x);
-  // There n is -127, and 2^n has the bits of 0.
+  // At this argument n is -127, for which the bits built for 2^n are all 0.
   constexpr float kLowest = -88;
   constexpr float kRounder = 1.5F * (1 << kMantissaBits) + kExponentBias;
   x = f.choose(x, Predicate::OLT, kLowest, f.number(kLowest), x);

@@ -15,9 +15,6 @@ using namespace aten_aot::cpu;
 using namespace aten_aot::kernel;
 using namespace mlir;
 
-/// Two units, each with a latency of four cycles.
-static constexpr int64_t kSumsInFlight = 8;
-
 /// Emits one kernel.product.
 class TileEmitter::RegisterTile {
 public:
@@ -406,7 +403,8 @@ TileEmitter::Values TileEmitter::RegisterTile::emit() {
                            std::move(totals));
         });
 
-  // Narrow weights arrive faster than a few sums could take them in turn.
+  // With narrow weights, a small tile is bound by FMA's latency rather than by
+  // memory. Several chains of partial sums hide it.
   int64_t count = height * vectors, chains = 1;
   if (instruction.isOnRegisters() && product.rhsRead && !product.isGrouped &&
       !productType.isInteger() &&

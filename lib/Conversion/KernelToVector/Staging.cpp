@@ -21,6 +21,7 @@ using namespace mlir;
 /// Taps are unrolled up to so many vectors of a row, which makes the tests of
 /// their bounds simple.
 static constexpr int64_t kMaxUnrolledVectors = 40;
+/// About the most runs that a line is cut into. Each is a copy of the code.
 static constexpr int64_t kMaxRuns = 64;
 
 IndexExpr TileEmitter::getStagedOffset(FactorOp factor, const IndexExpr &line,

@@ -9,6 +9,10 @@
 
 namespace aten_aot::cpu {
 
+/// The independent sums that keep a core busy: it has two FMA units, each with
+/// a latency of four cycles.
+inline constexpr int64_t kSumsInFlight = 8;
+
 /// Emits `i32 kernel(ptr arguments, i64 begin, i64 end)`, as Program.fbs
 /// defines it. A subclass lowers the ops in the grid.
 class TaskEmitter : public StageEmitter, protected GridLowering {

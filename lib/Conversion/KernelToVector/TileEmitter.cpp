@@ -13,7 +13,7 @@ using namespace mlir;
 static constexpr int64_t kOffsetLanes = 8;
 /// Up to so many taps share the divisions that find a row's pixel.
 static constexpr int64_t kMaxUnrolledTaps = 9;
-/// The bytes by which a product that prefetches its own right factor leads.
+/// The prefetch distance, in bytes, of a product that streams its right factor.
 static constexpr int64_t kStreamLead = 1536;
 
 TileEmitter::TileEmitter(Kernel &kernel, LaneBuilder &builder, GridOp grid)

@@ -219,7 +219,7 @@ Objection Invocation::findOddity() const {
                              entry.getName().getValue());
       // A slice clamps its bounds, and `sys.maxsize` is a usual one.
       if ((kind == Kind::Int || kind == Kind::SymInt) &&
-          std::abs(item.getNumber().value_or(0)) > largestSize &&
+          std::abs(item.getNumber().value_or(0)) > kLargestSize &&
           entry.getName() != "start" && entry.getName() != "end")
         return llvm::formatv("'{0}' is too large", entry.getName().getValue());
     }

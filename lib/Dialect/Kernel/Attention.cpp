@@ -118,7 +118,7 @@ int64_t Attention::countBytes(Target target, int64_t blockQueries,
 }
 
 bool Attention::fits(Target target) const {
-  // That of the op's attributes.
+  // The op's limit on key_width and value_width.
   constexpr int64_t kMaxWidth = 4096;
   return batches != 0 && queries != 0 && keys != 0 && keyWidth > 1 &&
          valueWidth > 0 && std::max(keyWidth, valueWidth) <= kMaxWidth &&

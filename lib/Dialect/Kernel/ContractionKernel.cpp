@@ -239,9 +239,10 @@ static LogicalResult verifyOnCPU(const ContractionKernel &product,
   if (schedule.getStages() != 1)
     return emitMisfit(kernel) << "a CPU has no stages; it prefetches instead";
   const Instruction &instruction = *findInstruction(schedule.getInstruction());
-  // The other half of AMX's registers hold the factors.
+  // The other half of AMX's eight registers hold the factors.
+  constexpr int64_t kAMXSumRegisters = 4;
   int64_t registers = instruction.isOnTiles()
-                          ? 4
+                          ? kAMXSumRegisters
                           : product.target.getCPU().getVectorRegisters();
   if (int64_t needed = tile[0] / instruction.rows * tile[1] / lanes;
       needed > registers)

@@ -123,7 +123,9 @@ static bool proveNonNegative(const IndexExpr &expr, unsigned depth) {
 }
 
 bool aten_aot::isKnownNonNegative(const IndexExpr &expr) {
-  return proveNonNegative(expr, /*depth=*/3);
+  // Each level may double the work.
+  constexpr unsigned kMaxDepth = 3;
+  return proveNonNegative(expr, kMaxDepth);
 }
 
 //===----------------------------------------------------------------------===//

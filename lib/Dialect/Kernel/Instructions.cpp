@@ -115,14 +115,14 @@ bool Instruction::takes(kernel::ContractOp op, bool swaps) const {
 }
 
 int64_t Instruction::getStagedBytes(MLIRContext *context) const {
-  // Any term may be an outlier.
+  // Any term may be an outlier, whose entry in the list is an i32.
   return listsOutliers() ? 4
                          : getType(context, lhs).getIntOrFloatBitWidth() / 8;
 }
 
 bool Instruction::isRepaidBy(ArrayRef<IndexExpr> sizes, Type lhsType) const {
   constexpr double kMinColumns = 32;
-  // Values about a zero point have many more than those after a ReLU.
+  // Values around a zero point have many more outliers than those after a ReLU.
   double minTerms = lhsType.isUnsignedInteger() ? 64 : 256;
   return !listsOutliers() ||
          (sizes[kColumn].estimate() >= kMinColumns &&
@@ -149,10 +149,11 @@ bool Instruction::fitsPanels(kernel::ContractOp op, ArrayRef<IndexExpr> sizes,
 const Instruction &aten_aot::chooseForPanels(kernel::ContractOp op,
                                              ArrayRef<IndexExpr> sizes,
                                              bool isGrouped, Target target) {
-  constexpr double kFewRows = 4;
+  // Up to this many rows, FMA is faster than converting the right factor.
+  constexpr double kMaxRowsForFMA = 4;
   // FMA takes all that a kernel.contract may hold.
   return *llvm::find_if(getInstructions(), [&](const Instruction &row) {
     return row.fitsPanels(op, sizes, isGrouped, target) &&
-           (!row.convertsRhs(op) || sizes[kRow].estimate() > kFewRows);
+           (!row.convertsRhs(op) || sizes[kRow].estimate() > kMaxRowsForFMA);
   });
 }

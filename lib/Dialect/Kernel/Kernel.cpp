@@ -142,9 +142,10 @@ IndexExpr Kernel::getResultOffset(const Stage &stage, IndexRange point) const {
   auto slices = function->getAttrOfType<DenseI64ArrayAttr>(plan::kSlicesAttr);
   if (!slices)
     return locate(point);
-  // The division goes away only where the ranges of the loops are known.
+  // Each result has the three fields of a Slice.
   ArrayRef<int64_t> own =
       slices.asArrayRef().drop_front(3 * size_t{*stage.result});
+  // The division goes away only where the ranges of the loops are known.
   return getValueAt(Slice{own[0], own[1], own[2]}.place(locate(loops)), point);
 }
 
@@ -217,7 +218,7 @@ static bool isFloatOperation(Operation *op) {
          !isa<arith::ConstantOp, arith::SelectOp, CastOpInterface>(op);
 }
 
-/// Counts are only reported, so one that int64 cannot hold stops at its end.
+/// Counts are only reported, so one that int64 cannot hold saturates.
 static IndexExpr sumProducts(ArrayRef<Shape> products) {
   IndexExpr total;
   double constantParts = 0;

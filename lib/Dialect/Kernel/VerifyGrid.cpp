@@ -408,16 +408,17 @@ LogicalResult GridVerifier::verify(Operation *op) {
     return success();
   if (auto loops = dyn_cast<LoopsOp>(op); loops && target.getCPU())
     return verifyLoops(loops);
-  if (auto share = dyn_cast<DistributeOp>(op); share && target.getCUDA())
+  if (auto distribute = dyn_cast<DistributeOp>(op);
+      distribute && target.getCUDA())
     return success(
-        succeeded(verifySchedule(kernel, target, share.getSchedule())) &&
-        succeeded(
-            require(op,
-                    llvm::hasSingleElement(*grid.getBody()) &&
-                        grid.getSizes().size() == 1 &&
-                        grid.getThreads() == share.getSchedule().getThreads(),
-                    "to be alone in a grid of one dimension, with its "
-                    "number of threads")));
+        succeeded(verifySchedule(kernel, target, distribute.getSchedule())) &&
+        succeeded(require(op,
+                          llvm::hasSingleElement(*grid.getBody()) &&
+                              grid.getSizes().size() == 1 &&
+                              grid.getThreads() ==
+                                  distribute.getSchedule().getThreads(),
+                          "to be alone in a grid of one dimension, with its "
+                          "number of threads")));
   if (!product || !grid.getOps<LoopsOp>().empty())
     return op->emitOpError("cannot be lowered in this kernel, for this target");
   if (auto multiplied = dyn_cast<ProductOp>(op))

@@ -49,7 +49,8 @@ struct Sums {
 
 /// A row of sums, or a vector of its columns, as one thread sees it.
 struct Position {
-  /// That of columns includes the lane. `nearest` exists in every active lane.
+  /// The number of the row or the column, which for columns includes the lane.
+  /// `nearest` is the same, but within bounds in every active lane.
   IndexExpr index, nearest;
   /// Where the thread keeps it.
   IndexExpr slot;

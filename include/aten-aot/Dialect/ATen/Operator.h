@@ -17,7 +17,7 @@ using Objection = std::optional<std::string>;
 
 /// The largest size, pad or step that is compiled, so that sums of them cannot
 /// overflow.
-constexpr int64_t largestSize = int64_t(1) << 48;
+inline constexpr int64_t kLargestSize = int64_t(1) << 48;
 
 /// What an ODS declaration says about an operator.
 struct OperatorDefinition {

@@ -5,8 +5,8 @@
 // it takes all of it, and gives the operator a window on that:
 //
 //   %new = aten.call "my.put.default"(
-//       whole = %cache, row = ["whole", f32, 24, [8], [1]]) {mutated =
-//       ["whole"]}
+//       whole = %cache, row = ["whole", f32, 24, [8], [1]])
+//       {mutated = ["whole"]}
 //
 //===----------------------------------------------------------------------===//
 

@@ -10,7 +10,7 @@ namespace aten_aot {
 
 /// The `visible` region has one value for each cell of this size.
 inline constexpr int64_t kCellQueries = 16, kCellKeys = 64;
-/// Up to so many queries of a head take the time of reading the keys.
+/// Up to this many queries of a head, attention is bound by reading the keys.
 inline constexpr int64_t kFewQueries = 16;
 /// The columns after a part's sums: their largest score, and their divisor.
 inline constexpr int64_t kStatistics = 2;

@@ -65,7 +65,7 @@ std::optional<Axis> makeAxis(Kernel &kernel, IndexRange loops,
                              bool allowsTail = false);
 
 /// Full vectors for a single loop whose rows start anywhere: they begin at the
-/// first aligned element. All `accesses` must be out of step alike.
+/// first aligned element. All `accesses` must be equally misaligned.
 std::optional<Axis> makePeeledAxis(Kernel &kernel, const IndexExpr &loop,
                                    llvm::ArrayRef<MemoryAccess> accesses);
 

@@ -18,7 +18,7 @@
 
 namespace aten_aot::cuda {
 
-/// Up to this many rows, the time to read the weights is that of a product.
+/// Up to this many rows, a product is bound by reading its weights.
 inline constexpr int64_t kFewRows = 16;
 
 struct FewRowsKernel {

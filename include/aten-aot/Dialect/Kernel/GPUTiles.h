@@ -14,7 +14,7 @@ namespace aten_aot::cuda {
 inline int64_t getChunk(mlir::Type element) {
   return kVectorBytes / getElementBytes(element);
 }
-/// That of the factors of an `mma`.
+/// The elements of a chunk of the factors of an `mma`.
 inline int64_t getChunk(const ContractionKernel &product) {
   return getChunk(getFactorType(product.op.getLhs()));
 }

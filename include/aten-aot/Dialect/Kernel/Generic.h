@@ -1,7 +1,7 @@
 //===- Generic.h - The form of linalg.generic that we use -------*- C++ -*-===//
 //
-// Between lowering and the back ends, all computation is kernel.contract, or
-// linalg.generic with:
+// Between lowering and the back ends, all computation is kernel.contract,
+// kernel.attention, or linalg.generic with:
 //
 //  - one result, whose indexing map picks loops, in any order;
 //  - reads through `ins` where each index is a loop or 0, and through

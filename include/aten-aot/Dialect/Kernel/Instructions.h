@@ -85,7 +85,8 @@ struct Instruction {
   int64_t getAdjacentTerms() const {
     return isOnTiles() ? terms / columns : terms;
   }
-  /// Whether an iteration may have so many terms. A warp has no such loop.
+  /// Whether `count` is a valid `unroll`: the terms in one iteration of the
+  /// innermost loop. For mma, which is unrolled whole, only 1 is.
   bool unrolls(int64_t count) const {
     if (isOnTiles())
       return count == terms;

@@ -146,7 +146,7 @@ llvm::SmallVector<mlir::func::FuncOp> getKernels(mlir::ModuleOp module);
 llvm::MapVector<mlir::func::FuncOp, llvm::SmallVector<plan::LaunchOp>>
 collectLaunches(mlir::ModuleOp module);
 
-/// Leaves of a lowered kernel a declaration, with what the artifact records.
+/// Turns a lowered kernel into a declaration, with what the artifact records.
 void markLowered(mlir::func::FuncOp kernel,
                  llvm::ArrayRef<llvm::StringRef> errors);
 

@@ -40,7 +40,8 @@ double estimateFootprint(const IndexExpr &offset);
 /// The offset of the read that covers the most memory, or 0 if there is none.
 IndexExpr getDominantOffset(IndexContext &context, const IndexUses &uses);
 
-/// Where a dense tensor lies in a larger one: in runs of adjacent elements.
+/// Where a dense tensor lies in a larger one: from `begin` on, in runs of `run`
+/// adjacent elements that start `pitch` apart.
 struct Slice {
   int64_t begin = 0, run = 1, pitch = 1;
 
@@ -49,7 +50,7 @@ struct Slice {
   }
 };
 
-/// That of a piece of a plan.concat. Any other tensor is all of its own buffer.
+/// Where a piece of a plan.concat lies. Any other tensor fills its own buffer.
 Slice getSlice(mlir::Value tensor);
 
 } // namespace aten_aot

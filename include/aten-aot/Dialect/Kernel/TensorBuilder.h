@@ -181,9 +181,9 @@ public:
 
   using FactorFn = llvm::function_ref<FactorValue(Body &, IndexRange)>;
 
-  /// The sums of products over all but the first three loops, of which there
-  /// must be more than one. `mask` gets only two loops. It and `scale` may be
-  /// null.
+  /// The sums of products over all but the first three loops. Each sum must
+  /// have more than one term. `mask` gets only the batch and the row. It and
+  /// `scale` may be null.
   kernel::ContractOp contract(IndexRange sizes,
                               llvm::ArrayRef<unsigned> resultLoops,
                               mlir::Type sumType, FactorFn lhs, FactorFn rhs,

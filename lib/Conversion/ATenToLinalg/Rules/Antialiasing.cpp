@@ -13,7 +13,7 @@ using namespace mlir;
 namespace aten_aot::lowering {
 
 /// Up to this many taps are straight-line code.
-constexpr int64_t mostUnrolledTaps = 17;
+static constexpr int64_t kMaxUnrolledTaps = 17;
 
 namespace {
 struct Filter {
@@ -64,7 +64,7 @@ static IndexExpr countTaps(const ResizedAxis &axis, const Filter &filter) {
   if (axis.factor && !axis.alignsCorners)
     reach = static_cast<int64_t>(std::min<double>(
         std::ceil(static_cast<double>(filter.radius) / *axis.factor),
-        longestAxis));
+        kLongestAxis));
   return asSize(minOf(2 * maxOf(reach, filter.radius) + 1, axis.from));
 }
 
@@ -115,7 +115,7 @@ static Value resizeAxis(Lowering &op, Value source, IndexRange shape,
     return select(place < read(body, counts, at[dim]), term, 0);
   };
   int64_t unrolled = taps.getConstant().value_or(INT64_MAX);
-  if (unrolled > mostUnrolledTaps)
+  if (unrolled > kMaxUnrolledTaps)
     return op.reduce(shape, taps, Fold::Sum, dtype, getTerm);
   return op.map(shape, dtype, [&](Body &body, IndexRange at) {
     Element sum = getTerm(body, at, IndexExpr());

@@ -76,11 +76,11 @@ bool Convolution::hasSmallGroups() const {
          (inputsPerGroup == size || inputsPerGroup == 1);
 }
 
-static bool hasMargins(const Convolution::Axis &axis) {
+static bool hasPadding(const Convolution::Axis &axis) {
   return axis.padding != 0 || axis.outputPadding != 0;
 }
 
-bool Convolution::isPadded() const { return llvm::any_of(axes, hasMargins); }
+bool Convolution::isPadded() const { return llvm::any_of(axes, hasPadding); }
 
 Factor Convolution::readPadded(Value input, const IndexExpr &image,
                                const IndexExpr &channel,
@@ -89,7 +89,7 @@ Factor Convolution::readPadded(Value input, const IndexExpr &image,
   for (auto [axis, position] : llvm::zip_equal(axes, positions)) {
     IndexExpr index = position - axis.padding;
     factor.indices.push_back(index);
-    if (hasMargins(axis))
+    if (hasPadding(axis))
       factor.bounds.append({index, axis.input - 1 - index});
   }
   return factor;

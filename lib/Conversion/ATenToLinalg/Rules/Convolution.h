@@ -59,7 +59,8 @@ using Sums = std::function<Element(Body &, IndexRange at)>;
 /// The output of a plain convolution, or of a transposed one without strides.
 Sums slideWindow(Lowering &op, const Convolution &given, mlir::Value input,
                  mlir::Value weight);
-/// The same for a plain one. It first takes the window down to what matters.
+/// The same for a plain one. It first crops the taps that only read padding, or
+/// takes the frames of a video as a batch of images.
 Sums slideLeastWindow(Lowering &op, const Convolution &convolution,
                       mlir::Value input, mlir::Value weight);
 /// The output of a transposed convolution.

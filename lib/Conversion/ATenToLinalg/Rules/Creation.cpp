@@ -51,7 +51,7 @@ static aten::Objection checkArange(const aten::Invocation &op) {
     if (symbol && (hasFloatBounds(op) || !symbol.getType().isIndex()))
       return "its length is not a function of integers";
     if (!hasFloatBounds(op) &&
-        std::abs(op[name].getNumber().value_or(0)) > aten::largestSize)
+        std::abs(op[name].getNumber().value_or(0)) > aten::kLargestSize)
       return "its bounds are too large";
   }
   return std::nullopt;

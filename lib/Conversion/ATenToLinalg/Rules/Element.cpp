@@ -13,14 +13,14 @@ Type getWidened(Type dtype) {
   return aten::isHalf(dtype) ? Float32Type::get(dtype.getContext()) : dtype;
 }
 
-static bool hasSignBit(Type integer) {
+static bool isSignedDType(Type integer) {
   return !integer.isUnsignedInteger() && !aten::isBool(integer);
 }
 
 double getLargest(Type dtype) {
   if (auto real = dyn_cast<FloatType>(dtype))
     return APFloat::getLargest(real.getFloatSemantics()).convertToDouble();
-  return std::exp2(dtype.getIntOrFloatBitWidth() - hasSignBit(dtype)) - 1;
+  return std::exp2(dtype.getIntOrFloatBitWidth() - isSignedDType(dtype)) - 1;
 }
 
 Element Element::constant(Body &body, double number, Type dtype) {
@@ -31,8 +31,9 @@ Element Element::constant(Body &body, double number, Type dtype) {
     unsigned width = dtype.getIntOrFloatBitWidth();
     APInt bits =
         std::isinf(number)
-            ? APInt(number > 0 ? APSInt::getMaxValue(width, !hasSignBit(dtype))
-                               : APSInt::getMinValue(width, !hasSignBit(dtype)))
+            ? APInt(number > 0
+                        ? APSInt::getMaxValue(width, !isSignedDType(dtype))
+                        : APSInt::getMinValue(width, !isSignedDType(dtype)))
             : APInt(64, static_cast<int64_t>(number)).trunc(width);
     attribute = body.getIntegerAttr(getSignless(dtype), bits);
   }

@@ -59,9 +59,10 @@ static Element elu(Element x, Element alpha, Element scale,
                 call<math::ExpM1Op>(x * inputScale) * (alpha * scale));
 }
 
-constexpr double inverseRootTwo = std::numbers::sqrt2 / 2;
-constexpr double rootTwoOverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-constexpr double geluCubic = 0.044715;
+static constexpr double kInverseRootTwo = std::numbers::sqrt2 / 2;
+static constexpr double kRootTwoOverPi =
+    std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+static constexpr double kGeluCubic = 0.044715;
 
 static bool isApproximate(Operands &in) {
   return in.getOp()["approximate"].getString() == "tanh";
@@ -70,17 +71,17 @@ static bool isApproximate(Operands &in) {
 /// Twice the normal distribution function at `x`, less one.
 static Element geluGate(Operands &in, Element x) {
   if (isApproximate(in))
-    return tanh(rootTwoOverPi * (x + geluCubic * (x * x * x)));
-  return call<math::ErfOp>(x * inverseRootTwo);
+    return tanh(kRootTwoOverPi * (x + kGeluCubic * (x * x * x)));
+  return call<math::ErfOp>(x * kInverseRootTwo);
 }
 
 static Element geluBackward(Operands &in) {
   Element x = in["self"];
   Element gate = geluGate(in, x);
   Element gateSlope =
-      rootTwoOverPi * (isApproximate(in)
-                           ? (1 - gate * gate) * (1 + 3 * geluCubic * (x * x))
-                           : exp(x * x * -0.5));
+      kRootTwoOverPi * (isApproximate(in)
+                            ? (1 - gate * gate) * (1 + 3 * kGeluCubic * (x * x))
+                            : exp(x * x * -0.5));
   return in["grad_output"] * (0.5 * (1 + gate) + 0.5 * x * gateSlope);
 }
 

@@ -127,7 +127,7 @@ static void lowerGridSampler(Lowering &op) {
   SmallVector<Value, 3> positions;
   for (size_t dim : llvm::seq(rank)) {
     op.requireAtMost(1, image[dim + 2], "sizes above 0");
-    op.requireAtMost(image[dim + 2], longestAxis, "sizes of at most 2^30");
+    op.requireAtMost(image[dim + 2], kLongestAxis, "sizes of at most 2^30");
     axes.push_back({static_cast<Mode>(op["interpolation_mode"].getInt()),
                     static_cast<Padding>(op["padding_mode"].getInt()),
                     op["align_corners"].getBool(), rank == 3, image[dim + 2]});

@@ -70,7 +70,7 @@ Element Sampler::getPosition() const {
 Element Sampler::roundDown(Element position) const {
   Element whole = position.to(body.getF32Type()).apply<math::FloorOp>();
   Element index =
-      truncatePosition(select(whole < longestAxis, whole, longestAxis));
+      truncatePosition(select(whole < kLongestAxis, whole, kLongestAxis));
   return minimum(index, integer(axis.from - 1));
 }
 
@@ -168,7 +168,7 @@ SmallVector<ResizedAxis, 3> getResizedAxes(Lowering &op) {
         sizes.empty() ? scaleSize(op, axis.from, *axis.factor) : sizes[dim];
     for (const IndexExpr &size : {axis.from, axis.to}) {
       op.requireAtMost(1, size, "sizes above 0");
-      op.requireAtMost(size, longestAxis, "sizes of at most 2^30");
+      op.requireAtMost(size, kLongestAxis, "sizes of at most 2^30");
     }
     for (int64_t factor = 1; factor <= 1024; factor *= 2)
       if (axis.to == axis.from * factor &&
@@ -182,10 +182,13 @@ SmallVector<ResizedAxis, 3> getResizedAxes(Lowering &op) {
 /// in a slightly different way. It serves small images, and channels-last
 /// tensors of more than three channels.
 static Value usesPixelKernel(Lowering &op, Body &body, IndexRange shape) {
+  // The height plus the width of the largest result that counts as small.
+  constexpr int64_t kMaxSmallImage = 128;
   SmallVector<int64_t> order =
       aten::getResultDimOrder(op.getOp()->getResult(0));
-  Element uses(body, shape.size() == 4 ? body.less(shape[2] + shape[3], 129)
-                                       : body.boolean(false));
+  Element uses(body, shape.size() == 4
+                         ? body.less(shape[2] + shape[3], kMaxSmallImage + 1)
+                         : body.boolean(false));
   if (shape.size() > 3 && !order.empty() && order.back() == 1)
     uses = uses | Element(body, body.less(3, shape[1]));
   return uses.getValue();
@@ -227,7 +230,7 @@ static void lowerResize(Lowering &op, ResizeMode mode) {
 static aten::Objection checkAxes(const aten::Invocation &op) {
   for (ArrayRef shape :
        {getImage(op).getShape(), op.getResultType().getShape()})
-    if (*llvm::max_element(shape.drop_front(2)) > longestAxis)
+    if (*llvm::max_element(shape.drop_front(2)) > kLongestAxis)
       return "an axis is longer than 2^30";
   return std::nullopt;
 }

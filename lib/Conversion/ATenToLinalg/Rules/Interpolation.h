@@ -8,7 +8,7 @@
 namespace aten_aot::lowering {
 
 /// Indices are i32, which every vector unit converts from and to floats.
-constexpr int64_t longestAxis = 1 << 30;
+inline constexpr int64_t kLongestAxis = 1 << 30;
 
 struct ResizedAxis {
   /// The distance in the source between neighbours in the result.

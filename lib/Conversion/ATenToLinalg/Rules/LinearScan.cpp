@@ -11,13 +11,13 @@ namespace aten_aot::lowering {
 
 /// A thread block takes one row along the innermost dimension, and about this
 /// many side by side along any other.
-constexpr double rowsSideBySide = 32;
+static constexpr double kRowsSideBySide = 32;
 /// The fewest elements that are worth a thread block.
-constexpr double leastWork = 4096;
+static constexpr double kMinWork = 4096;
 /// Fewer blocks than this do not repay two more launches.
-constexpr double fewestBlocks = 4;
+static constexpr double kMinBlocks = 4;
 /// A dynamic length is planned for at this many times its estimate.
-constexpr double growth = 16;
+static constexpr double kDynamicGrowth = 16;
 
 static IndexExpr chooseBlock(const Shape &shape, size_t dim,
                              kernel::CUDAAttr target) {
@@ -25,15 +25,15 @@ static IndexExpr chooseBlock(const Shape &shape, size_t dim,
     return shape[dim];
   double together =
       std::clamp(product(IndexRange(shape).drop_front(dim + 1)).estimate(), 1.0,
-                 rowsSideBySide);
+                 kRowsSideBySide);
   double tasks =
       std::max(product(withoutDim(shape, dim)).estimate() / together, 1.0);
   double length = shape[dim].estimate();
   auto wanted = static_cast<double>(target.getBlocksToFill());
-  double block = std::max(length * tasks / (2 * wanted), leastWork / together);
+  double block = std::max(length * tasks / (2 * wanted), kMinWork / together);
   if (!shape[dim].getConstant())
-    length *= growth;
-  if (2 * tasks >= wanted || length < fewestBlocks * block)
+    length *= kDynamicGrowth;
+  if (2 * tasks >= wanted || length < kMinBlocks * block)
     return shape[dim];
   return static_cast<int64_t>(llvm::bit_floor(static_cast<uint64_t>(block)));
 }

@@ -20,7 +20,8 @@ public:
     /// Always in range.
     IndexExpr index;
     Element weight;
-    Element counts;
+    /// False for `ignore_index`.
+    Element isCounted;
   };
   Target getTarget(Body &body, IndexRange sample) const;
 
@@ -50,17 +51,17 @@ Samples::Samples(Lowering &op)
 
 Samples::Target Samples::getTarget(Body &body, IndexRange sample) const {
   Element given = read(body, op["target"], sample);
-  Element counts = given != read(body, op["ignore_index"]);
+  Element isCounted = given != read(body, op["ignore_index"]);
   Element classes(body, body.integer(reduced[0]));
   body.checkIndex(
-      (~counts | ((given >= 0) & (given < classes))).getValue(),
+      (~isCounted | ((given >= 0) & (given < classes))).getValue(),
       ("index out of range for a target in aten." + op.getName()).str());
   IndexExpr index =
       minOf(maxOf(body.asIndex(given.getValue()), 0), maxOf(reduced[0] - 1, 0));
   return {index,
           op["weight"] ? read(body, op["weight"], index).widen()
                        : Element::constant(body, 1, dtype),
-          counts};
+          isCounted};
 }
 
 static void lowerNllLoss(Lowering &op) {
@@ -68,7 +69,7 @@ static void lowerNllLoss(Lowering &op) {
   auto getLoss = [&](Body &body, IndexRange sample) {
     Samples::Target target = samples.getTarget(body, sample);
     Element x = read(body, op["self"], samples.join(sample, target.index));
-    return select(target.counts, -x.widen() * target.weight, 0);
+    return select(target.isCounted, -x.widen() * target.weight, 0);
   };
   // Eager then leaves the total weight at 0.
   if (samples.reduction == Reduction::None && !samples.kept.empty()) {
@@ -87,7 +88,7 @@ static void lowerNllLoss(Lowering &op) {
   Value loss = sum(getLoss);
   Value weight = sum([&](Body &body, IndexRange sample) {
     Samples::Target target = samples.getTarget(body, sample);
-    return select(target.counts, target.weight, 0);
+    return select(target.isCounted, target.weight, 0);
   });
   op.result({}, [&](Body &body, IndexRange) {
     Element total = read(body, loss, {});
@@ -114,7 +115,7 @@ static void lowerNllLossBackward(Lowering &op) {
                          .to(op.getDType())
                          .widen();
         Samples::Target target = samples.getTarget(body, sample);
-        return select(target.counts, -gradient * target.weight, 0);
+        return select(target.isCounted, -gradient * target.weight, 0);
       });
   op.result(samples.shape, [&](Body &body, IndexRange at) {
     Indices sample = samples.getRow(at);

@@ -39,9 +39,12 @@ static void lowerLinear(Lowering &op) {
 static Element skipIfUnscaled(Lowering &op, Element sum, IndexRange loops) {
   if (op["alpha"].getNumber() != 0 || aten::isHalf(op.getDType()))
     return sum;
+  // The multiply-adds of one matrix from which eager's baddbmm calls BLAS.
+  constexpr int64_t kMinBlasWork = 400;
   Body &body = sum.getBody();
-  Value isSmall = op.getName() == "baddbmm" ? body.less(product(loops), 400)
-                                            : body.boolean(false);
+  Value isSmall = op.getName() == "baddbmm"
+                      ? body.less(product(loops), kMinBlasWork)
+                      : body.boolean(false);
   return select({body, isSmall}, sum, 0);
 }
 

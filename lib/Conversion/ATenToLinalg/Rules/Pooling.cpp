@@ -86,9 +86,9 @@ IndexExpr getDivisor(Lowering &op, const Windows &windows, IndexRange at) {
     bool countsPadding = op["count_include_pad"].getBool() || padding[dim] == 0;
     if (countsPadding && !op["ceil_mode"].getBool())
       return windows.extent[dim];
-    IndexExpr margin = countsPadding ? padding[dim] : 0;
-    return minOf(span.begin + windows.extent[dim], span.end + margin) -
-           maxOf(span.begin, -margin);
+    IndexExpr countedPadding = countsPadding ? padding[dim] : 0;
+    return minOf(span.begin + windows.extent[dim], span.end + countedPadding) -
+           maxOf(span.begin, -countedPadding);
   };
   IndexExpr divisor = 1;
   for (auto [dim, index] : llvm::enumerate(at.take_back(rank)))

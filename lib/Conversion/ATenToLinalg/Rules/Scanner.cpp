@@ -8,12 +8,12 @@ namespace aten_aot::lowering {
 
 /// An element costs as many steps as its block is long. Each level has far
 /// fewer elements than the one before, and so can afford longer blocks.
-constexpr int64_t blockLengths[] = {8, 32, 512};
+static constexpr int64_t kBlockLengths[] = {8, 32, 512};
 /// Up to this length a block is straight-line code.
-constexpr int64_t longestUnrolledBlock = 16;
+static constexpr int64_t kMaxUnrolledBlock = 16;
 
 bool Scanner::isSerial(const IndexExpr &length) {
-  return length.getConstant().value_or(INT64_MAX) <= longestUnrolledBlock;
+  return length.getConstant().value_or(INT64_MAX) <= kMaxUnrolledBlock;
 }
 
 Value Scanner::reduce(IndexRange kept, const IndexExpr &length,
@@ -41,7 +41,7 @@ Element Scanner::termIf(Body &body, Value condition, Lowering::ElementFn term,
 
 Value Scanner::getCarries(const Shape &shape, Lowering::ElementFn term,
                           size_t level) {
-  IndexExpr block = blockLengths[level];
+  IndexExpr block = kBlockLengths[level];
   // Only the last block can be short, and nothing needs its total.
   Shape blocks = moveTo(shape, asSize(floorDiv(shape[dim] - 1, block)));
   Value totals =
@@ -56,10 +56,10 @@ Value Scanner::getCarries(const Shape &shape, Lowering::ElementFn term,
 Value Scanner::scan(const Shape &shape, Lowering::ElementFn term,
                     size_t level) {
   bool isOneBlock =
-      level == std::size(blockLengths) ||
+      level == std::size(kBlockLengths) ||
       isKnownLess(shape[dim],
-                  std::max(blockLengths[level], longestUnrolledBlock) + 1);
-  IndexExpr block = isOneBlock ? shape[dim] : blockLengths[level];
+                  std::max(kBlockLengths[level], kMaxUnrolledBlock) + 1);
+  IndexExpr block = isOneBlock ? shape[dim] : kBlockLengths[level];
   Value carries = isOneBlock ? Value() : getCarries(shape, term, level);
 
   // Neighbours in a block read the same terms, and ignore the later ones.

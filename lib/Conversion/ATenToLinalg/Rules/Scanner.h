@@ -1,5 +1,7 @@
 //===- Scanner.h - Running folds along one dimension ------------*- C++ -*-===//
 //
+// For short scans and logcumsumexp. LinearScan.h takes the others.
+//
 // A scan works by blocks, so that no loop waits for its previous iteration. An
 // element is the carry into its block, folded with the block's terms up to its
 // own. The carries are a scan of the blocks' totals.

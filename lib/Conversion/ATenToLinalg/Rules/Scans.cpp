@@ -110,6 +110,7 @@ static Value findSaturation(const Scan &scan, const Rows &rows,
   Type i64 = IntegerType::get(scan.op.getContext(), 64);
   return rows.reduce(scan.op, Fold::Min, i64, [&](Body &body, IndexRange at) {
     Element size = read(body, logarithms, at);
+    // An f64 rounds to 0 at 2^-1075, and overflows at 2^1024.
     Element isInRange =
         (size > -1075 * std::numbers::ln2) & (size < 1024 * std::numbers::ln2);
     return select(isInRange, INFINITY, scan.getPosition(body, at));
@@ -120,6 +121,7 @@ static Value findSaturation(const Scan &scan, const Rows &rows,
 static Element timesPowerOfTwo(Element x, Element power) {
   Type f64 = x.getDType();
   Element third = (power.to(f64) / 3).to(power.getDType());
+  // The biased exponent, shifted past the mantissa, is the f64 2^part.
   for (Element part : {third, third, power - third * 2})
     x = x * ((part + 1023) * 0x1p52).bitcast(f64);
   return x;

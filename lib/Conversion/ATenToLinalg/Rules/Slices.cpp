@@ -57,7 +57,7 @@ static IndexExpr getBound(Lowering &op, StringRef name, const IndexExpr &size,
   if (!op[name])
     return otherwise;
   if (std::optional<double> number = op[name].getNumber();
-      number && std::abs(*number) > aten::largestSize)
+      number && std::abs(*number) > aten::kLargestSize)
     return *number > 0 ? size : 0;
   return maxOf(wrapIndex(op.getIndex(op[name]), size), 0);
 }

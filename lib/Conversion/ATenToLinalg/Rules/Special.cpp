@@ -20,17 +20,17 @@ static Element evaluatePolynomial(Element x, ArrayRef<double> coefficients) {
 
 /// The sum of n^-k over n from 2, with Euler and Maclaurin's tail.
 static double getZetaLessOne(double k) {
-  constexpr int cut = 200;
+  constexpr int kCut = 200;
   double sum =
-      std::pow(cut, -k) * (cut / (k - 1) + 0.5 + k / (12 * cut) -
-                           k * (k + 1) * (k + 2) / (720 * std::pow(cut, 3)));
-  for (int n = cut - 1; n >= 2; --n)
+      std::pow(kCut, -k) * (kCut / (k - 1) + 0.5 + k / (12 * kCut) -
+                            k * (k + 1) * (k + 2) / (720 * std::pow(kCut, 3)));
+  for (int n = kCut - 1; n >= 2; --n)
     sum += std::pow(n, -k);
   return sum;
 }
 
 /// From here on, Stirling's series is exact to an f64's precision.
-constexpr int stirlingStart = 12;
+static constexpr int kStirlingStart = 12;
 
 /// Moves `x` to within 1/2 of 2, where Taylor's series converges fast. That
 /// keeps the relative accuracy at both zeros, 1 and 2.
@@ -41,18 +41,18 @@ static Element logGammaOfSmall(Element x, int terms) {
   Element whole = x.apply<math::RoundEvenOp>();
   Element part = x - whole;
   Element factor = select(whole == 0, x * (x + 1), select(whole == 1, x, 1));
-  for (int step = 2; step < stirlingStart; ++step)
+  for (int step = 2; step < kStirlingStart; ++step)
     factor = select(whole > step, factor * (part + step), factor);
   Element shift = log(factor);
   return evaluatePolynomial(part, taylor) + select(whole < 2, -shift, shift);
 }
 
 static Element logGammaOfLarge(Element x) {
-  constexpr double stirling[] = {1. / 12,    -1. / 360, 1. / 1260,
-                                 -1. / 1680, 1. / 1188, -691. / 360360};
+  constexpr double kStirling[] = {1. / 12,    -1. / 360, 1. / 1260,
+                                  -1. / 1680, 1. / 1188, -691. / 360360};
   Element inverse = 1 / x;
   return (x - 0.5) * (log(x) - 1) + (std::log(2 * std::numbers::pi) - 1) / 2 +
-         inverse * evaluatePolynomial(inverse * inverse, stirling);
+         inverse * evaluatePolynomial(inverse * inverse, kStirling);
 }
 
 /// Works in f64, since the reflection for negative numbers cancels digits.
@@ -60,7 +60,7 @@ static Element logGamma(Element given) {
   Element x = given.to(given.getBody().getF64Type());
   Element size = abs(x);
   Element direct =
-      select(size < stirlingStart,
+      select(size < kStirlingStart,
              logGammaOfSmall(size, given.getDType().isF64() ? 28 : 18),
              logGammaOfLarge(size));
   Element turn = (x - x.apply<math::RoundEvenOp>()) * std::numbers::pi;

@@ -8,7 +8,7 @@ namespace aten_aot::lowering {
 
 /// Up to this size a window is straight-line code, which leaves the loops over
 /// the result free to be vectorised.
-constexpr int64_t largestUnrolledWindow = 27;
+static constexpr int64_t kMaxUnrolledWindow = 27;
 
 Value foldWindows(Lowering &op, const Windows &windows, Fold fold, Type dtype,
                   WindowTerm term) {
@@ -28,7 +28,7 @@ Value foldWindows(Lowering &op, const Windows &windows, Fold fold, Type dtype,
   double count = 1;
   for (const IndexExpr &size : windows.extent)
     count *= static_cast<double>(size.getConstant().value_or(0));
-  if (count < 1 || count > largestUnrolledWindow)
+  if (count < 1 || count > kMaxUnrolledWindow)
     return op.reduce(windows.shape, windows.extent, fold, dtype, getTerm);
   return op.map(windows.shape, dtype, [&](Body &body, IndexRange at) {
     Element total = getTerm(body, at, delinearize(0, windows.extent));

@@ -10,7 +10,7 @@ namespace aten_aot::aten {
 
 static int64_t scaleSize(TypeChecker &op, int64_t size, double factor) {
   double scaled = factor * static_cast<double>(isStatic(size) ? size : 1);
-  if (!op.require(factor > 0 && scaled <= largestSize,
+  if (!op.require(factor > 0 && scaled <= kLargestSize,
                   "expected a scale factor that gives a size, got {0}", factor))
     return 1;
   return isStatic(size) ? static_cast<int64_t>(scaled) : size;
