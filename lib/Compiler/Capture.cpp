@@ -20,6 +20,7 @@ using Obstacle = std::optional<std::string>;
 
 /// ATen's operators whose CUDA code never waits for the GPU, and keeps nothing
 /// on the host that a later call would change.
+/// Each name has a space on both sides, so that a search finds whole words.
 static constexpr StringRef kOnlyQueuing =
     " mm bmm addmm baddbmm addbmm linear matmul mv addmv dot vdot"
     " _addmm_activation _int_mm _scaled_mm"
@@ -60,7 +61,7 @@ static bool dropsOut(const fb::CallT &call) {
   });
 }
 
-/// Only for a better reason: none of these is listed as queuing.
+/// No sampler is in kOnlyQueuing, so this only makes the message more exact.
 static bool isSampler(StringRef name) {
   return llvm::any_of(std::array{"rand", "bernoulli", "dropout", "multinomial",
                                  "normal", "uniform"},

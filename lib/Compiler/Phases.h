@@ -17,7 +17,7 @@ public:
   void begin(llvm::StringRef name);
   /// Has the pipeline begin its phases as it reaches them.
   void follow(mlir::PassManager &pm);
-  /// Ends the last phase, and prints a line for each: a name, a tab, seconds.
+  /// Ends the last phase, and prints a JSON object with the seconds of each.
   void print(llvm::raw_ostream &os);
 
 private:

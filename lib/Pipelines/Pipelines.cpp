@@ -47,7 +47,7 @@ void aten_aot::buildFusionPipeline(OpPassManager &pm,
   buildATenToLinalgPipeline(pm, options);
 
   pm.addPass(createUnpackWeights());
-  // The rewrites of contractions would hide its form.
+  // Attention is matched first, since rewriting its contractions would hide it.
   pm.addNestedPass<func::FuncOp>(createRaiseAttention());
   // These two change the operands of library calls, which have no strides yet.
   pm.addNestedPass<func::FuncOp>(createFoldSharedBatches());
@@ -64,7 +64,7 @@ void aten_aot::buildFusionPipeline(OpPassManager &pm,
     pm.addPass(createApplyWinograd());
   // What packing does to weights is hoisted next.
   pm.addPass(createPackContractions());
-  // Layers share their masks and tables.
+  // Each layer builds its own masks and tables, and one copy can serve all.
   pm.addNestedPass<func::FuncOp>(createMergeEqualOps());
   // Equal indices are one tensor by now, and constant ones are sorted at load.
   pm.addNestedPass<func::FuncOp>(
@@ -112,7 +112,7 @@ void aten_aot::buildKernelPipeline(OpPassManager &pm, Device device,
   if (device == Device::CPU)
     return pm.addPass(createConvertKernelToVector());
   pm.addPass(createConvertKernelToGPU());
-  // It needs each launch's number of blocks.
+  // Combining needs each launch's number of blocks, which is known only now.
   pm.addPass(createCombineLaunches());
   // Index arithmetic is built afresh for each access.
   OpPassManager &kernels = pm.nest<gpu::GPUModuleOp>();

@@ -88,6 +88,7 @@ static void decodeSet(Decoder &decoder) {
   decoder.require((result.bits == 16 || result.bits == 32) &&
                   (type.isPair() ? result.bits == 32 : !result.isPair()));
   auto [first, second] = compare(decoder, type, type.isPair());
+  // True is 1.0 in a float type, and all ones in an integer type.
   uint32_t truth = result.kind == Type::Float    ? 0x3f800000
                    : result.kind == Type::Half   ? 0x3c00
                    : result.kind == Type::BFloat ? 0x3f80

@@ -13,6 +13,9 @@ namespace {
 
 using Kind = Finding::Kind;
 
+/// CUDA 13.0
+constexpr int driverVersion = 13000;
+
 constexpr struct {
   Result result;
   const char *name, *description;
@@ -335,8 +338,9 @@ void *entry(Function function) {
 void *driverSymbol(std::string_view name) {
   static const std::pair<std::string_view, void *> symbols[] = {
       {"cuInit", entry(init)},
-      {"cuDriverGetVersion",
-       entry([](int *version) { return give(Success, version, 13000); })},
+      {"cuDriverGetVersion", entry([](int *version) {
+         return give(Success, version, driverVersion);
+       })},
       {"cuGetErrorName", entry(getErrorText<true>)},
       {"cuGetErrorString", entry(getErrorText<false>)},
       {"cuDeviceGet", entry([](int *device, int ordinal) {

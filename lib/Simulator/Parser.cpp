@@ -9,6 +9,7 @@ class ModuleParser {
 public:
   explicit ModuleParser(std::string_view ptx)
       : tokens(tokenize(ptx)), cursor(tokens.data()) {
+    // Inlining may multiply the text, but only by a bounded factor.
     scope.budget = 16 * tokens.size() + 200000;
   }
 
@@ -29,6 +30,7 @@ private:
     if (!version)
       cursor.expected("a version");
     cursor.next();
+    // The bytes of a kernel's parameters, which PTX 8.1 raised from 4 KiB.
     parameterLimit = std::bit_cast<double>(*version) >= 8.1 ? 32764 : 4096;
 
     cursor.expect(".target");

@@ -50,8 +50,8 @@ inline IntegerRange rangeOf(const fb::Slot &slot) {
 /// The size of a Weight or State slot's blob. Empty if it overflows.
 std::optional<int64_t> storedBytes(const fb::Slot &slot);
 
-/// Gives what a blob holds of these integers, or nothing if that is they
-/// themselves. Fails, with `subject` in the message, if one is out of range.
+/// Gives the blob of these integers, or nothing if they are stored as they
+/// are. Fails, with `subject` in the message, if one is out of range.
 std::optional<std::string> packIntegers(std::span<const std::byte> elements,
                                         fb::DType dtype, IntegerRange range,
                                         const std::string &subject);

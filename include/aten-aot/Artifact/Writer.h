@@ -17,8 +17,8 @@ namespace aten_aot {
 void writeArtifact(const std::string &path, const fb::ProgramT &program,
                    std::span<const std::span<const std::byte>> blobs);
 
-/// Empties the blob of each State slot that holds only zeros, and marks the
-/// slots that have no other content as such, in all programs.
+/// Empties the blob of each State slot that holds only zeros, and sets the
+/// slot's `zeros` in the root and in its alternatives.
 void omitZeros(fb::ProgramT &root, std::span<std::span<const std::byte>> blobs);
 
 } // namespace aten_aot

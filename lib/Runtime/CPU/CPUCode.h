@@ -7,8 +7,10 @@
 
 namespace aten_aot {
 
-/// The first of `root` and its alternatives that runs here, or else the least
-/// demanding for this architecture, which chooseCPUCode will refuse.
+/// The first of `root` and its alternatives that runs here. One that uses a
+/// feature which is slow here gives way to a later one with AVX-512. If none
+/// runs, it is the least demanding for this architecture, which chooseCPUCode
+/// will refuse.
 const fb::Program &chooseProgram(const fb::Program &root);
 
 /// The first of the program's shared objects that runs here. If there is none,

@@ -23,7 +23,7 @@
 namespace aten_aot {
 namespace {
 
-/// A thread takes this fraction of what is left of a share at a time.
+/// A thread takes 1 / `fraction` of what is left of a share at a time.
 constexpr int64_t fraction = 4;
 
 /// Padded so that no two lie in one cache line.
@@ -65,7 +65,8 @@ void work(int64_t thread, int64_t, void *context) {
   }
 }
 
-/// The ranges into which each group is cut, so that the last thread ends first.
+/// Into how many ranges to cut each group, so that the slowest thread ends as
+/// early as it can.
 int64_t chooseCuts(int64_t groups, int64_t parts, int64_t threads) {
   // Each range reads its weights again, which costs this share of a group.
   constexpr double rangeCost = 0.1;
@@ -81,7 +82,9 @@ int64_t chooseCuts(int64_t groups, int64_t parts, int64_t threads) {
            range;
   };
   int64_t best = 1;
-  if (groups < 8 * threads)
+  // With this many groups for each thread, whole ones share out evenly enough.
+  constexpr int64_t manyGroupsPerThread = 8;
+  if (groups < manyGroupsPerThread * threads)
     for (int64_t cuts = 2; cuts <= parts; ++cuts)
       if (estimate(cuts) < estimate(best))
         best = cuts;

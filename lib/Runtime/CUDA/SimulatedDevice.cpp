@@ -26,14 +26,15 @@ void chooseGPU(const fb::Program &root) {
                                name, "'; expected a name such as sm_86");
     return;
   }
-  int architecture = 90;
+  constexpr int defaultArchitecture = 90;
+  int architecture = defaultArchitecture;
   for (const fb::Code *code : *root.code())
     if (code->format() == fb::CodeFormat::PTX)
       architecture = std::max(
           architecture, cuda::architectureOf(textOf(code->architecture())));
   // The loader refuses the code of a GPU that the simulator does not know.
   if (!simulator::setArchitecture(architecture))
-    simulator::setArchitecture(90);
+    simulator::setArchitecture(defaultArchitecture);
 }
 
 class SimulatedDevice final : public Device {

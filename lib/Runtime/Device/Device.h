@@ -28,7 +28,8 @@ struct KernelLaunch {
   int64_t grain;
 };
 
-/// An fb::Chain, with the values of its registers.
+/// An fb::Chain, with the values of its registers. The compiler no longer
+/// writes chains, but artifacts of format versions 1 to 4 may have them.
 struct KernelChain {
   struct Link {
     uint32_t kernel;

@@ -39,7 +39,8 @@ void drawWords(at::mt19937 &engine, std::span<uint32_t> words) {
 /// An element is set if the low 53 bits of two words, as a fraction, are below
 /// the probability.
 void fill(const at::Tensor &mask, double probability, at::Generator generator) {
-  constexpr size_t batch = 2496;
+  // The elements that eight of the engine's states of 624 words give.
+  constexpr size_t batch = 8 * 624 / 2;
   constexpr uint32_t highBits = (1 << 21) - 1;
   auto limit = static_cast<uint64_t>(std::ceil(std::ldexp(probability, 53)));
   auto limitHigh = static_cast<uint32_t>(limit >> 32);

@@ -90,7 +90,7 @@ private:
   }
 
   op::Check decode(const fb::Check &op) const {
-    return {op.condition(), textOf(op.message()), !hasCalled};
+    return {op.condition(), textOf(op.message()), !mayDependOnData};
   }
 
   op::Conform decode(const fb::Conform &op) {
@@ -128,7 +128,7 @@ private:
   }
 
   op::Call decode(const fb::Call &op) {
-    hasCalled = true;
+    mayDependOnData = true;
     auto call = std::make_unique<const EagerCall>(op, device);
     for (uint32_t i = 0; i < op.results()->size(); ++i)
       name(*op.results()->Get(i), call->describeResult(i));
@@ -161,7 +161,7 @@ private:
   }
 
   op::IsTrue decode(const fb::IsTrue &op) {
-    hasCalled = true;
+    mayDependOnData = true;
     return {op.result(), op.tensor()};
   }
 
@@ -195,7 +195,7 @@ private:
   /// What messages call the content of each value register, at this point.
   std::unordered_map<uint32_t, std::string> subjects;
   /// Whether a scalar may have come from data by now.
-  bool hasCalled = false;
+  bool mayDependOnData = false;
 };
 
 } // namespace

@@ -12,7 +12,8 @@ using namespace mlir;
 namespace {
 class CPUBackend : public Backend {
 public:
-  /// `lower` is added if the plans differ.
+  /// `lower` is the same level without AMX. It gets a plan of its own if any
+  /// kernel would use AMX.
   explicit CPUBackend(Level level, std::optional<Level> lower = std::nullopt)
       : level(std::move(level)), lower(std::move(lower)) {}
 

@@ -35,8 +35,8 @@ struct Level {
   llvm::StringRef tune = {};
 };
 
-/// Whether only an instruction that multiplies and adds needs this feature. An
-/// artifact has it only if a kernel has a use for it.
+/// Whether this feature only adds dot-product instructions, as VNNI and AMX do.
+/// An artifact requires it only if a kernel uses one of them.
 bool isOptional(llvm::StringRef feature);
 /// The level for a process to which Linux refuses AMX, if `level` has that.
 std::optional<Level> getLevelWithoutAMX(const Level &level);

@@ -7,8 +7,9 @@
 using namespace aten_aot;
 using namespace mlir;
 
-/// Values spread evenly about this zero point have the fewest outliers: about
-/// as many are negative as make too large a pair.
+/// `vpmaddubsw` needs unsigned bytes whose pairs sum to at most 255, and any
+/// other is an outlier that takes a slow path. Values spread evenly about this
+/// zero point have the fewest: about as many are negative as are too large.
 static constexpr int64_t kBestZero = 76;
 
 static Interval getZeroRange(const Dequantized &left, int64_t shift) {

@@ -14,6 +14,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Utils/Floats.h"
 #include "Utils/RewriteContractions.h"
 #include "WinogradGuard.h"
 #include "aten-aot/Dialect/Kernel/Instructions.h"
@@ -162,10 +163,12 @@ int64_t Winograd::chooseTile(unsigned lanes) const {
   double images = pixels[0].getConstant().value_or(1);
   double inputs = sizes.back().estimate(), outputs = sizes[kColumn].estimate();
   auto getProductCost = [&](double rows, double weights) {
-    // The two overlap, though not perfectly.
+    // Fetching the weights overlaps the products, but for this share of the
+    // shorter of the two.
+    constexpr double kOverlapLoss = 0.125;
     double fetch = kWeightCost * lanes;
     return weights * inputs * outputs *
-           (std::max(rows, fetch) + std::min(rows, fetch) / 8);
+           (std::max(rows, fetch) + kOverlapLoss * std::min(rows, fetch));
   };
   double best = getProductCost(images * (pixels[1] * pixels[2]).estimate(),
                                kWindow * kWindow) /
@@ -198,8 +201,7 @@ Value Winograd::buildTable(const Matrix &matrix) {
       for (double number : row)
         entry = arith::SelectOp::create(
             body, body.equal(linearize(at, shape), position++),
-            arith::ConstantOp::create(body, body.getFloatAttr(f32, number)),
-            entry);
+            buildFloat(body, f32, number), entry);
     return entry;
   });
   fixDimOrder(table, {});

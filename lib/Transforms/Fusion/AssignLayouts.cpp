@@ -27,8 +27,10 @@ static SmallVector<int64_t> inferDimOrder(IndexContext &context, GenericOp op) {
     const Atom *loop = loops[position].getAtom();
     if (!loop || !(offset.dependsOn(loop) || dependsOnData(offset)))
       continue;
-    // A gather goes innermost along what it reads in sequence.
-    double stride = offset.dependsOn(loop) ? estimateStride(offset, loop) : 1.5;
+    // A gathered dimension goes just outside one that is read in sequence.
+    constexpr double kGatherStride = 1.5;
+    double stride =
+        offset.dependsOn(loop) ? estimateStride(offset, loop) : kGatherStride;
     places.push_back(static_cast<int64_t>(dim));
     strides.emplace_back(-stride, dim);
   }

@@ -2,6 +2,7 @@
 
 #include "Dequantized.h"
 
+#include "Utils/ContainsOp.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
 #include "aten-aot/Dialect/Kernel/Divisions.h"
 #include "aten-aot/Dialect/Kernel/Layout.h"
@@ -17,7 +18,8 @@ using namespace aten_aot;
 using namespace mlir;
 using linalg::GenericOp;
 
-/// A search ends after so many values. A recipe takes about 30.
+/// A match gives up after this many values. A usual dequantization takes 30 or
+/// so.
 static constexpr unsigned kMaxSteps = 128;
 /// Larger numbers are no quantized values or zero points. Sums of a few of
 /// these are exact in f32.
@@ -91,8 +93,8 @@ struct Place {
   Indices loops;
 };
 
-/// What it finds of an integer holds modulo the type's range. Whatever gives
-/// the bits a meaning checks that the range fits it.
+/// The form that it finds for an integer holds only up to wraparound. So each
+/// cast that reads the bits as signed or unsigned checks that the range fits.
 class Matcher {
 public:
   using Result = std::optional<Dequantized>;
@@ -141,9 +143,7 @@ std::optional<Read> Matcher::getRead(const Place &place, Value value) {
 Matcher::Result Matcher::matchProducer(const Read &read) {
   auto op = read.tensor.getDefiningOp<GenericOp>();
   if (!op || getCombiner(op) || plan::getReplaceOp(op) ||
-      op.walk([](cf::AssertOp) {
-          return WalkResult::interrupt();
-        }).wasInterrupted())
+      containsOp<cf::AssertOp>(op))
     return std::nullopt;
   return match({op, getLoopsAt(op, read.indices)}, getElement(op));
 }

@@ -11,6 +11,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Utils/Floats.h"
 #include "Utils/HostFunctions.h"
 #include "Utils/Repeats.h"
 #include "aten-aot/Dialect/Kernel/Contraction.h"
@@ -282,9 +283,8 @@ static void makeMaskAdditive(IndexContext &context, aten::CallOp call) {
   builder.setLoc(mask->get().getLoc());
   auto choose = [&](Body &body, IndexRange at) -> Value {
     Value isKept = body.read(mask->get(), at), kept = body.real(0, dtype);
-    return arith::SelectOp::create(
-        body, isKept, kept,
-        arith::ConstantOp::create(body, body.getFloatAttr(dtype, -INFINITY)));
+    return arith::SelectOp::create(body, isKept, kept,
+                                   buildFloat(body, dtype, -INFINITY));
   };
   Value additive = builder.map(builder.shapeOf(mask->get()), dtype, choose);
   setDimOrder(additive, {});

@@ -22,9 +22,11 @@ static constexpr double kMaxCost = 600;
 static constexpr unsigned kMaxDepth = 128;
 /// What does not change along inner loops this long is hoisted out of them.
 static constexpr double kLongLoop = 64;
-/// Each block of a GPU reads so many sums again in less time than a launch
-/// takes.
-static constexpr double kMaxRereadSums = 4096;
+/// Each block of a GPU reads this many partial sums again, and adds them up at
+/// this cost, in less time than a launch takes.
+static constexpr double kMaxRereadSums = 4096, kMaxPartsCost = 4 * kCheap;
+/// The work that inlining may repeat, for each iteration of the users.
+static constexpr double kMaxRepeatedShare = 0.25;
 
 namespace {
 struct Node {
@@ -101,7 +103,7 @@ Inliner::Inliner(Block &block) {
 }
 
 /// The iterations of the innermost loops for which `read` stays the same.
-static double countRepeats(const Node &node, const Read &read) {
+static double countInvariantIterations(const Node &node, const Read &read) {
   // A computed position, as in a resize, may change along any loop.
   if (llvm::any_of(read.indices, dependsOnData))
     return 1;
@@ -142,7 +144,7 @@ void Inliner::countEvaluations(Node &user) {
     // Pad and cat read each element once, whatever their own size.
     if (read.conditional && !getCombiner(user.op))
       count = std::min(count, producer->iterations);
-    if (double repeats = countRepeats(user, read);
+    if (double repeats = countInvariantIterations(user, read);
         !isView && repeats >= kLongLoop)
       count /= repeats;
     producer->evaluations += count;
@@ -162,7 +164,7 @@ bool Inliner::isCheap(Node &node) {
 /// Whether it adds up the parts of a small split sum. It cannot be their
 /// epilogue, so unless it is inlined it takes a launch.
 bool Inliner::addsFewParts(Node &node) {
-  return node.op->hasOneUse() && node.cost <= 4 * kCheap &&
+  return node.op->hasOneUse() && node.cost <= kMaxPartsCost &&
          llvm::all_of(node.tensorsRead, [&](Value tensor) {
            double size = product(getShape(context, tensor)).estimate();
            return isContraction(tensor.getDefiningOp()) &&
@@ -204,7 +206,8 @@ void Inliner::decide(Node &node) {
   double repeated = (node.evaluations - node.iterations) *
                     (node.cost + static_cast<double>(node.tensorsRead.size()));
   node.inlined = node.op->hasAttr(kViewAttr) || isCheap(node) ||
-                 (node.cost <= kMaxCost && repeated <= node.userIterations / 4);
+                 (node.cost <= kMaxCost &&
+                  repeated <= kMaxRepeatedShare * node.userIterations);
 }
 
 /// Only the reader can tell whether reshapes cancel. If too many do not, the

@@ -259,6 +259,7 @@ void KernelGroup::arrangeLoops() {
   Loops parallel = loops;
   llvm::erase_if(parallel, [&](const Atom *loop) { return isReduced(loop); });
   for (Loops *list : {&parallel, &reduced}) {
+    // A contraction keeps its loops in their own order.
     if (getContraction())
       break;
     IndexExpr guide = getLargestAccess([&](const IndexExpr &offset) {

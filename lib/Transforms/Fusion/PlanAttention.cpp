@@ -1,6 +1,8 @@
 //===- PlanAttention.cpp - What an attention reads and skips --------------===//
 
+#include "Utils/ContainsOp.h"
 #include "Utils/Copies.h"
+#include "Utils/Floats.h"
 #include "Utils/HostFunctions.h"
 #include "Utils/Repeats.h"
 #include "VisibleKeys.h"
@@ -24,11 +26,13 @@ using linalg::GenericOp;
 
 /// Every head and layer repeats what the score computes of a mask or a bias.
 static constexpr double kMaxMaskCost = 24;
-/// One with more elements is worth that much more, to keep memory linear.
+/// A mask of more elements is inlined at a higher cost, since storing it would
+/// take memory that grows with the square of the length.
 static constexpr double kLargeMask = 1 << 22, kMaxLargeMaskCost = 256;
-/// Up to so many rows share the keys among parts.
+/// The keys are split into parts only for up to this many rows of queries.
 static constexpr double kMaxSplitRows = 64;
-/// Those of a CPU's largest block.
+/// The queries of a CPU's largest block: kLongCPUQueries in
+/// SelectKeyBlocks.cpp.
 static constexpr int64_t kManyQueries = 192;
 
 namespace {
@@ -108,9 +112,7 @@ Value Planner::readMask(Body &body, const Read &read) {
   double limit = product(builder.shapeOf(source.tensor)).estimate() > kLargeMask
                      ? kMaxLargeMaskCost
                      : kMaxMaskCost;
-  bool hasLoop =
-      producer->walk([](scf::ForOp) { return WalkResult::interrupt(); })
-          .wasInterrupted();
+  bool hasLoop = containsOp<scf::ForOp>(producer);
   if ((isSquare || getReadTensors(producer).empty()) && !hasLoop &&
       !producer->hasAttr(kStoredAttr) &&
       getDivisionDepth(source.indices) <= kMaxDivisionDepth &&
@@ -220,9 +222,7 @@ Value Planner::mergeParts(const Attention &attention, Value parts) {
       return body.read(parts,
                        {at[0], attention.getPartRow(part) + at[1], column});
     };
-    auto number = [&](double value) -> Value {
-      return arith::ConstantOp::create(body, body.getFloatAttr(type, value));
-    };
+    auto number = [&](double value) { return buildFloat(body, type, value); };
     auto replace = [&](Value value, double from, double to) -> Value {
       return arith::SelectOp::create(
           body,

@@ -1,6 +1,7 @@
 //===- RaiseAttention.cpp - Finds attention that is written out -----------===//
 
 #include "SoftmaxForm.h"
+#include "Utils/ContainsOp.h"
 #include "Utils/HostFunctions.h"
 #include "aten-aot/Dialect/Kernel/Attention.h"
 #include "aten-aot/Dialect/Kernel/Contraction.h"
@@ -45,7 +46,8 @@ private:
   TensorBuilder builder;
   Shape sizes;
   Indices loops;
-  /// Those of `first`, in terms of `loops` and this one.
+  /// The queries and keys that `first` multiplies, in terms of `loops` and of
+  /// `depthLoop`, which runs over a head's width.
   std::optional<Factors> factors;
   IndexExpr depthLoop;
   /// Where each tensor from the products to the scores is read.
@@ -95,9 +97,7 @@ bool Raiser::dependsOnProducts(const Read &read, unsigned depth) {
       getDivisionDepth(read.indices) <= kMaxDivisionDepth) {
     if (op.getContraction())
       depends = givesProducts(op.getContraction(), read.indices);
-    else if (!getCombiner(op) && !op->walk([](scf::ForOp) {
-                                      return WalkResult::interrupt();
-                                    }).wasInterrupted())
+    else if (!getCombiner(op) && !containsOp<scf::ForOp>(op))
       for (const Read &source :
            getIndexUses(context, op, getLoopsAt(op, read.indices)).reads)
         depends |= dependsOnProducts(source, depth + 1);

@@ -41,10 +41,11 @@ static constexpr double kMaxMergedKeys = 1 << 14;
 static constexpr double kMinGatheredColumns = 32;
 
 static bool repaysSort(const ScatterForm &form, kernel::CUDAAttr target) {
-  constexpr double kVector = 4;
+  // Without a sort, a thread takes a vector of this many independent updates.
+  constexpr double kElementsPerThread = 4;
   auto threads = static_cast<double>(target.getThreadsToFill());
   double keys = product(form.updateSizes).estimate();
-  return form.independent.estimate() < kVector * threads &&
+  return form.independent.estimate() < kElementsPerThread * threads &&
          form.ordered.estimate() >
              kSortLaunchCost + kSortKeyCost * keys / threads;
 }

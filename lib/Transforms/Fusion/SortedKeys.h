@@ -20,9 +20,9 @@ mlir::Value countLess(Body &body, mlir::Value sorted, mlir::Value key);
 /// An i64 that is known to lie below `size`, as an index that shows it.
 IndexExpr asIndexBelow(Body &body, mlir::Value value, const IndexExpr &size);
 
-/// The same for a place of a scatter at which no other value of `loop` has a
-/// valid update. It uses the loop directly, which is how `plan.replace` is told
-/// so.
+/// The same for a scatter's index that differs between all valid updates along
+/// `loop`. It is written as `loop + distance`, which tells `plan.replace` that
+/// those updates cannot collide.
 IndexExpr asOwnPlace(Body &body, mlir::Value value, const IndexExpr &size,
                      const IndexExpr &loop);
 

@@ -76,7 +76,7 @@ private:
   /// entered in `rowValues` or `inlined`, with all that lies between.
   bool findStatistics(const Read &read, unsigned depth = 0);
   /// Builds the copy, with columns, of a tensor in `rowValues`.
-  Value widen(Value tensor, IndexRange indices);
+  Value addColumns(Value tensor, IndexRange indices);
   /// `indices`, for the batch and the row at the start of `at`.
   Indices moveToRow(IndexRange indices, IndexRange at) const;
   /// An element for the batch, the row and the column at the start of `at`.
@@ -92,7 +92,7 @@ private:
   /// Where a row reads each. Producers come first.
   llvm::MapVector<Value, Indices> rowValues;
   DenseSet<Value> inlined;
-  DenseMap<Value, Value> widened;
+  DenseMap<Value, Value> withColumns;
   /// Infinite once fusing has turned out to be impossible.
   double cost = 0;
 };
@@ -164,7 +164,7 @@ Indices Streamer::moveToRow(IndexRange indices, IndexRange at) const {
 Value Streamer::read(Body &body, IndexRange at, Value tensor,
                      IndexRange indices) {
   // The statistics of other rows come from memory.
-  if (Value copy = widened.lookup(tensor);
+  if (Value copy = withColumns.lookup(tensor);
       copy && llvm::equal(indices, moveToRow(rowValues[tensor], at)))
     return body.read(copy, at.take_front(kFirstReduced));
   if (!inlined.contains(tensor))
@@ -178,7 +178,7 @@ Value Streamer::read(Body &body, IndexRange at, Value tensor,
   });
 }
 
-Value Streamer::widen(Value tensor, IndexRange indices) {
+Value Streamer::addColumns(Value tensor, IndexRange indices) {
   auto producer = tensor.getDefiningOp<GenericOp>();
   Shape wide(IndexRange(sizes).take_front(kFirstReduced));
   SmallVector<size_t> reduced;
@@ -220,8 +220,8 @@ Value Streamer::run() {
     inlined.clear();
   }
   for (const auto &[tensor, indices] : rowValues) {
-    Value copy = widen(tensor, indices);
-    widened[tensor] = copy;
+    Value copy = addColumns(tensor, indices);
+    withColumns[tensor] = copy;
   }
 
   SmallVector<Location> locations = {op.getLoc()};

@@ -8,6 +8,7 @@
 
 #include "VisibleKeys.h"
 
+#include "Utils/Floats.h"
 #include "Utils/Repeats.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -16,13 +17,9 @@
 using namespace aten_aot;
 using namespace mlir;
 
-/// A score below this is hidden. The weight of the next float above it is
-/// already 0 beside that of any score which factors of up to the other give.
+/// A key is hidden if its mask is below kHiddenBelow. Its softmax weight is
+/// then 0, as long as no element of a query or a key exceeds kLargestFactor.
 static constexpr double kHiddenBelow = -1e30, kLargestFactor = 1e12;
-
-static Value buildNumber(Body &body, Type type, double number) {
-  return arith::ConstantOp::create(body, body.getFloatAttr(type, number));
-}
 
 namespace {
 /// What a score would be if all that depends on the product were 0.
@@ -49,7 +46,7 @@ private:
 } // namespace
 
 Level::Level(Body &body, const Attention &attention, const AttentionPoint &at)
-    : body(body), type(attention.sumType), product(buildNumber(body, type, 0)) {
+    : body(body), type(attention.sumType), product(buildFloat(body, type, 0)) {
   Value score = attention.score(body, at, product);
   dependent.insert(product);
   for (Operation &op : *body.getBlock())
@@ -109,7 +106,7 @@ Value Level::follow(Value score) {
        matchPattern(op->getOperand(1), m_Constant(&factor))))
     return repeat({follow(op->getOperand(0)), convert(op->getOperand(1))});
   isUnbounded |= score != product && !isa<math::TanhOp>(op);
-  return buildNumber(body, type, 0);
+  return buildFloat(body, type, 0);
 }
 
 namespace {
@@ -127,6 +124,7 @@ private:
   Value any(IndexRange kept, IndexRange reduced, Test test);
   Value findCells(int64_t cellQueries);
   Value keepHiddenRows(Value byRow);
+  /// The batches with a NaN or a huge element, which must skip no key.
   Value findSpoiledBatches();
 
   TensorBuilder &builder;
@@ -181,7 +179,7 @@ Value CellFinder::findCells(int64_t cellQueries) {
                  double least = level.isUnbounded ? -INFINITY : kHiddenBelow;
                  return arith::CmpFOp::create(
                      body, arith::CmpFPredicate::UGT, level.value,
-                     buildNumber(body, attention.sumType, least));
+                     buildFloat(body, attention.sumType, least));
                });
              });
 }
@@ -220,7 +218,7 @@ Value CellFinder::findSpoiledBatches() {
                 math::AbsFOp::create(body, body.widen(element, a.sumType));
             return arith::CmpFOp::create(
                 body, arith::CmpFPredicate::UGT, element,
-                buildNumber(body, a.sumType, kLargestFactor));
+                buildFloat(body, a.sumType, kLargestFactor));
           };
           found = arith::OrIOp::create(
               body, found, ifBelow(body, term[0], lines, [&] {

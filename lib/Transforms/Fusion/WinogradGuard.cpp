@@ -10,6 +10,7 @@
 
 #include "WinogradGuard.h"
 
+#include "Utils/Floats.h"
 #include "aten-aot/Dialect/Kernel/Contraction.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -30,18 +31,14 @@ static constexpr double kMinScale = 0x1p-60;
 static constexpr double kMaxEnergy = 0x1p112;
 static constexpr double kMaxWeight = 0x1p30;
 
-static Value getConstant(Body &body, double number, Type type) {
-  return arith::ConstantOp::create(body, body.getFloatAttr(type, number));
-}
-
 static Value times(Body &body, Value value, double factor) {
   return arith::MulFOp::create(body, value,
-                               getConstant(body, factor, value.getType()));
+                               buildFloat(body, value.getType(), factor));
 }
 
 static Value atLeast(Body &body, Value value, double least) {
   return arith::MaximumFOp::create(body, value,
-                                   getConstant(body, least, value.getType()));
+                                   buildFloat(body, value.getType(), least));
 }
 
 static Value isAtMost(Body &body, Value value, Value limit) {
@@ -49,7 +46,7 @@ static Value isAtMost(Body &body, Value value, Value limit) {
 }
 
 static Value isAtMost(Body &body, Value value, double limit) {
-  return isAtMost(body, value, getConstant(body, limit, value.getType()));
+  return isAtMost(body, value, buildFloat(body, value.getType(), limit));
 }
 
 static Value negate(Body &body, Value condition) {
@@ -162,7 +159,7 @@ WinogradGuard aten_aot::buildWinogradGuard(TensorBuilder &builder,
           if (combiner == Combiner::maximumf)
             return energy;
           return arith::SelectOp::create(body, isAtMost(body, energy, 0),
-                                         getConstant(body, INFINITY, f64),
+                                         buildFloat(body, f64, INFINITY),
                                          energy);
         });
   };

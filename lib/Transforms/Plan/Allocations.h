@@ -8,8 +8,8 @@
 namespace aten_aot {
 
 /// Before kernels are formed. A result that copies all of a tensor, each
-/// element to the same place, becomes a view of that tensor. So it is with
-/// activations that are saved for training.
+/// element to the same place, becomes a view of that tensor. Activations
+/// that are saved for training are such results.
 void returnWithoutCopies(IndexContext &context, mlir::Block &block);
 
 /// After kernels are formed. A buffer that was just computed serves as the

@@ -17,12 +17,13 @@ namespace aten_aot {
 using namespace aten_aot;
 using namespace mlir;
 
-/// A smaller result stays in the second caches of the threads that wrote it.
+/// In units of one L2 cache. A smaller result stays in the caches of the
+/// threads that wrote it.
 static constexpr int64_t kMinCaches = 2;
 /// A larger one would take too long to cut into steps.
 static constexpr double kMaxBytes = 0x1p34;
-/// Order is judged on one of so many parts of the iterations, which may touch a
-/// few times its share of the buffer.
+/// A kernel goes through a buffer in order if a sample of 1 / kSampleParts of
+/// its iterations touches at most kMaxSampleShares / kSampleParts of the bytes.
 static constexpr int64_t kSampleParts = 64, kMaxSampleShares = 6;
 /// More kernels than these crowd each other's windows and weights out of the
 /// cache.

@@ -100,7 +100,8 @@ public:
       : op(op), context(context), constants(constants), target(target),
         sharedPanels(sharedPanels), lanes(target.getLanes(op.getSumType())) {}
 
-  /// Has its say on the panel of its weight. All do before any runs.
+  /// Offers a panel width for a weight that others may share. It is called on
+  /// every contraction before `run` is called on any.
   void proposePanel();
   /// What replaces the result.
   Value run();

@@ -1,6 +1,7 @@
 //===- Prefetches.h - What a CPU's contraction waits for --------*- C++ -*-===//
 //
-// Memory would idle during the products, and the multipliers outside them.
+// Without prefetches, memory would be idle during the products, and the
+// multipliers would then wait for it.
 //
 //===----------------------------------------------------------------------===//
 

@@ -15,6 +15,8 @@ static constexpr double kSumsInFlight = 8;
 
 /// With this many rows, threads share those out rather than the panels.
 static constexpr double kManyRows = 256;
+/// With fewer, an odd number of panels counts as this many panels more.
+static constexpr double kUnevenPanelCost = 0.5;
 
 /// A load costs nothing until loads outnumber multiply-adds, but in practice
 /// fewer are always a little faster.
@@ -34,11 +36,12 @@ int64_t aten_aot::countRegisters(kernel::CPUAttr target,
   // spills unless it has a few more to spare.
   if (instruction.listsOutliers())
     return registers * 7 / 8;
-  // There are sums of sums then. Those that do not fit wait on the stack.
+  // Narrow partial sums are added to wide ones then, and the wide ones that do
+  // not fit are spilled to the stack.
   if (instruction.opcode == Instruction::Opcode::VPMADDUBSW ||
       getProductType(op) != op.getSumType())
     return registers * 3 / 4;
-  // A product waits in one before it is added.
+  // Without a fused multiply-add, a product takes a register until it is added.
   bool isFused = instruction.opcode != Instruction::Opcode::VPMADDWD &&
                  !(instruction.isOnRegisters() && op.getSumType().isInteger());
   return isFused ? registers : std::min<int64_t>(registers - 1, 28);
@@ -88,7 +91,8 @@ RegisterTile aten_aot::chooseTile(int64_t registers, const IndexExpr &rows,
     int64_t panels = llvm::divideCeil(needed, vectors);
     bool isUneven =
         panels > 1 && panels % 2 == 1 && rows.estimate() < kManyRows;
-    tile.cost *= static_cast<double>(panels) + (isUneven ? 0.5 : 0);
+    tile.cost *=
+        static_cast<double>(panels) + (isUneven ? kUnevenPanelCost : 0);
     if (!best || tile.cost < best->cost)
       best = tile;
   }

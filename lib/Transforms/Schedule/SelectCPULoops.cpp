@@ -28,6 +28,8 @@ static constexpr double kAccessCost = 3;
 /// A write to each lane, and a read from a cache line of each lane's own,
 /// relative to a read of each lane.
 static constexpr double kScatterCost = 2, kFarGatherCost = 1.5;
+/// A read of one element for all lanes.
+static constexpr double kBroadcastCost = 0.5;
 /// A write that passes through the stack, and is transposed there.
 static constexpr double kTransposedWriteCost = 5;
 /// Elements this far apart are in different cache lines.
@@ -40,8 +42,11 @@ static constexpr int64_t kMaxRowUnroll = 4, kMaxColumnUnroll = 16;
 static constexpr int64_t kMaxGatherUnroll = 8;
 /// An iteration that costs this much hides the latency of its sums.
 static constexpr double kMaxUnrolledCost = 64;
-/// The whole last cache, in units of the part that one core counts on.
-static constexpr double kStreamedCaches = 1.3;
+/// The bytes that a kernel moves, in units of the target's `l3_bytes`, from
+/// which its stores bypass the caches, and from which it prefetches its rows.
+static constexpr double kStreamedCaches = 1.3, kPrefetchedCaches = 0.125;
+/// The most that a `#kernel.cpu_loops` with a transpose may have.
+static constexpr int64_t kMaxTransposeLanes = 16;
 /// A loop of this many iterations does not feel its tail.
 static constexpr int64_t kManyIterations = 16;
 
@@ -72,7 +77,8 @@ static double getAccessCost(const MemoryAccess &access, const Atom *loop,
                             int64_t width) {
   // Data may vary along any loop that the offset does not name.
   if (!access.offset.dependsOn(loop))
-    return dependsOnData(access.offset) ? static_cast<double>(width) : 0.5;
+    return dependsOnData(access.offset) ? static_cast<double>(width)
+                                        : kBroadcastCost;
   std::optional<IndexExpr> stride = access.offset.getCoefficient(loop);
   if (stride == IndexExpr(1))
     return 1;
@@ -144,7 +150,7 @@ static bool chooseTranspose(const Kernel &kernel, Schedule &schedule) {
       continue;
     schedule.transposeLoop = position;
     schedule.vectorLoop = loops.size() - 1;
-    schedule.width = std::min<int64_t>(schedule.width, 16);
+    schedule.width = std::min(schedule.width, kMaxTransposeLanes);
     schedule.tile.assign(loops.size(), 1);
     schedule.tile[position] = schedule.tile.back() = kCrossTile;
     return true;
@@ -319,8 +325,8 @@ kernel::CPULoopsAttr cpu::selectLoops(Kernel &kernel, CPUAttr target) {
     tile.push_back(std::min(part.getConstant().value_or(0),
                             size.getConstant().value_or(INT64_MAX)));
 
-  // Results too large for the last cache bypass it. Well before that
-  // size, rows no longer come from a near one.
+  // Results too large for L3 bypass it. Well below that size, rows already
+  // miss L2, so prefetching pays.
   double caches =
       kernel.isScatter() || scan
           ? 0
@@ -328,7 +334,7 @@ kernel::CPULoopsAttr cpu::selectLoops(Kernel &kernel, CPUAttr target) {
   bool streams = caches >= kStreamedCaches &&
                  !kernel.getFunction()->hasAttr(plan::kFeedsNextAttr) &&
                  product(kernel.getSizes()).getConstant();
-  bool prefetches = caches >= 1.0 / 8 &&
+  bool prefetches = caches >= kPrefetchedCaches &&
                     schedule.vectorLoop == kernel.getLoops().size() - 1 &&
                     !getRowReads(kernel).empty();
 

@@ -1,8 +1,8 @@
 //===- SelectCPUTiles.cpp - Cut a contraction up for the caches -----------===//
 //
 // A task takes the terms one K tile at a time, so that the K tile of one panel
-// stays in the nearest cache while register tiles run down the block, and that
-// of the block's rows stays in the next. Costs are in cycles.
+// stays in L1 while register tiles run down the block, and that of the block's
+// rows stays in L2. Costs are in cycles.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,9 +17,10 @@ using namespace aten_aot;
 using namespace mlir;
 using kernel::CPUAttr;
 
-/// The instructions that add to a sum in a row, before it joins the others.
-static constexpr int64_t kTileSteps = 384;
-static constexpr int64_t kUnrolledSteps = 4;
+/// A step is one instruction on each sum of a register tile. These are the
+/// steps of a K tile, and of one iteration of its loop.
+static constexpr int64_t kTileSteps = 384, kUnrolledSteps = 4;
+static constexpr int64_t kMaxUnrolledTerms = 64;
 /// AMX runs through all terms, up to this many. Staged rows are at most so many
 /// bytes long, which leaves room on the stack for 64 of them.
 static constexpr int64_t kMaxTermsOnTiles = 8192, kMaxStagedBytes = 2304;
@@ -41,7 +42,7 @@ static constexpr int64_t kMaxParts = 16;
 /// Dynamic rows are judged at three sizes: from the least that is likely, which
 /// is this many or those of one image, to a few times their estimate.
 static constexpr double kLeastDynamicRows = 32, kRowGrowth = 4;
-/// A smaller right factor stays in the nearest caches from call to call.
+/// A smaller right factor stays in L1 or L2 from call to call.
 static constexpr double kMinPrefetchedBytes = 32 << 10;
 
 // The costs of a task's parts, fitted to timings of the benchmark's models.
@@ -53,7 +54,7 @@ static constexpr double kRowCost = 2, kRowOffsetCost = 2;
 /// To stage a vector of either factor.
 static constexpr double kStagingCost = 1.5;
 /// The bytes a cycle that the multiply-adds do not hide, of a right factor from
-/// memory or from the second cache, and of a left factor.
+/// memory or from L2, and of a left factor.
 static constexpr double kMemoryRate = 24, kL2Rate = 128, kLhsRate = 64;
 
 /// The bytes a cycle that one core reads from memory.
@@ -110,7 +111,7 @@ static int64_t chooseUnroll(const ContractionKernel &product,
     return std::max(*inner, step);
   if (inner && *inner % unroll != 0 && *inner % (3 * word) == 0)
     unroll = 3 * word;
-  return std::min<int64_t>(llvm::alignTo(unroll, word), 64);
+  return std::min<int64_t>(llvm::alignTo(unroll, word), kMaxUnrolledTerms);
 }
 
 static KTile chooseKTile(const ContractionKernel &product,
@@ -234,7 +235,7 @@ static TaskBlock chooseBlock(const CostModel &model, ArrayRef<double> rowCounts,
                              int64_t kTileTerms) {
   const ContractionKernel &product = model.product;
   int64_t height = model.tile.rows;
-  // The K tile of the block's rows takes at most half of the second cache.
+  // The K tile of the block's rows takes at most half of L2.
   auto cached =
       static_cast<int64_t>(static_cast<double>(model.target.getL2Bytes()) / 2 /
                            static_cast<double>(kTileTerms) / model.lhsBytes);

@@ -151,6 +151,7 @@ void Tiler::enterTask() {
       builder.getContext(), schedule.getStages(), schedule.getPrefetchLhs(),
       schedule.getPrefetchRhs(), schedule.getPrefetchEpilogue(),
       schedule.getOverlapEpilogue());
+  // One stage and no flags is the default, which the grid leaves out.
   if (pipeline ==
       PipelineAttr::get(builder.getContext(), 1, false, false, false, false))
     pipeline = nullptr;
@@ -311,13 +312,14 @@ Value Tiler::keepsAnyRow(const IndexExpr &first, const IndexExpr &count) {
 void Tiler::forEachRowTile(
     function_ref<void(const IndexExpr &)> beforeWhole,
     function_ref<void(int64_t, const IndexExpr &)> body) {
-  // What a static size leaves has a tile of its own height. Otherwise it takes
-  // the lowest of a few that covers it. Masked rows are not worth that code.
+  // The remainder of a static size gets a tile of exactly its height. That of a
+  // dynamic size gets the lowest that covers it: one row, half a tile or a
+  // whole one. Masked rows are not worth that code.
   std::optional<int64_t> count = product.rows.getConstant();
   SmallVector<int64_t> lower;
   if (product.op.getMask().empty() && !instruction.isOnTiles())
     lower = count ? SmallVector<int64_t>{*count % tileRows}
-                  : SmallVector<int64_t>{tileRows / 2, tileRows > 3};
+                  : SmallVector<int64_t>{tileRows / 2, tileRows > 3 ? 1 : 0};
   llvm::erase(lower, 0);
 
   IndexExpr whole = ceilDiv(rows.count, tileRows);

@@ -2,6 +2,7 @@
 
 #include "Constants.h"
 
+#include "ContainsOp.h"
 #include "aten-aot/Dialect/ATen/ATenOps.h"
 #include "aten-aot/Dialect/Kernel/Generic.h"
 #include "aten-aot/Dialect/Plan/PlanOps.h"
@@ -84,9 +85,7 @@ bool Constants::isPackable(Value value) const {
 static bool mayFailInBody(Operation *op) {
   if (op->getParentOfType<func::FuncOp>().isPublic())
     return false;
-  return isa<aten::CallOp>(op) || op->walk([](cf::AssertOp) {
-                                      return WalkResult::interrupt();
-                                    }).wasInterrupted();
+  return isa<aten::CallOp>(op) || containsOp<cf::AssertOp>(op);
 }
 
 bool Constants::isConstant(Operation *op, const SymbolTable &symbols) const {

@@ -3,6 +3,7 @@
 #ifndef ATEN_AOT_LIB_TRANSFORMS_UTILS_HOSTFUNCTIONS_H
 #define ATEN_AOT_LIB_TRANSFORMS_UTILS_HOSTFUNCTIONS_H
 
+#include "ContainsOp.h"
 #include "aten-aot/Dialect/Kernel/Kernel.h"
 #include "aten-aot/Dialect/Kernel/Verify.h"
 #include "aten-aot/Dialect/Plan/PlanOps.h"
@@ -36,11 +37,10 @@ getUnsharedKernels(mlir::ModuleOp module) {
   return kernels;
 }
 
-/// Whether a kernel has a check, after whose failure it computes on.
+/// Whether a kernel has a run-time check. A failed check does not stop it, so
+/// it may then write wrong values.
 inline bool mayFail(mlir::func::FuncOp kernel) {
-  return kernel
-      .walk([](mlir::cf::AssertOp) { return mlir::WalkResult::interrupt(); })
-      .wasInterrupted();
+  return containsOp<mlir::cf::AssertOp>(kernel);
 }
 
 /// A function pass that skips kernels, and checks its input first.
