@@ -111,7 +111,10 @@ class TableDigest(Digest):
         source = self._targets.get(source, source)
         table = self._tables[node] = self._tables.get(source, source)
         room = [sympy.sympify(whole - part) for whole, part in zip(_sizes(table), _sizes(node), strict=True)]
-        if all(each == 0 for each in room):
+        # A size from data has another name in each call, so it must stay out of the key.
+        cuts = {dim: size for dim, size in enumerate(_sizes(node)) if room[dim] != 0}
+        symbols = {symbol for size in cuts.values() for symbol in sympy.sympify(size).free_symbols}
+        if not cuts:
             self._keys[node] = self._keys[table]
-        elif all(each.is_nonnegative for each in room):
-            self._keys[node] = f"{self._keys[table]} up to {_sizes(node)}"
+        elif all(each.is_nonnegative for each in room) and all(map(shapes.is_size_of_input, symbols)):
+            self._keys[node] = f"{self._keys[table]} up to {cuts}"

@@ -51,6 +51,16 @@ def aliased_by(node: Node) -> Node | None:
     return source if isinstance(source, Node) else None
 
 
+def _repeats(node: Node, source: Node) -> bool:
+    """Tell whether a call returns its operand, because that comes from the same conversion."""
+    op = node.target
+    if op is not source.target or getattr(op, "overloadpacket", None) not in (aten.to, aten.contiguous):
+        return False
+    assert isinstance(op, OpOverload)
+    ours, theirs = (schemas.bind(op, each.args, each.kwargs) | {"self": None} for each in (node, source))
+    return ours == theirs and not ours.get("copy")
+
+
 def _is_effectful(node: Node, root: torch.nn.Module) -> bool:
     op = node.target
     if isinstance(op, HigherOrderOperator):
@@ -86,7 +96,7 @@ class Digest:
         self._keys = dict(given)
         self._given = set(given)
         self._owners: dict[Node, Node] = {}
-        self._targets: dict[Node, Node] = {}  # the tensor that each call in place returns
+        self._targets: dict[Node, Node] = {}  # for each call that returns its operand, that tensor
         self._last_writes: dict[Node, str] = {}  # by the owner of the memory
         self._last_effect = epoch
 
@@ -133,6 +143,8 @@ class Digest:
         self._keys[node] = key
         if (source := aliased_by(node)) is not None:
             self._owners[node] = self._owners.get(source, source)
+            if _repeats(node, source):
+                self._targets[node] = self._targets.get(source, source)
         for written in written_by(node, self._root):
             if written is source and torch.Tag.inplace_view not in getattr(node.target, "tags", ()):
                 self._targets[node] = self._targets.get(written, written)

@@ -29,7 +29,7 @@ from aten_aot._importer.meta import (
 )
 from aten_aot._importer.notes import Assumption
 from aten_aot._importer.syntax import Location
-from aten_aot._torch import schemas, shapes
+from aten_aot._torch import recurrent, schemas, shapes
 from aten_aot._torch.operators import HigherOrderOperator, OpOverload
 from aten_aot._torch.tensors import storage_id
 
@@ -100,7 +100,10 @@ def _calls(module: GraphModule, has_python: bool) -> Iterator[tuple[Node, _Call]
     shared = _visibly_shared(module)
     for node in module.graph.nodes:
         op = node.target
-        if isinstance(op, OpOverload) and op.namespace == "aten" and torch.Tag.pointwise not in op.tags:
+        if not isinstance(op, OpOverload) or op.namespace != "aten" or torch.Tag.pointwise in op.tags:
+            continue
+        # A recurrent layer acts alike at all sizes, and a trial would take each of its steps.
+        if op.overloadpacket not in recurrent.LAYERS:
             yield node, _Call(node, op, node in shared, has_python)
 
 

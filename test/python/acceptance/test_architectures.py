@@ -2,11 +2,13 @@
 
 import pytest
 import torch
+import torchvision
 import transformers
 from torch.utils._pytree import tree_leaves
 
 from benchmarks.architectures import Adapter
 from benchmarks.case import Case, Settings
+from benchmarks.recipes import exportable_detectors
 from support import runnable
 
 SETTINGS = Settings(torch.get_num_threads())
@@ -49,3 +51,15 @@ def test_encoder_decoder_with_padding(check):
     model = Adapter(transformers.T5ForConditionalGeneration(config), call).eval()
     mask = (torch.arange(9) < torch.tensor([[9], [4]])).long()
     check(model, (torch.randint(50, (2, 9)), mask, torch.randint(50, (2, 5))), normwise=True)
+
+
+def test_a_detector_that_has_never_run_compiles_as_a_module():
+    """Its first call fills caches, which the compiler must tell from state."""
+    detector = torchvision.models.detection.fasterrcnn_mobilenet_v3_large_320_fpn(
+        weights=None, weights_backbone=None, min_size=64, max_size=64
+    )
+    images = [torch.rand(3, 64, 64)]
+    with exportable_detectors():
+        compiled = runnable(detector.eval(), (images,), target="cpu")
+    with torch.no_grad():
+        torch.testing.assert_close(compiled(images)[0]["scores"], detector(images)[0]["scores"])

@@ -111,3 +111,35 @@ def test_size_of_an_earlier_call_is_refused(name):
 def test_static_size_is_the_same_in_every_call():
     model, x = Cached(CARRIED["dynamic NTK"]), torch.randn(4, 4)
     torch.testing.assert_close(aten_aot.compile(model, (x,))(x), model(x))
+
+
+class Converted(nn.Module):
+    """As torchvision's anchors are. The flag makes the compiler compare two calls."""
+
+    def __init__(self, convert):
+        super().__init__()
+        self.convert, self.tables, self.is_ready = convert, [torch.tensor([1.0, 2.5])], False
+
+    def forward(self, x):
+        self.tables, self.is_ready = [self.convert(table, x) for table in self.tables], True
+        return x * self.tables[0]
+
+
+@pytest.mark.parametrize(
+    "convert", [lambda t, x: t.to(dtype=x.dtype, device=x.device), lambda t, x: t.to(x.dtype).contiguous()]
+)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_a_conversion_that_each_call_repeats_is_no_state(convert, dtype):
+    model, x = Converted(convert), torch.randn(2, dtype=dtype)
+    compiled = aten_aot.compile(model, (x,))
+    for _ in range(2):
+        torch.testing.assert_close(compiled(x), model(x))
+
+
+def test_a_slice_of_a_size_from_data_is_no_state():
+    def step(self, x, n):
+        self.longest = 1
+        return x[x[:, 0] > 0][:, :1]
+
+    model, x = Cached(step), torch.randn(9, 2)
+    torch.testing.assert_close(aten_aot.compile(model, (x,))(x), model(x))
