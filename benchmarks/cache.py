@@ -14,6 +14,7 @@ from pathlib import Path
 import torch
 
 from . import architectures, precisions, qdq, recipes, workloads
+from . import case as cases
 from .case import CALIBRATION_BATCHES, INT8, Case, Settings
 from .runners import Compiler
 
@@ -41,7 +42,10 @@ def quantize_once(root: Path, case: Case) -> None:
 
 
 def _folder(root: Path, case: Case, identity: object) -> Path:
-    sources, packages = [workloads, architectures, recipes], ["torch", "torchvision", "timm", "transformers"]
+    sources, packages = (
+        [cases, workloads, architectures, recipes],
+        ["torch", "torchvision", "timm", "transformers"],
+    )
     if case.settings.dtype == INT8:
         sources += [precisions, qdq]
         packages.append("torchao")

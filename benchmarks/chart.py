@@ -31,8 +31,8 @@ def draw(document: dict[str, Any]) -> str:
     for workload, row in document["workloads"].items():
         times = {name: cell["seconds"] for name in COLOURS if (cell := row["runners"].get(name))}
         times = {name: seconds for name, seconds in times.items() if seconds}
-        peer = min(seconds for name, seconds in times.items() if name != OURS)
-        speeds[workload] = {name: peer / seconds for name, seconds in times.items()}
+        if peers := [seconds for name, seconds in times.items() if name != OURS]:
+            speeds[workload] = {name: min(peers) / seconds for name, seconds in times.items()}
     scale = WIDTH / max(speed for row in speeds.values() for speed in row.values())
 
     shapes = [text(LEFT, 18, "Speed relative to the fastest peer; longer is faster")]

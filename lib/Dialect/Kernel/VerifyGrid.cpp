@@ -268,6 +268,10 @@ LogicalResult GridVerifier::verifyOnCPU(Operation *op) {
                            Twine(product->taps) + " taps");
       })
       .Case([&](FactorOp factor) {
+        // Its layout follows from the product's instruction.
+        if (!grid.walk([](ProductOp) { return WalkResult::interrupt(); })
+                 .wasInterrupted())
+          return require(op, false, "a kernel.product in its grid");
         Value rows = factor.getRowOffsets();
         return require(op, !rows || rows.getDefiningOp<IndexRowsOp>(),
                        "an indirection buffer from kernel.index_rows");

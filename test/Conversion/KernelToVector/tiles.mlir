@@ -19,6 +19,8 @@
 // EDIT6: <stdin>:{{[0-9]+}}:{{[0-9]+}}: error: {{.*}}sums that fit on the stack
 // RUN: sed 's/kernel.grid \[%c25\]/& threads 32/' %s | not aten-opt --convert-kernel-to-vector 2>&1 | FileCheck %s --check-prefix=EDIT7
 // EDIT7: <stdin>:{{[0-9]+}}:{{[0-9]+}}: error: {{.*}}a number of threads on a GPU, and none on a CPU
+// RUN: sed '/^ *.tile = /,/^ *kernel.store/d' %s | not aten-opt --convert-kernel-to-vector 2>&1 | FileCheck %s --check-prefix=EDIT8
+// EDIT8: <stdin>:{{[0-9]+}}:{{[0-9]+}}: error: {{.*}}a kernel.product in its grid
 
 // CHECK:         %[[TASKS:.+]] = arith.constant 25 : index
 // CHECK:         plan.launch @matmul {{.*}} tasks %[[TASKS]]
