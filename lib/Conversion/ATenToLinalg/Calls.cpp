@@ -44,7 +44,7 @@ aten::CallOp makeCall(Operation *op) {
   return call;
 }
 
-void eraseDeadOps(Block &block) {
+void eraseDeadOperators(Block &block) {
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
     if (isOpTriviallyDead(&op))
       op.erase();

@@ -29,7 +29,7 @@ aten::CallOp makeCall(mlir::Operation *op);
 
 /// Erases the ops that no result or effect depends on, so that none of them
 /// counts as a fallback.
-void eraseDeadOps(mlir::Block &block);
+void eraseDeadOperators(mlir::Block &block);
 
 } // namespace aten_aot::lowering
 

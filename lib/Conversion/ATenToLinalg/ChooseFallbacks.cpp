@@ -40,7 +40,7 @@ struct ChooseATenFallbacksPass
   }
 
   void choose(Block &block) {
-    eraseDeadOps(block);
+    eraseDeadOperators(block);
     for (Operation &op : llvm::make_early_inc_range(block)) {
       if (!isa<aten::Operator, aten::CallOp>(op) ||
           op.hasAttr(aten::kLibraryAttr))

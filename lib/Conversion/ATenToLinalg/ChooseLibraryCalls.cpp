@@ -155,7 +155,7 @@ struct ChooseATenLibraryCallsPass
     if (!Target::of(getOperation()).getCUDA())
       return;
     for (Block &block : getOperation().getBody()) {
-      eraseDeadOps(block);
+      eraseDeadOperators(block);
       DenseSet<Operation *> inAttention = findWrittenOutAttention(block);
       for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block)))
         if (isa<aten::Operator, aten::CallOp>(op) && checkRunnable(op) &&

@@ -202,7 +202,7 @@ struct DelayATenUpsamplingPass
     for (Operation &op : function.getOps())
       if (isPointwiseConvolution(&op))
         Rewriter(&op).run();
-    eraseDeadOps(function.front());
+    eraseDeadOperators(function.front());
   }
 };
 } // namespace

@@ -39,6 +39,7 @@ private:
   SymbolTable symbols;
   ArrayRef<std::string> forced;
   bool allowsLoops;
+  DenseSet<Operation *> loopBodies;
   DenseMap<Operation *, aten::Objection> verdicts;
 };
 
@@ -107,10 +108,12 @@ void Inliner::inlineCall(aten::CallOp call, func::FuncOp decomposition) {
 aten::Objection Inliner::judgeLoop(aten::WhileOp loop, unsigned depth) {
   if (!allowsLoops)
     return "its decomposition is a loop, whose steps are too small for a GPU";
-  for (StringAttr name : aten::getBodies(loop))
-    if (aten::Objection objection =
-            judge(symbols.lookup<func::FuncOp>(name), depth + 1))
+  for (StringAttr name : aten::getBodies(loop)) {
+    auto body = symbols.lookup<func::FuncOp>(name);
+    loopBodies.insert(body);
+    if (aten::Objection objection = judge(body, depth + 1))
       return objection;
+  }
   return std::nullopt;
 }
 
@@ -122,7 +125,8 @@ aten::Objection Inliner::judgeOp(Operation *op, unsigned depth) {
     return std::nullopt;
   // The bounds of a loop's step may come from a tensor.
   if (auto call = dyn_cast<aten::CallOp>(op);
-      call && call.getCallee() == "aten._local_scalar_dense.default")
+      call && loopBodies.contains(op->getParentOp()) &&
+      call.getCallee() == "aten._local_scalar_dense.default")
     return std::nullopt;
   std::string prefix = "its decomposition needs ";
   if (!isa<aten::Operator, aten::CallOp>(op))
@@ -145,7 +149,7 @@ aten::Objection Inliner::judge(func::FuncOp decomposition, unsigned depth) {
   if (!isNew || depth > aten::kMaxDecompositionDepth)
     return known->second;
   inlineCalls(decomposition, depth);
-  eraseDeadOps(decomposition.front());
+  eraseDeadOperators(decomposition.front());
   aten::Objection verdict;
   for (Operation &op : decomposition.front().without_terminator())
     if (!verdict)

@@ -287,7 +287,7 @@ void MergeATenProjectionsPass::runOnOperation() {
   SymbolTable symbols(getOperation());
   for (func::FuncOp function : functions) {
     for (Block &block : function.getBody())
-      eraseDeadOps(block);
+      eraseDeadOperators(block);
     for (aten::LoadOp load : function.getOps<aten::LoadOp>())
       if (!symbols.lookup<aten::GlobalOp>(load.getGlobal()).getIsMutable())
         ++loadCounts[load.getGlobal()];

@@ -45,6 +45,9 @@ struct Node {
   bool isFactor = false;
   /// The rows of a streamed product read it, in each block.
   bool isStreamedRow = false;
+  /// Something reads it at positions that come from data, perhaps through
+  /// views.
+  bool isGathered = false;
   /// It can be part of a contraction's kernel, and is free there.
   bool followsContraction = false;
 
@@ -70,6 +73,7 @@ private:
   void decide(Node &node);
   bool isCheap(Node &node);
   bool addsFewParts(Node &node);
+  bool laysOutGatheredRows(Node &node);
   bool inlinesAt(Node &producer, IndexRange indices);
   void rebuild(Node &node);
 
@@ -140,6 +144,8 @@ void Inliner::countEvaluations(Node &user) {
         producer->needsMemory |=
             isProduct(user.op) || !isMereCopy(producer->op);
     }
+    producer->isGathered |= (isView && user.isGathered) ||
+                            llvm::any_of(read.indices, dependsOnData);
     double count = isView ? user.evaluations : user.iterations;
     // Pad and cat read each element once, whatever their own size.
     if (read.conditional && !getCombiner(user.op))
@@ -172,6 +178,22 @@ bool Inliner::addsFewParts(Node &node) {
          });
 }
 
+/// Whether it is a transposed copy from which most rows are gathered. Without
+/// the copy, each element of a row would take a cache line.
+bool Inliner::laysOutGatheredRows(Node &node) {
+  if (!node.isGathered || node.evaluations < node.iterations ||
+      node.op->hasAttr(kViewAttr) || !isMereCopy(node.op) || node.loops.empty())
+    return false;
+  const Atom *last = node.loops.back().getAtom();
+  Read source = lookThroughCopies(context, node.reads.front());
+  // What a generic computes has no layout yet.
+  return last &&
+         llvm::is_sorted(
+             getDimOrder(node.op).value_or(SmallVector<int64_t>())) &&
+         !lookup(source.tensor) &&
+         estimateStride(getOffset(context, source), last) > 1;
+}
+
 void Inliner::decide(Node &node) {
   node.cost = getBodyCost(node.op);
   for (const Read &read : node.reads) {
@@ -191,6 +213,10 @@ void Inliner::decide(Node &node) {
   node.cost += static_cast<double>(std::max<size_t>(node.reads.size(), 2) - 2);
   if (node.needsMemory || node.depth > kMaxDepth)
     return;
+  if (laysOutGatheredRows(node)) {
+    fixDimOrder(node.op.getResult(), {});
+    return node.op->setAttr(kStoredAttr, UnitAttr::get(node.op->getContext()));
+  }
   // Of an epilogue that quantizes, the bytes are what is worth storing.
   auto isBytes = [](Operation *op) {
     return getElementTypeOrSelf(op->getResult(0)).isInteger(8);

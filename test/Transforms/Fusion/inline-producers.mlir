@@ -92,3 +92,14 @@ func.func @a_resize_would_repeat_its_producer(%x: tensor<1x2x8x8xf32>) -> tensor
   %1 = aten.upsample_bilinear2d %0, [20, 20], false : (tensor<1x2x8x8xf32>) -> tensor<1x2x20x20xf32>
   return %1 : tensor<1x2x20x20xf32>
 }
+
+// CHECK-LABEL: @transposed_rows_that_are_all_gathered_are_stored
+// CHECK:         %[[ROWS:.+]] = linalg.generic {{.*}}kernel.fixed_order
+// CHECK:         linalg.generic
+// CHECK:           tensor.extract %[[ROWS]]
+func.func @transposed_rows_that_are_all_gathered_are_stored(%x: tensor<32x8xf32>, %i: tensor<64xi64>) -> tensor<64x32xf32> {
+  %0 = aten.permute %x, [1, 0] : (tensor<32x8xf32>) -> tensor<8x32xf32>
+  %1 = aten.clone %0 : (tensor<8x32xf32>) -> tensor<8x32xf32>
+  %2 = aten.embedding %1, %i : (tensor<8x32xf32>, tensor<64xi64>) -> tensor<64x32xf32>
+  return %2 : tensor<64x32xf32>
+}

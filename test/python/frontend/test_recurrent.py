@@ -72,6 +72,13 @@ def test_given_states_and_a_derived_length(dtype):
         assert_same_results(compiled, model, *inputs(length), normwise=True)
 
 
+def test_a_small_lstm_keeps_eagers_kernel_for_a_long_sequence():
+    model, x = nn.LSTM(4, 6), torch.randn(500, 1, 4)
+    compiled = aten_aot.compile(model, (x,))
+    assert [call.operator for call in compiled.report().fallbacks] == ["aten.lstm.input"]
+    assert_same_results(compiled, model, x)
+
+
 def test_a_nan_stays_in_its_row_and_its_future():
     model, x = nn.GRU(4, 6), torch.randn(5, 3, 4)
     compiled = aten_aot.compile(model, (x,), fallback=False)

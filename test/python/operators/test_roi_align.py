@@ -35,11 +35,12 @@ def test_adaptive_sampling_runs_in_eager():
     assert [call.operator for call in compiled.report().fallbacks] == ["torchvision.roi_align.default"]
 
 
-def test_a_box_of_no_image_is_refused():
+@pytest.mark.parametrize("image", [2, -1, torch.nan, 1e30])
+def test_a_box_of_no_image_is_refused(image):
     x, boxes = inputs(3)
     compiled = aten_aot.compile(
         Function(lambda x, boxes: roi_align(x, boxes, 3, sampling_ratio=2)), (x, boxes)
     )
-    boxes[1, 0] = 2
-    with pytest.raises(IndexError):
+    boxes[1, 0] = image
+    with pytest.raises(RuntimeError, match="outside the batch"):
         compiled(x, boxes)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from aten_aot._importer.formulas.common import computes_named
+from aten_aot._importer.formulas.common import checked, computes_named
 
 
 def _taps(
@@ -32,7 +32,7 @@ def roi_align(
     # Without a sampling ratio, each box has its own number of samples.
     if samples <= 0 or input.dtype not in (torch.float32, torch.float64) or rois.dtype != input.dtype:
         return NotImplemented
-    _, _, height, width = input.shape
+    images, _, height, width = input.shape
     left, top, right, bottom = (rois[:, 1:] * scale - (0.5 if aligned else 0)).unbind(1)
     # As (box, row, column, row tap, column tap).
     y, y_weights, y_misses = (
@@ -43,9 +43,11 @@ def roi_align(
     )
     # A sample that misses takes the first pixel times zero, as in eager.
     misses = y_misses | x_misses
-    pixels = (y * width + x).masked_fill(misses, 0) + rois[
-        :, 0, None, None, None, None
-    ].long() * height * width
+    image = rois[:, 0]
+    image = checked(
+        image, (image > -1) & (image < images), "roi_align: a box names an image outside the batch"
+    )
+    pixels = (y * width + x).masked_fill(misses, 0) + image.long()[:, None, None, None, None] * height * width
     weights = (y_weights * x_weights).masked_fill(misses, 0)
     channels = torch.embedding(input.permute(0, 2, 3, 1).contiguous().flatten(0, 2), pixels.flatten(3))
     sums = (channels * weights.flatten(3)[..., None]).sum(3)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -12,11 +13,16 @@ from aten_aot._errors import CompileError
 from aten_aot._importer import control_flow
 from aten_aot._importer.formulas.common import aten, widened
 from aten_aot._importer.interpreter import Interpreter
-from aten_aot._importer.meta import dense_like
+from aten_aot._importer.meta import dense_like, estimate
 from aten_aot._importer.storage import Tensor, metas, tensors
 
 # Takes the gates' shares of the input and of the hidden state, and the states. Returns the next states.
 Cell: TypeAlias = Callable[..., list[torch.Tensor]]
+
+
+# Below so many multiply-adds a step, oneDNN's LSTM saves more on launches than it spends on its start,
+# once a sequence is long.
+_SMALL_STEP, _LONG_SEQUENCE = 32_768, 128
 
 
 def _lstm(x: torch.Tensor, h: torch.Tensor, hidden: torch.Tensor, cell: torch.Tensor) -> list[torch.Tensor]:
@@ -128,6 +134,13 @@ def _layers(
     if any(each.meta.dtype != input.meta.dtype for each in (*states, *params)):
         raise CompileError("a recurrent layer has several dtypes")
     sequence = writer.swap_batch_and_time(input) if batch_first else input
+    length, batch, _ = (estimate(size, interpreter.tracer.hints) for size in sequence.meta.sizes)
+    is_small = (
+        batch * math.prod(estimate(size, interpreter.tracer.hints) for size in params[1].meta.sizes)
+        < _SMALL_STEP
+    )
+    if cell is _lstm and input.meta.dtype == torch.float32 and is_small and length > _LONG_SEQUENCE:
+        raise CompileError("eager's kernel is faster")
     scalars = interpreter.builder.scalars
     has_steps = scalars.compare("gt", scalars.get(sequence.meta.sizes[0]), scalars.constant(0))
     scalars.check(has_steps, "a recurrent layer needs a sequence that is longer than 0")
