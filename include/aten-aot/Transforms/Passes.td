@@ -412,7 +412,7 @@ def WriteInPlace : Pass<"write-in-place", "::mlir::ModuleOp"> {
 def SlideBuffers : Pass<"slide-buffers", "::mlir::ModuleOp"> {
   let summary = "CPU: keep a large result in cache for the next kernel";
   let description = [{
-    Finds launches whose result is too large for the second cache, and is read
+    Finds launches whose result is too large for the L2 cache, and is read
     only by the next launch, in about the order in which it is written. So it is
     between the convolutions of an inverted residual, or the layers of an MLP.
     Sizes must be static.

@@ -18,8 +18,8 @@ def Kernel_CPUAttr : Kernel_Attr<"CPU", "cpu"> {
   let parameters = (ins
     Kernel_Count<"The width of a vector register: 128, 256 or 512">:$vector_bits,
     Kernel_Count<"The number of vector registers">:$vector_registers,
-    Kernel_Count<"The first cache">:$l1_bytes,
-    Kernel_Count<"The second cache">:$l2_bytes,
+    Kernel_Count<"The L1 data cache">:$l1_bytes,
+    Kernel_Count<"The L2 cache">:$l2_bytes,
     Kernel_Count<"The cache that the cores share">:$l3_bytes,
     Kernel_Count<"The threads that a kernel should have work for">:$threads,
     OptionalParameter<"::mlir::ArrayAttr", "What rows of the instruction table need, as strings">:$features);
