@@ -88,12 +88,22 @@ Value ExpandVectorMathPass::callSleef(ImplicitLocOpBuilder &builder,
     LLVM::ReturnOp::create(builder,
                            ValueRange{LLVM::ZeroOp::create(builder, pointer)});
   }
-  SmallVector<Value> arguments = {LLVM::LoadOp::create(
-      builder, pointer, LLVM::AddressOfOp::create(builder, pointer, name))};
+  // The load and the call are marked pure, so that LLVM hoists a call that does
+  // not change in a loop. The inliner counts on that.
+  auto callee = LLVM::LoadOp::create(
+      builder, pointer, LLVM::AddressOfOp::create(builder, pointer, name));
+  callee.setInvariant(true);
+  SmallVector<Value> arguments = {callee};
   llvm::append_range(arguments, operands);
   auto signature =
       LLVM::LLVMFunctionType::get(type, llvm::to_vector(operands.getTypes()));
-  return LLVM::CallOp::create(builder, signature, arguments).getResult();
+  auto call = LLVM::CallOp::create(builder, signature, arguments);
+  constexpr auto kNone = LLVM::ModRefInfo::NoModRef;
+  call.setMemoryEffectsAttr(builder.getAttr<LLVM::MemoryEffectsAttr>(
+      kNone, kNone, kNone, kNone, kNone, kNone));
+  call.setNoUnwind(true);
+  call.setWillReturn(true);
+  return call.getResult();
 }
 
 Value ExpandVectorMathPass::expand(Operation *op, const Function &function) {

@@ -4,6 +4,8 @@
 #include "aten-aot/Dialect/Kernel/Layout.h"
 #include "aten-aot/Transforms/Passes.h"
 
+#include <cmath>
+
 namespace aten_aot {
 #define GEN_PASS_DEF_ASSIGNLAYOUTS
 #include "aten-aot/Transforms/Passes.h.inc"
@@ -12,6 +14,17 @@ namespace aten_aot {
 using namespace aten_aot;
 using namespace mlir;
 using linalg::GenericOp;
+
+/// The least that `offset` moves when a position that comes from data does.
+static double estimateGatherStride(const IndexExpr &offset) {
+  double least = HUGE_VAL;
+  offset.walk([&](const Atom *atom) {
+    if (atom->kind == Atom::Symbol && atom->varying)
+      least = std::min(least, estimateStride(offset, atom));
+  });
+  // A gathered dimension goes just outside one with the same stride.
+  return std::max(least, 1.0) + 0.5;
+}
 
 /// The order of the result's dimensions in the largest tensor that `op` reads.
 static SmallVector<int64_t> inferDimOrder(IndexContext &context, GenericOp op) {
@@ -27,10 +40,8 @@ static SmallVector<int64_t> inferDimOrder(IndexContext &context, GenericOp op) {
     const Atom *loop = loops[position].getAtom();
     if (!loop || !(offset.dependsOn(loop) || dependsOnData(offset)))
       continue;
-    // A gathered dimension goes just outside one that is read in sequence.
-    constexpr double kGatherStride = 1.5;
-    double stride =
-        offset.dependsOn(loop) ? estimateStride(offset, loop) : kGatherStride;
+    double stride = offset.dependsOn(loop) ? estimateStride(offset, loop)
+                                           : estimateGatherStride(offset);
     places.push_back(static_cast<int64_t>(dim));
     strides.emplace_back(-stride, dim);
   }
