@@ -34,6 +34,9 @@ static constexpr int64_t kWindow = kWinogradWindow;
 /// Costs are in multiply-adds. One element of a transform takes a load for each
 /// of its terms, and a store.
 static constexpr double kTransformCost = 1.5;
+/// An element of a transform often goes to another core, in the time of this
+/// many vectors of products. Zen 5 takes 0.3 within an L3 cache, and 2 between.
+static constexpr double kExchangeCost = 0.75;
 /// A weight that comes from memory takes as long as this many vectors of
 /// products with it.
 static constexpr double kWeightCost = 1.4;
@@ -179,8 +182,9 @@ int64_t Winograd::chooseTile(unsigned lanes) const {
     double tiles = images * std::ceil(pixels[1].estimate() / n) *
                    std::ceil(pixels[2].estimate() / n);
     double elements = 2 * side * side * inputs + (side + n) * n * outputs;
-    double cost = getProductCost(tiles, side * side) +
-                  tiles * elements * (side + 2) * kTransformCost;
+    double elementCost = (side + 2) * kTransformCost + kExchangeCost * lanes;
+    double cost =
+        getProductCost(tiles, side * side) + tiles * elements * elementCost;
     if (cost < best) {
       best = cost;
       chosen = tile;

@@ -13,6 +13,7 @@
 !filters = tensor<128x128x3x3xf32>
 aten.global @w = dense<0.5> : !filters
 aten.global @few = dense<0.5> : tensor<4x8x3x3xf32>
+aten.global @widening = dense<0.5> : tensor<64x8x3x3xf32>
 
 // The weights are transposed first. The guard judges 14 x 14 tiles, and each
 // takes 36 products. The direct convolution stays for the tiles that fail.
@@ -64,4 +65,14 @@ func.func @few_channels_gain_nothing(%x: tensor<1x8x56x56xf32>) -> tensor<1x4x56
   %0 = aten.convolution %x, %w, none, [1, 1], [1, 1], [1, 1], false, [0, 0], 1
       : (tensor<1x8x56x56xf32>, tensor<4x8x3x3xf32>) -> tensor<1x4x56x56xf32>
   return %0 : tensor<1x4x56x56xf32>
+}
+
+// It would save products, but move more between the cores than they are worth.
+// CHECK-LABEL: @few_inputs_stay_direct
+// CHECK-NOT:     math.fma
+func.func @few_inputs_stay_direct(%x: tensor<1x8x56x56xf32>) -> tensor<1x64x56x56xf32> {
+  %w = aten.load @widening : tensor<64x8x3x3xf32>
+  %0 = aten.convolution %x, %w, none, [1, 1], [1, 1], [1, 1], false, [0, 0], 1
+      : (tensor<1x8x56x56xf32>, tensor<64x8x3x3xf32>) -> tensor<1x64x56x56xf32>
+  return %0 : tensor<1x64x56x56xf32>
 }
