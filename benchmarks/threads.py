@@ -53,16 +53,22 @@ def simulate(call: Callable[[], Any], threads: int) -> float:
     return seconds
 
 
+def time_alone(call: Callable[[], Any]) -> float:
+    torch.set_num_threads(1)
+    return timing.turn(call)
+
+
 def main(arguments: list[str] | None = None) -> None:
     options = _parse_arguments(arguments)
     rows = [["model", "1 thread, ms", *(f"{count} threads" for count in options.threads)]]
     for name in options.models:
         case = Case(name, Settings(1, batch=options.batch))
         call = partial(aten_aot.compile(case.export()), *case.args)
+        turns = {str(count): partial(simulate, call, count) for count in options.threads}
         with torch.no_grad():
-            torch.set_num_threads(1)
-            alone = timing.turn(call)
-            shares = [alone / count / simulate(call, count) for count in options.threads]
+            times = timing.take_turns({"1": partial(time_alone, call), **turns}, options.rounds)
+        alone, *others = map(statistics.median, times.values())
+        shares = [alone / count / seconds for count, seconds in zip(options.threads, others, strict=True)]
         rows.append([name, significant(alone * 1e3), *(f"{share:.0%}" for share in shares)])
     print(format_table(f"Simulated efficiency at batch {options.batch}", rows))
 
@@ -74,6 +80,7 @@ def _parse_arguments(arguments: list[str] | None) -> argparse.Namespace:
     add("--models", type=some_of(workloads.MODELS), default=("bert_base", "resnext50"), help=default)
     add("--threads", type=at_least(2), nargs="+", default=[4, 16, 64], help=default)
     add("--batch", type=at_least(1), default=1, help=default)
+    add("--rounds", type=at_least(1), default=7, help=default)
     return parser.parse_args(arguments)
 
 

@@ -11,7 +11,7 @@ import pytest
 import torch
 from torch import nn
 
-from benchmarks import bandwidth, cache, chart, precisions, report, timing, workloads
+from benchmarks import bandwidth, cache, chart, precisions, report, threads, timing, workloads
 from benchmarks import measure as measuring
 from benchmarks.architectures import ARCHITECTURES, Architecture
 from benchmarks.case import Case, Settings, WrongResultError
@@ -20,6 +20,7 @@ from benchmarks.quantization import measure as quantization
 from benchmarks.quantization.models import Pretrained, Sample, compare_logits
 from benchmarks.runners import RUNNERS, Compiler
 from benchmarks.training import measure as training_measure
+from benchmarks.training import updates
 from benchmarks.training import workloads as training_workloads
 from benchmarks.training.__main__ import tables
 from benchmarks.training.check import Reference, Trainer
@@ -261,6 +262,11 @@ def test_the_bandwidth_table_counts_stored_bytes(monkeypatch, capsys):
     assert int(share.strip(" %")) == pytest.approx(50 * float(rate), abs=1)
 
 
+def test_a_simulated_piece_goes_to_the_thread_that_is_free_first():
+    assert threads.finish_time(2, [3.0, 1.0, 1.0, 2.0]) == 4.0
+    assert threads.finish_time(8, [3.0, 1.0]) == 3.0
+
+
 def test_the_quantization_table_compares_with_the_f32_model():
     def load(repository):
         torch.manual_seed(0)
@@ -373,3 +379,13 @@ def test_a_wrong_training_step_has_no_ratio_and_voids_the_mean():
     results = {"a": row(2.0, 1.0), "b": row(8.0, 1.0)}
     assert last_column(results) == ["2.00x", "8.00x", "4.00x"]
     assert last_column({**results, "c": row(9.0, 1.0, "wrong")}) == ["2.00x", "8.00x", "-", "-"]
+
+
+def test_an_update_that_differs_from_eagers_is_not_timed():
+    def make(module, args, compiled):
+        module(*args).backward()
+        return torch.optim.SGD(module.parameters(), lr=0.2 if compiled else 0.1).step, module.state_dict
+
+    module, args = training_workloads.build("deeprecommender", small=True)
+    with pytest.raises(WrongResultError, match=r"off by 1\.0e\+00"):
+        updates.race(make, module.eval(), args, rounds=1)

@@ -279,3 +279,18 @@ def test_backward_frees_saved_tensors_as_it_goes():
 def test_bad_settings(settings, message):
     with pytest.raises(torch._dynamo.exc.BackendCompilerFailed, match=message):
         torch.compile(lambda x: x.sort(), backend="aten_aot", **settings)(torch.randn(3))
+
+
+@pytest.mark.parametrize("kind", [torch.optim.AdamW, torch.optim.RMSprop, torch.optim.Adagrad])
+def test_a_compiled_optimizer_step_moves_the_weights_as_eager_does(kind):
+    ours = nn.Linear(37, 5)
+    theirs = copy.deepcopy(ours)
+    update = compile(kind(ours.parameters(), lr=0.1).step)
+    reference = kind(theirs.parameters(), lr=0.1)
+    for _ in range(3):
+        for mine, other in zip(ours.parameters(), theirs.parameters(), strict=True):
+            mine.grad = torch.randn_like(mine)
+            other.grad = mine.grad.clone()
+        update()
+        reference.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
