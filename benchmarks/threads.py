@@ -20,7 +20,9 @@ from aten_aot import _native
 from . import timing, workloads
 from .arguments import at_least, some_of
 from .case import Case, Settings
+from .memory import KEEP_FREED_MEMORY
 from .report import format_table, significant
+from .worker import Worker
 
 LAUNCH_SECONDS = 5e-6  # assumed, to wake the threads and to wait for the last
 RUNS = 5
@@ -58,18 +60,24 @@ def time_alone(call: Callable[[], Any]) -> float:
     return timing.turn(call)
 
 
+def measure(name: str, batch: int, counts: Sequence[int], rounds: int) -> list[str]:
+    """Return a model's row of the table."""
+    case = Case(name, Settings(1, batch=batch))
+    call = partial(aten_aot.compile(case.export()), *case.args)
+    turns = {str(count): partial(simulate, call, count) for count in counts}
+    with torch.no_grad():
+        times = timing.take_turns({"1": partial(time_alone, call), **turns}, rounds)
+    alone = statistics.median(times["1"])
+    shares = [alone / count / statistics.median(times[str(count)]) for count in counts]
+    return [name, significant(alone * 1e3), *(f"{share:.0%}" for share in shares)]
+
+
 def main(arguments: list[str] | None = None) -> None:
     options = _parse_arguments(arguments)
     rows = [["model", "1 thread, ms", *(f"{count} threads" for count in options.threads)]]
-    for name in options.models:
-        case = Case(name, Settings(1, batch=options.batch))
-        call = partial(aten_aot.compile(case.export()), *case.args)
-        turns = {str(count): partial(simulate, call, count) for count in options.threads}
-        with torch.no_grad():
-            times = timing.take_turns({"1": partial(time_alone, call), **turns}, options.rounds)
-        alone, *others = map(statistics.median, times.values())
-        shares = [alone / count / seconds for count, seconds in zip(options.threads, others, strict=True)]
-        rows.append([name, significant(alone * 1e3), *(f"{share:.0%}" for share in shares)])
+    with Worker(KEEP_FREED_MEMORY) as worker:
+        for name in options.models:
+            rows.append(worker.run(measure, name, options.batch, options.threads, options.rounds))
     print(format_table(f"Simulated efficiency at batch {options.batch}", rows))
 
 
